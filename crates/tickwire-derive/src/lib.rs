@@ -1,0 +1,1 @@
+//! `#[derive(Wire)]`. Use it through the `tickwire` crate.

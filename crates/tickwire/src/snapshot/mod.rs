@@ -1,0 +1,1 @@
+//! Deltas against acknowledged state.

@@ -1,0 +1,3 @@
+//! Bytes on the wire: varints and the entropy coder.
+
+pub(crate) mod bytes;
