@@ -1,10 +1,24 @@
 //! Multiplayer for games, tied to no engine.
 
+mod client;
+mod error;
+mod protocol;
+mod server;
 mod time;
 mod wire;
 
+pub mod limits;
+#[cfg(feature = "net")]
+pub mod net;
 pub mod schema;
+pub mod sim;
 pub mod snapshot;
+pub mod transport;
 pub mod world;
 
+pub use client::{Client, ClientBuilder, ClientEvent, ClientState, ServerInfo};
+pub use error::Error;
+pub use protocol::{Protocol, ProtocolBuilder, ProtocolError};
+pub use server::{Ban, ClientInfo, GroupSendError, Server, ServerBuilder, ServerEvent};
 pub use time::{Tick, Time};
+pub use transport::{Channel, ClientId, Message, MessageId, Priority, Reason, SendError, Stats};

@@ -14,6 +14,9 @@ impl Time {
     /// The clock's start.
     pub const ZERO: Self = Self(0);
 
+    /// Later than any moment that a clock reaches: the deadline of what is never due.
+    pub(crate) const NEVER: Self = Self(u64::MAX);
+
     /// The moment `micros` microseconds after the start.
     pub const fn from_micros(micros: u64) -> Self {
         Self(micros)
@@ -27,6 +30,16 @@ impl Time {
     /// Microseconds since the start.
     pub const fn as_micros(self) -> u64 {
         self.0
+    }
+
+    /// Seconds since `earlier`, or zero if that is later.
+    pub(crate) fn secs_since(self, earlier: Self) -> f64 {
+        self.0.saturating_sub(earlier.0) as f64 * 1e-6
+    }
+
+    /// The moment `secs` seconds later.
+    pub(crate) fn after_secs(self, secs: f64) -> Self {
+        Self(self.0.saturating_add((secs * 1e6) as u64))
     }
 }
 

@@ -1,0 +1,134 @@
+//! Setting up a client.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use super::Client;
+use super::dialer::{Credentials, Destination, Dialer};
+use crate::transport::join::Password;
+use crate::transport::{Carrier, ConnectToken, Io, Platform, PublicKey, RejoinTicket, Settings};
+use crate::{Error, Protocol};
+
+/// Sets up a [`Client`]. The defaults suit most games, and are listed in [`limits`](crate::limits).
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct ClientBuilder {
+    protocol: Protocol,
+    settings: Settings,
+    credentials: Credentials,
+}
+
+impl ClientBuilder {
+    pub(super) fn new(protocol: Protocol) -> Self {
+        let settings = Settings::new(protocol.channels.clone());
+        Self { credentials: Credentials::new(&protocol), protocol, settings }
+    }
+
+    /// The player's name, which the server's game sees in the join request.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.credentials.name = name.into();
+        self
+    }
+
+    /// Bytes of the game's own for the join request: a team, a skin, a platform's ticket.
+    pub fn payload(mut self, payload: impl Into<Vec<u8>>) -> Self {
+        self.credentials.payload = payload.into();
+        self
+    }
+
+    /// The server's password. It is proven and never sent.
+    pub fn password(mut self, password: &str) -> Self {
+        self.credentials.password = Password::new(password);
+        self
+    }
+
+    /// Talks only to the server that holds the secret half of `key`.
+    pub fn pin_key(mut self, key: PublicKey) -> Self {
+        self.credentials.pinned_key = Some(key);
+        self
+    }
+
+    /// Joins with a token from the game's backend. That also pins the key which the token names.
+    pub fn token(mut self, token: ConnectToken) -> Self {
+        self.credentials.token = Some(token);
+        self
+    }
+
+    /// Comes back as the player who held [`ticket`](Client::rejoin_ticket). If the server has
+    /// forgotten that player, this is a usual join.
+    pub fn rejoin(mut self, ticket: RejoinTicket) -> Self {
+        self.credentials.ticket = Some(ticket);
+        self
+    }
+
+    /// Joins a server of any game and version, as a tool does. Its password, tokens, bans and
+    /// approval still apply.
+    pub fn any_game(mut self) -> Self {
+        self.credentials.game = "".into();
+        self
+    }
+
+    /// How long the server may be silent before it counts as gone, or as not there.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.settings.timeout = timeout;
+        self
+    }
+
+    /// How long the connection is kept alive while the game makes no call.
+    pub fn max_stall(mut self, max_stall: Duration) -> Self {
+        self.settings.max_stall = max_stall;
+        self
+    }
+
+    /// The largest reliable message that the server may send.
+    pub fn max_message_bytes(mut self, bytes: usize) -> Self {
+        self.settings.max_message_bytes = bytes;
+        self
+    }
+
+    /// How much may wait on one reliable channel before `send` refuses more.
+    pub fn send_queue_bytes(mut self, bytes: usize) -> Self {
+        self.settings.send_queue_bytes = bytes;
+        self
+    }
+
+    /// Starts to connect over UDP, to a host name or an IP address with an optional port.
+    ///
+    /// It returns at once, and the outcome comes as [`Connected`](crate::ClientEvent::Connected) or
+    /// [`Refused`](crate::ClientEvent::Refused). To cancel, drop the client.
+    #[cfg(feature = "net")]
+    pub fn connect(self, server: impl ToString) -> Result<Client, Error> {
+        use crate::net::{Address, System, Udp};
+
+        let address = Address::parse(&server.to_string())?;
+        let carrier = Udp::toward(&address)?;
+        let destination = match address.literal() {
+            Some(server) => Destination::Address(server),
+            None => Destination::Lookup(address.look_up_in_background()?),
+        };
+        self.start(carrier, System::new(), destination)
+    }
+
+    /// Starts to connect over any carrier of datagrams.
+    pub fn connect_on(
+        self,
+        carrier: impl Carrier,
+        platform: impl Platform,
+        server: SocketAddr,
+    ) -> Result<Client, Error> {
+        self.start(carrier, platform, Destination::Address(server))
+    }
+
+    fn start(
+        self,
+        carrier: impl Carrier,
+        platform: impl Platform,
+        destination: Destination,
+    ) -> Result<Client, Error> {
+        self.settings.check()?;
+        self.credentials.check()?;
+        let io = Io::new(carrier, platform, self.settings.max_stall);
+        let dialer = Dialer::new(io, self.settings, self.credentials, destination);
+        Ok(Client::new(self.protocol, dialer))
+    }
+}

@@ -1,0 +1,127 @@
+//! Saying hello until a server answers.
+//!
+//! A name may have several addresses, some of them dead. Each round of hellos takes in one more.
+
+use std::net::SocketAddr;
+use std::sync::mpsc::{Receiver, TryRecvError};
+use std::time::Duration;
+
+use crate::transport::handshake::{Answer, Cookie, Initiator, SessionKeys, WIRE_VERSION};
+use crate::transport::{Io, PublicKey, Route};
+use crate::{Reason, Time};
+
+/// The wait after a hello grows from the first to the last of these.
+const FIRST_RETRY_SECS: f64 = 0.1;
+const LAST_RETRY_SECS: f64 = 0.25;
+const LOOKUP_POLL: Duration = Duration::from_millis(2);
+
+pub(crate) enum Destination {
+    Address(SocketAddr),
+    /// Another thread looks up a name, and sends its addresses or what went wrong.
+    #[cfg_attr(not(feature = "net"), expect(dead_code))]
+    Lookup(Receiver<Result<Vec<SocketAddr>, String>>),
+}
+
+/// A finished handshake.
+pub(super) struct Found {
+    pub keys: SessionKeys,
+    pub server_key: PublicKey,
+    pub slot: u16,
+    pub round_trip: Duration,
+}
+
+struct Target {
+    address: SocketAddr,
+    cookie: Cookie,
+    hello_at: Time,
+}
+
+pub(super) struct Search {
+    destination: Destination,
+    initiator: Initiator,
+    targets: Vec<Target>,
+    rounds: usize,
+    next_round: Time,
+}
+
+impl Search {
+    pub fn new(destination: Destination, io: &mut Io) -> Self {
+        let initiator = Initiator::new(io.random().into());
+        Self { destination, initiator, targets: Vec::new(), rounds: 0, next_round: Time::ZERO }
+    }
+
+    /// Makes the replies to earlier hellos void.
+    pub fn start_over(&mut self, io: &mut Io) {
+        self.initiator = Initiator::new(io.random().into());
+        self.targets.iter_mut().for_each(|target| target.cookie = Cookie::default());
+    }
+
+    /// Why it failed, if time is up now.
+    pub fn failure(&self) -> Reason {
+        if self.targets.is_empty() {
+            return Reason::UnknownHost("the name server did not answer in time".into());
+        }
+        Reason::NoAnswer
+    }
+
+    /// Sends the hellos that are due, and returns when to call again.
+    pub fn transmit(&mut self, now: Time, io: &mut Io) -> Result<Time, Reason> {
+        if self.targets.is_empty() {
+            let addresses = match &self.destination {
+                Destination::Address(address) => vec![*address],
+                Destination::Lookup(lookup) => match lookup.try_recv() {
+                    Ok(found) => found.map_err(Reason::UnknownHost)?,
+                    Err(TryRecvError::Empty) => return Ok(now + LOOKUP_POLL),
+                    Err(TryRecvError::Disconnected) => return Err(self.failure()),
+                },
+            };
+            let target = |address| Target { address, cookie: Cookie::default(), hello_at: now };
+            self.targets = addresses.into_iter().map(target).collect();
+        }
+        if now >= self.next_round {
+            self.rounds += 1;
+            for target in self.targets.iter_mut().take(self.rounds) {
+                target.hello_at = now;
+                io.send(Route::new(target.address), &self.initiator.hello(&target.cookie));
+            }
+            // Clients that lost a server together must not come back in step.
+            let spread = 0.75 + f64::from(io.random::<1>()[0]) / 512.0;
+            let wait = (FIRST_RETRY_SECS * self.rounds as f64).min(LAST_RETRY_SECS);
+            self.next_round = now.after_secs(wait * spread);
+        }
+        Ok(self.next_round)
+    }
+
+    pub fn receive(
+        &mut self,
+        from: Route,
+        datagram: &[u8],
+        now: Time,
+    ) -> Result<Option<Found>, Reason> {
+        let target = self.targets.iter_mut().find(|target| target.address == from.remote());
+        let Some(target) = target else { return Ok(None) };
+        match self.initiator.read(datagram) {
+            Some(Answer::Reply { keys, server_key, slot }) => {
+                return Ok(Some(Found {
+                    keys,
+                    server_key,
+                    slot,
+                    round_trip: now - target.hello_at,
+                }));
+            }
+            Some(Answer::Cookie(cookie)) => {
+                if std::mem::replace(&mut target.cookie, cookie) == Cookie::default() {
+                    self.next_round = now;
+                }
+            }
+            Some(Answer::OtherVersion(version)) if version != WIRE_VERSION => {
+                return Err(Reason::Incompatible(format!(
+                    "the server speaks version {version} of tickwire's wire format, and this \
+                     client version {WIRE_VERSION}"
+                )));
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+}

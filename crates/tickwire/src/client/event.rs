@@ -1,0 +1,51 @@
+//! What a client tells its game.
+
+use std::net::SocketAddr;
+
+use crate::transport::PublicKey;
+use crate::{Message, MessageId, Reason};
+
+/// Something that happened at a [`Client`](crate::Client).
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum ClientEvent {
+    /// The server has admitted us. This comes before all its messages.
+    Connected,
+    /// We never got in. No event follows.
+    Refused(Reason),
+    /// We were in, and the connection has ended. No event follows.
+    Disconnected(Reason),
+    /// The server sent a message.
+    Message(Message),
+    /// A message from [`send_tracked`](crate::Client::send_tracked) has arrived, and so have all
+    /// before it on its channel.
+    Delivered(MessageId),
+}
+
+/// Where a [`Client`](crate::Client) is in its life.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ClientState {
+    /// It looks for the server, or waits to be admitted. Messages can be queued already.
+    Connecting,
+    /// It has joined.
+    Connected,
+    /// It is delivering what was queued, and saying goodbye.
+    Disconnecting,
+    /// It is over, and [`reason`](crate::Client::reason) says why.
+    Disconnected,
+}
+
+/// The server that admitted a client.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ServerInfo {
+    /// The address that answered.
+    pub address: SocketAddr,
+    /// The key that the server has proven to hold. Store it, and pin it next time.
+    pub public_key: PublicKey,
+    /// The name of the server's protocol.
+    pub game: String,
+    /// The version of the server's game.
+    pub game_version: u32,
+}

@@ -1,0 +1,68 @@
+//! The client's front door.
+
+mod builder;
+mod dialer;
+mod event;
+mod messages;
+mod serve;
+
+use std::collections::VecDeque;
+use std::fmt;
+
+pub use self::builder::ClientBuilder;
+use self::dialer::{Dialer, Notice};
+pub use self::event::{ClientEvent, ClientState, ServerInfo};
+use crate::Protocol;
+
+/// One connection to a server, from the first attempt to its end.
+///
+/// It does its work when the game calls [`update`](Self::update) or waits on it. Dropping it tells
+/// the server that it has quit; [`shutdown`](Self::shutdown) delivers what is queued first.
+pub struct Client {
+    protocol: Protocol,
+    dialer: Dialer,
+    events: VecDeque<ClientEvent>,
+}
+
+impl Client {
+    /// Starts to set up a client for the game that `protocol` describes.
+    pub fn builder(protocol: Protocol) -> ClientBuilder {
+        ClientBuilder::new(protocol)
+    }
+
+    fn new(protocol: Protocol, dialer: Dialer) -> Self {
+        Self { protocol, dialer, events: VecDeque::new() }
+    }
+
+    /// The description of the game.
+    pub fn protocol(&self) -> &Protocol {
+        &self.protocol
+    }
+
+    /// The next thing that happened, in order. Call it until it returns `None`, every frame: a
+    /// server whose messages are not read is slowed down.
+    pub fn poll_event(&mut self) -> Option<ClientEvent> {
+        let event = self.events.pop_front()?;
+        self.dialer.on_event_read(&event);
+        Some(event)
+    }
+
+    /// Passes on all that the transport has to tell. It follows every call that can cause news.
+    fn dispatch(&mut self) {
+        while let Some(notice) = self.dialer.next_notice() {
+            match notice {
+                Notice::Event(event) => self.events.push_back(event),
+                Notice::News => {
+                    while self.dialer.connection.next_fate().is_some() {}
+                    while self.dialer.connection.next_arrival().is_some() {}
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("state", &self.state()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,47 @@
+//! What can go wrong in setting up or running a server or a client.
+
+use std::io;
+
+/// A server or client could not start, or its socket failed for good.
+///
+/// A connection that ends is not an error but an event, with a [`Reason`](crate::Reason).
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is outside its limits.
+    #[error("{0}")]
+    Setting(String),
+    /// An address could not be understood or found.
+    #[error("cannot use the address {address:?}: {problem}")]
+    Address {
+        /// The address as it was given.
+        address: String,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// The system or the carrier refused.
+    #[error("cannot {action}: {cause}")]
+    Io {
+        /// What was being done.
+        action: String,
+        /// The system's answer.
+        cause: io::Error,
+    },
+    /// A status query got no reply in time.
+    #[error("no answer from {0}")]
+    NoAnswer(String),
+}
+
+impl Error {
+    pub(crate) fn io(action: impl Into<String>, cause: io::Error) -> Self {
+        Self::Io { action: action.into(), cause }
+    }
+
+    /// Refuses `what` if its `size` is above `limit`.
+    pub(crate) fn check_size(what: &str, size: usize, limit: usize) -> Result<(), Self> {
+        if size > limit {
+            return Err(Self::Setting(format!("{what} is {size}, and the limit is {limit}")));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! Every limit and default of connections and messages, in one place.
+
+use std::time::Duration;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// The port of an address that names none.
+pub const DEFAULT_PORT: u16 = 7777;
+/// The largest datagram that is sent or accepted. It crosses a 1,280-byte IPv6 link whole.
+pub const MAX_DATAGRAM_BYTES: usize = 1200;
+
+/// The player limit of a server that sets none.
+pub const DEFAULT_MAX_CLIENTS: usize = 64;
+/// The highest player limit.
+pub const MAX_CLIENTS: usize = 60_000;
+/// How many channels there are of each kind of delivery, numbered from zero.
+pub const CHANNELS_PER_KIND: u8 = 24;
+
+/// The largest reliable message that an end accepts, unless its builder says otherwise.
+pub const DEFAULT_MAX_MESSAGE_BYTES: usize = 64 * MIB;
+/// The highest that the limit on reliable messages can be set.
+pub const MAX_MESSAGE_BYTES: usize = 1024 * MIB;
+/// The largest unreliable or sequenced message.
+pub const MAX_UNRELIABLE_BYTES: usize = 128 * KIB;
+/// A reliable channel takes no more messages while this much is unacknowledged, by default.
+pub const DEFAULT_SEND_QUEUE_BYTES: usize = 96 * MIB;
+/// An unreliable channel takes no more messages while this much waits to be sent. On a fast link
+/// it takes more: a tenth of a second's worth.
+pub const UNRELIABLE_QUEUE_BYTES: usize = 64 * KIB;
+/// An unreliable message that could not be sent for this long is dropped, and counted.
+pub const MAX_UNRELIABLE_WAIT: Duration = Duration::from_secs(1);
+/// How far a sender may run ahead of what the receiving game has read, per channel.
+pub const RECEIVE_WINDOW_BYTES: usize = 2 * MIB;
+
+/// The longest name of a game, a server or a player, in bytes of UTF-8.
+pub const MAX_NAME_BYTES: usize = 64;
+/// The longest text of a kick, a ban or a refusal. A longer one is cut.
+pub const MAX_REASON_BYTES: usize = 1000;
+/// The largest payload of a join request.
+pub const MAX_JOIN_PAYLOAD_BYTES: usize = 8 * KIB;
+/// The most user data in a connect token.
+pub const MAX_TOKEN_DATA_BYTES: usize = KIB;
+/// The most data of the game's own in a status reply.
+pub const MAX_STATUS_DATA_BYTES: usize = 768;
+
+/// How long a peer may be silent, or a server may take to answer, by default.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The shortest timeout that can be set.
+pub const MIN_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long connections are kept alive for a game that makes no call, by default.
+pub const DEFAULT_MAX_STALL: Duration = Duration::from_secs(120);
+/// How long a kick or a disconnect waits for queued messages to arrive.
+pub const CLOSE_LINGER: Duration = Duration::from_secs(5);
+/// How long a dropped player is remembered, by default.
+pub const DEFAULT_REJOIN_GRACE: Duration = Duration::from_secs(60);
+/// How long the game may take to answer a join request.
+pub const MAX_APPROVAL_WAIT: Duration = Duration::from_secs(60);
+
+/// The largest parcel. It leaves room for the longest header and a usual acknowledgement.
+pub(crate) const MAX_PARCEL: usize = 1168;
+/// Messages above this size travel in pieces of this size.
+pub(crate) const FRAGMENT_BYTES: usize = 1152;
+/// What a message counts for in queues and windows beyond its bytes, so that empty ones count.
+pub(crate) const MESSAGE_COST: usize = 64;
+/// How far a reliable channel may run ahead of its oldest missing message.
+pub(crate) const MESSAGE_WINDOW: u64 = 8192;
+/// Unreliable messages that may be in pieces at once, per connection.
+pub(crate) const MAX_PARTIAL_UNRELIABLE: usize = 8;
+/// The largest message before a client is admitted, and on the stream that admits it.
+pub(crate) const MAX_CONTROL_BYTES: usize = 12 * KIB;
+/// How many packet numbers back a packet is still told from a replay.
+pub(crate) const REPLAY_WINDOW: u64 = 4096;
+/// Sent packets that are remembered. Older ones count as lost.
+pub(crate) const MAX_SENT_PACKETS: usize = 8192;
+/// Packets of messages that one flush sends on one connection.
+pub(crate) const MAX_PACKETS_PER_FLUSH: usize = 512;
+
+/// Datagrams that one update reads, beside [`DATAGRAMS_PER_CONNECTION`] for each connection.
+pub(crate) const DATAGRAMS_PER_UPDATE: usize = 2048;
+pub(crate) const DATAGRAMS_PER_CONNECTION: usize = 8;
+/// Key exchanges that one update computes.
+pub(crate) const HANDSHAKES_PER_UPDATE: usize = 16;
+/// Key exchanges in a second, which take about a tenth of a core.
+pub(crate) const HANDSHAKES_PER_SEC: u32 = 500;
+/// Hellos without a cookie that are answered in a second, and that may be unproven at once.
+pub(crate) const TRUSTED_HELLOS_PER_SEC: u32 = 64;
+pub(crate) const MAX_UNPROVEN: usize = 32;
+/// Connections that one IPv4 address or IPv6 network may have waiting or joining at once.
+pub(crate) const MAX_JOINING_PER_SOURCE: usize = 96;
+pub(crate) const STATUS_REPLIES_PER_SEC: u32 = 2000;
+/// While the game has not read this many `Left` and `Refused` events, nobody can join.
+pub(crate) const MAX_UNREAD_ENDINGS: usize = 1 << 16;
+/// Hellos that may wait for their key exchange.
+pub(crate) const MAX_WAITING_HELLOS: usize = 2048;
+/// Connections that are not playing: still joining, or ending.
+pub(crate) const MAX_PENDING: usize = 4096;
+/// How long a client may take from its hello to its join request.
+pub(crate) const MAX_JOIN_TIME: Duration = Duration::from_secs(10);
+/// Used tokens that are remembered. Beyond that, the oldest are refused by their age.
+pub(crate) const MAX_USED_TOKENS: usize = 1 << 18;
+/// How far a backend's clock may be ahead of the server's.
+pub(crate) const MAX_TOKEN_SKEW: Duration = Duration::from_secs(5);
+/// Dropped players that are remembered. Beyond that, the oldest are forgotten.
+pub(crate) const MAX_DROPPED_PLAYERS: usize = 1 << 16;
+/// Addresses of one host name that a client tries.
+pub(crate) const MAX_SERVER_ADDRESSES: usize = 8;
+/// Datagrams on their way to one simulated socket, or on one line. More are lost.
+pub(crate) const MAX_SIMULATED_IN_FLIGHT: usize = 1 << 16;

@@ -1,0 +1,52 @@
+//! The one thread that keeps all connections of the process alive while their games stall.
+//!
+//! It runs only while there is a socket to look after.
+
+use std::net::UdpSocket;
+use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
+
+use super::os;
+use crate::transport::KeepAlive;
+
+struct Ward {
+    /// Weak, so that dropping a server frees its port at once.
+    socket: Weak<UdpSocket>,
+    is_ipv6: bool,
+    keep_alive: KeepAlive,
+}
+
+/// None while no thread runs.
+static WARDS: Mutex<Option<Vec<Ward>>> = Mutex::new(None);
+
+fn wards() -> MutexGuard<'static, Option<Vec<Ward>>> {
+    WARDS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn look_after(socket: Weak<UdpSocket>, is_ipv6: bool, keep_alive: KeepAlive) {
+    let mut wards = wards();
+    if wards.is_none()
+        && let Err(error) = std::thread::Builder::new().name("tickwire-alive".into()).spawn(run)
+    {
+        return tracing::warn!(%error, "no keep-alive thread: a long stall will end connections");
+    }
+    wards.get_or_insert_default().push(Ward { socket, is_ipv6, keep_alive });
+}
+
+fn run() {
+    loop {
+        std::thread::sleep(KeepAlive::INTERVAL);
+        let mut wards = wards();
+        let list = wards.get_or_insert_default();
+        list.retain(|ward| {
+            ward.keep_alive.tick(|to, beacon| {
+                if let Some(socket) = ward.socket.upgrade() {
+                    os::send_one(&socket, ward.is_ipv6, to, beacon);
+                }
+            })
+        });
+        if list.is_empty() {
+            *wards = None;
+            return;
+        }
+    }
+}

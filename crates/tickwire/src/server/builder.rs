@@ -1,0 +1,125 @@
+//! Setting up a server.
+
+use std::time::Duration;
+
+use super::Server;
+use super::host::{Host, Policy};
+use crate::transport::join::Password;
+use crate::transport::{Carrier, Io, Platform, ServerKey, Settings, TokenKey};
+use crate::{Error, Protocol};
+
+/// Sets up a [`Server`]. The defaults suit most games, and are listed in [`limits`](crate::limits).
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct ServerBuilder {
+    protocol: Protocol,
+    settings: Settings,
+    policy: Policy,
+    key: Option<ServerKey>,
+    token_key: Option<TokenKey>,
+}
+
+impl ServerBuilder {
+    pub(super) fn new(protocol: Protocol) -> Self {
+        let (settings, policy) = (Settings::new(protocol.channels.clone()), Policy::new(&protocol));
+        Self { protocol, settings, policy, key: None, token_key: None }
+    }
+
+    /// The player limit.
+    pub fn max_clients(mut self, max_clients: usize) -> Self {
+        self.policy.max_clients = max_clients;
+        self
+    }
+
+    /// The name that server browsers show.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.policy.name = name.into();
+        self
+    }
+
+    /// Admits only clients that prove that they know `password`. An empty one means none.
+    pub fn password(mut self, password: &str) -> Self {
+        self.policy.password = Password::new(password);
+        self
+    }
+
+    /// Gives the server a lasting identity, which clients can pin. Without it, the server makes up
+    /// a new key each time that it starts.
+    pub fn key(mut self, key: ServerKey) -> Self {
+        self.key = Some(key);
+        self
+    }
+
+    /// Admits only clients with a connect token that was issued with `key`, for this server, since
+    /// it started.
+    pub fn require_tokens(mut self, key: TokenKey) -> Self {
+        self.token_key = Some(key);
+        self
+    }
+
+    /// Lets the game decide on each client, through
+    /// [`JoinRequested`](crate::ServerEvent::JoinRequested).
+    pub fn approve_joins(mut self) -> Self {
+        self.policy.asks_game = true;
+        self
+    }
+
+    /// Answers no status queries.
+    pub fn hide_status(mut self) -> Self {
+        self.policy.answers_status = false;
+        self
+    }
+
+    /// How long a dropped player can come back as the same player.
+    pub fn rejoin_grace(mut self, grace: Duration) -> Self {
+        self.policy.rejoin_grace = grace;
+        self
+    }
+
+    /// How long a client may be silent before it counts as gone.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.settings.timeout = timeout;
+        self
+    }
+
+    /// How long connections are kept alive while the game makes no call.
+    pub fn max_stall(mut self, max_stall: Duration) -> Self {
+        self.settings.max_stall = max_stall;
+        self
+    }
+
+    /// The largest reliable message that a client may send. Each client can make the server hold
+    /// one such message per channel, so lower it on a public server.
+    pub fn max_message_bytes(mut self, bytes: usize) -> Self {
+        self.settings.max_message_bytes = bytes;
+        self
+    }
+
+    /// How much may wait on one reliable channel for one client before `send` refuses more.
+    pub fn send_queue_bytes(mut self, bytes: usize) -> Self {
+        self.settings.send_queue_bytes = bytes;
+        self
+    }
+
+    /// Starts the server on a UDP socket.
+    ///
+    /// `"0.0.0.0:7777"` is every IPv4 address, and `":7777"` is every address of both kinds. Port 0
+    /// takes a free one, and a missing port is [`DEFAULT_PORT`](crate::limits::DEFAULT_PORT).
+    #[cfg(feature = "net")]
+    pub fn listen(self, address: impl ToString) -> Result<Server, Error> {
+        self.listen_on(crate::net::Udp::listen(address)?, crate::net::System::new())
+    }
+
+    /// Starts the server on any carrier of datagrams.
+    pub fn listen_on(
+        self,
+        carrier: impl Carrier,
+        platform: impl Platform,
+    ) -> Result<Server, Error> {
+        self.settings.check()?;
+        self.policy.check()?;
+        let io = Io::new(carrier, platform, self.settings.max_stall);
+        let host = Host::new(io, self.settings, self.policy, self.key, self.token_key);
+        Ok(Server::new(self.protocol, host))
+    }
+}

@@ -1,0 +1,188 @@
+//! One turn of a server's transport: reading, writing, and telling what came of it.
+
+use std::time::Duration;
+
+use super::{Host, Notice, Stage};
+use crate::limits::{DATAGRAMS_PER_CONNECTION, DATAGRAMS_PER_UPDATE, MAX_DATAGRAM_BYTES};
+use crate::transport::packet::{claimed_slot, kind};
+use crate::transport::{Mail, Route};
+use crate::{ClientId, Error, Reason, ServerEvent, Time};
+
+/// How soon to look again at hellos that the rate limit holds back.
+const HELLO_POLL: Duration = Duration::from_millis(2);
+
+impl Host {
+    /// Notes a call from the game. Its own stall must not look like the silence of its clients.
+    fn enter(&mut self) -> Time {
+        let (now, stall) = self.io.enter();
+        if let Some(stall) = stall {
+            for peer in self.peers.iter_mut().flatten() {
+                peer.connection.forgive(stall, now);
+                if matches!(peer.stage, Stage::Proven | Stage::Asking(_)) {
+                    peer.deadline += stall;
+                }
+            }
+        }
+        now
+    }
+
+    pub fn receive(&mut self) -> Result<(), Error> {
+        let now = self.enter();
+        self.io.begin_reading(now);
+        let mut buffer = [0; MAX_DATAGRAM_BYTES];
+        for _ in 0..DATAGRAMS_PER_UPDATE + DATAGRAMS_PER_CONNECTION * self.client_count {
+            let Some((len, from)) = self.io.receive(&mut buffer)? else { break };
+            let datagram = &mut buffer[..len];
+            match datagram.first() {
+                Some(&kind::HELLO) => self.on_hello(from, datagram, now),
+                Some(&kind::STATUS_REQUEST) => self.on_status_request(from, datagram, now),
+                _ => self.on_packet(from, datagram, now),
+            }
+        }
+        self.answer_hellos(now);
+        self.io.flush();
+        Ok(())
+    }
+
+    fn on_packet(&mut self, from: Route, datagram: &mut [u8], now: Time) {
+        let Some(slot) = claimed_slot(datagram) else { return };
+        let Some(Some(peer)) = self.peers.get_mut(usize::from(slot)) else { return };
+        if !peer.connection.receive((from, datagram), now, &mut self.io, &mut self.mailroom) {
+            return;
+        }
+        (self.wakes[usize::from(slot)], self.next_wake) = (Time::ZERO, Time::ZERO);
+        let address = peer.connection.route().map_or(peer.address, Route::remote);
+        let mut is_new_here = address != peer.address;
+        if let Stage::Unproven { replied_at, .. } = peer.stage {
+            peer.connection.on_address_proven(now - replied_at, &self.io);
+            self.gate.on_proven(&peer.knock);
+            (peer.stage, is_new_here) = (Stage::Proven, true);
+        }
+        if is_new_here {
+            let (client, old) = (peer.id, std::mem::replace(&mut peer.address, address));
+            self.vacate(old, client);
+            // Only one socket has an address and port, so the earlier holder's process is gone.
+            if let Some(earlier) = self.by_address.insert(address, client) {
+                self.close(earlier, Reason::Replaced, Time::ZERO);
+            }
+        }
+        self.report(slot);
+    }
+
+    fn vacate(&mut self, address: std::net::SocketAddr, client: ClientId) {
+        if self.by_address.get(&address) == Some(&client) {
+            self.by_address.remove(&address);
+        }
+    }
+
+    pub fn transmit(&mut self) {
+        let now = self.enter();
+        if now < self.next_wake {
+            return;
+        }
+        self.next_wake = Time::NEVER;
+        for slot in 0..self.wakes.len() {
+            if self.wakes[slot] <= now {
+                self.wakes[slot] = self.serve(slot as u16, now);
+            }
+            self.next_wake = self.next_wake.min(self.wakes[slot]);
+        }
+        self.io.flush();
+    }
+
+    /// Gives one connection its turn, and returns when it needs the next.
+    fn serve(&mut self, slot: u16, now: Time) -> Time {
+        let index = usize::from(slot);
+        if let Some(peer) = self.peers[index].as_ref().filter(|peer| now >= peer.deadline) {
+            self.on_deadline(peer.id);
+        }
+        let Some(peer) = &mut self.peers[index] else { return Time::NEVER };
+        if matches!(peer.stage, Stage::Unproven { .. }) {
+            if peer.connection.reason().is_none() {
+                return peer.deadline;
+            }
+            self.ended_slots.push(slot);
+            return Time::NEVER;
+        }
+        let wake =
+            peer.connection.transmit(now, &mut self.io, &mut self.mailroom).min(peer.deadline);
+        if peer.connection.has_ended() {
+            self.ended_slots.push(slot);
+        }
+        self.report(slot);
+        wake
+    }
+
+    pub fn sleep_until(&mut self, deadline: Time) -> Result<(), Error> {
+        let hellos = if self.gate.has_waiting() { self.io.now() + HELLO_POLL } else { Time::NEVER };
+        self.io.sleep_until(deadline.min(self.next_wake).min(hellos))
+    }
+
+    /// Turns what has just happened on a connection into notices.
+    pub(super) fn report(&mut self, slot: u16) {
+        let Some(peer) = &mut self.peers[usize::from(slot)] else { return };
+        let (client, is_playing) = (peer.id, matches!(peer.stage, Stage::Playing(_)));
+        let mut request = None;
+        while let Some(mail) = self.mailroom.mail.pop_front() {
+            let event = match mail {
+                Mail::Control(bytes) => {
+                    request = Some(bytes);
+                    continue;
+                }
+                Mail::Message(message) => ServerEvent::Message { client, message },
+                Mail::Receipt(id) => ServerEvent::Delivered { client, id },
+            };
+            if is_playing {
+                self.notices.push_back(Notice::Event(event));
+            }
+        }
+        if is_playing && peer.connection.has_news() && !peer.has_notice {
+            peer.has_notice = true;
+            self.notices.push_back(Notice::News(client));
+        }
+        if peer.connection.reason().is_some() {
+            self.report_ending(slot);
+        } else if let Some(request) = request {
+            self.consider(client, &request);
+        }
+    }
+
+    fn report_ending(&mut self, slot: u16) {
+        let Some(peer) = &mut self.peers[usize::from(slot)] else { return };
+        let Some(reason) = peer.connection.reason() else { return };
+        if matches!(peer.stage, Stage::Unproven { .. } | Stage::Gone) {
+            return;
+        }
+        let (client, address, reason) = (peer.id, peer.address, reason.clone());
+        peer.deadline = Time::NEVER;
+        let event = match std::mem::replace(&mut peer.stage, Stage::Gone) {
+            Stage::Playing(application) => {
+                tracing::info!(%client, %address, ?reason, "a client left");
+                self.client_count -= 1;
+                let was_dropped = matches!(reason, Reason::TimedOut | Reason::Replaced);
+                let until = was_dropped.then(|| self.io.now() + self.policy.rejoin_grace);
+                self.roster.on_left(&application.ticket, client, until);
+                ServerEvent::Left { client, reason }
+            }
+            _ => {
+                tracing::debug!(%client, %address, ?reason, "a client was refused");
+                ServerEvent::Refused { client, address, reason }
+            }
+        };
+        self.announce_ending(event);
+    }
+
+    pub(super) fn free_ended_slots(&mut self) {
+        while let Some(slot) = self.ended_slots.pop() {
+            let Some(peer) = self.peers[usize::from(slot)].take() else { continue };
+            if peer.holds_share {
+                self.gate.return_share(&peer.knock);
+            }
+            self.gate.forget(&peer.knock);
+            self.vacate(peer.address, peer.id);
+            self.io.keep_alive.remove(slot);
+            self.wakes[usize::from(slot)] = Time::NEVER;
+            self.free_slots.push(slot);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Giving a server its turn to work, and ending it.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use super::Server;
+use crate::transport::PublicKey;
+use crate::{Error, Time};
+
+impl Server {
+    /// Takes in what has arrived and sends what is due. It never blocks, and does a bounded amount
+    /// of work whatever arrives. Call it every frame.
+    pub fn update(&mut self) -> Result<(), Error> {
+        self.receive()?;
+        if !self.host.io.leave_sending_to_flush() {
+            self.transmit();
+        }
+        Ok(())
+    }
+
+    /// Sends what is queued now, and not in the next update. Call it after a frame's last `send`.
+    pub fn flush(&mut self) {
+        self.host.io.note_flush();
+        self.transmit();
+    }
+
+    /// Serves the clients until there is an event, for `timeout` at most. For a server that has no
+    /// frames of its own.
+    pub fn wait_for_event(&mut self, timeout: Duration) -> Result<(), Error> {
+        self.serve_until(self.now() + timeout, |server| !server.events.is_empty())
+    }
+
+    /// Admits no more clients, and closes each connection once its queued messages have arrived, or
+    /// after `linger` at the latest. Go on updating until [`is_closed`](Self::is_closed).
+    pub fn begin_shutdown(&mut self, linger: Duration) {
+        self.host.shut_down(linger);
+        self.dispatch();
+    }
+
+    /// Whether a shutdown has finished.
+    pub fn is_closed(&self) -> bool {
+        self.host.is_closed()
+    }
+
+    /// Does [`begin_shutdown`](Self::begin_shutdown) and blocks until it has finished. A client
+    /// that does not answer adds about a second to `linger`.
+    pub fn shutdown(&mut self, linger: Duration) -> Result<(), Error> {
+        self.begin_shutdown(linger);
+        self.serve_until(Time::NEVER, Self::is_closed)
+    }
+
+    /// The address that the server listens on.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.host.io.local_addr()
+    }
+
+    /// The key that clients can pin, and that connect tokens name.
+    pub fn public_key(&self) -> PublicKey {
+        self.host.public_key
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.host.io.now()
+    }
+
+    /// Serves the clients until `deadline`. It reads at least once.
+    pub(crate) fn wait_until(&mut self, deadline: Time) -> Result<(), Error> {
+        self.serve_until(deadline, |_| false)
+    }
+
+    /// Serves the clients until `deadline`, or until `done`. It reads at least once, and leaves the
+    /// last acknowledgements to ride with what the game sends next.
+    pub(crate) fn serve_until(
+        &mut self,
+        deadline: Time,
+        done: impl Fn(&Self) -> bool,
+    ) -> Result<(), Error> {
+        loop {
+            self.transmit();
+            if !done(self) {
+                self.host.sleep_until(deadline)?;
+            }
+            self.receive()?;
+            if done(self) || self.now() >= deadline {
+                return Ok(());
+            }
+        }
+    }
+
+    pub(crate) fn receive(&mut self) -> Result<(), Error> {
+        let result = self.host.receive();
+        self.dispatch();
+        result
+    }
+
+    pub(crate) fn transmit(&mut self) {
+        self.host.transmit();
+        self.dispatch();
+    }
+}

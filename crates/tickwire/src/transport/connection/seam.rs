@@ -1,0 +1,74 @@
+//! What a connection offers to the layers above: parcels with their fates, system messages, and a
+//! budget. It is the same at both ends.
+
+use std::time::Duration;
+
+use super::Connection;
+use crate::Time;
+use crate::limits::{DEFAULT_MAX_MESSAGE_BYTES, MAX_PARCEL};
+use crate::transport::packet::IP_OVERHEAD;
+use crate::transport::{Arrival, Fate, Payload, Priority, Progress, Reason, SendError, Stream};
+
+/// What the link carries with each parcel that has a packet to itself.
+const PARCEL_OVERHEAD: usize = IP_OVERHEAD + 23;
+
+impl Connection {
+    /// Queues up to [`MAX_PARCEL`] bytes for the next flush, which sends them whatever the budget.
+    /// Exactly one [`Fate`] with this tag follows.
+    pub fn send_parcel(&mut self, tag: u64, bytes: &[u8]) {
+        if self.reason.is_some() {
+            self.outbox.fates.push_back(Fate::Lost(tag));
+        } else {
+            self.outbox.push_parcel(tag, bytes);
+        }
+    }
+
+    /// Queues a reliable ordered message. With a tag, [`Fate::Delivered`] follows once it and all
+    /// before it on its stream have arrived.
+    pub fn send_system(
+        &mut self,
+        stream: Stream,
+        payload: Payload<'_>,
+        tag: Option<u64>,
+    ) -> Result<(), SendError> {
+        let limits = (DEFAULT_MAX_MESSAGE_BYTES, 2 * DEFAULT_MAX_MESSAGE_BYTES);
+        self.queue((stream.lane(), Priority::High), payload, tag, limits).map(drop)
+    }
+
+    /// How much of the system message that is now arriving on `stream` is here.
+    pub fn system_progress(&self, stream: Stream) -> Option<Progress> {
+        self.inbox.progress(stream.lane())
+    }
+
+    /// The next notice. Those from one acknowledgement come together, in no particular order.
+    pub fn next_fate(&mut self) -> Option<Fate> {
+        self.outbox.fates.pop_front()
+    }
+
+    /// The next parcel or system message, in order of arrival.
+    pub fn next_arrival(&mut self) -> Option<Arrival> {
+        self.inbox.next_arrival()
+    }
+
+    /// Whether a fate or an arrival is waiting.
+    pub fn has_news(&self) -> bool {
+        !self.outbox.fates.is_empty() || self.inbox.has_arrivals()
+    }
+
+    /// The bytes of parcels, beyond those already queued, that the link can take for the coming
+    /// `interval` without building a queue. Up to one packet's worth that goes unused is carried
+    /// over, so even on a trickle a full parcel fits in the end.
+    pub fn parcel_budget(&mut self, now: Time, interval: Duration) -> usize {
+        self.refill_pacer(now);
+        let (queued_bytes, queued_parcels) = self.outbox.queued_parcels();
+        let on_link = (self.pacer.live_budget(interval.as_secs_f64()) as usize)
+            .saturating_sub(queued_bytes + queued_parcels * PARCEL_OVERHEAD);
+        let packets = on_link.div_ceil(MAX_PARCEL + PARCEL_OVERHEAD);
+        on_link.saturating_sub(packets * PARCEL_OVERHEAD)
+    }
+
+    /// Ends the connection without waiting for what is queued. Both sides see `reason`.
+    pub fn abort(&mut self, reason: Reason) {
+        self.close(reason, Time::ZERO);
+    }
+}

@@ -1,0 +1,181 @@
+//! The datagrams that start a connection: one round of `Noise_NX_25519_AESGCM_SHA256`.
+//!
+//! The server proves its key in its reply. All that the client has to say about itself follows in
+//! sealed packets, so none of it goes to a server with the wrong key. Each side's ephemeral key is
+//! fresh, so no two connections share a packet key, whatever restarts or is replayed.
+
+use snow::params::{CipherChoice, DHChoice, HashChoice};
+use snow::resolvers::{CryptoResolver, DefaultResolver};
+use snow::types::{Cipher, Dh, Hash, Random};
+use snow::{Builder, HandshakeState};
+
+use super::packet::{MAGIC, kind};
+use super::{PublicKey, Secret, ServerKey};
+use crate::wire::bytes::ByteReader;
+
+/// The version of the wire format. Only equal versions talk to each other.
+pub(crate) const WIRE_VERSION: u8 = 1;
+const PATTERN: &str = "Noise_NX_25519_AESGCM_SHA256";
+const PROLOGUE: &[u8] = b"tickwire 1";
+
+/// A hello is padded to this, so that no answer is larger.
+const HELLO_BYTES: usize = 128;
+pub(crate) const REPLY_BYTES: usize = 1 + 32 + 48 + 2 + 16;
+const _: () = assert!(REPLY_BYTES <= HELLO_BYTES);
+
+pub(crate) type Cookie = [u8; 16];
+/// Unsealed answers repeat this much of the client's key, which a blind attacker cannot know.
+const ECHO_BYTES: usize = 16;
+
+pub(crate) struct SessionKeys {
+    pub sending: Secret,
+    pub receiving: Secret,
+    /// The same at both ends, and unique to this handshake.
+    pub binding: [u8; 32],
+}
+
+impl SessionKeys {
+    fn from_finished(noise: &mut HandshakeState) -> Option<Self> {
+        let binding = noise.get_handshake_hash().try_into().ok()?;
+        let (to_server, to_client) = noise.dangerously_get_raw_split();
+        let (sending, receiving) =
+            if noise.is_initiator() { (to_server, to_client) } else { (to_client, to_server) };
+        Some(Self { sending: sending.into(), receiving: receiving.into(), binding })
+    }
+}
+
+/// The client's first datagram.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Hello {
+    pub version: u8,
+    pub ephemeral: [u8; 32],
+    pub cookie: Cookie,
+}
+
+impl Hello {
+    pub fn read(datagram: &[u8]) -> Option<Self> {
+        let mut reader = ByteReader::new(datagram.get(1..HELLO_BYTES)?);
+        if reader.array() != Ok(MAGIC) {
+            return None;
+        }
+        let version = reader.byte().ok()?;
+        Some(Self { version, ephemeral: reader.array().ok()?, cookie: reader.array().ok()? })
+    }
+
+    /// Asks the client to say hello again with `cookie`.
+    pub fn demand_cookie(&self, cookie: &Cookie) -> Vec<u8> {
+        [&[kind::COOKIE], &self.ephemeral[..ECHO_BYTES], cookie].concat()
+    }
+
+    pub fn name_our_version(&self) -> Vec<u8> {
+        [&[kind::OTHER_VERSION], &self.ephemeral[..ECHO_BYTES], &[WIRE_VERSION]].concat()
+    }
+
+    /// Does the key exchange. `entropy` becomes the server's ephemeral key.
+    pub fn answer(
+        &self,
+        key: &ServerKey,
+        entropy: Secret,
+        slot: u16,
+    ) -> Option<([u8; REPLY_BYTES], SessionKeys)> {
+        let builder = builder(entropy)?.local_private_key(&key.secret()[..]).ok()?;
+        let mut noise = builder.build_responder().ok()?;
+        noise.read_message(&self.ephemeral, &mut []).ok()?;
+        let mut reply = [kind::REPLY; REPLY_BYTES];
+        noise.write_message(&slot.to_le_bytes(), &mut reply[1..]).ok()?;
+        Some((reply, SessionKeys::from_finished(&mut noise)?))
+    }
+}
+
+/// What a server said to a hello.
+pub(crate) enum Answer {
+    Reply { keys: SessionKeys, server_key: PublicKey, slot: u16 },
+    Cookie(Cookie),
+    OtherVersion(u8),
+}
+
+/// The client's side of the handshake.
+pub(crate) struct Initiator {
+    noise: Box<HandshakeState>,
+    ephemeral: [u8; 32],
+}
+
+impl Initiator {
+    /// `entropy` becomes the client's ephemeral key.
+    pub fn new(entropy: Secret) -> Self {
+        let start = || {
+            let mut noise = Box::new(builder(entropy)?.build_initiator().ok()?);
+            // Snow wants room for a tag, though this message has none.
+            let mut message = [0; 48];
+            noise.write_message(&[], &mut message).ok()?;
+            Some(Self { noise, ephemeral: *message.first_chunk()? })
+        };
+        start().expect("the pattern and its primitives are fixed and compiled in")
+    }
+
+    pub fn hello(&self, cookie: &Cookie) -> Vec<u8> {
+        let mut hello =
+            [&[kind::HELLO], &MAGIC[..], &[WIRE_VERSION], &self.ephemeral, cookie].concat();
+        hello.resize(HELLO_BYTES, 0);
+        hello
+    }
+
+    /// A datagram that is no answer to our hello changes nothing.
+    pub fn read(&mut self, datagram: &[u8]) -> Option<Answer> {
+        let (&kind, body) = datagram.split_first()?;
+        if kind == kind::REPLY && datagram.len() == REPLY_BYTES {
+            let mut slot = [0; 2];
+            self.noise.read_message(body, &mut slot).ok()?;
+            let server_key =
+                PublicKey::from_bytes(self.noise.get_remote_static()?.try_into().ok()?);
+            let keys = SessionKeys::from_finished(&mut self.noise)?;
+            return Some(Answer::Reply { keys, server_key, slot: u16::from_le_bytes(slot) });
+        }
+        match (kind, body.strip_prefix(&self.ephemeral[..ECHO_BYTES])?) {
+            (kind::COOKIE, cookie) => Some(Answer::Cookie(cookie.try_into().ok()?)),
+            (kind::OTHER_VERSION, &[version]) => Some(Answer::OtherVersion(version)),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn public_key_of(secret: &Secret) -> [u8; 32] {
+    let mut dh = DefaultResolver.resolve_dh(&DHChoice::Curve25519).expect("X25519 is compiled in");
+    dh.set(&secret[..]);
+    std::array::from_fn(|index| dh.pubkey()[index])
+}
+
+fn builder<'a>(entropy: Secret) -> Option<Builder<'a>> {
+    let resolver = Box::new(WithEntropy(Some(entropy)));
+    Builder::with_resolver(PATTERN.parse().ok()?, resolver).prologue(PROLOGUE).ok()
+}
+
+/// Snow's own primitives, with one key's worth of the platform's entropy in place of the system's.
+#[derive(Clone)]
+struct WithEntropy(Option<Secret>);
+
+impl Random for WithEntropy {
+    fn try_fill_bytes(&mut self, dest: &mut [u8]) -> Result<(), snow::Error> {
+        let entropy = self.0.take().filter(|entropy| entropy.len() == dest.len());
+        dest.copy_from_slice(&entropy.ok_or(snow::Error::Rng)?[..]);
+        Ok(())
+    }
+}
+
+impl CryptoResolver for WithEntropy {
+    fn resolve_rng(&self) -> Option<Box<dyn Random>> {
+        Some(Box::new(self.clone()))
+    }
+
+    fn resolve_dh(&self, choice: &DHChoice) -> Option<Box<dyn Dh>> {
+        DefaultResolver.resolve_dh(choice)
+    }
+
+    fn resolve_hash(&self, choice: &HashChoice) -> Option<Box<dyn Hash>> {
+        DefaultResolver.resolve_hash(choice)
+    }
+
+    fn resolve_cipher(&self, choice: &CipherChoice) -> Option<Box<dyn Cipher>> {
+        DefaultResolver.resolve_cipher(choice)
+    }
+}

@@ -1,0 +1,294 @@
+//! What has arrived on one connection, on its way to the game or to the layers above.
+
+mod reassembly;
+mod reliable;
+mod unreliable;
+
+use std::collections::VecDeque;
+
+use bytes::{Bytes, BytesMut};
+
+use self::reliable::ReliableReceiver;
+use self::unreliable::Partials;
+use super::channel::Lane;
+use super::frame::{FrameWriter, Piece, code};
+use super::ledger::{Cargo, Ledger};
+use super::stats::Meter;
+use super::{Channel, ChannelStats, Delivery, Message, MessageId, Progress, Settings, Stream};
+use crate::Time;
+use crate::limits::{
+    DEFAULT_MAX_MESSAGE_BYTES, MAX_CONTROL_BYTES, MESSAGE_COST, RECEIVE_WINDOW_BYTES,
+};
+use crate::wire::bytes::Malformed;
+
+const ARENA_BLOCK_BYTES: usize = 32 * 1024;
+
+/// Hands out copies from one block, and uses the block again once they have all been dropped.
+#[derive(Debug, Default)]
+struct Arena(BytesMut);
+
+impl Arena {
+    fn copy(&mut self, bytes: &[u8]) -> Bytes {
+        if self.0.capacity() < bytes.len() && !self.0.try_reclaim(ARENA_BLOCK_BYTES) {
+            self.0 = BytesMut::with_capacity(ARENA_BLOCK_BYTES);
+        }
+        self.0.extend_from_slice(bytes);
+        self.0.split().freeze()
+    }
+}
+
+/// For the server or client that owns the connection.
+#[derive(Debug)]
+pub(crate) enum Mail {
+    Message(Message),
+    /// A tracked message has arrived at the peer.
+    Receipt(MessageId),
+    /// A join request, or the answer to one.
+    Control(Bytes),
+}
+
+/// What the connections of one end share for handing things over.
+#[derive(Debug, Default)]
+pub(crate) struct Mailroom {
+    pub mail: VecDeque<Mail>,
+    messages: Arena,
+    parcels: Arena,
+}
+
+/// For the layers above the transport.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    /// Packet numbers rise with the order of sending. Parcels that shared a packet share one.
+    Parcel {
+        packet_number: u64,
+        bytes: Bytes,
+    },
+    System {
+        stream: Stream,
+        bytes: Bytes,
+    },
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Addressee {
+    Game(Channel),
+    Layer(Stream),
+    Control,
+}
+
+#[derive(Debug, Default)]
+struct Counters {
+    messages: u64,
+    received: Meter,
+    dropped: u64,
+}
+
+#[derive(Debug)]
+struct Receiver {
+    lane: Lane,
+    /// None for a lane that this build does not know.
+    addressee: Option<Addressee>,
+    counters: Counters,
+    reliable: ReliableReceiver,
+    credit_due: bool,
+    /// Of an unreliable lane: the cost of what the game has not read, and the newest packet.
+    unread_cost: usize,
+    newest_packet: u64,
+}
+
+/// Where and when a frame arrived.
+pub(super) struct Delivering<'a> {
+    pub now: Time,
+    pub packet: u64,
+    pub settings: &'a Settings,
+    pub mailroom: &'a mut Mailroom,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Inbox {
+    receivers: Vec<Receiver>,
+    partials: Partials,
+    arrivals: VecDeque<Arrival>,
+    unread_parcel_cost: usize,
+    credit_due: bool,
+}
+
+impl Inbox {
+    fn find(&self, lane: Lane) -> Option<&Receiver> {
+        self.receivers.iter().find(|receiver| receiver.lane == lane)
+    }
+
+    fn index_of(&mut self, lane: Lane, settings: &Settings) -> usize {
+        self.receivers.iter().position(|receiver| receiver.lane == lane).unwrap_or_else(|| {
+            let addressee = (settings.channels.channel(lane).map(Addressee::Game))
+                .or(lane.stream().map(Addressee::Layer))
+                .or((lane == Lane::CONTROL).then_some(Addressee::Control));
+            // The sender on an unknown lane is told that it never has to wait.
+            let credit_due = addressee.is_none() && lane.is_reliable();
+            self.credit_due |= credit_due;
+            self.receivers.push(Receiver {
+                lane,
+                addressee,
+                counters: Counters::default(),
+                reliable: ReliableReceiver::new(lane.delivery() == Delivery::Ordered),
+                credit_due,
+                unread_cost: 0,
+                newest_packet: 0,
+            });
+            self.receivers.len() - 1
+        })
+    }
+
+    pub fn has_room_for_parcels(&self) -> bool {
+        self.unread_parcel_cost < RECEIVE_WINDOW_BYTES
+    }
+
+    pub fn on_parcel(&mut self, bytes: &[u8], to: &mut Delivering<'_>) {
+        self.unread_parcel_cost += bytes.len() + MESSAGE_COST;
+        let bytes = to.mailroom.parcels.copy(bytes);
+        self.arrivals.push_back(Arrival::Parcel { packet_number: to.packet, bytes });
+    }
+
+    pub fn on_piece(&mut self, piece: Piece<'_>, to: &mut Delivering<'_>) -> Result<(), Malformed> {
+        let index = self.index_of(piece.lane, to.settings);
+        let receiver = &mut self.receivers[index];
+        let Some(addressee) = receiver.addressee else { return Ok(()) };
+        let Mailroom { mail, messages: arena, .. } = to.mailroom;
+        let Receiver { counters, .. } = receiver;
+        counters.received.add(to.now, piece.data.len());
+        if piece.lane.is_reliable() {
+            let deliver = addressee.deliverer(counters, mail, &mut self.arrivals);
+            return receiver.reliable.on_piece(piece, addressee.limit(to.settings), arena, deliver);
+        }
+        let (assembled, packet) = if piece.is_whole() {
+            (None, to.packet)
+        } else {
+            let Some((bytes, packet)) = self.partials.add(piece, to.packet)? else { return Ok(()) };
+            (Some(bytes), packet)
+        };
+        // A lane's messages leave in order, so the packet's number serves as theirs.
+        let overtaken =
+            piece.lane.delivery() == Delivery::Sequenced && packet < receiver.newest_packet;
+        if overtaken || receiver.unread_cost >= RECEIVE_WINDOW_BYTES {
+            counters.dropped += 1;
+            return Ok(());
+        }
+        receiver.newest_packet = to.packet.max(packet);
+        receiver.unread_cost += piece.total + MESSAGE_COST;
+        let message = assembled.unwrap_or_else(|| arena.copy(piece.data));
+        addressee.deliverer(counters, mail, &mut self.arrivals)(message);
+        Ok(())
+    }
+
+    pub fn on_cancel(
+        &mut self,
+        lane: Lane,
+        number_and_total: (u64, usize),
+        to: &mut Delivering<'_>,
+    ) -> Result<(), Malformed> {
+        let index = self.index_of(lane, to.settings);
+        let Receiver { addressee: Some(addressee), counters, reliable, credit_due, .. } =
+            &mut self.receivers[index]
+        else {
+            return Ok(());
+        };
+        let deliver = addressee.deliverer(counters, &mut to.mailroom.mail, &mut self.arrivals);
+        reliable.on_cancel(number_and_total, addressee.limit(to.settings), deliver)?;
+        *credit_due |= reliable.take_credit();
+        self.credit_due |= *credit_due;
+        Ok(())
+    }
+
+    /// A message of `len` bytes has been read.
+    pub fn release(&mut self, lane: Lane, len: usize) {
+        let Some(receiver) = self.receivers.iter_mut().find(|other| other.lane == lane) else {
+            return;
+        };
+        if lane.is_reliable() {
+            receiver.reliable.release(len);
+            receiver.credit_due |= receiver.reliable.take_credit();
+            self.credit_due |= receiver.credit_due;
+        } else {
+            receiver.unread_cost -= len + MESSAGE_COST;
+        }
+    }
+
+    pub fn has_arrivals(&self) -> bool {
+        !self.arrivals.is_empty()
+    }
+
+    pub fn next_arrival(&mut self) -> Option<Arrival> {
+        let arrival = self.arrivals.pop_front()?;
+        match &arrival {
+            Arrival::Parcel { bytes, .. } => self.unread_parcel_cost -= bytes.len() + MESSAGE_COST,
+            Arrival::System { stream, bytes } => self.release(stream.lane(), bytes.len()),
+        }
+        Some(arrival)
+    }
+
+    pub fn owes_credit(&self) -> bool {
+        self.credit_due
+    }
+
+    pub fn on_credit_lost(&mut self, lane: Lane) {
+        for receiver in self.receivers.iter_mut().filter(|receiver| receiver.lane == lane) {
+            (receiver.credit_due, self.credit_due) = (true, true);
+        }
+    }
+
+    pub fn write_credits(&mut self, frames: &mut FrameWriter<'_>, ledger: &mut Ledger) {
+        if !self.credit_due {
+            return;
+        }
+        for receiver in self.receivers.iter_mut().filter(|receiver| receiver.credit_due) {
+            let lane = receiver.lane;
+            let released =
+                receiver.addressee.map_or(u64::MAX, |_| receiver.reliable.released_cost());
+            if !frames.frame(code::CREDIT, &[lane.code().into(), released], &[]) {
+                return;
+            }
+            ledger.load(Cargo::Credit { lane });
+            receiver.credit_due = false;
+        }
+        self.credit_due = false;
+    }
+
+    pub fn progress(&self, lane: Lane) -> Option<Progress> {
+        self.find(lane)?.reliable.progress()
+    }
+
+    pub fn fill_stats(&self, lane: Lane, now: Time, stats: &mut ChannelStats) {
+        if let Some(Receiver { counters, .. }) = self.find(lane) {
+            stats.received_messages = counters.messages;
+            stats.received_bytes = counters.received.total();
+            stats.received_bytes_per_sec = counters.received.per_sec(now);
+            stats.dropped_messages = counters.dropped;
+        }
+    }
+}
+
+impl Addressee {
+    fn limit(self, settings: &Settings) -> usize {
+        match self {
+            Self::Game(_) => settings.max_message_bytes,
+            Self::Layer(_) => DEFAULT_MAX_MESSAGE_BYTES,
+            Self::Control => MAX_CONTROL_BYTES,
+        }
+    }
+
+    fn deliverer<'a>(
+        self,
+        counters: &'a mut Counters,
+        mail: &'a mut VecDeque<Mail>,
+        arrivals: &'a mut VecDeque<Arrival>,
+    ) -> impl FnMut(Bytes) + 'a {
+        move |bytes| {
+            counters.messages += 1;
+            match self {
+                Self::Game(channel) => mail.push_back(Mail::Message(Message::new(channel, bytes))),
+                Self::Layer(stream) => arrivals.push_back(Arrival::System { stream, bytes }),
+                Self::Control => mail.push_back(Mail::Control(bytes)),
+            }
+        }
+    }
+}

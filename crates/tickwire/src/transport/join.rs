@@ -1,0 +1,122 @@
+//! The first sealed message of each side: who the client is, and that it may stay.
+//!
+//! A reader ignores what follows the fields that it knows, so later releases can add more.
+
+use zeroize::Zeroizing;
+
+use super::text::check_name;
+use super::{Secret, authenticate};
+use crate::limits::MAX_JOIN_PAYLOAD_BYTES;
+use crate::wire::bytes::{ByteReader, Malformed, put_prefixed, put_varint};
+
+/// What a dropped player shows to be known again.
+pub(crate) type TicketSecret = [u8; 16];
+
+/// A field that is absent is empty.
+pub(crate) struct JoinRequest<'a> {
+    /// Empty from a tool that joins any game.
+    pub game: &'a str,
+    pub game_version: u32,
+    pub max_message_bytes: usize,
+    pub name: &'a str,
+    pub payload: &'a [u8],
+    pub password_proof: &'a [u8],
+    pub token: &'a [u8],
+    pub ticket: &'a [u8],
+}
+
+impl<'a> JoinRequest<'a> {
+    pub fn encode(&self) -> Zeroizing<Vec<u8>> {
+        let mut out = Vec::new();
+        put_prefixed(&mut out, self.game.as_bytes());
+        put_varint(&mut out, self.game_version.into());
+        put_varint(&mut out, self.max_message_bytes as u64);
+        let name = self.name.as_bytes();
+        for field in [name, self.payload, self.password_proof, self.token, self.ticket] {
+            put_prefixed(&mut out, field);
+        }
+        out.into()
+    }
+
+    pub fn decode(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let mut reader = ByteReader::new(bytes);
+        let request = Self {
+            game: reader.text()?,
+            game_version: read_version(&mut reader)?,
+            max_message_bytes: read_size(&mut reader)?,
+            name: reader.text()?,
+            payload: reader.prefixed()?,
+            password_proof: reader.prefixed()?,
+            token: reader.prefixed()?,
+            ticket: reader.prefixed()?,
+        };
+        check_name("", request.name)
+            .map_err(|_| Malformed("the player's name is too long or has a control character"))?;
+        if request.payload.len() > MAX_JOIN_PAYLOAD_BYTES {
+            return Err(Malformed("the join payload is above the limit"));
+        }
+        Ok(request)
+    }
+}
+
+pub(crate) struct Welcome<'a> {
+    pub client_bits: u64,
+    pub game: &'a str,
+    pub game_version: u32,
+    pub max_message_bytes: usize,
+    pub ticket: TicketSecret,
+}
+
+impl<'a> Welcome<'a> {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        for number in [self.client_bits, self.game_version.into(), self.max_message_bytes as u64] {
+            put_varint(&mut out, number);
+        }
+        out.extend_from_slice(&self.ticket);
+        put_prefixed(&mut out, self.game.as_bytes());
+        out
+    }
+
+    pub fn decode(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let mut reader = ByteReader::new(bytes);
+        Ok(Self {
+            client_bits: reader.varint()?,
+            game_version: read_version(&mut reader)?,
+            max_message_bytes: read_size(&mut reader)?,
+            ticket: reader.array()?,
+            game: reader.text()?,
+        })
+    }
+}
+
+pub(super) fn read_version(reader: &mut ByteReader<'_>) -> Result<u32, Malformed> {
+    u32::try_from(reader.varint()?).map_err(|_| Malformed("a game version is wider than 32 bits"))
+}
+
+pub(super) fn read_size(reader: &mut ByteReader<'_>) -> Result<usize, Malformed> {
+    Ok(usize::try_from(reader.varint()?).unwrap_or(usize::MAX))
+}
+
+/// A password, kept only as a hash.
+#[derive(Clone)]
+pub(crate) struct Password(Secret);
+
+impl Password {
+    /// An empty text is no password.
+    pub fn new(text: &str) -> Option<Self> {
+        (!text.is_empty())
+            .then(|| Self(Secret::new(authenticate(text.as_bytes(), "password", &[]))))
+    }
+
+    /// Shows knowledge of the password, and is worthless outside the handshake that `binding` names.
+    pub fn proof(&self, binding: &[u8; 32]) -> [u8; 32] {
+        authenticate(&self.0[..], "password proof", &[binding])
+    }
+}
+
+impl std::fmt::Debug for Password {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Password(..)")
+    }
+}

@@ -1,0 +1,113 @@
+//! Signs of life for the peers of a game that has stopped calling.
+//!
+//! A beacon has its own counter and key, and acknowledges nothing, so whoever sends it shares no
+//! state with the packets of the connection.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use super::packet::kind;
+use super::{Route, Secret, authenticate, same_secret};
+use crate::wire::bytes::ByteReader;
+
+const TAG_BYTES: usize = 16;
+
+/// Keeps connections alive while the game's thread is busy elsewhere, loading a level perhaps.
+///
+/// A [`Carrier`](super::Carrier) gets one, and calls [`tick`](Self::tick) from another thread.
+#[derive(Clone)]
+pub struct KeepAlive(Arc<Shared>);
+
+struct Shared {
+    max_stall: Duration,
+    called: AtomicBool,
+    finished: AtomicBool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    stalled_for: Duration,
+    counter: u64,
+    peers: BTreeMap<u16, Peer>,
+}
+
+struct Peer {
+    route: Route,
+    secret: Secret,
+}
+
+impl KeepAlive {
+    /// How often to call [`tick`](Self::tick).
+    pub const INTERVAL: Duration = Duration::from_millis(200);
+
+    pub(super) fn new(max_stall: Duration) -> Self {
+        let (called, finished, state) = Default::default();
+        Self(Arc::new(Shared { max_stall, called, finished, state }))
+    }
+
+    /// If the game has made no call since the last tick, hands `send` one datagram for each peer.
+    /// Returns false once the server or client is gone, and there is no need to call again.
+    pub fn tick(&self, mut send: impl FnMut(Route, &[u8])) -> bool {
+        if self.0.finished.load(Relaxed) {
+            return false;
+        }
+        let mut state = self.state();
+        if self.0.called.swap(false, Relaxed) {
+            state.stalled_for = Duration::ZERO;
+            return true;
+        }
+        state.stalled_for += Self::INTERVAL;
+        if state.stalled_for <= self.0.max_stall {
+            state.counter += 1;
+            let counter = state.counter.to_le_bytes();
+            for (slot, peer) in &state.peers {
+                let tag = tag(&peer.secret, state.counter);
+                let parts: [&[u8]; 4] = [&[kind::BEACON], &slot.to_le_bytes(), &counter, &tag];
+                send(peer.route, &parts.concat());
+            }
+        }
+        true
+    }
+
+    pub(super) fn note_call(&self) {
+        self.0.called.store(true, Relaxed);
+    }
+
+    pub(crate) fn finish(&self) {
+        self.0.finished.store(true, Relaxed);
+    }
+
+    pub(super) fn insert(&self, slot: u16, route: Route, secret: Secret) {
+        self.state().peers.insert(slot, Peer { route, secret });
+    }
+
+    pub(crate) fn remove(&self, slot: u16) {
+        self.state().peers.remove(&slot);
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl fmt::Debug for KeepAlive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KeepAlive").finish_non_exhaustive()
+    }
+}
+
+fn tag(secret: &Secret, counter: u64) -> [u8; TAG_BYTES] {
+    authenticate(&secret[..], "beacon", &[&counter.to_le_bytes()])
+}
+
+/// The counter of a genuine beacon for the connection in `slot`.
+pub(super) fn read_beacon(datagram: &[u8], slot: u16, secret: &Secret) -> Option<u64> {
+    let mut reader = ByteReader::new(datagram.get(1..)?);
+    let named_slot = u16::from_le_bytes(reader.array().ok()?);
+    let counter = u64::from_le_bytes(reader.array().ok()?);
+    (named_slot == slot && same_secret(reader.rest(), &tag(secret, counter))).then_some(counter)
+}

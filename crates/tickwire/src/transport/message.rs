@@ -1,0 +1,161 @@
+//! Messages as the game sees them, and what can go wrong in sending one.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::Channel;
+use super::channel::Lane;
+
+/// A received message. It dereferences to its bytes.
+///
+/// Small messages share a block of memory with their neighbours, so receiving them allocates
+/// nothing. To keep one for long, take [`into_vec`](Self::into_vec).
+#[derive(Clone, PartialEq, Eq)]
+pub struct Message {
+    channel: Channel,
+    data: Bytes,
+}
+
+impl Message {
+    pub(super) fn new(channel: Channel, data: Bytes) -> Self {
+        Self { channel, data }
+    }
+
+    /// The channel that it came on.
+    pub fn channel(&self) -> Channel {
+        self.channel
+    }
+
+    /// Its bytes. A large message is not copied.
+    pub fn into_vec(self) -> Vec<u8> {
+        self.data.into()
+    }
+
+    /// Reads the value that `send_serde` wrote.
+    #[cfg(feature = "serde")]
+    pub fn decode_serde<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T, DecodeError> {
+        let wanted = std::any::type_name::<T>();
+        match postcard::take_from_bytes(&self.data) {
+            Ok((value, [])) => Ok(value),
+            Ok((_, rest)) => {
+                Err(DecodeError { wanted, problem: format!("{} bytes are left over", rest.len()) })
+            }
+            Err(error) => Err(DecodeError { wanted, problem: error.to_string() }),
+        }
+    }
+}
+
+impl Deref for Message {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.data
+    }
+}
+
+impl AsRef<[u8]> for Message {
+    fn as_ref(&self) -> &[u8] {
+        &self.data
+    }
+}
+
+impl fmt::Debug for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Message({} bytes on {})", self.data.len(), self.channel)
+    }
+}
+
+/// A message does not hold a value of the type that was asked for.
+#[cfg(feature = "serde")]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("the message is not a {wanted}: {problem}")]
+pub struct DecodeError {
+    wanted: &'static str,
+    problem: String,
+}
+
+/// Writes `value` over `buffer`, whose memory is used again from call to call.
+#[cfg(feature = "serde")]
+pub(crate) fn encode_serde<T: serde::Serialize + ?Sized>(
+    value: &T,
+    mut buffer: Vec<u8>,
+) -> Result<Vec<u8>, SendError> {
+    buffer.clear();
+    postcard::to_extend(value, buffer).map_err(|error| SendError::Encode(error.to_string()))
+}
+
+/// Names a tracked message within its connection.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct MessageId {
+    pub(super) lane: Lane,
+    pub(super) number: u64,
+}
+
+/// How much of a reliable message has reached the receiver.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The bytes that have arrived.
+    pub done_bytes: usize,
+    /// The size of the message.
+    pub total_bytes: usize,
+}
+
+impl Progress {
+    /// The part that has arrived, from 0 to 1.
+    pub fn fraction(self) -> f32 {
+        self.done_bytes as f32 / self.total_bytes.max(1) as f32
+    }
+}
+
+/// Why a message was not queued. The connection is unharmed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SendError {
+    /// The connection has ended, or the id names none.
+    #[error("not connected")]
+    NotConnected,
+    /// The channel is not part of the protocol.
+    #[error("{0} is not in the protocol: add it with ProtocolBuilder::channel")]
+    UnknownChannel(Channel),
+    /// The message is above the limit for its kind of channel.
+    #[error("the message has {size} bytes, and the limit on this channel is {limit}")]
+    TooLarge {
+        /// The size of the message, in bytes.
+        size: usize,
+        /// The most that the channel takes, in bytes.
+        limit: usize,
+    },
+    /// The link or the receiver has not kept up with this channel. Try again later.
+    #[error("the channel's queue has reached its limit of {limit} bytes: try again later")]
+    QueueFull {
+        /// The limit of the queue, in bytes.
+        limit: usize,
+    },
+    /// Only messages on reliable channels can be tracked.
+    #[error("a message on {0} cannot be tracked: use an ordered or unordered channel")]
+    NotReliable(Channel),
+    /// The value could not be turned into bytes.
+    #[error("cannot encode the message: {0}")]
+    Encode(String),
+}
+
+/// A tracked message that was not queued, handed back.
+#[derive(Clone, thiserror::Error)]
+#[error("{error}")]
+#[non_exhaustive]
+pub struct Unsent {
+    /// Why it was not queued.
+    pub error: SendError,
+    /// The message.
+    pub data: Arc<[u8]>,
+}
+
+impl fmt::Debug for Unsent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Unsent({} bytes, {:?})", self.data.len(), self.error)
+    }
+}

@@ -1,0 +1,89 @@
+//! The messages of one unreliable or sequenced lane that wait for the link.
+
+use std::collections::VecDeque;
+
+use super::{Counters, Loading};
+use crate::Time;
+use crate::limits::{MAX_UNRELIABLE_WAIT, MESSAGE_COST};
+use crate::transport::byte_queue::ByteQueue;
+use crate::transport::channel::Lane;
+use crate::transport::frame::{Piece, piece_count, piece_range};
+
+/// Messages are often tiny and sent in hundreds, so each counts for less than a reliable one.
+const COST: usize = MESSAGE_COST / 8;
+
+#[derive(Debug)]
+struct Waiting {
+    len: usize,
+    /// The first flush that saw it. Reading the clock in every send would cost more.
+    since: Option<Time>,
+}
+
+#[derive(Debug)]
+pub(super) struct UnreliableQueue {
+    lane: Lane,
+    waiting: VecDeque<Waiting>,
+    bytes: ByteQueue,
+    first_number: u64,
+    next_piece: usize,
+}
+
+impl UnreliableQueue {
+    pub fn new(lane: Lane) -> Self {
+        let (waiting, bytes) = Default::default();
+        Self { lane, waiting, bytes, first_number: 0, next_piece: 0 }
+    }
+
+    pub fn has_data(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    pub fn queued_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn push(&mut self, bytes: &[u8], queue_limit: usize) -> Option<u64> {
+        if self.bytes.len() + self.waiting.len() * COST >= queue_limit {
+            return None;
+        }
+        self.bytes.push(bytes);
+        self.waiting.push_back(Waiting { len: bytes.len(), since: None });
+        Some(self.first_number + self.waiting.len() as u64 - 1)
+    }
+
+    fn pop(&mut self) {
+        if let Some(message) = self.waiting.pop_front() {
+            self.bytes.release(message.len);
+            self.first_number += 1;
+            self.next_piece = 0;
+        }
+    }
+
+    /// Drops what has waited so long that it is of no use. A message under way is finished.
+    pub fn expire(&mut self, now: Time, counters: &mut Counters) {
+        for message in self.waiting.iter_mut().rev().take_while(|message| message.since.is_none()) {
+            message.since = Some(now);
+        }
+        let is_old =
+            |message: &Waiting| message.since.is_some_and(|t| now > t + MAX_UNRELIABLE_WAIT);
+        while self.next_piece == 0 && self.waiting.front().is_some_and(is_old) {
+            self.pop();
+            counters.expired += 1;
+        }
+    }
+
+    pub fn write(&mut self, loading: &mut Loading<'_, '_>, counters: &mut Counters) -> bool {
+        let Some(&Waiting { len: total, .. }) = self.waiting.front() else { return false };
+        let (lane, number, index) = (self.lane, self.first_number, self.next_piece);
+        let data = &self.bytes.front(total)[piece_range(total, index)];
+        if !loading.frames.piece(Piece { lane, number, total, index, data }) {
+            return false;
+        }
+        counters.sent.add(loading.now, data.len());
+        self.next_piece += 1;
+        if self.next_piece == piece_count(total) {
+            self.pop();
+        }
+        true
+    }
+}

@@ -1,0 +1,41 @@
+//! The settings that servers and clients have in common.
+
+use std::time::Duration;
+
+use super::ChannelTable;
+use crate::Error;
+use crate::limits::{
+    DEFAULT_MAX_MESSAGE_BYTES, DEFAULT_MAX_STALL, DEFAULT_SEND_QUEUE_BYTES, DEFAULT_TIMEOUT,
+    MAX_MESSAGE_BYTES, MIN_TIMEOUT,
+};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Settings {
+    pub channels: ChannelTable,
+    pub timeout: Duration,
+    pub max_stall: Duration,
+    pub max_message_bytes: usize,
+    pub send_queue_bytes: usize,
+}
+
+impl Settings {
+    pub fn new(channels: ChannelTable) -> Self {
+        Self {
+            channels,
+            timeout: DEFAULT_TIMEOUT,
+            max_stall: DEFAULT_MAX_STALL,
+            max_message_bytes: DEFAULT_MAX_MESSAGE_BYTES,
+            send_queue_bytes: DEFAULT_SEND_QUEUE_BYTES,
+        }
+    }
+
+    pub fn check(&self) -> Result<(), Error> {
+        if self.timeout < MIN_TIMEOUT {
+            let timeout = self.timeout;
+            return Err(Error::Setting(format!(
+                "the timeout is {timeout:?}, and must be at least {MIN_TIMEOUT:?}"
+            )));
+        }
+        Error::check_size("max_message_bytes", self.max_message_bytes, MAX_MESSAGE_BYTES)
+    }
+}

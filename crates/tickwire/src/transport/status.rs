@@ -1,0 +1,165 @@
+//! Asking a server about itself without a connection, for server browsers and health checks.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use super::join::{read_size, read_version};
+use super::packet::{MAGIC, kind};
+use super::text::printable;
+use super::{Carrier, Io, Platform, PublicKey, Route};
+use crate::limits::{MAX_DATAGRAM_BYTES, MAX_NAME_BYTES, MAX_STATUS_DATA_BYTES};
+use crate::wire::bytes::{ByteReader, Malformed, put_prefixed, put_varint};
+use crate::{Error, Time};
+
+type Nonce = [u8; 8];
+
+/// A request is padded to the size of the largest reply.
+const REQUEST_BYTES: usize = 64 + 2 * MAX_NAME_BYTES + MAX_STATUS_DATA_BYTES;
+const RETRY: Duration = Duration::from_millis(250);
+/// How many requests may still be answered, and how many datagrams one poll reads.
+const OPEN_REQUESTS: usize = 32;
+const DATAGRAMS_PER_POLL: usize = 64;
+
+const NEEDS_PASSWORD: u8 = 1;
+const NEEDS_TOKEN: u8 = 2;
+
+/// What a server says of itself. It is neither encrypted nor proven, so trust it as you would a
+/// poster. Control characters in its names are escaped.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    /// The name of the server's protocol.
+    pub game: String,
+    /// The version of the server's game.
+    pub game_version: u32,
+    /// The server's own name.
+    pub name: String,
+    /// How many clients are playing.
+    pub players: usize,
+    /// The player limit.
+    pub max_players: usize,
+    /// Whether joining takes a password.
+    pub needs_password: bool,
+    /// Whether joining takes a connect token.
+    pub needs_token: bool,
+    /// The key that the server claims to have.
+    pub public_key: PublicKey,
+    /// The game's own data: the map, the mode, the score.
+    pub data: Vec<u8>,
+    /// The time from the request to this reply.
+    pub ping: Duration,
+}
+
+/// The nonce of a well-formed request.
+pub(crate) fn read_request(datagram: &[u8]) -> Option<Nonce> {
+    datagram.get(1..REQUEST_BYTES)?.strip_prefix(&MAGIC)?.first_chunk().copied()
+}
+
+impl Status {
+    pub(crate) fn reply(&self, nonce: &Nonce) -> Vec<u8> {
+        let needs = u8::from(self.needs_password) * NEEDS_PASSWORD
+            + u8::from(self.needs_token) * NEEDS_TOKEN;
+        let mut out =
+            [&[kind::STATUS_REPLY], &nonce[..], &[needs], &self.public_key.to_bytes()].concat();
+        for number in [self.game_version.into(), self.players as u64, self.max_players as u64] {
+            put_varint(&mut out, number);
+        }
+        for field in [self.game.as_bytes(), self.name.as_bytes(), &self.data] {
+            put_prefixed(&mut out, field);
+        }
+        out
+    }
+
+    fn read(reader: &mut ByteReader<'_>, ping: Duration) -> Result<Self, Malformed> {
+        let needs = reader.byte()?;
+        Ok(Self {
+            needs_password: needs & NEEDS_PASSWORD != 0,
+            needs_token: needs & NEEDS_TOKEN != 0,
+            public_key: PublicKey::from_bytes(reader.array()?),
+            game_version: read_version(reader)?,
+            players: read_size(reader)?,
+            max_players: read_size(reader)?,
+            game: printable(reader.text()?),
+            name: printable(reader.text()?),
+            data: reader.prefixed()?.to_vec(),
+            ping,
+        })
+    }
+}
+
+/// A question to one server that is under way. It repeats itself until it is answered or dropped.
+pub struct StatusQuery {
+    io: Io,
+    servers: Vec<SocketAddr>,
+    requests: VecDeque<(Nonce, Time)>,
+    next_request: Time,
+}
+
+impl StatusQuery {
+    /// Asks the server at `server` over `carrier`.
+    pub fn on(carrier: impl Carrier, platform: impl Platform, server: SocketAddr) -> Self {
+        Self::to_any(Io::new(carrier, platform, Duration::ZERO), vec![server])
+    }
+
+    /// Asks at each of one server's addresses, and takes the first answer.
+    pub(crate) fn to_any(io: Io, servers: Vec<SocketAddr>) -> Self {
+        Self { io, servers, requests: VecDeque::new(), next_request: Time::ZERO }
+    }
+
+    /// Returns the answer if it has come. Never blocks. The ping includes the wait for this call.
+    pub fn poll(&mut self) -> Result<Option<Status>, Error> {
+        let now = self.io.now();
+        let mut buffer = [0; MAX_DATAGRAM_BYTES];
+        for _ in 0..DATAGRAMS_PER_POLL {
+            let Some((len, _)) = self.io.receive(&mut buffer)? else { break };
+            if let Some(status) = self.read_reply(&buffer[..len], now) {
+                return Ok(Some(status));
+            }
+        }
+        if now >= self.next_request {
+            self.send_request(now);
+        }
+        Ok(None)
+    }
+
+    /// Blocks until the answer comes, for `timeout` at most.
+    pub fn wait(&mut self, timeout: Duration) -> Result<Status, Error> {
+        let deadline = self.io.now() + timeout;
+        loop {
+            if let Some(status) = self.poll()? {
+                return Ok(status);
+            }
+            if self.io.now() >= deadline {
+                let servers: Vec<_> = self.servers.iter().map(SocketAddr::to_string).collect();
+                return Err(Error::NoAnswer(servers.join(" or ")));
+            }
+            self.io.sleep_until(deadline.min(self.next_request))?;
+        }
+    }
+
+    fn send_request(&mut self, now: Time) {
+        let nonce: Nonce = self.io.random();
+        let mut request = [&[kind::STATUS_REQUEST], &MAGIC[..], &nonce].concat();
+        request.resize(REQUEST_BYTES, 0);
+        self.servers.iter().for_each(|&server| self.io.send(Route::new(server), &request));
+        self.io.flush();
+        self.requests.truncate(OPEN_REQUESTS - 1);
+        self.requests.push_front((nonce, now));
+        self.next_request = now + RETRY;
+    }
+
+    fn read_reply(&self, datagram: &[u8], now: Time) -> Option<Status> {
+        let mut reader = ByteReader::new(datagram.strip_prefix(&[kind::STATUS_REPLY])?);
+        let nonce: Nonce = reader.array().ok()?;
+        let &(_, sent_at) = self.requests.iter().find(|(sent, _)| *sent == nonce)?;
+        Status::read(&mut reader, now - sent_at).ok()
+    }
+}
+
+impl fmt::Debug for StatusQuery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StatusQuery").field("servers", &self.servers).finish_non_exhaustive()
+    }
+}
