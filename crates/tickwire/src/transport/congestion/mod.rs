@@ -236,7 +236,7 @@ impl Controller {
         if used_rate < self.rate / 2.0 {
             self.spare_rate = self.spare_rate.max(self.rate);
         }
-        self.rate = rate.clamp(MIN_RATE, self.rate);
+        self.rate = rate.min(self.rate).max(MIN_RATE);
         self.limit_met_at = Some(now);
     }
 
