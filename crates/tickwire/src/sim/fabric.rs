@@ -30,6 +30,8 @@ pub struct Traffic {
     pub received_packets: u64,
     /// Their bytes.
     pub received_bytes: u64,
+    /// Datagrams that its link dropped, in either direction, because the queue was full.
+    pub overflowed_packets: u64,
 }
 
 struct Site {
@@ -99,7 +101,10 @@ impl Fabric {
     }
 
     pub fn traffic(&self, ip: IpAddr) -> Traffic {
-        self.site_by_ip.get(&ip).map(|&site| self.sites[site].traffic).unwrap_or_default()
+        self.site_by_ip.get(&ip).map_or_else(Traffic::default, |&site| {
+            let Site { up, down, traffic } = &self.sites[site];
+            Traffic { overflowed_packets: up.overflows + down.overflows, ..*traffic }
+        })
     }
 
     pub fn unused_address(&mut self) -> SocketAddr {

@@ -148,6 +148,8 @@ impl Trip {
 #[derive(Debug)]
 pub(super) struct Shaper {
     pub link: Link,
+    /// Datagrams that found the queue full.
+    pub overflows: u64,
     rng: ChaCha8Rng,
     busy_until_nanos: u128,
     outage_until: Time,
@@ -157,7 +159,7 @@ pub(super) struct Shaper {
 
 impl Shaper {
     pub fn new(link: Link, rng: ChaCha8Rng) -> Self {
-        Self { link, rng, busy_until_nanos: 0, outage_until: Time::ZERO, last_through: Time::ZERO }
+        Self { link, overflows: 0, rng, busy_until_nanos: 0, outage_until: Time::ZERO, last_through: Time::ZERO }
     }
 
     fn happens(&mut self, chance: f64) -> bool {
@@ -179,6 +181,7 @@ impl Shaper {
             let entry_nanos = u128::from(trip.departure.as_micros()) * 1000;
             let start_nanos = self.busy_until_nanos.max(entry_nanos);
             if start_nanos - entry_nanos > link.queue.as_nanos() {
+                self.overflows += 1;
                 return None;
             }
             let bits = (len + IP_OVERHEAD) as u128 * 8;

@@ -1,0 +1,41 @@
+//! Runs tickwire beside other libraries on the same workloads. See `docs/performance.md`.
+
+mod bulk;
+mod fanout;
+mod measure;
+mod peers;
+mod reliable;
+mod report;
+mod stage;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Parser)]
+#[command(about = "Runs one benchmark, and prints its figures beside their targets")]
+struct Arguments {
+    name: Name,
+    /// Prints one flat JSON object in place of a table.
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Name {
+    /// The cost of a connection.
+    Fanout,
+    /// A reliable message on a bad network.
+    Reliable,
+    /// A download during play.
+    Bulk,
+}
+
+fn main() -> anyhow::Result<()> {
+    let arguments = Arguments::parse();
+    let report = match arguments.name {
+        Name::Fanout => fanout::run(),
+        Name::Reliable => reliable::run(),
+        Name::Bulk => bulk::run(),
+    }?;
+    println!("{}", if arguments.json { report.to_json() } else { report.to_table() });
+    Ok(())
+}
