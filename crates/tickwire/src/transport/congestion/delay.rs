@@ -6,6 +6,7 @@
 
 use crate::Time;
 use crate::transport::ack::STAMP_MICROS;
+use crate::transport::ledger::SentPacket;
 
 const WRAP_MICROS: i64 = 256 * STAMP_MICROS as i64;
 /// How far the one-way delay may seem to grow beyond the round trip's growth.
@@ -24,6 +25,8 @@ const INITIAL_JITTER_SECS: f64 = 0.001;
 struct Lowest {
     one_way_micros: i64,
     round_trip_micros: i64,
+    /// Of the packet with the lowest one-way delay.
+    train_bytes: u32,
 }
 
 #[derive(Debug, Default)]
@@ -38,14 +41,16 @@ pub(super) struct QueueDelay {
 }
 
 impl QueueDelay {
-    /// Takes the peer's clock `stamp` for a packet that left at `sent_at`. Delays may differ by
-    /// `blur` seconds for no other reason than the peer's frame rate. Returns the one-way delay in
-    /// seconds, offset included.
-    pub fn add(&mut self, now: Time, sent_at: Time, stamp: u8, blur: f64) -> f64 {
+    /// Takes the peer's clock `stamp` for a packet on a link that carries `rate` or more. Delays
+    /// may differ by `blur` seconds for no other reason than the peer's frame rate. Returns the
+    /// one-way delay in seconds, offset included.
+    pub fn add(&mut self, now: Time, packet: &SentPacket, stamp: u8, blur: f64, rate: f64) -> f64 {
+        let SentPacket { at: sent_at, train_bytes, .. } = *packet;
         let round_trip_micros = now.as_micros().saturating_sub(sent_at.as_micros()) as i64;
         let wrapped = i64::from(stamp) * STAMP_MICROS as i64 - sent_at.as_micros() as i64;
         let Some(periods) = &mut self.periods else {
-            self.periods = Some([Lowest { one_way_micros: wrapped, round_trip_micros }; PERIODS]);
+            self.periods =
+                Some([Lowest { one_way_micros: wrapped, round_trip_micros, train_bytes }; PERIODS]);
             (self.period_start, self.recent_at) = (now, now);
             (self.recent_micros, self.jitter) = ([wrapped; RECENT], INITIAL_JITTER_SECS);
             return wrapped as f64 * 1e-6;
@@ -55,13 +60,17 @@ impl QueueDelay {
         let growth = (round_trip_micros - lowest.round_trip_micros).max(0);
         let ceiling = lowest.one_way_micros + growth + UNWRAP_SLACK_MICROS;
         let one_way_micros = ceiling - (ceiling - wrapped).rem_euclid(WRAP_MICROS);
-        let sample = Lowest { one_way_micros, round_trip_micros };
+        let sample = Lowest { one_way_micros, round_trip_micros, train_bytes };
         if now.secs_since(self.period_start) >= PERIOD_SECS {
             periods.rotate_right(1);
             (periods[0], self.period_start) = (sample, now);
         }
         periods[0] = periods[0].min(sample);
-        self.remember(now, one_way_micros, blur);
+        // It may have waited for the packets that left with it, and that is no standing queue.
+        let own_wait =
+            (f64::from(train_bytes.saturating_sub(lowest.train_bytes)) / rate - blur).max(0.0);
+        let floor = lowest.one_way_micros.min(one_way_micros);
+        self.remember(now, (one_way_micros - (own_wait * 1e6) as i64).max(floor), blur);
         one_way_micros as f64 * 1e-6
     }
 
@@ -87,6 +96,12 @@ impl QueueDelay {
     pub fn base(&self) -> f64 {
         let periods = self.periods.iter().flatten();
         periods.map(|period| period.one_way_micros).min().unwrap_or(0) as f64 * 1e-6
+    }
+
+    /// The round trip of the empty path, in seconds.
+    pub fn lowest_round_trip(&self) -> f64 {
+        let periods = self.periods.iter().flatten();
+        periods.map(|period| period.round_trip_micros).min().unwrap_or(0) as f64 * 1e-6
     }
 
     /// How many samples [`standing`](Self::standing) looks at.
@@ -115,9 +130,10 @@ impl QueueDelay {
 
 impl Lowest {
     fn min(self, other: Self) -> Self {
+        let round_trip_micros = self.round_trip_micros.min(other.round_trip_micros);
         Self {
-            one_way_micros: self.one_way_micros.min(other.one_way_micros),
-            round_trip_micros: self.round_trip_micros.min(other.round_trip_micros),
+            round_trip_micros,
+            ..if other.one_way_micros < self.one_way_micros { other } else { self }
         }
     }
 }

@@ -4,6 +4,8 @@
 //! experiment tells them apart: when loss rises above what is usual, send less. If the loss stays,
 //! it is the link's own, becomes what is usual, and the rate comes back.
 
+use std::mem::take;
+
 use crate::Time;
 
 /// Redundancy aims to leave this share of small reliable messages to wait for a resend.
@@ -13,9 +15,13 @@ const MAX_EXTRA_COPIES: u8 = 6;
 const WINDOW_PACKETS: u32 = 48;
 const WINDOW_SECS: f64 = 0.1;
 /// Loss above this is never taken for the link's own.
-const MAX_USUAL_LOSS: f64 = 0.6;
+const MAX_USUAL_LOSS: f64 = 0.7;
 /// The most that one step cuts from the rate.
-const MAX_CUT: f64 = 0.3;
+const MAX_CUT: f64 = 0.75;
+/// Traffic below this many bytes a second is not held back on suspicion.
+const LIGHT_RATE: f64 = 32_000.0;
+/// While the rate is in full use, what is usual fades over this long, so that it is tested again.
+const DOUBT_SECS: f64 = 30.0;
 
 /// The share of recent packets that were lost.
 #[derive(Debug, Default)]
@@ -54,48 +60,72 @@ impl LossRate {
     }
 }
 
-/// What a window of packets says about the rate.
+/// What the packets say about the rate.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Verdict {
-    /// Go down to this rate, in bytes a second.
-    Cut(f64),
+    /// Go down to `rate`, in bytes a second.
+    Cut { rate: f64, used_rate: f64 },
     /// Cutting did not help, so go back to this rate.
     Restore(f64),
 }
 
-#[derive(Debug, Clone, Copy)]
-struct Experiment {
-    rate_before: f64,
-    /// If the loss falls below this, the cut has helped.
-    helped_below: f64,
+#[derive(Debug, Clone, Copy, Default)]
+struct Tally {
+    packets: u32,
+    lost: u32,
+}
+
+impl Tally {
+    fn loss(self) -> f64 {
+        f64::from(self.lost) / f64::from(self.packets)
+    }
+
+    /// How far its loss may be from `true_loss` by chance, for each standard deviation.
+    fn noise(self, true_loss: f64) -> f64 {
+        (true_loss.max(0.01) * (1.0 - true_loss) / f64::from(self.packets)).sqrt()
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self { packets: self.packets + other.packets, lost: self.lost + other.lost }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+enum Inquiry {
+    #[default]
+    None,
+    /// One window was bad, as one is after a short outage. The next decides.
+    Suspicion(Tally),
+    Experiment {
+        rate_before: f64,
+        before: Tally,
+        loss_if_ours: f64,
+    },
 }
 
 #[derive(Debug, Default)]
 pub(super) struct LossJudge {
-    usual: Option<f64>,
-    experiment: Option<Experiment>,
+    usual: f64,
+    inquiry: Inquiry,
     window_start: Time,
-    packets: u32,
-    lost: u32,
+    window: Tally,
     bytes: u64,
-    /// Packets are judged in order of sending, and only once none before them is still in doubt.
     newest_sent_at: Time,
 }
 
 impl LossJudge {
     /// The loss that the link has at any rate.
     pub fn usual(&self) -> f64 {
-        self.usual.unwrap_or(0.0)
+        self.usual
     }
 
     pub fn is_experimenting(&self) -> bool {
-        self.experiment.is_some()
+        matches!(self.inquiry, Inquiry::Experiment { .. })
     }
 
     pub fn add(&mut self, sent_at: Time, bytes: u16, lost: bool) {
         if sent_at >= self.window_start {
-            self.packets += 1;
-            self.lost += u32::from(lost);
+            self.window = self.window.and(Tally { packets: 1, lost: lost.into() });
             self.bytes += u64::from(bytes);
             self.newest_sent_at = self.newest_sent_at.max(sent_at);
         }
@@ -104,40 +134,47 @@ impl LossJudge {
     /// Judges the window if it is complete. `rate` is the allowed rate.
     pub fn judge(&mut self, now: Time, rate: f64) -> Option<Verdict> {
         let span = self.newest_sent_at.secs_since(self.window_start);
-        if self.packets < WINDOW_PACKETS || span < WINDOW_SECS {
+        if self.window.packets < WINDOW_PACKETS || span < WINDOW_SECS {
             return None;
         }
-        let packets = f64::from(self.packets);
-        let loss = f64::from(self.lost) / packets;
-        let sent_rate = self.bytes as f64 / span;
-        (self.packets, self.lost, self.bytes) = (0, 0, 0);
+        let used_rate = take(&mut self.bytes) as f64 / span;
+        let (window, inquiry) = (take(&mut self.window), take(&mut self.inquiry));
+        let loss = window.loss();
         self.window_start = self.newest_sent_at;
 
-        let usual = *self.usual.get_or_insert(loss.min(MAX_USUAL_LOSS));
-        let experiment = self.experiment.take();
-        if let Some(Experiment { rate_before, helped_below }) = experiment
-            && (helped_below..MAX_USUAL_LOSS).contains(&loss)
-        {
-            self.usual = Some(loss);
-            return Some(Verdict::Restore(rate_before));
+        if let Inquiry::Experiment { rate_before, before, loss_if_ours } = inquiry {
+            let has_helped = loss < (before.loss() + loss_if_ours) / 2.0
+                && loss < before.loss() - 1.5 * window.noise(before.loss());
+            if !has_helped && loss < MAX_USUAL_LOSS {
+                self.usual = before.and(window).loss().min(MAX_USUAL_LOSS);
+                return Some(Verdict::Restore(rate_before));
+            }
+            self.usual = self.usual.min(loss);
         }
-        let chance = 3.0 * (usual.max(0.01) * (1.0 - usual) / packets).sqrt();
-        if loss <= usual + chance + 0.02 {
-            self.usual = Some(usual + (loss - usual) / if loss < usual { 8.0 } else { 16.0 });
+        let (usual, is_in_full_use) = (self.usual, used_rate > 0.7 * rate);
+        if !is_in_full_use && used_rate < LIGHT_RATE {
+            self.usual += (loss.min(MAX_USUAL_LOSS) - usual) / 4.0;
             return None;
         }
-        // Traffic far below the allowed rate says nothing about that rate.
-        if sent_rate < rate / 4.0 {
-            self.usual = Some(((usual + loss) / 2.0).min(MAX_USUAL_LOSS));
+        if loss <= usual + 2.5 * window.noise(usual) + 0.02 {
+            let doubt = if is_in_full_use { (span / DOUBT_SECS).min(0.5) } else { 0.0 };
+            let drift = if is_in_full_use { 0.0 } else { (loss - usual) / 16.0 };
+            self.usual = (usual * (1.0 - doubt) + drift).min(MAX_USUAL_LOSS);
             return None;
         }
-        let kept = (0.9 * (1.0 - loss) / (1.0 - usual)).max(1.0 - MAX_CUT);
-        let loss_if_ours = (1.0 - (1.0 - loss) / kept).max(usual);
-        self.experiment = Some(Experiment {
-            rate_before: experiment.map_or(rate, |earlier| earlier.rate_before),
-            helped_below: (loss + loss_if_ours) / 2.0,
-        });
+        let before = match inquiry {
+            Inquiry::Suspicion(first) if first.loss() < 2.0 * loss => first.and(window),
+            Inquiry::Experiment { .. } => window,
+            _ => {
+                self.inquiry = Inquiry::Suspicion(window);
+                return None;
+            }
+        };
+        let arrived = 1.0 - before.loss();
+        let kept = (0.9 * arrived).max(1.0 - MAX_CUT);
+        let loss_if_ours = (1.0 - arrived / kept).max(usual);
+        self.inquiry = Inquiry::Experiment { rate_before: rate, before, loss_if_ours };
         self.window_start = now;
-        Some(Verdict::Cut(sent_rate.min(rate) * kept))
+        Some(Verdict::Cut { rate: used_rate.min(rate) * kept, used_rate })
     }
 }

@@ -64,7 +64,7 @@ impl Pacer {
         let saved = self.batch.max(if in_trains { shortest } else { 2.0 * PACKET });
         let step = if self.bulk_waiting { rate * elapsed.min(MAX_STEP_SECS) } else { 0.0 };
         self.bulk = (self.bulk + rate * elapsed - repaid).min(saved + step);
-        self.pouring = self.bulk >= self.batch || (self.pouring && self.bulk > 0.0);
+        self.pouring |= self.bulk >= self.batch;
     }
 
     fn debt_limit(&self) -> f64 {
@@ -86,6 +86,7 @@ impl Pacer {
 
     pub fn spend_bulk(&mut self, bytes: usize) {
         self.bulk -= bytes as f64;
+        self.pouring &= self.bulk > 0.0;
     }
 
     pub fn set_bulk_waiting(&mut self, waiting: bool) {

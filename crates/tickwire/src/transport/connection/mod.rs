@@ -136,7 +136,7 @@ impl Connection {
             ledger: Ledger::default(),
             outbox: Outbox::default(),
             inbox: Inbox::default(),
-            controller: Controller::new(now),
+            controller: Controller::new(now, 0),
             pacer: Pacer::new(now),
             candidate: None,
             received: Received::new(),

@@ -245,7 +245,7 @@ impl Connection {
         let Some(session) = self.session.as_mut().filter(|_| proven.is_some()) else { return };
         // A new port alone is a NAT's doing, and the path is the same.
         if session.route.remote().ip() != from.remote().ip() {
-            self.controller = Controller::new(now);
+            self.controller = Controller::new(now, self.counters.link_bytes);
         }
         tracing::debug!(old = %session.route.remote(), new = %from.remote(), "a client moved");
         session.route = from;

@@ -138,11 +138,12 @@ impl Connection {
     }
 
     pub(super) fn allowed_rate(&self, now: Time) -> f64 {
-        if self.is_silent(now) { TRICKLE_RATE } else { self.controller.rate(now) }
+        let is_blocked = self.is_silent(now) || self.controller.is_window_full();
+        if is_blocked { TRICKLE_RATE } else { self.controller.rate(now) }
     }
 
     pub(super) fn refill_pacer(&mut self, now: Time) {
-        self.pacer.refill(now, self.allowed_rate(now), self.controller.is_open(now));
+        self.pacer.refill(now, self.allowed_rate(now), self.controller.wants_trains(now));
     }
 
     fn next_wake(&mut self, now: Time) -> Time {
@@ -195,7 +196,7 @@ impl Connection {
             self.send_packet(&mut train, now, io);
         }
         if train.packets > 0 {
-            self.controller.on_flush(now, train.had_live);
+            self.controller.on_flush(now, self.counters.link_bytes, train.had_live);
         }
     }
 

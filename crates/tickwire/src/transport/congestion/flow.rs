@@ -1,0 +1,70 @@
+//! How fast bytes leave, and how fast the peer reads them.
+
+use std::collections::VecDeque;
+
+use crate::Time;
+use crate::transport::ledger::SentPacket;
+
+/// Rates are measured over this long.
+const MEASURE_SECS: f64 = 0.15;
+const MARK_SPACING_SECS: f64 = 0.024;
+
+/// Recent rates, in bytes a second.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Flow {
+    pub sent: f64,
+    /// What got through the narrowest point, if all that was lost was lost by chance.
+    pub carried: f64,
+    pub arrived: f64,
+}
+
+/// The counters at the moment when the peer read a packet.
+#[derive(Debug, Clone, Copy)]
+struct Mark {
+    sent_at: f64,
+    /// On the peer's clock.
+    read_at: f64,
+    sent_bytes: u64,
+    arrived_bytes: u64,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct FlowMeter {
+    marks: VecDeque<Mark>,
+    arrived_bytes: u64,
+}
+
+impl FlowMeter {
+    pub fn on_arrived(&mut self, packet: &SentPacket) {
+        self.arrived_bytes += u64::from(packet.bytes);
+    }
+
+    /// Takes the newest acknowledged packet, and its delay in seconds with any offset.
+    pub fn measure(&mut self, packet: &SentPacket, one_way: f64) -> Option<Flow> {
+        let sent_at = packet.at.secs_since(Time::ZERO);
+        let mark = Mark {
+            sent_at,
+            read_at: sent_at + one_way,
+            sent_bytes: packet.total_bytes,
+            arrived_bytes: self.arrived_bytes,
+        };
+        while self.marks.get(1).is_some_and(|next| mark.read_at - next.read_at >= MEASURE_SECS) {
+            self.marks.pop_front();
+        }
+        // A peer whose clock jumps back must not make the marks pile up.
+        if self.marks.back().is_some_and(|last| mark.read_at < last.read_at - MEASURE_SECS) {
+            self.marks.clear();
+        }
+        if self.marks.back().is_none_or(|last| mark.read_at - last.read_at >= MARK_SPACING_SECS) {
+            self.marks.push_back(mark);
+        }
+        let old = self.marks.front()?;
+        let span = mark.read_at - old.read_at;
+        let bytes = (mark.sent_bytes - old.sent_bytes) as f64;
+        (span >= MEASURE_SECS / 2.0).then(|| Flow {
+            sent: bytes / (sent_at - old.sent_at).max(MARK_SPACING_SECS),
+            carried: bytes / span,
+            arrived: (mark.arrived_bytes - old.arrived_bytes) as f64 / span,
+        })
+    }
+}
