@@ -13,6 +13,17 @@ impl Client {
         self.dialer.send(channel, Payload::Borrowed(data.as_ref()), false).map(drop)
     }
 
+    /// Does [`send`](Self::send) with a serde value, which
+    /// [`decode_serde`](crate::Message::decode_serde) reads.
+    #[cfg(feature = "serde")]
+    pub fn send_serde<T: serde::Serialize + ?Sized>(
+        &mut self,
+        channel: Channel,
+        value: &T,
+    ) -> Result<(), SendError> {
+        self.send(channel, crate::Message::encode_serde(value)?)
+    }
+
     /// Queues a reliable message that can be followed and cancelled, and whose arrival is reported
     /// as [`Delivered`](crate::ClientEvent::Delivered). An `Arc` is not copied.
     pub fn send_tracked(

@@ -19,6 +19,18 @@ impl Server {
         self.host.send(client, channel, Payload::Borrowed(data.as_ref()), false).map(drop)
     }
 
+    /// Does [`send`](Self::send) with a serde value, which
+    /// [`decode_serde`](crate::Message::decode_serde) reads.
+    #[cfg(feature = "serde")]
+    pub fn send_serde<T: serde::Serialize + ?Sized>(
+        &mut self,
+        client: ClientId,
+        channel: Channel,
+        value: &T,
+    ) -> Result<(), SendError> {
+        self.send(client, channel, crate::Message::encode_serde(value)?)
+    }
+
     /// Queues a message for each of `clients`. One whose queue is full does not keep it from the
     /// others, and one that has left is skipped. A large reliable message is stored only once.
     pub fn send_to(

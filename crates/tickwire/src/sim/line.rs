@@ -76,6 +76,11 @@ impl<T: Clone> Line<T> {
         trip.is_some_and(|trip| self.in_flight.push(trip, label, datagram))
     }
 
+    /// How many datagrams are on the line.
+    pub fn in_flight(&self) -> usize {
+        self.in_flight.datagrams.len()
+    }
+
     /// When the next datagram arrives.
     pub fn next_arrival(&self) -> Option<Time> {
         self.in_flight.next_arrival()

@@ -8,6 +8,7 @@ use bytes::Bytes;
 
 use super::Channel;
 use super::channel::Lane;
+use super::text::printable;
 
 /// A received message. It dereferences to its bytes.
 ///
@@ -29,22 +30,15 @@ impl Message {
         self.channel
     }
 
+    /// Its bytes as text that is safe to print or log: control characters are escaped, and what is
+    /// not UTF-8 is replaced.
+    pub fn text(&self) -> String {
+        printable(&String::from_utf8_lossy(&self.data))
+    }
+
     /// Its bytes. A large message is not copied.
     pub fn into_vec(self) -> Vec<u8> {
         self.data.into()
-    }
-
-    /// Reads the value that `send_serde` wrote.
-    #[cfg(feature = "serde")]
-    pub fn decode_serde<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T, DecodeError> {
-        let wanted = std::any::type_name::<T>();
-        match postcard::take_from_bytes(&self.data) {
-            Ok((value, [])) => Ok(value),
-            Ok((_, rest)) => {
-                Err(DecodeError { wanted, problem: format!("{} bytes are left over", rest.len()) })
-            }
-            Err(error) => Err(DecodeError { wanted, problem: error.to_string() }),
-        }
     }
 }
 
@@ -66,25 +60,6 @@ impl fmt::Debug for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Message({} bytes on {})", self.data.len(), self.channel)
     }
-}
-
-/// A message does not hold a value of the type that was asked for.
-#[cfg(feature = "serde")]
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("the message is not a {wanted}: {problem}")]
-pub struct DecodeError {
-    wanted: &'static str,
-    problem: String,
-}
-
-/// Writes `value` over `buffer`, whose memory is used again from call to call.
-#[cfg(feature = "serde")]
-pub(crate) fn encode_serde<T: serde::Serialize + ?Sized>(
-    value: &T,
-    mut buffer: Vec<u8>,
-) -> Result<Vec<u8>, SendError> {
-    buffer.clear();
-    postcard::to_extend(value, buffer).map_err(|error| SendError::Encode(error.to_string()))
 }
 
 /// Names a tracked message within its connection.

@@ -27,6 +27,8 @@ pub(crate) mod packet;
 mod path;
 mod reason;
 mod round_trip;
+#[cfg(feature = "serde")]
+mod serde_messages;
 mod settings;
 mod stats;
 pub(crate) mod status;
@@ -38,10 +40,10 @@ pub use channel::{Channel, Delivery, Priority};
 pub use client_id::ClientId;
 pub use keep_alive::KeepAlive;
 pub use keys::{KeyError, PublicKey, RejoinTicket, ServerKey, TokenKey};
-#[cfg(feature = "serde")]
-pub use message::DecodeError;
 pub use message::{Message, MessageId, Progress, SendError, Unsent};
 pub use reason::Reason;
+#[cfg(feature = "serde")]
+pub use serde_messages::SerdeError;
 pub use stats::{ChannelStats, Stats};
 pub use status::{Status, StatusQuery};
 pub use token::ConnectToken;
@@ -51,8 +53,6 @@ pub(crate) use cipher::{Secret, authenticate, same_secret};
 pub(crate) use connection::{Connection, Side};
 pub(crate) use inbox::{Arrival, Mail, Mailroom};
 pub(crate) use io::Io;
-#[cfg(feature = "serde")]
-pub(crate) use message::encode_serde;
 pub(crate) use outbox::{Fate, Payload};
 pub(crate) use settings::Settings;
 pub(crate) use token::TokenContents;

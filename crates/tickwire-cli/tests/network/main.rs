@@ -1,0 +1,6 @@
+//! The commands about connections, as real processes on loopback.
+
+mod keys;
+mod proxy;
+mod status;
+mod support;
