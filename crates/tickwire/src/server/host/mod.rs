@@ -82,6 +82,8 @@ pub(super) struct Host {
     /// When each slot next needs a turn. It is apart from the peers so that a scan stays in cache.
     wakes: Vec<Time>,
     next_wake: Time,
+    /// Picks the slot that a transmit starts at.
+    turns: u16,
     free_slots: Vec<u16>,
     /// Slots that are freed once all notices have been taken.
     ended_slots: Vec<u16>,
@@ -119,6 +121,7 @@ impl Host {
             peers: Vec::new(),
             wakes: Vec::new(),
             next_wake: Time::NEVER,
+            turns: 0,
             free_slots: Vec::new(),
             ended_slots: Vec::new(),
             by_address: HashMap::new(),

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
+
 use super::{Host, Notice, Stage};
 use crate::limits::{DATAGRAMS_PER_CONNECTION, DATAGRAMS_PER_UPDATE, MAX_DATAGRAM_BYTES};
 use crate::transport::packet::{claimed_slot, kind};
@@ -10,6 +12,8 @@ use crate::{ClientId, Error, Reason, ServerEvent, Time};
 
 /// How soon to look again at hellos that the rate limit holds back.
 const HELLO_POLL: Duration = Duration::from_millis(2);
+/// The golden ratio of 2^16. Its multiples spread evenly, however many turns there are in a tick.
+const GOLDEN_STEP: u16 = 40_503;
 
 impl Host {
     /// Notes a call from the game. Its own stall must not look like the silence of its clients.
@@ -58,15 +62,17 @@ impl Host {
             self.gate.on_proven(&peer.knock);
             (peer.stage, is_new_here) = (Stage::Proven, true);
         }
+        let (client, old) = (peer.id, std::mem::replace(&mut peer.address, address));
+        // The mail is this connection's, so it must be taken before another is touched.
+        let request = self.take_mail(slot);
         if is_new_here {
-            let (client, old) = (peer.id, std::mem::replace(&mut peer.address, address));
             self.vacate(old, client);
             // Only one socket has an address and port, so the earlier holder's process is gone.
             if let Some(earlier) = self.by_address.insert(address, client) {
                 self.close(earlier, Reason::Replaced, Time::ZERO);
             }
         }
-        self.report(slot);
+        self.follow_up(slot, request);
     }
 
     fn vacate(&mut self, address: std::net::SocketAddr, client: ClientId) {
@@ -81,7 +87,10 @@ impl Host {
             return;
         }
         self.next_wake = Time::NEVER;
-        for slot in 0..self.wakes.len() {
+        // Whoever is served last waits behind the others on a shared link, and would yield to them.
+        self.turns = self.turns.wrapping_add(GOLDEN_STEP);
+        let first = (usize::from(self.turns) * self.wakes.len()) >> u16::BITS;
+        for slot in (first..self.wakes.len()).chain(0..first) {
             if self.wakes[slot] <= now {
                 self.wakes[slot] = self.serve(slot as u16, now);
             }
@@ -120,7 +129,13 @@ impl Host {
 
     /// Turns what has just happened on a connection into notices.
     pub(super) fn report(&mut self, slot: u16) {
-        let Some(peer) = &mut self.peers[usize::from(slot)] else { return };
+        let request = self.take_mail(slot);
+        self.follow_up(slot, request);
+    }
+
+    /// Returns the join request, if that has come.
+    fn take_mail(&mut self, slot: u16) -> Option<Bytes> {
+        let peer = self.peers[usize::from(slot)].as_mut()?;
         let (client, is_playing) = (peer.id, matches!(peer.stage, Stage::Playing(_)));
         let mut request = None;
         while let Some(mail) = self.mailroom.mail.pop_front() {
@@ -140,10 +155,15 @@ impl Host {
             peer.has_notice = true;
             self.notices.push_back(Notice::News(client));
         }
+        request
+    }
+
+    fn follow_up(&mut self, slot: u16, request: Option<Bytes>) {
+        let Some(peer) = &self.peers[usize::from(slot)] else { return };
         if peer.connection.reason().is_some() {
             self.report_ending(slot);
         } else if let Some(request) = request {
-            self.consider(client, &request);
+            self.consider(peer.id, &request);
         }
     }
 

@@ -14,6 +14,8 @@ const UNWRAP_SLACK_MICROS: i64 = 150_000;
 /// The empty path is the lowest delay of this many periods, so clock drift stays small.
 const PERIODS: usize = 4;
 const PERIOD_SECS: f64 = 2.5;
+/// A rise is measured from the lowest delay of the last one or two spans of this length.
+const LULL_SECS: f64 = 0.5;
 const RECENT: usize = 10;
 /// Samples closer together than this count as one.
 const MERGE_SECS: f64 = 0.008;
@@ -37,7 +39,11 @@ pub(super) struct QueueDelay {
     /// The newest sample comes first.
     recent_micros: [i64; RECENT],
     recent_at: Time,
+    newest_micros: i64,
     jitter: f64,
+    /// The lowest standing delay of this lull and of the one before.
+    lulls: [i64; 2],
+    lull_start: Time,
 }
 
 impl QueueDelay {
@@ -53,6 +59,8 @@ impl QueueDelay {
                 Some([Lowest { one_way_micros: wrapped, round_trip_micros, train_bytes }; PERIODS]);
             (self.period_start, self.recent_at) = (now, now);
             (self.recent_micros, self.jitter) = ([wrapped; RECENT], INITIAL_JITTER_SECS);
+            (self.lulls, self.lull_start) = ([wrapped; 2], now);
+            self.newest_micros = wrapped;
             return wrapped as f64 * 1e-6;
         };
         // The way there cannot have grown by more than the round trip, which settles the wrap.
@@ -60,6 +68,7 @@ impl QueueDelay {
         let growth = (round_trip_micros - lowest.round_trip_micros).max(0);
         let ceiling = lowest.one_way_micros + growth + UNWRAP_SLACK_MICROS;
         let one_way_micros = ceiling - (ceiling - wrapped).rem_euclid(WRAP_MICROS);
+        self.newest_micros = one_way_micros;
         let sample = Lowest { one_way_micros, round_trip_micros, train_bytes };
         if now.secs_since(self.period_start) >= PERIOD_SECS {
             periods.rotate_right(1);
@@ -71,6 +80,11 @@ impl QueueDelay {
             (f64::from(train_bytes.saturating_sub(lowest.train_bytes)) / rate - blur).max(0.0);
         let floor = lowest.one_way_micros.min(one_way_micros);
         self.remember(now, (one_way_micros - (own_wait * 1e6) as i64).max(floor), blur);
+        let standing = self.standing_micros();
+        if now.secs_since(self.lull_start) >= LULL_SECS {
+            (self.lulls, self.lull_start) = ([standing, self.lulls[0]], now);
+        }
+        self.lulls[0] = self.lulls[0].min(standing);
         one_way_micros as f64 * 1e-6
     }
 
@@ -116,6 +130,17 @@ impl QueueDelay {
     /// The queue that even the luckiest recent packet met, in seconds.
     pub fn standing(&self) -> f64 {
         (self.standing_micros() as f64 * 1e-6 - self.base()).max(0.0)
+    }
+
+    /// The queue that the newest packet met, its own train included, in seconds.
+    pub fn newest(&self) -> f64 {
+        self.newest_micros as f64 * 1e-6 - self.base()
+    }
+
+    /// How much the queue has grown of late, in seconds. Unlike [`standing`](Self::standing), it
+    /// is not misled by one lucky packet long ago.
+    pub fn rise(&self) -> f64 {
+        (self.standing_micros() - self.lulls[0].min(self.lulls[1])) as f64 * 1e-6
     }
 
     /// Takes the present delay for that of the empty path.

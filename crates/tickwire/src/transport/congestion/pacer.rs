@@ -89,6 +89,11 @@ impl Pacer {
         self.pouring &= self.bulk > 0.0;
     }
 
+    /// Gives up the rest of the batch that is leaving.
+    pub fn end_batch(&mut self) {
+        (self.bulk, self.pouring) = (self.bulk.min(0.0), false);
+    }
+
     pub fn set_bulk_waiting(&mut self, waiting: bool) {
         self.bulk_waiting = waiting;
     }

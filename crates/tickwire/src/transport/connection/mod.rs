@@ -35,7 +35,7 @@ pub(crate) enum Side {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Running,
-    /// We are closing. What was queued still goes out, and nothing new is taken in.
+    /// We are closing. What was queued still goes out, and a server takes in nothing new.
     Lingering {
         until: Time,
     },
@@ -170,6 +170,13 @@ impl Connection {
     /// Lets the game's traffic flow.
     pub fn admit(&mut self, peer_max_message_bytes: usize) {
         self.peer_max_message_bytes = peer_max_message_bytes.min(MAX_MESSAGE_BYTES);
+        let (size, limit) = (self.outbox.largest_reliable_message(), self.peer_max_message_bytes);
+        if size > limit {
+            return self.abort(Reason::Incompatible(format!(
+                "a message that was queued while connecting has {size} bytes, and the server's \
+                 limit is {limit}"
+            )));
+        }
         self.outbox.admitted = true;
     }
 
@@ -177,7 +184,7 @@ impl Connection {
         self.session.as_ref().map(|session| session.route)
     }
 
-    /// Why it is closing or has ended. Nothing more arrives once there is a reason.
+    /// Why it is closing or has ended.
     pub fn reason(&self) -> Option<&Reason> {
         self.reason.as_ref()
     }

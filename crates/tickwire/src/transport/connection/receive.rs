@@ -92,7 +92,7 @@ impl Connection {
             }
         }
         let mut frames = Frames::new(packet.header.flags, reader);
-        let refused = self.must_refuse(frames.clone())?;
+        let refused = self.must_refuse(frames.clone(), now)?;
         let mut ack_at = Time::NEVER;
         while let Some(frame) = frames.read()? {
             if !refused || matches!(frame, Frame::Close(_) | Frame::Closed) {
@@ -113,10 +113,19 @@ impl Connection {
         Ok(())
     }
 
+    /// A client that lingers still listens, so that a server which closes too need not wait.
+    fn is_deaf(&self, now: Time) -> bool {
+        match self.phase {
+            Phase::Running => false,
+            Phase::Lingering { until } => self.side == Side::Server || now >= until,
+            Phase::Farewell { .. } | Phase::Ended => true,
+        }
+    }
+
     /// An acknowledgement is a promise to hand over, so a packet that holds anything that cannot
     /// be handed over is treated as lost.
-    fn must_refuse(&self, mut frames: Frames<'_>) -> Result<bool, Malformed> {
-        let is_closing = self.reason.is_some();
+    fn must_refuse(&self, mut frames: Frames<'_>, now: Time) -> Result<bool, Malformed> {
+        let is_closing = self.is_deaf(now);
         if !is_closing && self.inbox.has_room_for_parcels() {
             return Ok(false);
         }
@@ -146,7 +155,7 @@ impl Connection {
             _ => None,
         };
         if matches!(frame, Frame::Parcel(_)) || lane.is_some() {
-            if self.reason.is_some() {
+            if self.is_deaf(now) {
                 return Ok(());
             }
             let is_early = self.side == Side::Server && !self.outbox.admitted;

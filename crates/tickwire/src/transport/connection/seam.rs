@@ -7,7 +7,7 @@ use super::Connection;
 use crate::Time;
 use crate::limits::{DEFAULT_MAX_MESSAGE_BYTES, MAX_PARCEL};
 use crate::transport::packet::IP_OVERHEAD;
-use crate::transport::{Arrival, Fate, Payload, Priority, Progress, Reason, SendError, Stream};
+use crate::transport::{Arrival, Fate, Payload, Priority, Reason, SendError, Stream};
 
 /// What the link carries with each parcel that has a packet to itself.
 const PARCEL_OVERHEAD: usize = IP_OVERHEAD + 23;
@@ -33,11 +33,6 @@ impl Connection {
     ) -> Result<(), SendError> {
         let limits = (DEFAULT_MAX_MESSAGE_BYTES, 2 * DEFAULT_MAX_MESSAGE_BYTES);
         self.queue((stream.lane(), Priority::High), payload, tag, limits).map(drop)
-    }
-
-    /// How much of the system message that is now arriving on `stream` is here.
-    pub fn system_progress(&self, stream: Stream) -> Option<Progress> {
-        self.inbox.progress(stream.lane())
     }
 
     /// The next notice. Those from one acknowledgement come together, in no particular order.

@@ -21,6 +21,9 @@ const GIVE_UP_SECS: f64 = 1.0;
 /// still on a link that loses many of them.
 const SILENCE_SECS: f64 = 0.15;
 const SILENCE_SECS_PER_LOSS: f64 = 1.5;
+/// A probe waits this many seconds beyond the path's own time at most, and longer after the first few.
+const PROBE_SLACK_SECS: f64 = 0.08;
+const EAGER_PROBES: u8 = 4;
 /// A copy of a message rides in a packet this long after the last, or leaves alone after this long.
 const COPY_SPACING_SECS: f64 = 0.004;
 const COPY_DEADLINE_SECS: f64 = 0.025;
@@ -127,8 +130,11 @@ impl Connection {
         if !self.ledger.has_cargo_at_sea() {
             return Time::NEVER;
         }
-        let backoff = 1.0 + f64::from(self.clocks.probes.saturating_sub(2));
-        self.clocks.asked_at.after_secs((self.ack_latency.upper() + 0.02) * backoff)
+        // Lost acknowledgements inflate the latency, just when a probe is needed most.
+        let path = Some(self.controller.lowest_round_trip()).filter(|&secs| secs > 0.0);
+        let by_path = 1.5 * path.unwrap_or(self.round_trip.mean) + PROBE_SLACK_SECS;
+        let backoff = 1.0 + f64::from(self.clocks.probes.saturating_sub(EAGER_PROBES)) / 2.0;
+        self.clocks.asked_at.after_secs((self.ack_latency.upper() + 0.02).min(by_path) * backoff)
     }
 
     fn is_silent(&self, now: Time) -> bool {
@@ -138,7 +144,8 @@ impl Connection {
     }
 
     pub(super) fn allowed_rate(&self, now: Time) -> f64 {
-        let is_blocked = self.is_silent(now) || self.controller.is_window_full();
+        let is_blocked =
+            self.is_silent(now) || self.controller.is_window_full(self.counters.link_bytes);
         if is_blocked { TRICKLE_RATE } else { self.controller.rate(now) }
     }
 
@@ -149,6 +156,9 @@ impl Connection {
     fn next_wake(&mut self, now: Time) -> Time {
         let waiting = self.outbox.waiting();
         self.pacer.set_bulk_waiting(waiting != Classes::default());
+        if waiting != Classes::default() {
+            self.controller.on_backlog(now);
+        }
         let mut wake = (self.clocks.heard_at + self.settings.timeout)
             .min(self.ping_at())
             .min(self.probe_at())
@@ -268,6 +278,9 @@ impl Connection {
         let bulk_bytes = if bulk_bytes > 0 && !has_live { bytes } else { bulk_bytes };
         self.pacer.spend_bulk(bulk_bytes);
         self.pacer.spend_live(bytes - bulk_bytes);
+        if bulk_bytes > 0 && self.controller.is_window_full(self.counters.link_bytes) {
+            self.pacer.end_batch();
+        }
         train.had_live |= has_live && self.outbox.admitted && self.ledger.next_number() > 4;
     }
 

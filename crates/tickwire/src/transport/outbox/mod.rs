@@ -88,7 +88,7 @@ struct Sender {
 impl Sender {
     fn class(&self) -> Option<Class> {
         match &self.queue {
-            Queue::Unreliable(queue) => queue.has_data().then_some(Class::Live),
+            Queue::Unreliable(queue) => queue.class(),
             Queue::Reliable(queue) => queue.class(),
         }
     }
@@ -329,6 +329,16 @@ impl Outbox {
             Queue::Reliable(queue) => queue.progress(id.number),
             Queue::Unreliable(_) => None,
         }
+    }
+
+    /// The size of the largest of the game's reliable messages that wait.
+    pub fn largest_reliable_message(&self) -> usize {
+        let of_game = self.senders.iter().filter(|it| it.lane.code() < Lane::CONTROL.code());
+        let sizes = of_game.map(|sender| match &sender.queue {
+            Queue::Reliable(queue) => queue.largest_message(),
+            Queue::Unreliable(_) => 0,
+        });
+        sizes.max().unwrap_or(0)
     }
 
     pub fn queued_bytes(&self) -> usize {

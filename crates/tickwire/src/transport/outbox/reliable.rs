@@ -101,6 +101,10 @@ impl ReliableQueue {
         self.queued_bytes
     }
 
+    pub fn largest_message(&self) -> usize {
+        self.entries.iter().map(|entry| entry.len).max().unwrap_or(0)
+    }
+
     fn position(&self, number: u64) -> Option<usize> {
         let position = usize::try_from(number.checked_sub(self.first_number)?).ok()?;
         (position < self.entries.len()).then_some(position)

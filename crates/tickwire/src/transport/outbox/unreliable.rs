@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Counters, Loading};
+use super::{Class, Counters, Loading};
 use crate::Time;
 use crate::limits::{MAX_UNRELIABLE_WAIT, MESSAGE_COST};
 use crate::transport::byte_queue::ByteQueue;
@@ -11,6 +11,8 @@ use crate::transport::frame::{Piece, piece_count, piece_range};
 
 /// Messages are often tiny and sent in hundreds, so each counts for less than a reliable one.
 const COST: usize = MESSAGE_COST / 8;
+/// A larger message is paced, since in one burst it could overflow a slow link's queue.
+const LIVE_MESSAGE_BYTES: usize = 16 * 1024;
 
 #[derive(Debug)]
 struct Waiting {
@@ -36,6 +38,11 @@ impl UnreliableQueue {
 
     pub fn has_data(&self) -> bool {
         !self.waiting.is_empty()
+    }
+
+    pub fn class(&self) -> Option<Class> {
+        let next = self.waiting.front()?;
+        Some(if next.len <= LIVE_MESSAGE_BYTES { Class::Live } else { Class::Bulk })
     }
 
     pub fn queued_bytes(&self) -> usize {

@@ -1,0 +1,122 @@
+//! Emptying a queue that stands, and telling one of our own making from a longer route.
+
+use super::flow::Flow;
+use super::{Controller, MIN_RATE, TRICKLE_RATE};
+use crate::Time;
+use crate::transport::ledger::SentPacket;
+
+/// A drain aims to take this long.
+const DRAIN_SECS: f64 = 0.12;
+const MAX_DRAIN_SECS: f64 = 2.0;
+/// After this many drains in a row that left the queue standing, it is not ours.
+const FUTILE_DRAINS: u8 = 2;
+/// Delay that comes back although the rate has not is tolerated, by this step up to this limit.
+const TOLERANCE_STEP_SECS: f64 = 0.01;
+const MAX_TOLERANCE_SECS: f64 = 0.04;
+/// About how long a queue grows before we hear of it.
+const NEWS_SECS: f64 = 0.2;
+
+/// The rate after a drain, as a share of what the link carried. The faster of two flows gives more.
+fn resume_share(capacity: f64) -> f64 {
+    (0.93 - 0.02 * (capacity / 125_000.0).log2()).clamp(0.83, 0.97)
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Drain {
+    rate: f64,
+    since: Time,
+    until: Time,
+    /// Samples of packets sent after the drain that are needed to judge it.
+    samples_needed: usize,
+    /// The longest queue that it has to empty, in seconds.
+    queue: f64,
+    futile: u8,
+    rate_before: f64,
+}
+
+impl Drain {
+    /// The lowered rate, while it lasts.
+    pub fn rate_at(self, now: Time) -> Option<f64> {
+        (now < self.until).then_some(self.rate)
+    }
+}
+
+impl Controller {
+    /// The rate and the end of a drain that empties the queue which `packet` met, and all that has
+    /// been added to it while the news was on its way.
+    fn plan_drain(&self, now: Time, packet: &SentPacket, queue: f64, capacity: f64) -> (f64, Time) {
+        let sent_since = self.sent_bytes.saturating_sub(packet.total_bytes) as f64;
+        let added = sent_since / capacity.max(MIN_RATE) - now.secs_since(packet.at);
+        let backlog = queue.max(self.delay.newest() - self.blur()) + added.max(0.0);
+        let cut = (backlog / DRAIN_SECS).clamp(0.2, 0.7);
+        let until = now.after_secs((backlog / cut).min(MAX_DRAIN_SECS));
+        ((capacity * (1.0 - cut)).max(TRICKLE_RATE), until)
+    }
+
+    pub(super) fn start_drain(
+        &mut self,
+        now: Time,
+        packet: &SentPacket,
+        queue: f64,
+        flow: Flow,
+        previous: Option<Drain>,
+    ) {
+        let has_stayed = |last: &Drain| queue + self.blur() > 0.8 * last.queue;
+        let futile = previous.filter(has_stayed).map_or(0, |last| last.futile + 1);
+        let rate_before = previous.filter(|_| futile > 0).map_or(self.rate, |d| d.rate_before);
+        if futile >= FUTILE_DRAINS {
+            // The route has changed, or others keep the queue full. Yielding would only starve us.
+            self.delay.rebase();
+            (self.last_capacity, self.limit_met_at) = (0.0, None);
+            return self.raise(rate_before.min(3.0 * self.rate));
+        }
+        if previous.is_none() {
+            self.tolerance = if self.rate < self.last_capacity {
+                (self.tolerance + TOLERANCE_STEP_SECS).min(MAX_TOLERANCE_SECS)
+            } else {
+                self.tolerance / 2.0
+            };
+        }
+        // Just after a drain, the link may have carried little only because little was sent.
+        // And a short queue cannot have come from a rate that is far too high.
+        let used_rate = self.used_rate(now, flow);
+        let least = match previous {
+            Some(_) => 0.85 * self.rate,
+            None => used_rate * (1.0 - queue / NEWS_SECS),
+        };
+        let capacity = self.capacity(flow).max(least).min(self.rate);
+        let (rate, until) = self.plan_drain(now, packet, queue, capacity);
+        self.cut(now, capacity * resume_share(capacity), used_rate);
+        (self.last_capacity, self.queue_was_empty) = (capacity, false);
+        let samples_needed = self.delay.filter_len();
+        self.drain =
+            Some(Drain { rate, since: now, until, samples_needed, queue, futile, rate_before });
+    }
+
+    /// Returns whether a drain is under way, or its outcome is not known yet.
+    pub(super) fn follow_drain(
+        &mut self,
+        now: Time,
+        packet: &SentPacket,
+        queue: f64,
+        flow: Option<Flow>,
+    ) -> bool {
+        let Some(mut drain) = self.drain else { return false };
+        drain.samples_needed -= usize::from(packet.at >= drain.until);
+        let is_worse = packet.at < drain.since && queue > drain.queue;
+        if let Some(flow) = flow.filter(|_| is_worse) {
+            // The first measure was partly of the time before the link slowed down.
+            let capacity = self.capacity(flow);
+            if capacity < 0.8 * self.last_capacity.min(flow.sent) {
+                self.cut(now, capacity * resume_share(capacity), flow.sent);
+                (drain.rate, drain.until) = self.plan_drain(now, packet, queue, capacity);
+                (self.last_capacity, self.carried_rate) = (capacity, capacity);
+            }
+        }
+        if packet.at < drain.until {
+            drain.queue = drain.queue.max(queue);
+        }
+        self.drain = Some(drain);
+        drain.samples_needed > 0
+    }
+}
