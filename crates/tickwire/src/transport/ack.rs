@@ -71,6 +71,12 @@ impl Received {
         }
     }
 
+    /// As if the sender knew of the fate of all packets below `end`.
+    #[cfg(test)]
+    pub fn starting_at(end: u64) -> Self {
+        Self { end, confirmed_end: end, reported_end: end, ..Self::new() }
+    }
+
     pub fn end(&self) -> u64 {
         self.end
     }

@@ -83,6 +83,12 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
+    /// As if all packets below `number` had been sent and acknowledged.
+    #[cfg(test)]
+    pub fn starting_at(number: u64) -> Self {
+        Self { first_number: number, settled_end: number, acked_end: number, ..Self::default() }
+    }
+
     pub fn next_number(&self) -> u64 {
         self.first_number + self.entries.len() as u64
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tickwire::sim::{Link, Network};
 use tickwire::{
-    Channel, Client, ClientBuilder, ClientEvent, ClientId, Priority, Protocol, Reason, Server,
-    ServerBuilder, ServerEvent,
+    Channel, Client, ClientBuilder, ClientEvent, ClientId, ClientInfo, Priority, Protocol, Reason,
+    Server, ServerBuilder, ServerEvent,
 };
 
 pub const FRAME: Duration = Duration::from_micros(16_667);
@@ -169,6 +169,40 @@ impl Game {
             self.step();
         }
         self.network.now() - start
+    }
+
+    /// Why the server saw a client leave.
+    pub fn left(&self, id: ClientId) -> Option<&Reason> {
+        self.events.iter().find_map(|event| match event {
+            ServerEvent::Left { client, reason } if *client == id => Some(reason),
+            _ => None,
+        })
+    }
+
+    /// Tries to join, and returns the reason for the refusal, which both sides must agree on.
+    #[track_caller]
+    pub fn refusal(&mut self, client: ClientBuilder) -> Reason {
+        let player = self.add(client, distant());
+        self.refusal_of(player)
+    }
+
+    #[track_caller]
+    pub fn refusal_of(&mut self, player: usize) -> Reason {
+        self.run_until(secs(70), |game| game.players[player].ending().is_some());
+        let [ClientEvent::Refused(seen)] = &self.players[player].events[..] else {
+            panic!("not a refusal: {:?}", self.players[player].events);
+        };
+        let from = self.players[player].client.local_addr();
+        let at_server = self.events.iter().rev().find_map(|event| match event {
+            ServerEvent::Refused { address, reason, .. } if *address == from => Some(reason),
+            _ => None,
+        });
+        assert_eq!(at_server, Some(seen));
+        seen.clone()
+    }
+
+    pub fn info(&self, player: usize) -> &ClientInfo {
+        self.server.client_info(self.id(player)).expect("the client has joined")
     }
 
     pub fn messages(&self, from: ClientId, channel: Channel) -> Vec<&[u8]> {

@@ -1,6 +1,17 @@
 //! Connections and messages, through the public API.
 
+mod admission;
+mod congestion;
+mod endings;
+mod floods;
+mod forgery;
 mod harness;
 mod messages;
+mod moving;
+mod queues;
+mod scenarios;
+mod simulator;
 #[cfg(feature = "net")]
 mod sockets;
+mod tap;
+mod trust;

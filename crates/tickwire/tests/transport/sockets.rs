@@ -1,8 +1,16 @@
 //! Real UDP on the loopback interface.
 
-use std::time::Instant;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-use tickwire::{Channel, Client, ClientEvent, Server, ServerEvent};
+use tickwire::net::{System, Udp, resolve};
+use tickwire::transport::{Carrier, Route};
+use tickwire::{
+    Channel, Client, ClientBuilder, ClientEvent, Reason, Server, ServerBuilder, ServerEvent,
+};
 
 use crate::harness::{client, ms, pattern, secs, server};
 
@@ -50,4 +58,148 @@ fn messages_cross_ipv4_ipv6_and_host_names() {
             client().connect(format!("{host}:{}", server.local_addr().port())).unwrap();
         echo(&mut server, &mut client, &pattern(1, 50_000));
     }
+}
+
+fn pair(server: ServerBuilder, client: ClientBuilder) -> (Server, Client) {
+    let mut server = server.listen("127.0.0.1:0").unwrap();
+    let mut client = client.connect(server.local_addr()).unwrap();
+    echo(&mut server, &mut client, b"hello");
+    (server, client)
+}
+
+#[test]
+fn a_large_message_crosses_real_sockets() {
+    let (mut server, mut client) = pair(server(), client());
+    echo(&mut server, &mut client, &pattern(1, 10_000_000));
+}
+
+#[test]
+fn the_helper_thread_carries_either_end_through_a_stall() {
+    let (mut server, mut client) = pair(server().timeout(secs(2)), client().timeout(secs(2)));
+    server.wait_for_event(secs(3)).unwrap();
+    assert_eq!(server.client_count(), 1);
+    client.wait_for_event(secs(3)).unwrap();
+    assert!(client.is_connected());
+    echo(&mut server, &mut client, b"still here");
+}
+
+/// A socket that fails to send, and stays silent when it is dropped.
+struct Faulty {
+    socket: Udp,
+    is_cut: Arc<AtomicBool>,
+}
+
+impl Carrier for Faulty {
+    fn local_addr(&self) -> SocketAddr {
+        self.socket.local_addr()
+    }
+
+    fn send(&mut self, to: Route, datagram: &[u8]) {
+        // The system refuses port 0, so this send fails in the middle of a batch.
+        let nowhere = Route::new(SocketAddr::new(to.remote().ip(), 0));
+        self.socket.send(nowhere, datagram);
+        if !self.is_cut.load(Relaxed) {
+            self.socket.send(to, datagram);
+        }
+    }
+
+    fn flush(&mut self) {
+        self.socket.flush();
+    }
+
+    fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Option<(usize, Route)>> {
+        self.socket.receive(buffer)
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        self.socket.wait(timeout)
+    }
+}
+
+#[test]
+fn failed_sends_and_a_vanished_clients_port_disturb_nobody() {
+    let (mut server, mut bystander) = pair(server(), client());
+    let is_cut = Arc::new(AtomicBool::new(false));
+    let socket = Faulty { socket: Udp::bind("127.0.0.1:0").unwrap(), is_cut: Arc::clone(&is_cut) };
+    let mut faulty = client().connect_on(socket, System::new(), server.local_addr()).unwrap();
+    echo(&mut server, &mut faulty, &pattern(1, 20_000));
+
+    is_cut.store(true, Relaxed);
+    faulty.send(Channel::ORDERED, "in the dark").unwrap();
+    faulty.wait_for_event(ms(300)).unwrap();
+    is_cut.store(false, Relaxed);
+    serve(
+        &mut server,
+        &mut faulty,
+        |server, _| matches!(server.poll_event(), Some(ServerEvent::Message { message, .. }) if *message == *b"in the dark"),
+    );
+
+    is_cut.store(true, Relaxed);
+    let vanished = faulty.id().unwrap();
+    drop(faulty);
+    for round in 0..20 {
+        server.send(vanished, Channel::UNRELIABLE, "anyone?").unwrap();
+        echo(&mut server, &mut bystander, &[round]);
+    }
+}
+
+#[test]
+fn empty_and_oversized_datagrams_are_ignored() {
+    let (mut server, mut client) = pair(server(), client());
+    let stranger = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    for len in [0, 1, 1201, 9000] {
+        stranger.send_to(&vec![0x80; len], server.local_addr()).unwrap();
+        stranger.send_to(&vec![0x80; len], client.local_addr()).unwrap();
+    }
+    echo(&mut server, &mut client, b"unharmed");
+}
+
+#[test]
+fn a_port_is_taken_until_its_server_is_dropped() {
+    let first = server().listen("127.0.0.1:0").unwrap();
+    let address = first.local_addr();
+    let error = server().listen(address).unwrap_err().to_string();
+    assert!(error.starts_with(&format!("cannot listen on {address}: ")), "{error}");
+    drop(first);
+    server().listen(address).unwrap();
+}
+
+#[test]
+fn addresses_are_read_as_people_write_them() {
+    for (text, wanted) in [
+        ("127.0.0.1", "127.0.0.1:7777"),
+        (" 127.0.0.1:80\n", "127.0.0.1:80"),
+        ("::1", "[::1]:7777"),
+        ("[::1]", "[::1]:7777"),
+        ("[::ffff:127.0.0.1]:5", "127.0.0.1:5"),
+    ] {
+        assert_eq!(resolve(text).unwrap(), [wanted.parse().unwrap()]);
+    }
+    for (text, cause) in [
+        ("", "it is empty"),
+        (":7777", "names no host"),
+        ("7777", "a port follows a colon"),
+        ("127.0.0.256", "four numbers"),
+        ("localhost:0", "no server has port 0"),
+        ("localhost:http", "the port is not"),
+        ("udp://localhost:1", "nothing before them"),
+        ("local\x1bhost", r"local\u{1b}host"),
+    ] {
+        let error = client().connect(text).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_name_that_cannot_be_found_is_a_refusal() {
+    // A label this long cannot be put in a query, so no name server is asked.
+    let mut client = client().connect(format!("{}.invalid", "x".repeat(70))).unwrap();
+    client.wait_for_event(secs(60)).unwrap();
+    assert!(matches!(client.poll_event(), Some(ClientEvent::Refused(Reason::UnknownHost(_)))));
+}
+
+#[test]
+fn servers_and_clients_can_move_to_another_thread() {
+    let (mut server, mut client) = pair(server(), client());
+    std::thread::spawn(move || echo(&mut server, &mut client, b"moved")).join().unwrap();
 }

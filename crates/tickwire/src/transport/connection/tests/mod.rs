@@ -1,6 +1,9 @@
-//! What the public API cannot reach: parcels, and packets that only a hostile peer would seal.
+//! What the public API cannot reach: parcels, packets that only a hostile peer would seal, and
+//! packet numbers that take days to get to.
 
+mod hostile;
 mod parcels;
+mod wraps;
 
 use std::time::Duration;
 

@@ -1,0 +1,171 @@
+//! Sharing a link between channels and between connections, in virtual time.
+
+use std::time::Duration;
+
+use tickwire::sim::Link;
+use tickwire::{Channel, ClientEvent, Time};
+
+use crate::harness::*;
+
+/// Sends a small message on `channel` in each frame until `done`. Returns their sorted delays.
+fn delays_until(game: &mut Game, channel: Channel, done: impl Fn(&Game) -> bool) -> Vec<Duration> {
+    let mut delays = Vec::new();
+    while !done(game) {
+        let (now, seen) = (game.network.now(), game.players[0].events.len());
+        assert!(now < Time::from_millis(300_000), "it never ends");
+        game.server.send(game.id(0), channel, now.as_micros().to_le_bytes()).unwrap();
+        game.step();
+        for event in &game.players[0].events[seen..] {
+            if let ClientEvent::Message(message) = event
+                && message.channel() == channel
+            {
+                let sent = Time::from_micros(u64::from_le_bytes(message[..].try_into().unwrap()));
+                delays.push(now + FRAME / 2 - sent);
+            }
+        }
+    }
+    delays.sort_unstable();
+    delays
+}
+
+fn p99(sorted: &[Duration]) -> Duration {
+    sorted[sorted.len() * 99 / 100]
+}
+
+#[test]
+fn a_download_fills_the_link_and_play_stays_ahead_of_it() {
+    for (bits, loss) in [(1_000_000, 0.0), (4_000_000, 0.05), (20_000_000, 0.02)] {
+        for channel in [Channel::UNRELIABLE, HIGH] {
+            let mut game = Game::pair(1, distant().rate(bits).queue(secs(1)).loss(loss));
+            // Ten seconds of the link.
+            game.server
+                .send(game.id(0), Channel::ORDERED, vec![0; bits as usize / 8 * 10])
+                .unwrap();
+            let done = |game: &Game| !game.players[0].messages(Channel::ORDERED).is_empty();
+            let delays = delays_until(&mut game, channel, done);
+            let (took, p99) = (game.network.now() - Time::ZERO, p99(&delays));
+            assert!(took < ms(13_500) && p99 < ms(130), "{bits}, {channel}: {took:?}, {p99:?}");
+        }
+    }
+}
+
+#[test]
+fn priorities_divide_a_full_link_and_starve_nobody() {
+    let mut game = Game::pair(1, distant().rate(4_000_000));
+    let channels = [LOW, Channel::ORDERED, HIGH];
+    for channel in channels {
+        game.server.send(game.id(0), channel, vec![0; 10 << 20]).unwrap();
+    }
+    game.run(secs(10));
+    let [low, normal, high] =
+        channels.map(|channel| game.players[0].client.channel_stats(channel).received_bytes as f64);
+    assert!((3.5..4.5).contains(&(normal / low)) && (3.5..4.5).contains(&(high / normal)));
+}
+
+#[test]
+fn two_downloads_share_a_link_even_if_one_starts_late() {
+    let mut game = Game::new(1, server());
+    game.network.set_link(game.address(), Link::new().rate(8_000_000));
+    let players = [(); 2].map(|()| game.join(client(), distant()));
+    for player in players {
+        game.server.send(game.id(player), LOW, vec![0; 60 << 20]).unwrap();
+        game.run(secs(10));
+    }
+    let received = |game: &Game| players.map(|n| game.players[n].client.stats().received_bytes);
+    let before = received(&game);
+    game.run(secs(20));
+    let [a, b] = [0, 1].map(|n| received(&game)[n] - before[n]);
+    assert!(a + b > 17_000_000 && a.max(b) < 2 * a.min(b), "{a} and {b} bytes");
+}
+
+#[test]
+fn a_link_that_slows_down_is_followed_within_seconds() {
+    let mut game = Game::pair(1, distant().rate(10_000_000).queue(secs(2)));
+    game.server.send(game.id(0), LOW, vec![0; 60 << 20]).unwrap();
+    game.run(secs(5));
+    game.set_link(0, distant().rate(1_000_000).queue(secs(2)));
+    game.run(secs(4));
+    let end = game.network.now() + secs(10);
+    let delays = delays_until(&mut game, Channel::UNRELIABLE, |game| game.network.now() > end);
+    assert!(p99(&delays) < ms(130), "{:?}", p99(&delays));
+    assert!(game.players[0].client.stats().received_bytes_per_sec > 90_000);
+}
+
+#[test]
+fn a_longer_route_is_not_taken_for_a_queue() {
+    for extra in [25, 40, 150] {
+        let mut game = Game::pair(1, distant().rate(10_000_000));
+        game.run(secs(1));
+        game.set_link(0, Link::new().delay(ms(50 + extra)).rate(10_000_000));
+        // Four seconds of the link.
+        game.server.send(game.id(0), LOW, vec![0; 5_000_000]).unwrap();
+        game.run_until(secs(10), |game| !game.players[0].messages(LOW).is_empty());
+    }
+}
+
+#[test]
+fn a_slow_link_is_not_flooded_again_once_it_is_known() {
+    let mut game = Game::pair(1, distant().rate(300_000));
+    game.server.send(game.id(0), LOW, vec![0; 10 << 20]).unwrap();
+    game.run(secs(3));
+    let end = game.network.now() + secs(30);
+    let delays = delays_until(&mut game, Channel::UNRELIABLE, |game| game.network.now() > end);
+    assert!(p99(&delays) < ms(200), "{:?}", p99(&delays));
+    assert!(game.players[0].client.stats().received_bytes > 30 * 37_500 * 8 / 10);
+}
+
+#[test]
+fn a_link_that_drops_without_queueing_is_not_flooded() {
+    let mut game = Game::pair(1, distant().rate(5_000_000).queue(ms(15)));
+    game.server.send(game.id(0), LOW, vec![0; 60 << 20]).unwrap();
+    game.run(secs(30));
+    let traffic = game.network.traffic(game.players[0].client.local_addr());
+    assert!(traffic.overflowed_packets < traffic.offered_packets / 8, "{traffic:?}");
+    assert!(traffic.received_bytes > 30 * 625_000 / 2, "{traffic:?}");
+}
+
+#[test]
+fn redundancy_follows_the_loss() {
+    let mut game = Game::pair(1, distant());
+    let mut copies_at = |loss: f64, worst_p99| {
+        game.set_link(0, distant().loss(loss));
+        let mut measure = |span| {
+            let (id, end) = (game.id(0), game.network.now() + span);
+            let before = game.server.channel_stats(id, HIGH).unwrap();
+            let delays = delays_until(&mut game, HIGH, |game| game.network.now() > end);
+            let after = game.server.channel_stats(id, HIGH).unwrap();
+            let resent = (after.resent_bytes - before.resent_bytes) as f64;
+            (resent / (after.sent_bytes - before.sent_bytes) as f64, p99(&delays))
+        };
+        measure(secs(30));
+        let (copies, p99) = measure(secs(30));
+        assert!(p99 < ms(worst_p99), "{p99:?} at {loss}");
+        copies
+    };
+    assert_eq!(copies_at(0.0, 60), 0.0);
+    assert!((1.0..3.0).contains(&copies_at(0.05, 80)));
+    assert!((3.0..5.0).contains(&copies_at(0.2, 115)));
+    assert_eq!(copies_at(0.0, 60), 0.0);
+}
+
+#[test]
+fn statistics_match_the_link() {
+    let mut game = Game::pair(1, Link::new().delay(ms(80)).jitter(ms(10)).loss(0.1));
+    let id = game.id(0);
+    for _ in 0..1200 {
+        game.server.send(id, Channel::UNRELIABLE, [0; 500]).unwrap();
+        game.step();
+    }
+    let stats = game.server.stats(id).unwrap();
+    assert!((ms(160)..ms(195)).contains(&stats.round_trip), "{stats:?}");
+    assert!((ms(2)..ms(20)).contains(&stats.jitter), "{stats:?}");
+    assert!((0.05..0.16).contains(&stats.loss) && (80..160).contains(&stats.lost_packets));
+    assert!((30_000..32_500).contains(&stats.sent_bytes_per_sec), "{stats:?}");
+    let channel = game.server.channel_stats(id, Channel::UNRELIABLE).unwrap();
+    assert_eq!((channel.sent_messages, channel.sent_bytes), (1200, 600_000));
+    let received = game.players[0].client.channel_stats(Channel::UNRELIABLE);
+    assert!((23_000..30_000).contains(&received.received_bytes_per_sec), "{received:?}");
+
+    game.server.send(id, LOW, [0; 5000]).unwrap();
+    assert_eq!(game.server.stats(id).unwrap().queued_bytes, 5000);
+}
