@@ -4,6 +4,7 @@ mod client;
 mod error;
 mod protocol;
 mod server;
+mod step;
 mod time;
 mod wire;
 
@@ -19,6 +20,13 @@ pub mod world;
 pub use client::{Client, ClientBuilder, ClientEvent, ClientState, ServerInfo};
 pub use error::Error;
 pub use protocol::{Protocol, ProtocolBuilder, ProtocolError};
+#[doc(hidden)]
+pub use schema::derive_support as __derive;
+pub use schema::{Entity, Name, Wire};
 pub use server::{Ban, ClientInfo, GroupSendError, Server, ServerBuilder, ServerEvent};
+pub use snapshot::{Change, Departure};
+pub use step::Step;
+pub use tickwire_derive::Wire;
 pub use time::{Tick, Time};
 pub use transport::{Channel, ClientId, Message, MessageId, Priority, Reason, SendError, Stats};
+pub use world::{Component, World};

@@ -1,4 +1,4 @@
-//! Every limit and default of connections and messages, in one place.
+//! Every limit and default of connections, messages and ticks, in one place.
 
 use std::time::Duration;
 
@@ -56,6 +56,17 @@ pub const CLOSE_LINGER: Duration = Duration::from_secs(5);
 pub const DEFAULT_REJOIN_GRACE: Duration = Duration::from_secs(60);
 /// How long the game may take to answer a join request.
 pub const MAX_APPROVAL_WAIT: Duration = Duration::from_secs(60);
+
+/// The ticks in a second of a protocol that sets none.
+pub const DEFAULT_TICK_RATE: u32 = 60;
+/// The highest tick rate.
+pub const MAX_TICK_RATE: u32 = 1000;
+/// How much of a stall a server makes up for with ticks.
+pub const MAX_CATCH_UP: Duration = Duration::from_millis(250);
+/// The longest name of a map, in bytes of UTF-8.
+pub const MAX_MAP_NAME_BYTES: usize = 4 * KIB;
+/// Snapshots that wait for a client which takes them one at a time. Older ones are applied unseen.
+pub const MAX_WAITING_SNAPSHOT_BYTES: usize = 64 * MIB;
 
 /// The largest parcel. It leaves room for the longest header and a usual acknowledgement.
 pub(crate) const MAX_PARCEL: usize = 1168;

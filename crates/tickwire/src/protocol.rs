@@ -1,9 +1,15 @@
 //! What a game's server and clients agree on.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use crate::limits::{DEFAULT_TICK_RATE, MAX_TICK_RATE};
+use crate::schema::{ComponentType, Schema, SchemaError};
 use crate::transport::text::check_name;
 use crate::transport::{Channel, ChannelTable};
+use crate::{Component, Wire, World};
+
+type DeclareLocal = fn(&mut World);
 
 /// The description of a game that its server and its clients share. It is cheap to clone.
 #[derive(Debug, Clone)]
@@ -12,12 +18,25 @@ pub struct Protocol {
     pub(crate) version: u32,
     pub(crate) lowest_version: u32,
     pub(crate) channels: ChannelTable,
+    tick_rate: u32,
+    send_rate: u32,
+    schema: Schema,
+    locals: Arc<[DeclareLocal]>,
 }
 
 impl Protocol {
     /// Starts to describe the game called `name`. A server admits only clients with the same name.
     pub fn builder(name: impl Into<String>) -> ProtocolBuilder {
-        ProtocolBuilder { name: name.into(), version: 0, lowest_version: 0, channels: Vec::new() }
+        ProtocolBuilder {
+            name: name.into(),
+            version: 0,
+            lowest_version: 0,
+            channels: Vec::new(),
+            tick_rate: DEFAULT_TICK_RATE,
+            send_rate: None,
+            components: Vec::new(),
+            locals: Vec::new(),
+        }
     }
 
     /// The game's name.
@@ -29,6 +48,36 @@ impl Protocol {
     pub fn version(&self) -> u32 {
         self.version
     }
+
+    /// The ticks in a second.
+    pub fn tick_rate(&self) -> u32 {
+        self.tick_rate
+    }
+
+    /// The snapshots in a second.
+    pub fn send_rate(&self) -> u32 {
+        self.send_rate
+    }
+
+    /// How long a tick lasts.
+    pub fn tick_duration(&self) -> Duration {
+        Duration::from_secs(1) / self.tick_rate
+    }
+
+    /// The components and resources that travel.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    pub(crate) fn send_interval(&self) -> Duration {
+        Duration::from_secs(1) / self.send_rate
+    }
+
+    pub(crate) fn new_world(&self) -> World {
+        let mut world = World::new(&self.schema);
+        self.locals.iter().for_each(|declare| declare(&mut world));
+        world
+    }
 }
 
 /// Builds a [`Protocol`].
@@ -39,6 +88,10 @@ pub struct ProtocolBuilder {
     version: u32,
     lowest_version: u32,
     channels: Vec<Channel>,
+    tick_rate: u32,
+    send_rate: Option<u32>,
+    components: Vec<Result<ComponentType, SchemaError>>,
+    locals: Vec<DeclareLocal>,
 }
 
 impl ProtocolBuilder {
@@ -62,9 +115,55 @@ impl ProtocolBuilder {
         self
     }
 
+    /// Sets the ticks in a second. The default is 60.
+    pub fn tick_rate(mut self, ticks: u32) -> Self {
+        self.tick_rate = ticks;
+        self
+    }
+
+    /// Sets the snapshots in a second. The default, and the most, is one for each tick.
+    pub fn send_rate(mut self, snapshots: u32) -> Self {
+        self.send_rate = Some(snapshots);
+        self
+    }
+
+    /// Has clients get this component of the entities that they see.
+    pub fn component<T: Wire + Component>(mut self) -> Self {
+        self.components.push(ComponentType::of::<T>());
+        self
+    }
+
+    /// Has clients get this [resource](World::set_resource).
+    pub fn resource<T: Wire + Component>(mut self) -> Self {
+        self.components.push(ComponentType::of::<T>().map(ComponentType::resource));
+        self
+    }
+
+    /// Adds a component or a resource that was described at run time.
+    pub fn described(mut self, component: ComponentType) -> Self {
+        self.components.push(Ok(component));
+        self
+    }
+
+    /// Says that a type which derives `Wire` is meant to stay on the machine that has it.
+    /// Otherwise putting it in a world raises a [`Warning`](crate::world::Warning).
+    pub fn local<T: Component>(mut self) -> Self {
+        self.locals.push(World::declare_local::<T>);
+        self
+    }
+
     /// Checks the description.
     pub fn build(self) -> Result<Protocol, ProtocolError> {
-        let Self { name, version, lowest_version, channels } = self;
+        let Self {
+            name,
+            version,
+            lowest_version,
+            channels,
+            tick_rate,
+            send_rate,
+            components,
+            locals,
+        } = self;
         check_name("the game's name", &name).map_err(ProtocolError)?;
         if name.is_empty() {
             return Err(ProtocolError("the game's name is empty".into()));
@@ -75,7 +174,29 @@ impl ProtocolBuilder {
             )));
         }
         let channels = ChannelTable::new(&channels).map_err(ProtocolError)?;
-        Ok(Protocol { name: name.into(), version, lowest_version, channels })
+        if !(1..=MAX_TICK_RATE).contains(&tick_rate) {
+            return Err(ProtocolError(format!(
+                "the tick rate is {tick_rate}, and must be from 1 to {MAX_TICK_RATE}"
+            )));
+        }
+        let send_rate = send_rate.unwrap_or(tick_rate);
+        if !(1..=tick_rate).contains(&send_rate) {
+            return Err(ProtocolError(format!(
+                "the send rate is {send_rate}, and must be from 1 to the tick rate, {tick_rate}"
+            )));
+        }
+        let schema = components.into_iter().collect::<Result<Vec<_>, _>>().and_then(Schema::new);
+        let schema = schema.map_err(|error| ProtocolError(error.to_string()))?;
+        Ok(Protocol {
+            name: name.into(),
+            version,
+            lowest_version,
+            channels,
+            tick_rate,
+            send_rate,
+            schema,
+            locals: locals.into(),
+        })
     }
 }
 

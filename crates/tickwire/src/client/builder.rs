@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Client;
 use super::dialer::{Credentials, Destination, Dialer};
+use super::state::Intake;
 use crate::transport::join::Password;
 use crate::transport::{Carrier, ConnectToken, Io, Platform, PublicKey, RejoinTicket, Settings};
 use crate::{Error, Protocol};
@@ -16,12 +17,18 @@ pub struct ClientBuilder {
     protocol: Protocol,
     settings: Settings,
     credentials: Credentials,
+    intake: Intake,
 }
 
 impl ClientBuilder {
     pub(super) fn new(protocol: Protocol) -> Self {
         let settings = Settings::new(protocol.channels.clone());
-        Self { credentials: Credentials::new(&protocol), protocol, settings }
+        Self {
+            credentials: Credentials::new(&protocol),
+            protocol,
+            settings,
+            intake: Intake::default(),
+        }
     }
 
     /// The player's name, which the server's game sees in the join request.
@@ -62,9 +69,24 @@ impl ClientBuilder {
     }
 
     /// Joins a server of any game and version, as a tool does. Its password, tokens, bans and
-    /// approval still apply.
+    /// approval still apply. If the protocol has no components, the world takes the server's, with
+    /// [`Value`](crate::schema::Value)s.
     pub fn any_game(mut self) -> Self {
         self.credentials.game = "".into();
+        self.intake.options.adopt_schema = self.protocol.schema().len() == 0;
+        self
+    }
+
+    /// Applies snapshots only in [`next_snapshot`](Client::next_snapshot), so that a recorder sees
+    /// every whole tick even if several arrive in one update.
+    pub fn step_snapshots(mut self) -> Self {
+        self.intake.one_at_a_time = true;
+        self
+    }
+
+    /// Keeps a [`breakdown`](Client::breakdown) of the bytes. That makes decoding a little slower.
+    pub fn count_bytes(mut self) -> Self {
+        self.intake.options.keep_ledger = true;
         self
     }
 
@@ -129,6 +151,6 @@ impl ClientBuilder {
         self.credentials.check()?;
         let io = Io::new(carrier, platform, self.settings.max_stall);
         let dialer = Dialer::new(io, self.settings, self.credentials, destination);
-        Ok(Client::new(self.protocol, dialer))
+        Ok(Client::new(self.protocol, dialer, self.intake))
     }
 }

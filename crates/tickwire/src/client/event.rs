@@ -20,6 +20,10 @@ pub enum ClientEvent {
     /// A message from [`send_tracked`](crate::Client::send_tracked) has arrived, and so have all
     /// before it on its channel.
     Delivered(MessageId),
+    /// The server is on this map. The world is empty until
+    /// [`map_loaded`](crate::Client::map_loaded) is called. The name is the server's text: check it
+    /// before using it as a path.
+    MapChanged(String),
 }
 
 /// Where a [`Client`](crate::Client) is in its life.

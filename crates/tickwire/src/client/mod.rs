@@ -5,6 +5,7 @@ mod dialer;
 mod event;
 mod messages;
 mod serve;
+mod state;
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -12,6 +13,7 @@ use std::fmt;
 pub use self::builder::ClientBuilder;
 use self::dialer::{Dialer, Notice};
 pub use self::event::{ClientEvent, ClientState, ServerInfo};
+use self::state::{Intake, State};
 use crate::Protocol;
 
 /// One connection to a server, from the first attempt to its end.
@@ -22,6 +24,7 @@ pub struct Client {
     protocol: Protocol,
     dialer: Dialer,
     events: VecDeque<ClientEvent>,
+    state: State,
 }
 
 impl Client {
@@ -30,8 +33,8 @@ impl Client {
         ClientBuilder::new(protocol)
     }
 
-    fn new(protocol: Protocol, dialer: Dialer) -> Self {
-        Self { protocol, dialer, events: VecDeque::new() }
+    fn new(protocol: Protocol, dialer: Dialer, intake: Intake) -> Self {
+        Self { state: State::new(&protocol, intake), protocol, dialer, events: VecDeque::new() }
     }
 
     /// The description of the game.
@@ -44,6 +47,7 @@ impl Client {
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
         let event = self.events.pop_front()?;
         self.dialer.on_event_read(&event);
+        self.state.on_event_read(&event);
         Some(event)
     }
 
@@ -52,10 +56,7 @@ impl Client {
         while let Some(notice) = self.dialer.next_notice() {
             match notice {
                 Notice::Event(event) => self.events.push_back(event),
-                Notice::News => {
-                    while self.dialer.connection.next_fate().is_some() {}
-                    while self.dialer.connection.next_arrival().is_some() {}
-                }
+                Notice::News => self.take_news(),
             }
         }
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Server;
 use super::host::{Host, Policy};
+use crate::snapshot::Budget;
 use crate::transport::join::Password;
 use crate::transport::{Carrier, Io, Platform, ServerKey, Settings, TokenKey};
 use crate::{Error, Protocol};
@@ -17,12 +18,13 @@ pub struct ServerBuilder {
     policy: Policy,
     key: Option<ServerKey>,
     token_key: Option<TokenKey>,
+    budget: Budget,
 }
 
 impl ServerBuilder {
     pub(super) fn new(protocol: Protocol) -> Self {
         let (settings, policy) = (Settings::new(protocol.channels.clone()), Policy::new(&protocol));
-        Self { protocol, settings, policy, key: None, token_key: None }
+        Self { protocol, settings, policy, key: None, token_key: None, budget: Budget::default() }
     }
 
     /// The player limit.
@@ -101,6 +103,12 @@ impl ServerBuilder {
         self
     }
 
+    /// How many bytes of snapshots each client gets. By default, what its link can carry.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.budget = budget;
+        self
+    }
+
     /// Starts the server on a UDP socket.
     ///
     /// `"0.0.0.0:7777"` is every IPv4 address, and `":7777"` is every address of both kinds. Port 0
@@ -120,6 +128,6 @@ impl ServerBuilder {
         self.policy.check()?;
         let io = Io::new(carrier, platform, self.settings.max_stall);
         let host = Host::new(io, self.settings, self.policy, self.key, self.token_key);
-        Ok(Server::new(self.protocol, host))
+        Ok(Server::new(self.protocol, host, self.budget))
     }
 }

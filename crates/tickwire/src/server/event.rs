@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use crate::world::Warning;
 use crate::{ClientId, Message, MessageId, Reason};
 
 /// Something that happened at a [`Server`](crate::Server).
@@ -57,6 +58,13 @@ pub enum ServerEvent {
         /// What `send_tracked` returned.
         id: MessageId,
     },
+    /// A client has loaded the [map](crate::Server::change_map), and gets the world from now on.
+    MapLoaded {
+        /// The client.
+        client: ClientId,
+    },
+    /// The game's own code made a mistake that the server worked around.
+    Warning(Warning),
 }
 
 /// What a client brought when it asked to join. It is cheap to clone.

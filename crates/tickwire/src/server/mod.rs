@@ -6,6 +6,8 @@ mod event;
 mod host;
 mod messages;
 mod serve;
+mod state;
+mod ticks;
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -15,7 +17,11 @@ pub use self::event::{ClientInfo, ServerEvent};
 pub use self::host::Ban;
 use self::host::{Host, Notice};
 pub use self::messages::GroupSendError;
-use crate::Protocol;
+use self::ticks::Clock;
+use crate::snapshot::Budget;
+use crate::snapshot::send::{Sender, Settings};
+use crate::transport::Fate;
+use crate::{Protocol, World};
 
 /// Accepts clients and talks to them.
 ///
@@ -25,6 +31,11 @@ pub struct Server {
     protocol: Protocol,
     host: Host,
     events: VecDeque<ServerEvent>,
+    world: World,
+    clock: Clock,
+    /// A game that has only messages pays nothing for snapshots.
+    snapshots: Option<Sender>,
+    fates: Vec<Fate>,
 }
 
 impl Server {
@@ -33,8 +44,12 @@ impl Server {
         ServerBuilder::new(protocol)
     }
 
-    fn new(protocol: Protocol, host: Host) -> Self {
-        Self { protocol, host, events: VecDeque::new() }
+    fn new(protocol: Protocol, host: Host, budget: Budget) -> Self {
+        let settings = Settings { tick_rate: protocol.tick_rate(), budget, await_large: true };
+        let snapshots =
+            (protocol.schema().len() > 0).then(|| Sender::new(protocol.schema(), settings));
+        let (world, clock) = (protocol.new_world(), Clock::default());
+        Self { protocol, host, events: VecDeque::new(), world, clock, snapshots, fates: Vec::new() }
     }
 
     /// The description of the game.
@@ -45,7 +60,10 @@ impl Server {
     /// The next thing that happened, in order. Call it until it returns `None`, every frame: a
     /// client whose messages are not read is slowed down.
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
-        let event = self.events.pop_front()?;
+        let event = self
+            .events
+            .pop_front()
+            .or_else(|| self.world.poll_warning().map(ServerEvent::Warning))?;
         self.host.on_event_read(&event);
         Some(event)
     }
@@ -54,12 +72,11 @@ impl Server {
     fn dispatch(&mut self) {
         while let Some(notice) = self.host.next_notice() {
             match notice {
-                Notice::Event(event) => self.events.push_back(event),
-                Notice::News(client) => {
-                    let Some(connection) = self.host.connection(client) else { continue };
-                    while connection.next_fate().is_some() {}
-                    while connection.next_arrival().is_some() {}
+                Notice::Event(event) => {
+                    self.note_event(&event);
+                    self.events.push_back(event);
                 }
+                Notice::News(client) => self.take_news(client),
             }
         }
     }

@@ -94,6 +94,7 @@ impl Server {
     }
 
     pub(crate) fn transmit(&mut self) {
+        self.repeat_snapshot();
         self.host.transmit();
         self.dispatch();
     }

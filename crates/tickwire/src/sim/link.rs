@@ -159,7 +159,14 @@ pub(super) struct Shaper {
 
 impl Shaper {
     pub fn new(link: Link, rng: ChaCha8Rng) -> Self {
-        Self { link, overflows: 0, rng, busy_until_nanos: 0, outage_until: Time::ZERO, last_through: Time::ZERO }
+        Self {
+            link,
+            overflows: 0,
+            rng,
+            busy_until_nanos: 0,
+            outage_until: Time::ZERO,
+            last_through: Time::ZERO,
+        }
     }
 
     fn happens(&mut self, chance: f64) -> bool {

@@ -1,1 +1,78 @@
-//! Deltas against acknowledged state.
+//! The server's world, sent to each client as deltas against what that client acknowledged.
+//!
+//! Entities sit in the slots of pages. A chunk codes some slots of one page against the two newest
+//! states of them that the client acknowledged, and a parcel holds the chunks that fit a datagram.
+//! Every parcel decodes by itself. `docs/snapshot-format.md` has the details.
+
+mod codec;
+mod frame;
+mod learn;
+mod ledger;
+mod mask;
+mod message;
+mod meter;
+mod model;
+pub(crate) mod receive;
+mod row;
+pub(crate) mod send;
+mod view;
+
+pub use ledger::{Breakdown, FieldCost};
+pub use meter::{Meter, MeterError, Reading};
+pub use receive::change::{Change, Departure};
+pub use send::{Budget, Standing};
+
+use crate::Tick;
+use crate::wire::bytes::Malformed;
+
+/// Pages of both kinds. Half are shared, which makes 16 million slots.
+const MAX_PAGES: u32 = 1 << 17;
+/// A parcel that is this many snapshots late is ignored.
+const REORDER_WINDOW: Seq = 8;
+/// The states of one slot that a client keeps.
+const MAX_VERSIONS: usize = 256;
+/// A baseline is given up after this many sends of its page, before the client may drop it.
+const MAX_BASELINE_SENDS: u64 = 224;
+/// Snapshots and parcels that a client may leave unacknowledged before it is sent no more.
+const MAX_SNAPSHOTS_IN_FLIGHT: Seq = 200;
+const MAX_PARCELS_IN_FLIGHT: usize = 4096;
+/// The coded size of an entity or a group that travels as a reliable message.
+const MAX_LARGE_BYTES: usize = 32 << 20;
+/// Entities that left a client's view distance and still come back cheaply.
+const MAX_REMEMBERED_NEARBY: usize = 2048;
+/// The same for shared pages that have become empty to a client.
+const MAX_REMEMBERED_PAGES: usize = 32;
+/// Names that travel by number. Further ones, and longer ones, travel as text each time.
+const MAX_NUMBERED_NAMES: usize = 1 << 16;
+const MAX_NUMBERED_NAME_BYTES: usize = 255;
+/// The probabilities in a model.
+const MAX_MODEL_CELLS: usize = 16 << 20;
+/// The memory for samples to learn from, in all and for one kind of record.
+const MAX_SAMPLE_BYTES: usize = 128 << 20;
+const MAX_WINDOW_BYTES: usize = 24 << 20;
+/// The memory that a server can make a client spend on states.
+const MAX_CLIENT_STATE_BYTES: usize = 1 << 30;
+
+const TOO_MUCH_STATE: Malformed = Malformed("the server's state takes more than 1 GiB");
+
+/// The number of a snapshot. All clients of a server share these numbers.
+type Seq = u64;
+
+/// Which snapshot this is, and what moment of the game it shows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    seq: Seq,
+    pub tick: Tick,
+    /// The caller's own timestamp, in microseconds.
+    pub time: Option<i64>,
+}
+
+impl Stamp {
+    fn moment(self) -> i64 {
+        self.time.unwrap_or(self.tick.get() as i64)
+    }
+
+    fn since(self, earlier: Self) -> f64 {
+        self.moment().wrapping_sub(earlier.moment()) as f64
+    }
+}

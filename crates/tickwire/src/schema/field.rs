@@ -1,0 +1,107 @@
+//! The named parts of structs and enums.
+
+use super::Type;
+
+/// One field of a struct or of an enum's variant.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Field {
+    pub(super) name: String,
+    pub(super) ty: Type,
+    pub(super) former_names: Vec<String>,
+    pub(super) owner_only: bool,
+    pub(super) smooth: bool,
+    pub(super) position: bool,
+}
+
+impl Field {
+    /// A field that every client who sees the entity gets.
+    pub fn new(name: impl Into<String>, ty: Type) -> Self {
+        Self {
+            name: name.into(),
+            ty,
+            former_names: Vec::new(),
+            owner_only: false,
+            smooth: false,
+            position: false,
+        }
+    }
+
+    /// Sends the field only to the entity's owner and to clients whom the game
+    /// [allows](crate::World::allow). Others read it as zero or empty.
+    #[must_use]
+    pub fn owner_only(mut self) -> Self {
+        self.owner_only = true;
+        self
+    }
+
+    /// Marks the field as continuous: values between two snapshots make sense.
+    #[must_use]
+    pub fn smooth(mut self) -> Self {
+        self.smooth = true;
+        self
+    }
+
+    /// Marks this vector of two or three numbers as the entity's place in the world, for
+    /// [view distances](crate::World::set_view_distance) and for sending near things first.
+    #[must_use]
+    pub fn position(mut self) -> Self {
+        self.position = true;
+        self
+    }
+
+    /// Adds a name that the field had in an older build.
+    #[must_use]
+    pub fn was(mut self, former_name: impl Into<String>) -> Self {
+        self.former_names.push(former_name.into());
+        self
+    }
+
+    /// The field's name. Those of a tuple are `0`, `1` and so on.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The field's type.
+    pub fn ty(&self) -> &Type {
+        &self.ty
+    }
+
+    /// See [`Field::owner_only`].
+    pub fn is_owner_only(&self) -> bool {
+        self.owner_only
+    }
+
+    /// See [`Field::smooth`].
+    pub fn is_smooth(&self) -> bool {
+        self.smooth
+    }
+
+    /// See [`Field::position`].
+    pub fn is_position(&self) -> bool {
+        self.position
+    }
+}
+
+/// One variant of an enum.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Variant {
+    pub(super) name: String,
+    pub(super) fields: Vec<Field>,
+}
+
+impl Variant {
+    /// A variant that carries these fields.
+    pub fn new(name: impl Into<String>, fields: impl IntoIterator<Item = Field>) -> Self {
+        Self { name: name.into(), fields: fields.into_iter().collect() }
+    }
+
+    /// The variant's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The variant's fields, in order.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+}

@@ -1,0 +1,164 @@
+//! Quantised values: numbers in lanes, and everything of variable size in parts.
+//!
+//! Zero lanes and empty parts are valid for every type. They stand for hidden fields, for the
+//! variants that an enum does not have now, and for the state before an entity first appears.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Name;
+use super::layout::Layout;
+
+pub(crate) const fn low_bits(bits: u8) -> u64 {
+    u64::MAX >> (64 - bits as u32)
+}
+
+pub(crate) const fn sign_extend(lane: u64, bits: u8) -> i64 {
+    let unused = 64 - bits as u32;
+    (lane << unused) as i64 >> unused
+}
+
+/// One or more records, end to end.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Flat {
+    pub lanes: SmallVec<[u64; 6]>,
+    pub parts: Vec<Part>,
+}
+
+/// One record: the value of a component, or an item of a list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Record<'a> {
+    pub lanes: &'a [u64],
+    pub parts: &'a [Part],
+}
+
+/// Where a record starts in a [`Flat`].
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Offset {
+    pub lane: usize,
+    pub part: usize,
+}
+
+/// A value of variable size. Whatever has no content is `Empty`, so equal values compare equal.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Part {
+    #[default]
+    Empty,
+    Bytes(Arc<[u8]>),
+    Name(Name),
+    List(Arc<List>),
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct List {
+    len: usize,
+    weight: usize,
+    items: Flat,
+}
+
+impl Flat {
+    pub fn end(&self) -> Offset {
+        Offset { lane: self.lanes.len(), part: self.parts.len() }
+    }
+
+    pub fn clear(&mut self) {
+        self.lanes.clear();
+        self.parts.clear();
+    }
+
+    #[inline]
+    pub fn push(&mut self, record: Record<'_>) {
+        self.lanes.extend_from_slice(record.lanes);
+        self.parts.extend_from_slice(record.parts);
+    }
+
+    #[inline]
+    pub fn record(&self, layout: &Layout, at: Offset) -> Record<'_> {
+        Record {
+            lanes: &self.lanes[at.lane..][..layout.lanes.len()],
+            parts: &self.parts[at.part..][..layout.parts.len()],
+        }
+    }
+
+    /// The record at `index`, where all have the same layout.
+    pub fn item(&self, layout: &Layout, index: usize) -> Record<'_> {
+        let at = Offset { lane: index * layout.lanes.len(), part: index * layout.parts.len() };
+        self.record(layout, at)
+    }
+
+    /// Appends `record` without its owner-only fields.
+    pub fn push_public(&mut self, layout: &Layout, record: Record<'_>) {
+        let lanes = layout.lanes.iter().zip(record.lanes);
+        self.lanes.extend(lanes.map(|(lane, &value)| if lane.private { 0 } else { value }));
+        for (slot, part) in layout.parts.iter().zip(record.parts) {
+            self.parts.push(match slot.item() {
+                _ if slot.private => Part::Empty,
+                Some(item) if item.has_private => {
+                    let mut items = Self::default();
+                    (0..part.len())
+                        .for_each(|index| items.push_public(item, part.item(item, index)));
+                    Part::list(item, part.len(), items)
+                }
+                _ => part.clone(),
+            });
+        }
+    }
+}
+
+impl Part {
+    pub fn bytes(bytes: &[u8]) -> Self {
+        if bytes.is_empty() { Self::Empty } else { Self::Bytes(bytes.into()) }
+    }
+
+    pub fn name(name: &Name) -> Self {
+        if name.is_empty() { Self::Empty } else { Self::Name(name.clone()) }
+    }
+
+    pub fn list(item: &Layout, len: usize, items: Flat) -> Self {
+        if len == 0 {
+            return Self::Empty;
+        }
+        let weight = items
+            .parts
+            .iter()
+            .map(Self::weight)
+            .fold(len.saturating_mul(item.weight), usize::saturating_add);
+        Self::List(Arc::new(List { len, weight, items }))
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Name(name) => name.as_bytes(),
+            Self::Empty | Self::List(_) => &[],
+        }
+    }
+
+    /// The number of items, if this is a list.
+    pub fn len(&self) -> usize {
+        if let Self::List(list) = self { list.len } else { 0 }
+    }
+
+    /// An item of this list; all zeros past its end.
+    pub fn item<'a>(&'a self, layout: &'a Layout, index: usize) -> Record<'a> {
+        match self {
+            Self::List(list) if index < list.len => list.items.item(layout, index),
+            _ => layout.zero(),
+        }
+    }
+
+    /// Where the value lies in memory, which tells parts that are shared.
+    pub fn address(&self) -> usize {
+        if let Self::List(list) = self {
+            Arc::as_ptr(list).addr()
+        } else {
+            self.as_bytes().as_ptr().addr()
+        }
+    }
+
+    /// Roughly the bytes that the value takes in memory.
+    pub fn weight(&self) -> usize {
+        if let Self::List(list) = self { list.weight } else { self.as_bytes().len() }
+    }
+}

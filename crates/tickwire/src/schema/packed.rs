@@ -1,0 +1,200 @@
+//! One value by itself, as tightly packed bits. For messages, which have no baseline.
+//!
+//! Numbers of up to 16 bits and exact floats take their width. Wider numbers and all lengths take
+//! six bits for their own width first. An enum takes only the variant that it has.
+
+use std::any::{TypeId, type_name};
+use std::ops::Range;
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+
+use foldhash::HashMap;
+
+use super::flat::{Flat, Offset, Part, Record, low_bits, sign_extend};
+use super::layout::{Compiler, LaneKind, Layout, OpKind, PartKind};
+use super::quantise::Fault;
+use super::reader::Reader;
+use super::writer::Writer;
+use super::{MAX_ENTITY_BYTES, Name, SchemaError, Type, ValueError, Wire};
+use crate::wire::bits::{BitReader, BitWriter};
+use crate::wire::bytes::Malformed;
+use crate::wire::table::{unzigzag, zigzag};
+
+const MAX_PLAIN_BITS: u8 = 16;
+/// The bytes of memory that a byte of input may unpack to, beyond [`MAX_ENTITY_BYTES`].
+const MAX_EXPANSION: usize = 64;
+
+fn layout_of<T: Wire>() -> Result<Arc<Layout>, SchemaError> {
+    static LAYOUTS: LazyLock<RwLock<HashMap<TypeId, Arc<Layout>>>> = LazyLock::new(RwLock::default);
+    if let Some(layout) =
+        LAYOUTS.read().unwrap_or_else(PoisonError::into_inner).get(&TypeId::of::<T>())
+    {
+        return Ok(layout.clone());
+    }
+    let name = type_name::<T>().split('<').next().and_then(|path| path.rsplit("::").next());
+    let layout = Compiler::default().component(name.unwrap_or("message"), &Type::of::<T>()?)?;
+    LAYOUTS
+        .write()
+        .unwrap_or_else(PoisonError::into_inner)
+        .insert(TypeId::of::<T>(), layout.clone());
+    Ok(layout)
+}
+
+/// Refuses a value that is out of its range, since the sender can still do something about it.
+pub(crate) fn encode<T: Wire>(value: &T) -> Result<Vec<u8>, ValueError> {
+    let (layout, mut flat, mut out) = (layout_of::<T>()?, Flat::default(), BitWriter::default());
+    match Writer::append(&layout, &mut flat, |out| value.write(out)) {
+        Some((field, Fault::OutOfRange)) => {
+            return Err(ValueError::new("the value is out of range").within(field));
+        }
+        Some((field, Fault::NotANumber)) => {
+            return Err(ValueError::new("the value is not a number").within(field));
+        }
+        None => pack(&layout, flat.record(&layout, Offset::default()), &mut out),
+    }
+    Ok(out.into_bytes())
+}
+
+pub(crate) fn decode<T: Wire>(bytes: &[u8]) -> Result<T, ValueError> {
+    let (layout, mut flat) = (layout_of::<T>()?, Flat::default());
+    let mut unpacker = Unpacker::new(bytes);
+    unpacker.record(&layout, &mut flat).and_then(|()| unpacker.input.finish()).map_err(
+        |cause| ValueError::new(format_args!("the bytes are no {}: {cause}", type_name::<T>())),
+    )?;
+    Ok(T::read(&mut Reader::new(&layout, flat.record(&layout, Offset::default()))))
+}
+
+/// What an op fills.
+enum Cell<'a> {
+    Lanes(Range<usize>),
+    /// A lane that picks which of these spans of ops follows.
+    Choice(usize, &'a [usize]),
+    Part(usize),
+}
+
+/// Calls `visit` for the cells that a record uses. It returns the variant of a choice.
+fn walk<E>(
+    layout: &Layout,
+    mut ops: Range<usize>,
+    visit: &mut impl FnMut(Cell<'_>) -> Result<usize, E>,
+) -> Result<(), E> {
+    while let Some(op) = ops.next().map(|index| &layout.ops[index]) {
+        match &op.kind {
+            OpKind::Inline => 0,
+            OpKind::Part => visit(Cell::Part(op.at))?,
+            OpKind::WideInt(_) => visit(Cell::Lanes(op.at..op.at + 2))?,
+            OpKind::Rotation { index, .. } => visit(Cell::Lanes(op.at + index..op.at + index + 1))?,
+            OpKind::Choice(starts) => {
+                let variant = visit(Cell::Choice(op.at, starts))?;
+                ops.start = starts[starts.len() - 1];
+                walk(layout, starts[variant]..starts[variant + 1], visit).map(|()| 0)?
+            }
+            _ => visit(Cell::Lanes(op.at..op.at + 1))?,
+        };
+    }
+    Ok(())
+}
+
+pub(crate) fn pack(layout: &Layout, record: Record<'_>, out: &mut BitWriter) {
+    let Ok(()) = walk::<std::convert::Infallible>(layout, 0..layout.ops.len(), &mut |cell| {
+        match cell {
+            Cell::Lanes(lanes) => {
+                lanes.for_each(|lane| pack_lane(layout.lanes[lane].kind, record.lanes[lane], out))
+            }
+            Cell::Choice(lane, _) => {
+                pack_lane(layout.lanes[lane].kind, record.lanes[lane], out);
+                return Ok(record.lanes[lane] as usize);
+            }
+            Cell::Part(part) => pack_part(layout.parts[part].item(), &record.parts[part], out),
+        }
+        Ok(0)
+    });
+}
+
+fn pack_lane(kind: LaneKind, lane: u64, out: &mut BitWriter) {
+    match kind {
+        LaneKind::F32 => out.bits(32, lane),
+        LaneKind::F64 => out.bits(64, lane),
+        LaneKind::Int { bits: bits @ ..=MAX_PLAIN_BITS, .. } => out.bits(bits, lane),
+        LaneKind::Int { bits, signed: true } => out.number(zigzag(sign_extend(lane, bits))),
+        LaneKind::Int { signed: false, .. } => out.number(lane),
+    }
+}
+
+fn pack_part(item: Option<&Layout>, part: &Part, out: &mut BitWriter) {
+    let Some(item) = item else { return out.bytes(part.as_bytes()) };
+    out.number(part.len() as u64);
+    (0..part.len()).for_each(|index| pack(item, part.item(item, index), out));
+}
+
+pub(crate) struct Unpacker<'a> {
+    pub input: BitReader<'a>,
+    /// The bytes of memory that lists may still take.
+    room: usize,
+}
+
+impl<'a> Unpacker<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self {
+            input: BitReader::new(bytes),
+            room: bytes.len().saturating_mul(MAX_EXPANSION).saturating_add(MAX_ENTITY_BYTES),
+        }
+    }
+
+    /// Appends one record to `out`.
+    pub fn record(&mut self, layout: &Layout, out: &mut Flat) -> Result<(), Malformed> {
+        let at = out.end();
+        out.push(layout.zero());
+        walk(layout, 0..layout.ops.len(), &mut |cell| {
+            match cell {
+                Cell::Lanes(lanes) => {
+                    for lane in lanes {
+                        out.lanes[at.lane + lane] = self.lane(layout.lanes[lane].kind)?;
+                    }
+                }
+                Cell::Choice(lane, starts) => {
+                    let variant = self.lane(layout.lanes[lane].kind)?;
+                    out.lanes[at.lane + lane] = variant;
+                    return Some(variant as usize)
+                        .filter(|&variant| variant < starts.len() - 1)
+                        .ok_or(Malformed("a variant is unknown"));
+                }
+                Cell::Part(part) => {
+                    out.parts[at.part + part] = self.part(&layout.parts[part].kind)?
+                }
+            }
+            Ok(0)
+        })
+    }
+
+    fn lane(&mut self, kind: LaneKind) -> Result<u64, Malformed> {
+        match kind {
+            LaneKind::F32 => self.input.bits(32),
+            LaneKind::F64 => self.input.bits(64),
+            LaneKind::Int { bits: bits @ ..=MAX_PLAIN_BITS, .. } => self.input.bits(bits),
+            LaneKind::Int { bits, signed } => match self.input.number()? {
+                number if number > low_bits(bits) => Err(Malformed("a number is too wide")),
+                number if signed => Ok(unzigzag(number) as u64 & low_bits(bits)),
+                number => Ok(number),
+            },
+        }
+    }
+
+    fn part(&mut self, kind: &PartKind) -> Result<Part, Malformed> {
+        match kind {
+            PartKind::Bytes => self.input.bytes().map(Part::bytes),
+            PartKind::Name => {
+                Ok(Part::name(&Name::from(&*String::from_utf8_lossy(self.input.bytes()?))))
+            }
+            PartKind::List(item) => {
+                let len = usize::try_from(self.input.number()?).unwrap_or(usize::MAX);
+                self.room = self
+                    .room
+                    .checked_sub(len.saturating_mul(item.weight))
+                    .ok_or(Malformed("a list is too long"))?;
+                let mut items = Flat::default();
+                (0..len).try_for_each(|_| self.record(item, &mut items))?;
+                Ok(Part::list(item, len, items))
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Turns a record back into a value, one op of its layout at a time.
+
+use super::flat::{Part, Record, sign_extend};
+use super::layout::{Layout, Op, OpKind};
+use super::quantise::{clamp_float, decode_rotation};
+use super::{Entity, Name};
+
+/// Hands out the values of a record in the order of its type.
+///
+/// Every value is within its declared range, whatever a peer put in the lanes.
+#[doc(hidden)]
+pub struct Reader<'a> {
+    layout: &'a Layout,
+    next_op: usize,
+    record: Record<'a>,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(layout: &'a Layout, record: Record<'a>) -> Self {
+        Self { layout, next_op: 0, record }
+    }
+
+    /// The field marked as the position, if the layout has one.
+    pub(crate) fn position(layout: &'a Layout, record: Record<'a>) -> Option<[f32; 3]> {
+        let (next_op, dimensions) = layout.position?;
+        let mut reader = Self { layout, next_op, record };
+        let whole = matches!(layout.ops[next_op].kind, OpKind::Int { .. } | OpKind::WideInt(_));
+        let mut position = [0.0; 3];
+        for coordinate in &mut position[..dimensions] {
+            *coordinate = if whole { reader.int() as f32 } else { reader.float() as f32 };
+        }
+        Some(position)
+    }
+
+    #[inline]
+    fn op(&mut self) -> Option<&'a Op> {
+        self.next_op += 1;
+        self.layout.ops.get(self.next_op - 1)
+    }
+
+    fn plain(&mut self) -> u64 {
+        match self.op() {
+            Some(&Op { at, kind: OpKind::Plain }) => self.record.lanes[at],
+            _ => 0,
+        }
+    }
+
+    pub fn bool(&mut self) -> bool {
+        self.plain() != 0
+    }
+
+    pub fn entity(&mut self) -> Entity {
+        Entity::from_bits(self.plain())
+    }
+
+    /// An integer of any type; cast it to that type.
+    #[inline]
+    pub fn int(&mut self) -> i128 {
+        let lanes = self.record.lanes;
+        match self.op() {
+            Some(&Op { at, kind: OpKind::Int { bounds, bits } }) => {
+                let value = if bounds.signed() {
+                    sign_extend(lanes[at], bits).into()
+                } else {
+                    lanes[at].into()
+                };
+                bounds.clamp(value).0
+            }
+            Some(&Op { at, kind: OpKind::WideInt(bounds) }) => {
+                let value = i128::from(lanes[at]) | i128::from(lanes[at + 1]) << 64;
+                bounds.map_or(value, |bounds| bounds.clamp(value).0)
+            }
+            _ => 0,
+        }
+    }
+
+    #[inline]
+    pub fn float(&mut self) -> f64 {
+        let lanes = self.record.lanes;
+        let Some(&Op { at, ref kind }) = self.op() else { return 0.0 };
+        match *kind {
+            OpKind::Stepped(ref steps) => steps.decode(lanes[at]),
+            OpKind::Angle(turn) => turn.decode(lanes[at]),
+            OpKind::Float { double, range } => {
+                let value = if double {
+                    f64::from_bits(lanes[at])
+                } else {
+                    f32::from_bits(lanes[at] as u32).into()
+                };
+                range.map_or(value, |(min, max)| clamp_float(value, min, max).0)
+            }
+            OpKind::Rotation { bits, index } => decode_rotation(&lanes[at..], bits)[index],
+            _ => 0.0,
+        }
+    }
+
+    fn part(&mut self) -> &'a Part {
+        match self.op() {
+            Some(&Op { at, kind: OpKind::Part }) => &self.record.parts[at],
+            _ => &Part::Empty,
+        }
+    }
+
+    pub fn bytes(&mut self) -> &'a [u8] {
+        self.part().as_bytes()
+    }
+
+    pub fn string(&mut self) -> String {
+        String::from_utf8_lossy(self.bytes()).into_owned()
+    }
+
+    pub fn name(&mut self) -> Name {
+        if let Part::Name(name) = self.part() { name.clone() } else { Name::default() }
+    }
+
+    /// Calls `read_fields` with the index of the variant that an enum or option has.
+    pub fn variant<T>(&mut self, read_fields: impl FnOnce(usize, &mut Self) -> T) -> T {
+        let Some(Op { at, kind: OpKind::Choice(starts) }) = self.op() else {
+            return read_fields(0, self);
+        };
+        let index = self.record.lanes[*at].min(starts.len() as u64 - 2) as usize;
+        self.next_op = starts[index];
+        let value = read_fields(index, self);
+        self.next_op = starts[starts.len() - 1];
+        value
+    }
+
+    /// Starts on an array, a list or a map.
+    #[inline]
+    pub fn items(&mut self) -> Items<'_, 'a> {
+        let list = match self.op() {
+            Some(&Op { at, kind: OpKind::Part }) => {
+                self.layout.parts[at].item().map(|layout| (layout, &self.record.parts[at]))
+            }
+            _ => None,
+        };
+        Items { outer: self, list }
+    }
+}
+
+/// The items of an array, a list or a map.
+#[doc(hidden)]
+pub struct Items<'r, 'a> {
+    outer: &'r mut Reader<'a>,
+    /// None where the items are laid out inline.
+    list: Option<(&'a Layout, &'a Part)>,
+}
+
+impl Items<'_, '_> {
+    /// Reads one item of an array. Call it for each index in turn.
+    #[inline]
+    pub fn get<T>(&mut self, index: usize, read: impl FnOnce(&mut Reader<'_>) -> T) -> T {
+        match self.list {
+            Some((layout, part)) => read(&mut Reader::new(layout, part.item(layout, index))),
+            None => read(self.outer),
+        }
+    }
+
+    /// Reads a whole list or map.
+    pub fn collect<T, C: FromIterator<T>>(mut self, read: impl Fn(&mut Reader<'_>) -> T) -> C {
+        let len = self.list.map_or(0, |(_, part)| part.len());
+        (0..len).map(|index| self.get(index, &read)).collect()
+    }
+}

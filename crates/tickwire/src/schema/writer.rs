@@ -1,0 +1,212 @@
+//! Quantises a value into a record, one op of its layout at a time.
+
+use super::flat::{Flat, Offset, Part, low_bits};
+use super::layout::{Layout, Op, OpKind};
+use super::quantise::{Checked, Fault, clamp_float, encode_rotation};
+use super::{Entity, Name};
+
+/// The first field of a record that could not travel as it was.
+pub(crate) type FirstFault<'a> = Option<(&'a str, Fault)>;
+
+/// Receives the values of a record in the order of its type.
+///
+/// A call that does not suit the next op is ignored, so nothing here can panic.
+#[doc(hidden)]
+pub struct Writer<'a, 'out> {
+    layout: &'a Layout,
+    next_op: usize,
+    lanes: &'out mut [u64],
+    parts: &'out mut [Part],
+    rotation: [f64; 4],
+    fault: FirstFault<'a>,
+}
+
+impl<'a> Writer<'a, '_> {
+    /// Appends one record to `out`.
+    pub(crate) fn append(
+        layout: &'a Layout,
+        out: &mut Flat,
+        write: impl FnOnce(&mut Writer<'a, '_>),
+    ) -> FirstFault<'a> {
+        let Offset { lane, part } = out.end();
+        out.push(layout.zero());
+        let (lanes, parts) = (&mut out.lanes[lane..], &mut out.parts[part..]);
+        let mut writer =
+            Writer { layout, next_op: 0, lanes, parts, rotation: [0.0; 4], fault: None };
+        write(&mut writer);
+        writer.fault
+    }
+
+    #[inline]
+    fn op(&mut self) -> Option<&'a Op> {
+        self.next_op += 1;
+        self.layout.ops.get(self.next_op - 1)
+    }
+
+    #[inline]
+    fn checked<T>(&mut self, lane: usize, (value, fault): Checked<T>) -> T {
+        if let Some(fault) = fault {
+            self.fault.get_or_insert((&self.layout.lanes[lane].path, fault));
+        }
+        value
+    }
+
+    fn plain(&mut self, value: u64) {
+        if let Some(&Op { at, kind: OpKind::Plain }) = self.op() {
+            self.lanes[at] = value;
+        }
+    }
+
+    pub fn bool(&mut self, value: bool) {
+        self.plain(value.into());
+    }
+
+    pub fn entity(&mut self, value: Entity) {
+        self.plain(value.bits());
+    }
+
+    #[inline]
+    pub fn int(&mut self, value: i128) {
+        let Some(&Op { at, ref kind }) = self.op() else { return };
+        match *kind {
+            OpKind::Int { bounds, bits } => {
+                self.lanes[at] = self.checked(at, bounds.clamp(value)) as u64 & low_bits(bits);
+            }
+            OpKind::WideInt(Some(bounds)) => {
+                let value = self.checked(at, bounds.clamp(value));
+                self.wide(at, value as u128);
+            }
+            OpKind::WideInt(None) => {
+                let value =
+                    self.checked(at, (value.max(0), (value < 0).then_some(Fault::OutOfRange)));
+                self.wide(at, value as u128);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn uint(&mut self, value: u128) {
+        if let Some(&Op { at, kind: OpKind::WideInt(None) }) = self.layout.ops.get(self.next_op) {
+            self.next_op += 1;
+            return self.wide(at, value);
+        }
+        self.int(value.try_into().unwrap_or(i128::MAX));
+    }
+
+    fn wide(&mut self, at: usize, value: u128) {
+        self.lanes[at..at + 2].copy_from_slice(&[value as u64, (value >> 64) as u64]);
+    }
+
+    #[inline]
+    pub fn float(&mut self, value: f64) {
+        let Some(&Op { at, ref kind }) = self.op() else { return };
+        match *kind {
+            OpKind::Stepped(ref steps) => self.lanes[at] = self.checked(at, steps.encode(value)),
+            OpKind::Angle(turn) => self.lanes[at] = self.checked(at, turn.encode(value)),
+            OpKind::Float { double, range } => {
+                let value = match range {
+                    Some((min, max)) if double => self.checked(at, clamp_float(value, min, max)),
+                    Some((min, max)) => self
+                        .checked(at, clamp_float(value, (min as f32).into(), (max as f32).into())),
+                    // Platforms differ in the bits of the NaN that they produce.
+                    None if value.is_nan() => {
+                        self.lanes[at] = if double { 0x7ff8 << 48 } else { 0x7fc0 << 16 };
+                        return;
+                    }
+                    None => value,
+                };
+                self.lanes[at] =
+                    if double { value.to_bits() } else { (value as f32).to_bits().into() };
+            }
+            OpKind::Rotation { bits, index } => {
+                self.rotation[index] = value;
+                if index == 3 {
+                    let lanes = self.checked(at, encode_rotation(self.rotation, bits));
+                    self.lanes[at..at + 4].copy_from_slice(&lanes);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn part(&mut self, part: Part) {
+        match self.op() {
+            Some(&Op { at, kind: OpKind::Part }) if self.layout.parts[at].item().is_none() => {
+                self.parts[at] = part;
+            }
+            _ => {}
+        }
+    }
+
+    pub fn bytes(&mut self, value: &[u8]) {
+        self.part(Part::bytes(value));
+    }
+
+    pub fn name(&mut self, value: &Name) {
+        self.part(Part::name(value));
+    }
+
+    /// Writes which variant an enum or option has, and that variant's fields.
+    pub fn variant(&mut self, index: usize, write_fields: impl FnOnce(&mut Self)) {
+        if let Some(Op { at, kind: OpKind::Choice(starts) }) = self.op()
+            && index < starts.len() - 1
+        {
+            self.lanes[*at] = index as u64;
+            self.next_op = starts[index];
+            write_fields(self);
+            self.next_op = starts[starts.len() - 1];
+        }
+    }
+
+    /// Writes an array or a list.
+    #[inline]
+    pub fn items<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        write: impl Fn(T, &mut Writer<'_, '_>),
+    ) {
+        match self.op() {
+            Some(Op { kind: OpKind::Inline, .. }) => {
+                items.into_iter().for_each(|item| write(item, self))
+            }
+            Some(&Op { at, kind: OpKind::Part }) => self.list(at, items, write, false),
+            _ => {}
+        }
+    }
+
+    /// Writes a map or a set, in an order that does not depend on the order of `entries`.
+    pub fn entries<T>(
+        &mut self,
+        entries: impl IntoIterator<Item = T>,
+        write: impl Fn(T, &mut Writer<'_, '_>),
+    ) {
+        if let Some(&Op { at, kind: OpKind::Part }) = self.op() {
+            self.list(at, entries, write, true);
+        }
+    }
+
+    fn list<T>(
+        &mut self,
+        at: usize,
+        source: impl IntoIterator<Item = T>,
+        write: impl Fn(T, &mut Writer<'_, '_>),
+        sort: bool,
+    ) {
+        let Some(layout) = self.layout.parts[at].item() else { return };
+        let mut items = Flat::default();
+        let mut len = 0;
+        for item in source {
+            let fault = Writer::append(layout, &mut items, |out| write(item, out));
+            self.fault = self.fault.or(fault);
+            len += 1;
+        }
+        if sort {
+            let mut records: Vec<_> = (0..len).map(|index| items.item(layout, index)).collect();
+            records.sort_unstable();
+            let mut sorted = Flat::default();
+            records.into_iter().for_each(|record| sorted.push(record));
+            items = sorted;
+        }
+        self.parts[at] = Part::list(layout, len, items);
+    }
+}

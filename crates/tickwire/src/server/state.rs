@@ -1,0 +1,132 @@
+//! The server's world, and the snapshots that carry it over the connections.
+
+use std::time::Duration;
+
+use super::host::Host;
+use super::{Server, ServerEvent};
+use crate::limits::MAX_MAP_NAME_BYTES;
+use crate::snapshot::Standing;
+use crate::snapshot::send::Outlet;
+use crate::transport::{Arrival, Payload, Stream};
+use crate::{ClientId, Error, Reason, World};
+
+impl Outlet for Host {
+    fn budget(&mut self, client: ClientId, interval: Duration) -> usize {
+        let now = self.io.now();
+        self.connection(client).map_or(0, |connection| connection.parcel_budget(now, interval))
+    }
+
+    fn parcel(&mut self, client: ClientId, tag: u64, bytes: &[u8]) {
+        if let Some(connection) = self.connection(client) {
+            connection.send_parcel(tag, bytes);
+        }
+    }
+
+    fn message(&mut self, client: ClientId, tag: Option<u64>, bytes: &[u8]) {
+        if let Some(connection) =
+            self.connection(client).filter(|connection| connection.reason().is_none())
+            && let Err(error) =
+                connection.send_system(Stream::SYSTEM, Payload::Borrowed(bytes), tag)
+        {
+            connection
+                .abort(Reason::ProtocolViolation(format!("the client takes no state: {error}")));
+        }
+    }
+}
+
+impl Server {
+    /// The world that clients get.
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// The world, to change it outside a tick. Clients get the change with the next snapshot.
+    pub fn world_mut(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    /// Has every client forget its world, and tells it the name of the new map.
+    ///
+    /// A client gets no state until it calls [`map_loaded`](crate::Client::map_loaded), which
+    /// raises [`MapLoaded`](ServerEvent::MapLoaded) here. So does one that joins later. The
+    /// server's world stays as it is: [`clear`](World::clear) it and fill it again.
+    pub fn change_map(&mut self, name: &str) -> Result<(), Error> {
+        Error::check_size("the length of the map's name", name.len(), MAX_MAP_NAME_BYTES)?;
+        let no_state =
+            || Error::Setting("a protocol without components or resources has no map".into());
+        self.snapshots.as_mut().ok_or_else(no_state)?.change_map(name, &mut self.host);
+        Ok(())
+    }
+
+    /// The name that was last given to [`change_map`](Self::change_map).
+    pub fn map(&self) -> Option<&str> {
+        self.snapshots.as_ref()?.map()
+    }
+
+    /// How a client stands to the latest snapshot, or `None` if it is not there.
+    pub fn standing(&self, client: ClientId) -> Option<Standing> {
+        self.snapshots.as_ref()?.standing(client)
+    }
+
+    /// The datagrams of state that a client has not acknowledged and that are not known to be lost.
+    /// With [`Budget::Unlimited`](crate::snapshot::Budget::Unlimited), keep the pace by it.
+    pub fn unacknowledged(&self, client: ClientId) -> usize {
+        self.snapshots.as_ref().map_or(0, |snapshots| snapshots.parcels_in_flight(client))
+    }
+
+    pub(super) fn send_snapshot(&mut self) {
+        let (tick, interval) = (self.tick(), self.protocol.send_interval());
+        if let Some(snapshots) = &mut self.snapshots {
+            snapshots.send(&mut self.world, tick, self.clock.timestamp, interval, &mut self.host);
+        }
+    }
+
+    /// A server that has stopped ticking still brings its clients up to its last snapshot.
+    pub(super) fn repeat_snapshot(&mut self) {
+        let (now, pause) = (self.now(), 2 * self.protocol.send_interval());
+        if let Some(snapshots) = &mut self.snapshots
+            && now - self.clock.last_snapshot > pause
+            && snapshots.repeat(&self.world, pause, &mut self.host)
+        {
+            self.clock.last_snapshot = now;
+        }
+    }
+
+    pub(super) fn note_event(&mut self, event: &ServerEvent) {
+        match *event {
+            ServerEvent::Joined { client, .. } => {
+                self.world.add_viewer(client);
+                self.snapshots
+                    .iter_mut()
+                    .for_each(|snapshots| snapshots.add_client(client, &mut self.host));
+            }
+            ServerEvent::Left { client, .. } => {
+                self.world.remove_viewer(client);
+                self.snapshots.iter_mut().for_each(|snapshots| snapshots.remove_client(client));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn take_news(&mut self, client: ClientId) {
+        let Some(connection) = self.host.connection(client) else { return };
+        self.fates.clear();
+        self.fates.extend(std::iter::from_fn(|| connection.next_fate()));
+        self.snapshots.iter_mut().for_each(|snapshots| snapshots.settle(client, &mut self.fates));
+        while let Some(arrival) =
+            self.host.connection(client).and_then(|connection| connection.next_arrival())
+        {
+            let (Arrival::System { bytes, .. }, Some(snapshots)) = (arrival, &mut self.snapshots)
+            else {
+                continue;
+            };
+            match snapshots.receive(client, &bytes, &mut self.host) {
+                Ok(true) => self.events.push_back(ServerEvent::MapLoaded { client }),
+                Ok(false) => {}
+                Err(cause) => self.host.connection(client).into_iter().for_each(|connection| {
+                    connection.abort(Reason::ProtocolViolation(cause.to_string()));
+                }),
+            }
+        }
+    }
+}

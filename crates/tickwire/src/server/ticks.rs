@@ -1,0 +1,93 @@
+//! When a server's ticks are due, and which of them end in a snapshot.
+
+use std::time::Duration;
+
+use super::Server;
+use crate::limits::MAX_CATCH_UP;
+use crate::{Error, Step, Tick, Time};
+
+#[derive(Debug, Default)]
+pub(super) struct Clock {
+    /// The tick that is running or ran last; zero before the first.
+    pub tick: u64,
+    /// The caller's timestamp for that tick.
+    pub timestamp: Option<i64>,
+    /// A tick, and when it was due. Later ones count from there, so rounding never adds up.
+    pace: Option<(u64, Time)>,
+    /// A snapshot was put off because the server was catching up.
+    owes_snapshot: bool,
+    pub last_snapshot: Time,
+}
+
+impl Clock {
+    fn due(&self, tick: u64, rate: u32) -> Option<Time> {
+        let (first, start) = self.pace?;
+        Some(start + Duration::from_secs(tick - first) / rate)
+    }
+}
+
+impl Server {
+    /// Serves the clients until the next tick is due.
+    pub fn wait(&mut self) -> Result<(), Error> {
+        self.wait_until(
+            self.clock.due(self.clock.tick + 1, self.protocol.tick_rate()).unwrap_or(Time::ZERO),
+        )
+    }
+
+    /// Starts the next tick, if it is due. Call it until it returns `None`.
+    ///
+    /// After a stall it hands out at most [`MAX_CATCH_UP`] of ticks at once. The rest of the lost
+    /// time is skipped, and tick numbers go on without a gap.
+    pub fn next_tick(&mut self) -> Option<Step<'_>> {
+        let (now, next) = (self.now(), self.clock.tick + 1);
+        match self.clock.due(next, self.protocol.tick_rate()) {
+            Some(due) if due > now => return None,
+            Some(due) if now - due > MAX_CATCH_UP => {
+                self.clock.pace = Some((next, due + (now - due - MAX_CATCH_UP)))
+            }
+            Some(_) => {}
+            None => self.clock.pace = Some((next, now)),
+        }
+        Some(self.begin_tick(None))
+    }
+
+    /// Starts the next tick now, for a game or an engine that keeps the pace itself.
+    pub fn step(&mut self) -> Step<'_> {
+        self.clock.pace = None;
+        self.begin_tick(None)
+    }
+
+    /// Does [`step`](Self::step) with a timestamp in microseconds, for ticks that are not evenly
+    /// spaced. Clients get it as their [`timestamp`](crate::Client::timestamp).
+    pub fn step_at(&mut self, timestamp: i64) -> Step<'_> {
+        self.clock.pace = None;
+        self.begin_tick(Some(timestamp))
+    }
+
+    /// The tick that is running or ran last. The first is number 1.
+    pub fn tick(&self) -> Tick {
+        Tick::new(self.clock.tick)
+    }
+
+    fn begin_tick(&mut self, timestamp: Option<i64>) -> Step<'_> {
+        self.clock.tick += 1;
+        self.clock.timestamp = timestamp;
+        Step::on_server(self)
+    }
+
+    pub(crate) fn end_tick(&mut self) {
+        let (now, tick, rate) = (self.now(), self.clock.tick, self.protocol.tick_rate());
+        let snapshots_by =
+            |tick: u64| (tick * u64::from(self.protocol.send_rate())).div_ceil(rate.into());
+        self.clock.owes_snapshot |= snapshots_by(tick) > snapshots_by(tick - 1);
+        // Of a burst of ticks only the last is worth sending, unless the burst never ends.
+        let catching_up = self.clock.due(tick + 1, rate).is_some_and(|due| due <= now);
+        if self.clock.owes_snapshot
+            && (!catching_up || now - self.clock.last_snapshot >= self.protocol.send_interval())
+        {
+            (self.clock.owes_snapshot, self.clock.last_snapshot) = (false, now);
+            self.send_snapshot();
+        }
+        self.flush();
+    }
+}

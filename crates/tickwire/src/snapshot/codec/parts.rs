@@ -1,0 +1,202 @@
+//! Strings, bytes, lists and maps, as edits of their baseline.
+
+use std::ops::Range;
+
+use super::Codec;
+use super::diff::{self, Edit, Items, Worthwhile};
+use super::record::{Against, TOO_LARGE};
+use crate::schema::MAX_ENTITY_BYTES;
+use crate::schema::flat::{Flat, Part, Record};
+use crate::schema::layout::{Layout, PartKind};
+use crate::snapshot::ledger::Account;
+use crate::snapshot::model::Case;
+use crate::snapshot::model::topic::Topic;
+use crate::wire::bytes::Malformed;
+use crate::wire::range::Coder;
+use crate::wire::table::{unzigzag, zigzag};
+
+const BAD_EDIT: Malformed = Malformed("an edit lies outside its list");
+
+/// Bytes and lists have separate statistics.
+#[derive(Clone, Copy)]
+enum Sequence {
+    Bytes,
+    List,
+}
+
+/// One stretch of the new sequence.
+enum Stretch {
+    /// These items of the old one.
+    Copy(Range<usize>),
+    /// The item at `at`, which stands where `replaces` stood in the old one.
+    Literal { at: usize, replaces: usize },
+}
+
+impl<C: Coder> Codec<'_, C> {
+    pub(super) fn parts(
+        &mut self,
+        layout: &Layout,
+        against: Against<'_, Record<'_>>,
+        new: Record<'_>,
+        out: &mut Flat,
+    ) -> Result<(), Malformed> {
+        for (index, slot) in layout.parts.iter().enumerate() {
+            let (base, new) = (&against.base.parts[index], &new.parts[index]);
+            let account = Account::Part { layout: layout.id, part: index };
+            let context = 2 * (3 * layout.id + index) + usize::from(against.case == Case::Update);
+            let part = match &slot.kind {
+                _ if !self.flag(Topic::PartChanged, context, new != base) => base.clone(),
+                PartKind::Bytes => Part::bytes(&self.bytes(base.as_bytes(), new.as_bytes())?),
+                PartKind::Name => self.name(new)?,
+                PartKind::List(item) => {
+                    self.list(item, against.with(base, &against.older.parts[index]), new, account)?
+                }
+            };
+            self.book(account);
+            if !C::ENCODES {
+                out.parts.push(part);
+            }
+        }
+        Ok(())
+    }
+
+    /// The decoder returns the new bytes.
+    pub(super) fn bytes(&mut self, old: &[u8], new: &[u8]) -> Result<Vec<u8>, Malformed> {
+        let len = self.length(Sequence::Bytes, old.len(), new.len(), 1)?;
+        let find = || {
+            let worthwhile = Worthwhile { in_place: 3, moved: 6 };
+            diff::edits(Items(old.len(), |at| old[at]), Items(new.len(), |at| new[at]), worthwhile)
+        };
+        let mut out = Vec::new();
+        self.edits(Sequence::Bytes, old.len(), len, find, |codec, stretch| {
+            match stretch {
+                Stretch::Copy(_) if C::ENCODES => {}
+                Stretch::Copy(items) => out.extend_from_slice(&old[items]),
+                Stretch::Literal { at, .. } if C::ENCODES => _ = codec.coder.raw(8, new[at].into()),
+                Stretch::Literal { .. } => out.push(codec.coder.raw(8, 0) as u8),
+            }
+            codec.check_length()
+        })?;
+        Ok(out)
+    }
+
+    fn list(
+        &mut self,
+        item: &Layout,
+        against: Against<'_, &Part>,
+        new: &Part,
+        account: Account,
+    ) -> Result<Part, Malformed> {
+        let old = against.base;
+        let older = if against.older.len() == old.len() { against.older } else { old };
+        let len = self.length(Sequence::List, old.len(), new.len(), item.weight)?;
+        let find = || {
+            let width = item.lanes.len() + 4 * item.parts.len();
+            let worthwhile = Worthwhile { in_place: 1, moved: 4_usize.div_ceil(width.max(1)) };
+            diff::edits(
+                Items(old.len(), |at| old.item(item, at)),
+                Items(len, |at| new.item(item, at)),
+                worthwhile,
+            )
+        };
+        let (mut out, mut previous) = (Flat::default(), Flat::default());
+        self.edits(Sequence::List, old.len(), len, find, |codec, stretch| match stretch {
+            Stretch::Copy(_) if C::ENCODES => Ok(()),
+            Stretch::Copy(items) => {
+                items.for_each(|at| out.push(old.item(item, at)));
+                Ok(())
+            }
+            Stretch::Literal { at, replaces } => {
+                let against = if replaces < old.len() {
+                    against.with(old.item(item, replaces), older.item(item, replaces))
+                } else if at == 0 {
+                    Against::only(Case::Zero, item.zero(), against.timing)
+                } else if C::ENCODES {
+                    Against::only(Case::Copy, new.item(item, at - 1), against.timing)
+                } else {
+                    previous.clear();
+                    previous.push(out.item(item, at - 1));
+                    Against::only(Case::Copy, previous.item(item, 0), against.timing)
+                };
+                codec.check_length()?;
+                codec.book(account);
+                codec.record(item, against, new.item(item, at), &mut out)
+            }
+        })?;
+        Ok(if C::ENCODES { Part::Empty } else { Part::list(item, len, out) })
+    }
+
+    fn length(
+        &mut self,
+        kind: Sequence,
+        old: usize,
+        new: usize,
+        item_bytes: usize,
+    ) -> Result<usize, Malformed> {
+        let change =
+            self.number(Topic::LengthChange, kind as usize, zigzag(new as i64 - old as i64));
+        let len = shifted(old, change).ok_or(BAD_EDIT)?;
+        let bytes = len.checked_mul(item_bytes).filter(|&bytes| bytes <= MAX_ENTITY_BYTES);
+        self.allocate(bytes.ok_or(TOO_LARGE)?)?;
+        Ok(len)
+    }
+
+    /// Codes the edits that `find` gives the encoder, and calls `fill` for each stretch in turn.
+    fn edits(
+        &mut self,
+        kind: Sequence,
+        old_len: usize,
+        len: usize,
+        find: impl FnOnce() -> Vec<Edit>,
+        mut fill: impl FnMut(&mut Self, Stretch) -> Result<(), Malformed>,
+    ) -> Result<(), Malformed> {
+        if old_len == 0 {
+            return (0..len).try_for_each(|at| fill(self, Stretch::Literal { at, replaces: 0 }));
+        }
+        let mut edits = if C::ENCODES { find() } else { Vec::new() }.into_iter();
+        let (mut at, mut cursor) = (0, 0);
+        while at < len {
+            let edit = edits.next().unwrap_or_default();
+            let seek =
+                self.number(Topic::Seek, kind as usize, zigzag(edit.from as i64 - cursor as i64));
+            let from = shifted(cursor, seek).filter(|&from| from <= old_len).ok_or(BAD_EDIT)?;
+            let copy = self.run_length(
+                Topic::CopyLength,
+                kind,
+                (len - at).min(old_len - from),
+                edit.copy,
+            )?;
+            fill(self, Stretch::Copy(from..from + copy))?;
+            (at, cursor) = (at + copy, from + copy);
+            let literal = self.run_length(Topic::LiteralLength, kind, len - at, edit.literal)?;
+            if copy + literal == 0 {
+                return Err(BAD_EDIT);
+            }
+            for _ in 0..literal {
+                fill(self, Stretch::Literal { at, replaces: cursor })?;
+                (at, cursor) = (at + 1, cursor + 1);
+            }
+        }
+        Ok(())
+    }
+
+    /// Zero stands for `most`, which is common and would be dear.
+    fn run_length(
+        &mut self,
+        topic: Topic,
+        kind: Sequence,
+        most: usize,
+        len: usize,
+    ) -> Result<usize, Malformed> {
+        if most == 0 {
+            return Ok(0);
+        }
+        let coded =
+            self.at_most(topic, kind as usize, most, if len == most { 0 } else { len + 1 })?;
+        Ok(coded.checked_sub(1).unwrap_or(most))
+    }
+}
+
+fn shifted(from: usize, zigzag_step: u64) -> Option<usize> {
+    from.checked_add_signed(unzigzag(zigzag_step).try_into().ok()?)
+}

@@ -1,0 +1,205 @@
+//! Rows and records: a row's components, and each component's lanes.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Codec;
+use crate::schema::flat::{Flat, Record};
+use crate::schema::layout::{LaneKind, Layout};
+use crate::schema::{Entity, MAX_ENTITY_BYTES};
+use crate::snapshot::ledger::Account;
+use crate::snapshot::model::predict::{Scene, Timing};
+use crate::snapshot::model::topic::Topic;
+use crate::snapshot::model::{Case, sheet_of};
+use crate::snapshot::row::Row;
+use crate::wire::bytes::Malformed;
+use crate::wire::range::Coder;
+
+pub(super) const TOO_LARGE: Malformed = Malformed("an entity is over the size limit");
+
+/// What something is coded against. Without an older state, `older` is the same as `base`.
+#[derive(Clone, Copy)]
+pub(super) struct Against<'a, T> {
+    pub case: Case,
+    pub base: T,
+    pub older: T,
+    pub timing: &'a Timing,
+}
+
+impl<'a, T: Copy> Against<'a, T> {
+    pub fn only(case: Case, base: T, timing: &'a Timing) -> Self {
+        Self { case, base, older: base, timing }
+    }
+
+    pub fn with<U>(self, base: U, older: U) -> Against<'a, U> {
+        Against { case: self.case, base, older, timing: self.timing }
+    }
+}
+
+/// A record part of the way through being coded.
+struct Progress<'a> {
+    kinds: &'a [LaneKind],
+    now: &'a mut [u64],
+    surprises: &'a mut [u8],
+    against: Against<'a, &'a [u64]>,
+}
+
+impl Scene for Progress<'_> {
+    #[inline(always)]
+    fn kind(&self, lane: usize) -> LaneKind {
+        self.kinds[lane]
+    }
+
+    #[inline(always)]
+    fn now(&self, lane: usize) -> u64 {
+        self.now[lane]
+    }
+
+    #[inline(always)]
+    fn base(&self, lane: usize) -> u64 {
+        self.against.base[lane]
+    }
+
+    #[inline(always)]
+    fn older(&self, lane: usize) -> u64 {
+        self.against.older[lane]
+    }
+
+    #[inline(always)]
+    fn surprise(&self, lane: usize) -> u8 {
+        self.surprises[lane]
+    }
+
+    #[inline(always)]
+    fn timing(&self) -> &Timing {
+        self.against.timing
+    }
+}
+
+impl<C: Coder> Codec<'_, C> {
+    /// Codes a row, with its list of components if it is `reshaped`. The decoder returns it.
+    #[inline]
+    pub(super) fn row(
+        &mut self,
+        against: Against<'_, &Row>,
+        reshaped: bool,
+        entity: Entity,
+        new: &Row,
+    ) -> Result<Option<Arc<Row>>, Malformed> {
+        let schema = self.schema;
+        let shape;
+        let (mine, components) = if reshaped {
+            shape = self.shape(new)?;
+            (shape.0, &shape.1)
+        } else {
+            (against.base.mine, &against.base.components)
+        };
+        self.book(Account::Entities);
+        let mut flat = Flat::default();
+        let [mut bases, mut olders, mut news] =
+            [against.base, against.older, new].map(|row| row.records(schema));
+        for &component in components {
+            let layout = schema.layout(component);
+            let new = news.seek(component).unwrap_or_else(|| layout.zero());
+            let Some(base) = bases.seek(component) else {
+                self.record(
+                    layout,
+                    Against::only(Case::Zero, layout.zero(), against.timing),
+                    new,
+                    &mut flat,
+                )?;
+                continue;
+            };
+            let older = olders.seek(component).unwrap_or(base);
+            let context = || 2 * usize::from(component) + usize::from(base != older);
+            if components.len() == 1 || self.flag(Topic::ComponentChanged, context(), new != base) {
+                self.book(Account::Entities);
+                self.record(layout, against.with(base, older), new, &mut flat)?;
+            } else if !C::ENCODES {
+                flat.push(base);
+            }
+        }
+        if C::ENCODES {
+            return self.check_length().map(|()| None);
+        }
+        let row = Row { entity, mine, source: 0, components: components.clone(), flat };
+        if row.weight(schema) > MAX_ENTITY_BYTES {
+            return Err(TOO_LARGE);
+        }
+        self.allocate(row.own_bytes())?;
+        Ok(Some(Arc::new(row)))
+    }
+
+    /// Whether the client owns the entity, and which components it has.
+    fn shape(&mut self, new: &Row) -> Result<(bool, SmallVec<[u16; 8]>), Malformed> {
+        let mine = self.flag(Topic::Shape, 1, new.mine);
+        let (mut components, mut next) = (SmallVec::new(), 0);
+        loop {
+            let step = new.components.get(components.len()).filter(|_| C::ENCODES);
+            let step = step.map_or(0, |&component| usize::from(component) - next + 1);
+            match self.at_most(
+                Topic::ComponentStep,
+                components.len().min(1),
+                self.schema.len() - next,
+                step,
+            )? {
+                0 => return Ok((mine, components)),
+                step => next += step,
+            }
+            components.push(next as u16 - 1);
+        }
+    }
+
+    /// Codes a record. The decoder appends it to `out`.
+    #[inline]
+    pub(super) fn record(
+        &mut self,
+        layout: &Layout,
+        against: Against<'_, Record<'_>>,
+        new: Record<'_>,
+        out: &mut Flat,
+    ) -> Result<(), Malformed> {
+        let lanes = against.with(against.base.lanes, against.older.lanes);
+        self.lanes(sheet_of(layout.id, against.case), Some(layout.id), lanes, new.lanes);
+        if !C::ENCODES {
+            out.lanes.extend_from_slice(&self.work.lanes);
+        }
+        if layout.parts.is_empty() { Ok(()) } else { self.parts(layout, against, new, out) }
+    }
+
+    /// Codes lanes with the models of a sheet, and leaves their values in the workspace.
+    pub(super) fn lanes(
+        &mut self,
+        sheet: usize,
+        layout: Option<usize>,
+        against: Against<'_, &[u64]>,
+        new: &[u64],
+    ) {
+        if C::ENCODES
+            && let Some(samples) = &mut self.samples
+        {
+            samples.record(sheet, [new, against.base, against.older], against.timing);
+        }
+        let (sheet, work) = (&*self.model.sheets[sheet], &mut *self.work);
+        work.lanes.clear();
+        work.lanes.extend(against.base.iter().copied());
+        work.surprises.clear();
+        work.surprises.resize(new.len(), 0);
+        let progress = Progress {
+            kinds: &sheet.kinds,
+            now: &mut work.lanes,
+            surprises: &mut work.surprises,
+            against,
+        };
+        for lane in sheet.order.iter().map(|&lane| lane as usize) {
+            let (value, surprise) = sheet.lanes[lane].code(self.coder, &progress, lane, new[lane]);
+            (progress.now[lane], progress.surprises[lane]) = (value, surprise);
+            if !C::ENCODES
+                && let (Some(ledger), Some(layout)) = (&mut work.ledger, layout)
+            {
+                ledger.book(Account::Lane { layout, lane }, self.coder.bits());
+            }
+        }
+    }
+}

@@ -1,0 +1,330 @@
+//! Fitting one sheet to its window, a lane at a time, so that no tick pays for all of it.
+
+use std::sync::Arc;
+
+use super::contexts::{Candidate, split};
+use super::predictor::Helpers;
+use super::samples::{Evidence, Window, frequent, thin};
+use super::spelling::Changes;
+use crate::schema::layout::LaneKind;
+use crate::snapshot::model::alphabet::{Alphabet, Spelling};
+use crate::snapshot::model::feature::{Feature, GRAINS, Grain, MAX_VALUES};
+use crate::snapshot::model::histogram::level;
+use crate::snapshot::model::lane::{LaneModel, LaneRules, expectation};
+use crate::snapshot::model::predict::{Basis, Predictor, difference};
+use crate::snapshot::model::{Sheet, patch};
+use crate::wire::table::{CERTAIN, log2};
+
+/// The most lanes that are tried as help for another, which bounds the work on one lane.
+const MAX_HELPERS: usize = 64;
+const MAX_CLOCKS: usize = 2;
+/// The bits that a change must save for a lane to be coded out of turn.
+const REORDER_GAIN: f64 = 0.3;
+const PREDICTOR_PRICE: f64 = 24.0;
+
+#[derive(Debug, Clone, Copy)]
+enum Stage {
+    /// Finding out how each lane behaves by itself.
+    Survey,
+    /// Moving rates and clocks before the lanes that follow them.
+    Order,
+    Fit,
+}
+
+#[derive(Debug)]
+pub(super) struct Study {
+    pub sheet_index: usize,
+    /// Starts as the sheet in use, and takes each lane's new model that pays for itself.
+    pub sheet: Sheet,
+    /// How many bits of a patch one bit saved on the window is worth.
+    worth: f64,
+    /// The bits that the new models should save a client, after their price.
+    pub gain: f64,
+    stage: Stage,
+    next: usize,
+    coded: Vec<bool>,
+    surprises: Vec<Vec<u8>>,
+    /// The lanes that change, ascending.
+    varying: Vec<u32>,
+    clocks: Vec<u32>,
+    /// By lane.
+    candidates: Vec<Vec<Candidate>>,
+    age: Option<Candidate>,
+}
+
+impl Study {
+    pub fn new(sheet_index: usize, sheet: &Sheet, worth: f64) -> Self {
+        let lanes = sheet.lanes.len();
+        Self {
+            sheet_index,
+            sheet: Sheet { order: (0..lanes as u32).collect(), ..sheet.clone() },
+            worth,
+            gain: 0.0,
+            stage: Stage::Survey,
+            next: 0,
+            coded: vec![false; lanes],
+            surprises: vec![Vec::new(); lanes],
+            varying: Vec::new(),
+            clocks: Vec::new(),
+            candidates: (0..lanes).map(|_| Vec::new()).collect(),
+            age: None,
+        }
+    }
+
+    /// Takes one step and returns the records that it visited, or `None` once all is done.
+    pub fn step(&mut self, window: &Window) -> Option<usize> {
+        if self.next == self.sheet.lanes.len() {
+            self.next = 0;
+            (self.stage, _) = match self.stage {
+                Stage::Survey => (Stage::Order, self.coded.fill(true)),
+                Stage::Order => (Stage::Fit, self.coded.fill(false)),
+                Stage::Fit => return None,
+            };
+        }
+        self.next += 1;
+        Some(match self.stage {
+            Stage::Survey => self.survey(window, self.next - 1),
+            Stage::Order => self.order(window, self.next - 1),
+            Stage::Fit => self.fit(window, self.sheet.order[self.next - 1] as usize),
+        })
+    }
+
+    fn evidence<'a>(&'a self, window: &'a Window) -> Evidence<'a> {
+        Evidence {
+            window,
+            kinds: &self.sheet.kinds,
+            coded: &self.coded,
+            surprises: &self.surprises,
+        }
+    }
+
+    fn survey(&mut self, window: &Window, lane: usize) -> usize {
+        let evidence = self.evidence(window);
+        let (column, kind) = (&window.columns[lane], evidence.kinds[lane]);
+        let changes = evidence.changes(lane).len();
+        let rises =
+            column.iter().filter(|[new, base, _]| difference(kind, *new, *base) > 0.0).count();
+        let mut features = Vec::new();
+        features.extend(
+            telling_values(window, lane, 1).map(|values| Feature::Was(lane as u32, values)),
+        );
+        if changes > 0 {
+            features.push(Feature::LastChange(lane as u32, Grain::Binary));
+        }
+        if changes > window.len() / 16 {
+            features.push(Feature::LastChange(lane as u32, Grain::Coarse));
+        }
+        let effort = window.len() * (2 + 4 * features.len());
+        let age = if lane == 0 {
+            candidates(&evidence, lane, Predictor::HOLD, [Feature::Age]).pop()
+        } else {
+            None
+        };
+        self.candidates[lane] = candidates(&evidence, lane, Predictor::HOLD, features);
+        self.age = self.age.take().or(age);
+        if changes > 0 {
+            self.varying.push(lane as u32);
+        }
+        let counts_up = changes > window.len() / 4 && rises > changes / 16 * 15;
+        if counts_up
+            && matches!(kind, LaneKind::Int { bits: 16.., .. } | LaneKind::F32 | LaneKind::F64)
+            && self.clocks.len() < MAX_CLOCKS
+        {
+            self.clocks.push(lane as u32);
+        }
+        effort
+    }
+
+    fn order(&mut self, window: &Window, lane: usize) -> usize {
+        let evidence = self.evidence(window);
+        let records = thin(&evidence.changes(lane), 256);
+        if records.len() < 32 || matches!(evidence.kinds[lane], LaneKind::Int { bits: ..=8, .. }) {
+            return window.len();
+        }
+        let changes = Changes { evidence: &evidence, lane, records: &records };
+        let alphabet = changes.fit_grid(self.worth);
+        let partners: Vec<_> = nearest(&self.varying, lane)
+            .iter()
+            .map(|&partner| (partner, &[Basis::Integral][..]))
+            .collect();
+        let helpers = Helpers { partners: &partners, clocks: &self.clocks };
+        let (helped, helped_bits) = changes.fit_predictor(&alphabet, &helpers, 0.0);
+        let (_, own_bits) =
+            changes.fit_predictor(&alphabet, &Helpers { partners: &[], clocks: &[] }, 0.0);
+        let effort = 2 * helpers.effort(records.len());
+        if helped_bits + REORDER_GAIN < own_bits {
+            let partner = (helped.basis == Basis::Integral).then_some(helped.partner);
+            for helper in helped.clock.into_iter().chain(partner) {
+                let place = |lane| self.sheet.order.iter().position(|&other| other == lane);
+                if let (Some(at), Some(from)) = (place(lane as u32), place(helper))
+                    && at < from
+                {
+                    self.sheet.order[at..=from].rotate_right(1);
+                }
+            }
+        }
+        effort
+    }
+
+    fn fit(&mut self, window: &Window, lane: usize) -> usize {
+        let evidence = self.evidence(window);
+        let (rules, bits, effort) = self.propose(&evidence, lane);
+        let (old_bits, mut surprises) = replay(&evidence, lane, &self.sheet.lanes[lane]);
+        let gain =
+            (old_bits - bits) * self.worth - patch::lane_bits(&rules, self.sheet.lanes.len());
+        if gain > 0.0 {
+            let model = LaneModel::new(rules);
+            surprises = replay(&evidence, lane, &model).1;
+            self.sheet.lanes[lane] = Arc::new(model);
+            self.gain += gain;
+        }
+        self.coded[lane] = true;
+        let changes = surprises.iter().filter(|&&surprise| surprise > 0).count();
+        if changes > 0 {
+            self.surprises[lane] = surprises;
+            let grains = if changes > window.len() / 16 { &GRAINS[..] } else { &[Grain::Binary] };
+            let surprise = grains.iter().map(|&grain| Feature::Surprise(lane as u32, grain));
+            let values =
+                telling_values(window, lane, 0).map(|values| Feature::Is(lane as u32, values));
+            let more =
+                candidates(&self.evidence(window), lane, Predictor::HOLD, surprise.chain(values));
+            self.candidates[lane].extend(more);
+        }
+        effort + window.len() * if changes > 0 { 32 } else { 4 }
+    }
+
+    /// The best rules for a lane, their bits on the window, and the effort of finding them.
+    fn propose(&self, evidence: &Evidence<'_>, lane: usize) -> (LaneRules, f64, usize) {
+        let records = evidence.changes(lane);
+        let changes = Changes { evidence, lane, records: &records };
+        let kind = evidence.kinds[lane];
+        let (mut predictor, mut alphabet, mut effort) = (Predictor::HOLD, Alphabet::plain(kind), 0);
+        let has_value = !records.is_empty() && !matches!(kind, LaneKind::Int { bits: 1, .. });
+        if has_value {
+            alphabet = changes.fit_grid(self.worth);
+            let bases = |partner: u32| match self.coded[partner as usize] {
+                true => (partner, &[Basis::Integral, Basis::MovesWith, Basis::Equals][..]),
+                false => (partner, &[Basis::Integral, Basis::Equals][..]),
+            };
+            let partners: Vec<_> =
+                nearest(&self.varying, lane).iter().copied().map(bases).collect();
+            let clocks: Vec<_> =
+                self.clocks.iter().copied().filter(|&clock| self.coded[clock as usize]).collect();
+            let helpers = Helpers { partners: &partners, clocks: &clocks };
+            predictor = changes.fit_predictor(&alphabet, &helpers, PREDICTOR_PRICE / self.worth).0;
+            changes.fit_common(&mut alphabet, predictor, self.worth);
+            effort += 4 * helpers.effort(records.len()) + 64 * records.len();
+        }
+
+        let drifts =
+            GRAINS.map(Feature::Drift).into_iter().filter(|_| predictor.basis != Basis::Hold);
+        let own = drifts
+            .chain((!records.is_empty()).then_some(Feature::LastChange(lane as u32, Grain::Fine)));
+        let own = candidates(evidence, lane, predictor, own);
+        let telling: Vec<_> = (0..self.candidates.len() as u32)
+            .filter(|&other| !self.candidates[other as usize].is_empty())
+            .collect();
+        let others =
+            nearest(&telling, lane).iter().flat_map(|&other| &self.candidates[other as usize]);
+        let candidates: Vec<_> = own.iter().chain(&self.age).chain(others).collect();
+
+        let all: Vec<_> = evidence.records().collect();
+        let flags: Vec<_> = evidence.window.columns[lane]
+            .iter()
+            .map(|[new, base, _]| u8::from(new != base))
+            .collect();
+        let change = split(&candidates, &all, &flags, 2, self.worth);
+        let changes = changes.only(if has_value { &records } else { &[] });
+        let spellings: Vec<_> = changes.spellings(&alphabet, predictor).collect();
+        let symbols: Vec<_> = spellings.iter().map(|spelling| spelling.symbol as u8).collect();
+        let value = split(&candidates, changes.records, &symbols, alphabet.len(), self.worth);
+
+        let bits =
+            change.bits + value.bits + spellings.iter().map(Spelling::choice_bits).sum::<f64>();
+        let levels = |counts: &Vec<u32>| {
+            counts
+                .iter()
+                .copied()
+                .map(level)
+                .filter(|_| counts.iter().any(|&count| count > 0))
+                .collect()
+        };
+        let rules = LaneRules {
+            predictor,
+            alphabet,
+            change_levels: change
+                .counts
+                .iter()
+                .map(|counts| [level(counts[0]), level(counts[1])])
+                .collect(),
+            value_levels: value.counts.iter().map(levels).collect(),
+            change_features: change.features,
+            value_features: value.features,
+        };
+        (rules, bits, effort + change.effort + value.effort)
+    }
+}
+
+/// What a model spends on a lane of the window, and how surprising it finds each record.
+fn replay(evidence: &Evidence<'_>, lane: usize, model: &LaneModel) -> (f64, Vec<u8>) {
+    let mut bits = 0.0;
+    let surprises =
+        evidence.records().zip(&evidence.window.columns[lane]).map(|(record, &[new, base, _])| {
+            let scene = evidence.at(record);
+            let drift = model.rules.predictor.drift(&scene, lane);
+            let chance = f64::from(model.chance(&scene, lane, drift)) / f64::from(CERTAIN);
+            bits -= log2(if new == base { 1.0 - chance } else { chance });
+            if new == base {
+                return 0;
+            }
+            let Some(table) = model.table(&scene, lane, drift) else { return 1 };
+            let spelling = model.rules.alphabet.spell(expectation(&scene, lane, drift), new);
+            bits += table.bits(spelling.symbol) + spelling.choice_bits();
+            model.rules.alphabet.surprise(spelling.symbol)
+        });
+    let surprises = surprises.collect();
+    (bits, surprises)
+}
+
+/// Those of the features that are not the same in every record.
+fn candidates(
+    evidence: &Evidence<'_>,
+    lane: usize,
+    predictor: Predictor,
+    features: impl IntoIterator<Item = Feature>,
+) -> Vec<Candidate> {
+    let candidate = |feature: Feature| {
+        let value = |record| {
+            let scene = evidence.at(record);
+            feature.of(&scene, lane, predictor.drift(&scene, lane)) as u8
+        };
+        let values: Vec<_> = evidence.records().map(value).collect();
+        values.iter().any(|&value| value != values[0]).then_some(Candidate { feature, values })
+    };
+    features.into_iter().filter_map(candidate).collect()
+}
+
+/// A lane's frequent values, new or in the baseline, if they make up much of the window.
+fn telling_values(window: &Window, lane: usize, which: usize) -> Option<Box<[u64]>> {
+    let column = window.columns[lane]
+        .iter()
+        .step_by(window.len().div_ceil(1024) | 1)
+        .map(|values| values[which]);
+    let total = column.len();
+    let mut values = frequent(column, (total / 96).max(3));
+    values.truncate(MAX_VALUES);
+    let covered: usize = values.iter().map(|&(_, count)| count).sum();
+    // The last of them can stand for "any other".
+    values.truncate(values.len() - usize::from(covered == total));
+    values.sort_unstable();
+    (covered > total / 8 && !values.is_empty())
+        .then(|| values.into_iter().map(|(value, _)| value).collect())
+}
+
+/// The lanes of an ascending list that lie nearest to `lane`.
+fn nearest(lanes: &[u32], lane: usize) -> &[u32] {
+    let end = (lanes.partition_point(|&other| (other as usize) < lane) + MAX_HELPERS / 2)
+        .max(MAX_HELPERS)
+        .min(lanes.len());
+    &lanes[end.saturating_sub(MAX_HELPERS)..end]
+}

@@ -1,0 +1,154 @@
+//! Where the bytes of snapshots go.
+
+use crate::schema::layout::Layout;
+use crate::schema::{ComponentId, Schema};
+
+/// What some bits were spent on.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Account {
+    Framing,
+    Model,
+    Entities,
+    Lane { layout: usize, lane: usize },
+    Part { layout: usize, part: usize },
+}
+
+/// Bits by account, as a decoder reads them.
+#[derive(Debug)]
+pub(super) struct Ledger {
+    bytes: u64,
+    model: f64,
+    entities: f64,
+    /// By layout: its lanes, and its parts.
+    layouts: Vec<[Vec<f64>; 2]>,
+    /// How far the stream that is being read has been booked.
+    booked: f64,
+}
+
+impl Ledger {
+    pub fn new(schema: &Schema) -> Self {
+        let layouts = schema
+            .layouts()
+            .iter()
+            .map(|layout| [layout.lanes.len(), layout.parts.len()].map(|len| vec![0.0; len]));
+        Self { bytes: 0, model: 0.0, entities: 0.0, layouts: layouts.collect(), booked: 0.0 }
+    }
+
+    /// Starts on a parcel or a message. What is not booked otherwise is framing.
+    pub fn begin(&mut self, bytes: usize) {
+        self.bytes += bytes as u64;
+        self.resume(0.0);
+    }
+
+    /// Goes on in a stream of which `bits` have been read.
+    pub fn resume(&mut self, bits: f64) {
+        self.booked = bits;
+    }
+
+    /// Books the stream up to `bits`.
+    pub fn book(&mut self, account: Account, bits: f64) {
+        let spent = bits - std::mem::replace(&mut self.booked, bits);
+        match account {
+            Account::Framing => {}
+            Account::Model => self.model += spent,
+            Account::Entities => self.entities += spent,
+            Account::Lane { layout, lane } => self.layouts[layout][0][lane] += spent,
+            Account::Part { layout, part } => self.layouts[layout][1][part] += spent,
+        }
+    }
+
+    pub fn breakdown(&self, schema: &Schema) -> Breakdown {
+        let mut fields = Vec::new();
+        for (component, _) in schema.components() {
+            self.list(component, schema.layout(component.0), &mut fields);
+        }
+        Breakdown {
+            bytes: self.bytes,
+            model: self.model / 8.0,
+            entities: self.entities / 8.0,
+            fields,
+        }
+    }
+
+    fn list(&self, component: ComponentId, layout: &Layout, out: &mut Vec<FieldCost>) {
+        let [lanes, parts] = &self.layouts[layout.id];
+        let lane_paths = layout.lanes.iter().map(|lane| &lane.path).zip(lanes);
+        for (path, bits) in lane_paths.chain(layout.parts.iter().map(|part| &part.path).zip(parts))
+        {
+            // A rotation or a wide integer has several lanes.
+            match out.last_mut().filter(|last| (last.component, &last.path) == (component, path)) {
+                Some(last) => last.bytes += bits / 8.0,
+                None => out.push(FieldCost { component, path: path.clone(), bytes: bits / 8.0 }),
+            }
+        }
+        layout
+            .parts
+            .iter()
+            .filter_map(|part| part.item())
+            .for_each(|item| self.list(component, item, out));
+    }
+}
+
+/// The bytes of snapshots, by what they were spent on. Fields cost fractions of a byte.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Breakdown {
+    bytes: u64,
+    model: f64,
+    entities: f64,
+    fields: Vec<FieldCost>,
+}
+
+impl Breakdown {
+    /// All of them, without the schema and without the transport's headers.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// On the statistics that the server has learned.
+    pub fn model(&self) -> f64 {
+        self.model
+    }
+
+    /// On saying which entities and components changed, came and went.
+    pub fn entities(&self) -> f64 {
+        self.entities
+    }
+
+    /// On ticks, timestamps, baselines and rounding to whole bytes.
+    pub fn framing(&self) -> f64 {
+        self.bytes as f64
+            - self.model
+            - self.entities
+            - self.fields.iter().map(FieldCost::bytes).sum::<f64>()
+    }
+
+    /// On each field, in the order of the server's schema.
+    pub fn fields(&self) -> &[FieldCost] {
+        &self.fields
+    }
+}
+
+/// What one field has cost.
+#[derive(Debug, Clone, PartialEq)]
+pub struct FieldCost {
+    component: ComponentId,
+    path: String,
+    bytes: f64,
+}
+
+impl FieldCost {
+    /// Its component, in the server's schema.
+    pub fn component(&self) -> ComponentId {
+        self.component
+    }
+
+    /// The component and the field, as in `Ship.position[1]`.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The bytes for its values, and for saying that it did not change.
+    pub fn bytes(&self) -> f64 {
+        self.bytes
+    }
+}

@@ -1,0 +1,146 @@
+//! A set of the slots of one page.
+
+use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not, Range, Sub, SubAssign};
+
+/// The slots of a page. A slot's number fits a `u8`.
+pub(super) const SLOTS: usize = 256;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Mask([u64; SLOTS / 64]);
+
+impl Mask {
+    pub const EMPTY: Self = Self([0; 4]);
+    pub const FULL: Self = Self([u64::MAX; 4]);
+
+    pub fn span(slots: Range<usize>) -> Self {
+        let below = |end: usize| {
+            Self(std::array::from_fn(|word| match end.saturating_sub(word * 64) {
+                bits @ ..64 => (1 << bits) - 1,
+                _ => u64::MAX,
+            }))
+        };
+        below(slots.end) - below(slots.start)
+    }
+
+    /// The shortest span that holds every slot of the set.
+    pub fn bounds(self) -> Range<usize> {
+        let last = self.0.iter().rposition(|&word| word != 0);
+        let end = last.map_or(0, |word| 64 * (word + 1) - self.0[word].leading_zeros() as usize);
+        self.iter().next().map_or(0, usize::from)..end
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0[0] | self.0[1] | self.0[2] | self.0[3] == 0
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    #[inline]
+    pub fn contains(&self, slot: u8) -> bool {
+        self.0[usize::from(slot / 64)] >> (slot % 64) & 1 == 1
+    }
+
+    #[inline]
+    pub fn insert(&mut self, slot: u8) {
+        self.0[usize::from(slot / 64)] |= 1 << (slot % 64);
+    }
+
+    #[inline]
+    pub fn set(&mut self, slot: u8, member: bool) {
+        let word = &mut self.0[usize::from(slot / 64)];
+        *word = *word & !(1 << (slot % 64)) | u64::from(member) << (slot % 64);
+    }
+
+    /// How many slots of the set lie below `slot`.
+    #[inline]
+    pub fn rank(self, slot: u8) -> usize {
+        (self & Self::span(0..slot.into())).len()
+    }
+
+    #[inline]
+    pub fn iter(self) -> Slots {
+        Slots { words: self.0, word: 0 }
+    }
+
+    #[inline]
+    pub fn filter(self, mut keep: impl FnMut(u8) -> bool) -> Self {
+        Self(std::array::from_fn(|word| {
+            let (mut rest, mut kept) = (self.0[word], 0);
+            while rest != 0 {
+                let bit = rest.trailing_zeros();
+                kept |= u64::from(keep((word * 64) as u8 + bit as u8)) << bit;
+                rest &= rest - 1;
+            }
+            kept
+        }))
+    }
+}
+
+/// The slots of a mask, ascending.
+pub(super) struct Slots {
+    words: [u64; 4],
+    word: usize,
+}
+
+impl Iterator for Slots {
+    type Item = u8;
+
+    #[inline]
+    fn next(&mut self) -> Option<u8> {
+        loop {
+            let word = self.words.get_mut(self.word)?;
+            if *word != 0 {
+                let bit = word.trailing_zeros();
+                *word &= *word - 1;
+                return Some((self.word * 64) as u8 + bit as u8);
+            }
+            self.word += 1;
+        }
+    }
+}
+
+impl FromIterator<u8> for Mask {
+    fn from_iter<I: IntoIterator<Item = u8>>(slots: I) -> Self {
+        let mut mask = Self::EMPTY;
+        slots.into_iter().for_each(|slot| mask.insert(slot));
+        mask
+    }
+}
+
+impl Not for Mask {
+    type Output = Self;
+
+    #[inline]
+    fn not(self) -> Self {
+        Self(self.0.map(u64::not))
+    }
+}
+
+macro_rules! operator {
+    ($trait:ident $method:ident, $assign_trait:ident $assign:ident, $combine:expr) => {
+        impl $trait for Mask {
+            type Output = Self;
+
+            #[inline]
+            fn $method(self, other: Self) -> Self {
+                let combine: fn(u64, u64) -> u64 = $combine;
+                Self(std::array::from_fn(|word| combine(self.0[word], other.0[word])))
+            }
+        }
+
+        impl $assign_trait for Mask {
+            #[inline]
+            fn $assign(&mut self, other: Self) {
+                *self = self.$method(other);
+            }
+        }
+    };
+}
+
+operator!(BitAnd bitand, BitAndAssign bitand_assign, |a, b| a & b);
+operator!(BitOr bitor, BitOrAssign bitor_assign, |a, b| a | b);
+operator!(Sub sub, SubAssign sub_assign, |a, b| a & !b);

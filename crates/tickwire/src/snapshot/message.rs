@@ -1,0 +1,112 @@
+//! What travels reliably beside the parcels.
+
+use super::{Seq, Stamp};
+use crate::Tick;
+use crate::limits::MAX_MAP_NAME_BYTES;
+use crate::wire::bytes::{ByteReader, Malformed, put_varint};
+use crate::wire::table::{unzigzag, zigzag};
+
+/// The version of the snapshot format.
+const FORMAT_VERSION: u8 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum ToClient<'a> {
+    Welcome {
+        tick_rate: u32,
+        schema: &'a [u8],
+    },
+    /// A patch from the newest model to the next.
+    Model(&'a [u8]),
+    /// The client forgets all state. Snapshots from `first` on follow once it is ready.
+    Reset {
+        epoch: u64,
+        first: Seq,
+        map: Option<&'a str>,
+    },
+    /// Chunks that are too large for a parcel, coded with the untrained model.
+    Large {
+        stamp: Stamp,
+        chunks: &'a [u8],
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum ToServer {
+    Ready { epoch: u64 },
+    Resync,
+}
+
+const UNKNOWN: Malformed = Malformed("a message about snapshots is unknown to this build");
+
+impl<'a> ToClient<'a> {
+    pub fn to_bytes(self) -> Vec<u8> {
+        let (tag, numbers, rest): (_, &[u64], &[u8]) = match self {
+            Self::Welcome { tick_rate, schema } => {
+                (0, &[FORMAT_VERSION.into(), tick_rate.into()], schema)
+            }
+            Self::Model(patch) => (1, &[], patch),
+            Self::Reset { epoch, first, map } => {
+                (2, &[epoch, first, map.is_some().into()], map.unwrap_or("").as_bytes())
+            }
+            Self::Large { stamp: Stamp { seq, tick, time }, chunks } => {
+                (3, &[seq, tick.get(), time.is_some().into(), zigzag(time.unwrap_or(0))], chunks)
+            }
+        };
+        let mut bytes = vec![tag];
+        numbers.iter().for_each(|&number| put_varint(&mut bytes, number));
+        bytes.extend_from_slice(rest);
+        bytes
+    }
+
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let mut input = ByteReader::new(bytes);
+        Ok(match input.byte()? {
+            0 if input.varint()? != u64::from(FORMAT_VERSION) => {
+                return Err(Malformed(
+                    "the server's snapshots have a format that this build lacks",
+                ));
+            }
+            0 => Self::Welcome {
+                tick_rate: input.varint()?.clamp(1, u32::MAX.into()) as u32,
+                schema: input.rest(),
+            },
+            1 => Self::Model(input.rest()),
+            2 => {
+                let (epoch, first, has_map) =
+                    (input.varint()?, input.varint()?, input.varint()? != 0);
+                let map =
+                    str::from_utf8(input.rest()).ok().filter(|map| map.len() <= MAX_MAP_NAME_BYTES);
+                let map = map.ok_or(Malformed("a map's name is too long or not UTF-8"))?;
+                Self::Reset { epoch, first, map: has_map.then_some(map) }
+            }
+            3 => {
+                let (seq, tick) = (input.varint()?.min(Seq::MAX / 2), Tick::new(input.varint()?));
+                let time = (input.varint()? != 0).then_some(unzigzag(input.varint()?));
+                Self::Large { stamp: Stamp { seq, tick, time }, chunks: input.rest() }
+            }
+            _ => return Err(UNKNOWN),
+        })
+    }
+}
+
+impl ToServer {
+    pub fn to_bytes(self) -> Vec<u8> {
+        match self {
+            Self::Ready { epoch } => {
+                let mut bytes = vec![0];
+                put_varint(&mut bytes, epoch);
+                bytes
+            }
+            Self::Resync => vec![1],
+        }
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
+        let mut input = ByteReader::new(bytes);
+        match input.byte()? {
+            0 => Ok(Self::Ready { epoch: input.varint()? }),
+            1 => Ok(Self::Resync),
+            _ => Err(UNKNOWN),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Measuring what a world costs to send, without a network.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::receive::{self, Options, Receiver, Request};
+use super::send::{Budget, Outlet, Sender, Settings};
+use super::{Breakdown, Change};
+use crate::Tick;
+use crate::schema::Schema;
+use crate::transport::{ClientId, Fate};
+use crate::world::World;
+
+/// A server and one client, joined by a link that loses nothing. The caller says when each
+/// snapshot is acknowledged. Coding and decoding are the same as over a network.
+///
+/// ```
+/// use tickwire::snapshot::Meter;
+/// use tickwire::{Protocol, Wire};
+///
+/// #[derive(Wire)]
+/// struct Ball {
+///     #[wire(step = 0.01)]
+///     height: f32,
+/// }
+///
+/// let protocol = Protocol::builder("demo").component::<Ball>().build()?;
+/// let mut meter = Meter::new(protocol.schema())?;
+/// let ball = meter.world_mut().spawn(Ball { height: 0.0 });
+/// for tick in 0..1000 {
+///     meter.world_mut().get_mut::<Ball>(ball).unwrap().height += 0.25;
+///     let snapshot = meter.send(None);
+///     meter.deliver(snapshot)?;
+///     meter.acknowledge(tick);
+/// }
+/// assert_eq!(meter.client_world().get::<Ball>(ball).unwrap().height, 250.0);
+/// assert!(meter.breakdown().bytes() < 2000);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Meter {
+    sender: Sender,
+    receiver: Receiver,
+    world: World,
+    client_world: World,
+    snapshots: u64,
+    packets: u64,
+    /// The tags that each unacknowledged snapshot sent, oldest first.
+    unacknowledged: VecDeque<Vec<Fate>>,
+}
+
+/// The bytes of one snapshot, on their way to the meter's client.
+#[derive(Debug, Default)]
+#[must_use = "the client gets a snapshot through `Meter::deliver`"]
+pub struct Reading {
+    /// Each with whether it is reliable.
+    payloads: Vec<(bool, Vec<u8>)>,
+    fates: Vec<Fate>,
+}
+
+impl Reading {
+    /// The snapshot's payload, with any change to the model that went with it.
+    pub fn bytes(&self) -> usize {
+        self.payloads.iter().map(|(_, bytes)| bytes.len()).sum()
+    }
+}
+
+impl Outlet for Reading {
+    fn budget(&mut self, _: ClientId, _: Duration) -> usize {
+        usize::MAX
+    }
+
+    fn parcel(&mut self, _: ClientId, tag: u64, bytes: &[u8]) {
+        self.payloads.push((false, bytes.to_vec()));
+        self.fates.push(Fate::Delivered(tag));
+    }
+
+    fn message(&mut self, _: ClientId, tag: Option<u64>, bytes: &[u8]) {
+        self.payloads.push((true, bytes.to_vec()));
+        self.fates.extend(tag.map(Fate::Delivered));
+    }
+}
+
+/// The client could not read what the server sent.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct MeterError(String);
+
+impl Meter {
+    /// The one client, for [`World::hide_from`] and the like.
+    pub const CLIENT: ClientId = ClientId::from_bits(1 << 16);
+
+    /// An empty world, with a client that has joined.
+    pub fn new(schema: &Schema) -> Result<Self, MeterError> {
+        let mut meter = Self {
+            sender: Sender::new(
+                schema,
+                Settings { tick_rate: 1, budget: Budget::Unlimited, await_large: false },
+            ),
+            receiver: Receiver::default(),
+            world: World::new(schema),
+            client_world: World::new(schema),
+            snapshots: 0,
+            packets: 0,
+            unacknowledged: VecDeque::new(),
+        };
+        meter.world.add_viewer(Self::CLIENT);
+        meter.receiver = Receiver::new(Options { adopt_schema: false, keep_ledger: true });
+        meter.rejoin()?;
+        Ok(meter)
+    }
+
+    /// Starts over as if nothing had ever been acknowledged, the model included.
+    pub fn rejoin(&mut self) -> Result<(), MeterError> {
+        let mut greeting = Reading::default();
+        self.receiver.restart(&mut self.client_world);
+        self.sender.add_client(Self::CLIENT, &mut greeting);
+        self.unacknowledged.iter_mut().for_each(Vec::clear);
+        self.unacknowledged
+            .back_mut()
+            .into_iter()
+            .for_each(|last| last.clone_from(&greeting.fates));
+        self.deliver(greeting)
+    }
+
+    /// The server's world.
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// The server's world, to change it.
+    pub fn world_mut(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    /// What the client has decoded.
+    pub fn client_world(&self) -> &World {
+        &self.client_world
+    }
+
+    /// The next change to the client's world.
+    pub fn poll_change(&mut self) -> Option<Change> {
+        self.receiver.poll_change()
+    }
+
+    /// The timestamp of the newest snapshot that the client has decoded.
+    pub fn client_timestamp(&self) -> Option<i64> {
+        self.receiver.newest()?.time
+    }
+
+    /// Codes the next snapshot, with a timestamp in microseconds if the caller keeps its own time.
+    /// Snapshots are numbered from zero.
+    pub fn send(&mut self, timestamp: Option<i64>) -> Reading {
+        let mut reading = Reading::default();
+        self.sender.send(
+            &mut self.world,
+            Tick::new(self.snapshots),
+            timestamp,
+            Duration::ZERO,
+            &mut reading,
+        );
+        self.snapshots += 1;
+        self.unacknowledged.push_back(std::mem::take(&mut reading.fates));
+        reading
+    }
+
+    /// Has the client decode a snapshot. Deliver each one, in order.
+    pub fn deliver(&mut self, snapshot: Reading) -> Result<(), MeterError> {
+        let fail = |cause: &dyn std::fmt::Display| MeterError(cause.to_string());
+        for (reliable, bytes) in snapshot.payloads {
+            self.packets += 1;
+            if !reliable {
+                self.receiver
+                    .parcel(self.packets, &bytes, &mut self.client_world)
+                    .map_err(|cause| fail(&cause))?;
+            } else if let Some(Request::Reset { epoch, .. }) = self
+                .receiver
+                .message(&bytes, &mut self.client_world)
+                .map_err(|cause| fail(&cause))?
+            {
+                self.sender
+                    .receive(Self::CLIENT, &receive::ready(epoch), &mut Reading::default())
+                    .map_err(|cause| fail(&cause))?;
+            }
+        }
+        self.receiver.settle(&mut self.client_world);
+        Ok(())
+    }
+
+    /// Lets the server know that this snapshot and all before it have arrived.
+    pub fn acknowledge(&mut self, snapshot: u64) {
+        while self.snapshots - (self.unacknowledged.len() as u64) <= snapshot
+            && let Some(mut fates) = self.unacknowledged.pop_front()
+        {
+            self.sender.settle(Self::CLIENT, &mut fates);
+        }
+    }
+
+    /// Where the bytes have gone so far.
+    pub fn breakdown(&self) -> Breakdown {
+        self.receiver.breakdown().unwrap_or_default()
+    }
+}

@@ -1,0 +1,101 @@
+//! What server and client agree to expect: how each field moves, and how likely each surprise is.
+//!
+//! Both sides start from the same untrained model. The server [learns](super::learn) a better one
+//! and sends it as [patches](patch). All that is built from a patch uses exact arithmetic.
+
+pub(super) mod alphabet;
+pub(super) mod feature;
+pub(super) mod histogram;
+pub(super) mod lane;
+pub(super) mod patch;
+pub(super) mod predict;
+pub(super) mod topic;
+
+use std::sync::Arc;
+
+use self::lane::LaneModel;
+use self::topic::TopicModel;
+use crate::schema::Schema;
+use crate::schema::layout::LaneKind;
+
+/// What a record is coded against. Each case has statistics of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Case {
+    /// Its own acknowledged state.
+    Update,
+    /// Its state when it left the client's view.
+    Return,
+    /// Another entity or item that looks similar.
+    Copy,
+    /// Nothing.
+    Zero,
+}
+
+const CASES: [Case; 4] = [Case::Update, Case::Return, Case::Copy, Case::Zero];
+
+/// A snapshot's tick, whether it has a timestamp, and that timestamp.
+pub(super) const STAMP_LANES: [LaneKind; 3] = [
+    LaneKind::Int { bits: 64, signed: false },
+    LaneKind::Int { bits: 1, signed: false },
+    LaneKind::Int { bits: 64, signed: true },
+];
+
+/// The models of one layout's lanes in one case.
+#[derive(Debug, Clone)]
+pub(super) struct Sheet {
+    pub kinds: Arc<[LaneKind]>,
+    pub lanes: Vec<Arc<LaneModel>>,
+    /// The order of coding, in which a lane comes after those that help to predict it.
+    pub order: Vec<u32>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Model {
+    /// Tells models apart on the server.
+    pub version: u64,
+    pub topics: Vec<Arc<TopicModel>>,
+    /// By [`sheet_of_stamps`] and [`sheet_of`].
+    pub sheets: Vec<Arc<Sheet>>,
+}
+
+pub(super) const fn sheet_of_stamps(case: Case) -> usize {
+    case as usize
+}
+
+pub(super) const fn sheet_of(layout: usize, case: Case) -> usize {
+    (layout + 1) * CASES.len() + case as usize
+}
+
+impl Model {
+    pub fn untrained(schema: &Schema) -> Self {
+        let layouts = schema
+            .layouts()
+            .iter()
+            .map(|layout| layout.lanes.iter().map(|lane| lane.kind).collect());
+        let mut known: Vec<(_, Arc<LaneModel>)> = Vec::new();
+        let mut sheets = Vec::new();
+        for kinds in [Arc::<[LaneKind]>::from(STAMP_LANES)].into_iter().chain(layouts) {
+            for case in CASES {
+                // The wider a record is, the fewer of its lanes change at once.
+                let rarity = (kinds.len() / 4).max(1).ilog2().min(5);
+                let lanes = kinds.iter().map(|&kind| {
+                    let key = (kind, case == Case::Update, rarity);
+                    let at =
+                        known.iter().position(|(other, _)| *other == key).unwrap_or_else(|| {
+                            known.push((key, Arc::new(LaneModel::untrained(key.0, key.1, key.2))));
+                            known.len() - 1
+                        });
+                    known[at].1.clone()
+                });
+                let (lanes, order) = (lanes.collect(), (0..kinds.len() as u32).collect());
+                sheets.push(Arc::new(Sheet { kinds: kinds.clone(), lanes, order }));
+            }
+        }
+        Self { version: 0, topics: topic::untrained().to_vec(), sheets }
+    }
+
+    /// The probabilities in the lanes' own tables, which is what the model's memory grows with.
+    pub fn cells(&self) -> usize {
+        self.sheets.iter().flat_map(|sheet| &sheet.lanes).map(|lane| lane.cells()).sum()
+    }
+}

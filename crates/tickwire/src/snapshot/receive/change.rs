@@ -1,0 +1,37 @@
+//! What a client is told about changes to its world.
+
+use crate::schema::{ComponentId, Entity};
+
+/// One change to a client's world, since it last asked about that entity.
+///
+/// Compare a [`ComponentId`] with [`World::is`](crate::World::is).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    /// The entity has appeared. An `Added` follows for each of its components.
+    Spawned(Entity),
+    /// The entity has gained a component.
+    Added(Entity, ComponentId),
+    /// A component has another value.
+    Changed(Entity, ComponentId),
+    /// The entity has lost a component, and is still there.
+    Removed(Entity, ComponentId),
+    /// The client has become the entity's owner, or is no longer.
+    Ownership(Entity),
+    /// The entity has gone, with all its components.
+    Despawned(Entity, Departure),
+    /// A resource was set, changed or removed.
+    Resource(ComponentId),
+}
+
+/// Why an entity has gone from a client's world.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Departure {
+    /// The server despawned it, or took off its last component.
+    Destroyed,
+    /// The client may no longer see it. It may come back, with the same handle.
+    OutOfView,
+    /// The map has changed, or the client has asked for its whole state again.
+    Reset,
+}

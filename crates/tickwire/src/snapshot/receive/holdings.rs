@@ -1,0 +1,203 @@
+//! The entities that a client holds, whichever slots they arrive in, and what the game knows of them.
+//!
+//! An entity that moves to another slot may for a while be in both or in neither, since the two
+//! pages travel apart. It stays in the world throughout, and never goes back to an older state.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::change::{Change, Departure};
+use super::mirror::Mirror;
+use super::page::Page;
+use crate::schema::{ComponentId, Entity};
+use crate::snapshot::row::Row;
+use crate::snapshot::view::Gone;
+use crate::snapshot::{Seq, Stamp};
+use crate::world::World;
+
+/// The snapshots for which an entity is awaited in its new slot.
+const MOVE_PATIENCE: Seq = 128;
+
+/// A page and a slot.
+pub(super) type Place = (u32, u8);
+
+#[derive(Debug)]
+struct Held {
+    /// What the world has, and the snapshot that brought it.
+    row: Arc<Row>,
+    stamp: Stamp,
+    places: SmallVec<[Place; 1]>,
+    /// The row as of the game's last [`Change`].
+    told: Option<Arc<Row>>,
+    queued: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Holdings {
+    pub mirror: Mirror,
+    held: HashMap<Entity, Held>,
+    /// Those in no place or in several, or whose one place is behind.
+    unsettled: BTreeSet<Entity>,
+    /// Those of which the game may have something to learn.
+    untold: VecDeque<Entity>,
+    changes: VecDeque<Change>,
+}
+
+impl Holdings {
+    /// A place has a new row.
+    pub fn arrive(&mut self, world: &mut World, place: Place, row: &Arc<Row>, stamp: Stamp) {
+        let held = self.held.entry(row.entity).or_insert_with(|| {
+            self.mirror.write(world, None, row);
+            Held {
+                row: row.clone(),
+                stamp,
+                places: SmallVec::from_buf([place]),
+                told: None,
+                queued: false,
+            }
+        });
+        if held.places[..] != [place] {
+            // A hostile server could put one entity in every slot.
+            if !held.places.contains(&place) && held.places.len() < 16 {
+                held.places.push(place);
+            }
+            self.unsettled.insert(row.entity);
+        }
+        held.show(&self.mirror, world, row, stamp, &mut self.untold);
+    }
+
+    /// A place no longer holds an entity.
+    pub fn leave(
+        &mut self,
+        world: &mut World,
+        place: Place,
+        entity: Entity,
+        gone: Gone,
+        stamp: Stamp,
+    ) {
+        let Some(held) = self.held.get_mut(&entity) else { return };
+        held.places.retain(|other| *other != place);
+        match gone {
+            Gone::Away(why) if held.places.is_empty() => self.remove(world, entity, why),
+            _ => {
+                if held.places.is_empty() && stamp.seq > held.stamp.seq {
+                    held.stamp.seq = stamp.seq;
+                }
+                self.unsettled.insert(entity);
+            }
+        }
+    }
+
+    /// Looks again at the entities that are between slots. In a `whole` tick none is.
+    pub fn settle(
+        &mut self,
+        world: &mut World,
+        pages: &HashMap<u32, Page>,
+        newest: Seq,
+        whole: bool,
+    ) {
+        for entity in std::mem::take(&mut self.unsettled) {
+            let Some(held) = self.held.get_mut(&entity) else { continue };
+            let states = held.places.iter().filter_map(|(page, slot)| {
+                pages
+                    .get(page)
+                    .and_then(|page| Some((page.shown.get(*slot)?, page.confirmed(*slot))))
+            });
+            match states.max_by_key(|(_, stamp)| stamp.seq) {
+                Some((row, stamp)) => {
+                    let stamp = if whole {
+                        Stamp { seq: newest.max(held.stamp.seq), ..stamp }
+                    } else {
+                        stamp
+                    };
+                    held.show(&self.mirror, world, row, stamp, &mut self.untold);
+                    if held.places.len() == 1 && held.stamp == stamp {
+                        continue;
+                    }
+                }
+                None if whole || newest > held.stamp.seq + MOVE_PATIENCE => {
+                    self.remove(world, entity, Departure::OutOfView);
+                    continue;
+                }
+                None => {}
+            }
+            self.unsettled.insert(entity);
+        }
+    }
+
+    fn remove(&mut self, world: &mut World, entity: Entity, why: Departure) {
+        let (Some(held), Some(local)) = (self.held.remove(&entity), self.mirror.local(entity))
+        else {
+            return;
+        };
+        world.despawn(local);
+        if held.told.is_some() {
+            let resource =
+                local.resource().map(|resource| Change::Resource(ComponentId(resource as u16)));
+            self.changes.push_back(resource.unwrap_or(Change::Despawned(entity, why)));
+        }
+        // So that a game which never asks for changes keeps no list of all that has ever been.
+        if self.untold.len() > 2 * self.held.len() + 1024 {
+            let mut seen = BTreeSet::new();
+            self.untold.retain(|entity| {
+                self.held.get(entity).is_some_and(|held| held.queued) && seen.insert(*entity)
+            });
+        }
+    }
+
+    pub fn clear(&mut self, world: &mut World) {
+        let mut entities: Vec<_> = self.held.keys().copied().collect();
+        entities.sort_unstable();
+        entities.into_iter().for_each(|entity| self.remove(world, entity, Departure::Reset));
+    }
+
+    /// The snapshot as of which the world's state of an entity is known to be right.
+    pub fn confirmed(&self, pages: &HashMap<u32, Page>, entity: Entity) -> Option<Stamp> {
+        let held = self.held.get(&entity)?;
+        let place = held.places.first().filter(|_| !self.unsettled.contains(&entity));
+        Some(
+            place
+                .and_then(|(page, slot)| Some(pages.get(page)?.confirmed(*slot)))
+                .unwrap_or(held.stamp),
+        )
+    }
+
+    pub fn poll_change(&mut self) -> Option<Change> {
+        while self.changes.is_empty() {
+            let Some(held) = self.held.get_mut(&self.untold.pop_front()?) else { continue };
+            held.queued = false;
+            self.mirror.describe(
+                held.told.replace(held.row.clone()).as_deref(),
+                &held.row,
+                &mut self.changes,
+            );
+        }
+        self.changes.pop_front()
+    }
+}
+
+impl Held {
+    fn show(
+        &mut self,
+        mirror: &Mirror,
+        world: &mut World,
+        row: &Arc<Row>,
+        stamp: Stamp,
+        untold: &mut VecDeque<Entity>,
+    ) {
+        if stamp.seq < self.stamp.seq {
+            return;
+        }
+        if !Arc::ptr_eq(&self.row, row) {
+            mirror.write(world, Some(&self.row), row);
+            self.row = row.clone();
+        }
+        self.stamp = stamp;
+        if !std::mem::replace(&mut self.queued, true) {
+            untold.push_back(row.entity);
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! The client's side of snapshots. It trusts nothing that it is given.
+
+pub(super) mod change;
+mod holdings;
+mod mirror;
+mod page;
+mod state;
+mod timeline;
+
+use std::sync::Arc;
+
+use self::change::{Change, Departure};
+use self::mirror::Mirror;
+use self::state::State;
+use self::timeline::Timeline;
+use super::codec::parcel::Ending;
+use super::codec::{Codec, Workspace};
+use super::ledger::{Account, Breakdown, Ledger};
+use super::message::{ToClient, ToServer};
+use super::model::{Model, patch};
+use super::{MAX_CLIENT_STATE_BYTES, MAX_PAGES, Seq, Stamp, TOO_MUCH_STATE};
+use crate::Tick;
+use crate::schema::{Entity, Schema, SchemaError};
+use crate::wire::bytes::Malformed;
+use crate::wire::range::{Coder, Decoder};
+use crate::world::World;
+
+/// Why a client can't go on.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error(transparent)]
+    Malformed(#[from] Malformed),
+    #[error(transparent)]
+    Incompatible(#[from] SchemaError),
+}
+
+/// What a message asks of the client.
+#[derive(Debug)]
+pub(crate) enum Request {
+    /// The state is gone. The server sends more after [`ready`], which waits for the map, if any.
+    Reset { epoch: u64, map: Option<String> },
+}
+
+pub(crate) fn ready(epoch: u64) -> Vec<u8> {
+    ToServer::Ready { epoch }.to_bytes()
+}
+
+pub(crate) fn resync() -> Vec<u8> {
+    ToServer::Resync.to_bytes()
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Options {
+    /// The world takes the server's schema, instead of keeping its own.
+    pub adopt_schema: bool,
+    pub keep_ledger: bool,
+}
+
+/// All that follows from the server's schema.
+#[derive(Debug)]
+struct Decoding {
+    schema: Schema,
+    tick_rate: u32,
+    untrained: Arc<Model>,
+    models: [Arc<Model>; 2],
+    newest_model: usize,
+    work: Workspace,
+    /// The room that there was when the state was last measured.
+    measured_room: usize,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Receiver {
+    options: Options,
+    decoding: Option<Decoding>,
+    /// One to go on with, once the schema is there.
+    ledger: Option<Ledger>,
+    timeline: Timeline,
+    state: State,
+    /// Snapshots before this one are from before the last reset.
+    first: Seq,
+    /// The newest snapshot of which anything is shown, and the newest that was whole.
+    newest: Option<Stamp>,
+    whole: Option<Stamp>,
+    /// How far the join has come, in 256ths.
+    progress: u16,
+}
+
+impl Receiver {
+    pub fn new(options: Options) -> Self {
+        Self { options, ..Self::default() }
+    }
+
+    /// Forgets everything but its ledger, to meet the same server as a new client.
+    pub fn restart(&mut self, world: &mut World) {
+        self.state.clear(world);
+        let ledger = self.decoding.take().and_then(|decoding| decoding.work.ledger);
+        *self = Self { state: std::mem::take(&mut self.state), ledger, ..Self::new(self.options) };
+    }
+
+    pub fn message(&mut self, bytes: &[u8], world: &mut World) -> Result<Option<Request>, Refusal> {
+        let message = ToClient::parse(bytes)?;
+        let Some(decoding) = &mut self.decoding else {
+            let ToClient::Welcome { tick_rate, schema } = message else {
+                return Err(NO_SCHEMA.into());
+            };
+            return self.welcome(tick_rate, Schema::from_bytes(schema)?, world).map(|()| None);
+        };
+        decoding.work.ledger.iter_mut().for_each(|ledger| ledger.begin(bytes.len()));
+        match message {
+            ToClient::Welcome { .. } => return Err(Malformed("the schema came twice").into()),
+            ToClient::Model(patch) => {
+                let model = patch::apply(&decoding.models[decoding.newest_model], patch)?;
+                decoding.newest_model ^= 1;
+                decoding.models[decoding.newest_model] = Arc::new(model);
+                decoding
+                    .work
+                    .ledger
+                    .iter_mut()
+                    .for_each(|ledger| ledger.book(Account::Model, 8.0 * bytes.len() as f64));
+            }
+            ToClient::Reset { epoch, first, map } => {
+                self.state.clear(world);
+                (self.first, self.newest, self.whole, self.progress) = (first, None, None, 0);
+                return Ok(Some(Request::Reset { epoch, map: map.map(str::to_owned) }));
+            }
+            ToClient::Large { stamp, chunks } => {
+                let Decoding { schema, untrained: model, work, .. } = decoding;
+                let mut codec = Codec {
+                    coder: &mut Decoder::new(chunks),
+                    model,
+                    schema,
+                    work,
+                    known_names: None,
+                    samples: None,
+                };
+                self.state.read_chunks(&mut codec, &[], stamp, None, world)?;
+                self.finish(stamp)?;
+            }
+        }
+        Ok(None)
+    }
+
+    fn welcome(
+        &mut self,
+        tick_rate: u32,
+        schema: Schema,
+        world: &mut World,
+    ) -> Result<(), Refusal> {
+        if self.options.adopt_schema {
+            *world = World::new(&schema);
+            world.spawn_apart();
+        }
+        self.state.holdings.mirror = Mirror::new(&schema, world.schema())?;
+        let (untrained, mut work) = (Arc::new(Model::untrained(&schema)), Workspace::default());
+        (work.room, work.ledger) = (
+            MAX_CLIENT_STATE_BYTES,
+            self.ledger.take().or_else(|| self.options.keep_ledger.then(|| Ledger::new(&schema))),
+        );
+        let models = [untrained.clone(), untrained.clone()];
+        self.decoding = Some(Decoding {
+            schema,
+            tick_rate,
+            untrained,
+            models,
+            newest_model: 0,
+            measured_room: work.room,
+            work,
+        });
+        Ok(())
+    }
+
+    /// Returns whether the world now holds a new tick whole.
+    pub fn parcel(
+        &mut self,
+        packet: u64,
+        bytes: &[u8],
+        world: &mut World,
+    ) -> Result<bool, Malformed> {
+        let Decoding { schema, models, work, .. } = self.decoding.as_mut().ok_or(NO_SCHEMA)?;
+        work.ledger.iter_mut().for_each(|ledger| ledger.begin(bytes.len()));
+        if self.timeline.is_late_packet(packet) {
+            return Ok(false);
+        }
+        let mut coder = Decoder::new(bytes);
+        let model = &models[coder.raw(1, 0) as usize];
+        let mut codec =
+            Codec { coder: &mut coder, model, schema, work, known_names: None, samples: None };
+        let resolved = self.timeline.resolve(packet, codec.seq_hint(0, None)?);
+        let Some((seq, anchor)) =
+            resolved.filter(|&(seq, _)| seq >= self.first && !self.timeline.is_late(seq))
+        else {
+            return Ok(false);
+        };
+        let anchor_stamp = anchor.map(|anchor| {
+            self.timeline
+                .stamp(anchor)
+                .ok_or(Malformed("a snapshot follows one that never arrived"))
+        });
+        let stamp = codec.stamp(anchor_stamp.transpose()?, Stamp { seq, ..Stamp::default() });
+        self.state.read_chunks(&mut codec, bytes, stamp, anchor, world)?;
+        let (ending, joining) = codec.ending(&Ending::Partial { unchanged: 0..0 }, None)?;
+
+        let (unchanged, complete_at) = match ending {
+            Ending::Complete { parcels, unchanged_from } => {
+                (unchanged_from..MAX_PAGES, Some(parcels))
+            }
+            Ending::Partial { unchanged } => (unchanged, None),
+        };
+        self.state.confirm_unchanged(unchanged, stamp);
+        self.progress = self.progress.max(joining.map_or(256, u16::from));
+        let complete = self.timeline.count(stamp, packet, complete_at);
+        self.finish(stamp)?;
+        if !complete || self.newest.is_some_and(|newest| newest.tick != stamp.tick) {
+            return Ok(false);
+        }
+        self.state.holdings.settle(world, &self.state.pages, stamp.seq, true);
+        self.progress = 256;
+        Ok(self.whole.replace(stamp).is_none_or(|before| before.tick != stamp.tick))
+    }
+
+    /// Follows each parcel or message that held chunks.
+    fn finish(&mut self, stamp: Stamp) -> Result<(), Malformed> {
+        self.newest = self.newest.into_iter().chain([stamp]).max_by_key(|stamp| stamp.seq);
+        self.state.release(self.timeline.newest());
+        // Room is taken as rows are made, and given back only here.
+        if let Some(Decoding { work, measured_room, .. }) = &mut self.decoding
+            && work.room < *measured_room / 4 * 3
+        {
+            let room = MAX_CLIENT_STATE_BYTES.checked_sub(self.state.measure());
+            work.room =
+                room.filter(|&room| room > MAX_CLIENT_STATE_BYTES / 16).ok_or(TOO_MUCH_STATE)?;
+            *measured_room = work.room;
+        }
+        Ok(())
+    }
+
+    /// Call it after a batch of parcels.
+    pub fn settle(&mut self, world: &mut World) {
+        self.state.holdings.settle(world, &self.state.pages, self.timeline.newest(), false);
+    }
+
+    pub fn poll_change(&mut self) -> Option<Change> {
+        self.state.holdings.poll_change()
+    }
+
+    pub fn newest(&self) -> Option<Stamp> {
+        self.newest
+    }
+
+    /// The snapshot that the world holds whole, if it holds nothing newer.
+    pub fn whole(&self) -> Option<Stamp> {
+        self.whole.filter(|whole| self.newest.is_some_and(|newest| newest.tick == whole.tick))
+    }
+
+    pub fn confirmed_tick(&self, entity: Entity) -> Option<Tick> {
+        let own = self.state.holdings.confirmed(&self.state.pages, entity)?;
+        Some(self.whole.map_or(own.tick, |whole| whole.tick.max(own.tick)))
+    }
+
+    pub fn progress(&self) -> f32 {
+        f32::from(self.progress) / 256.0
+    }
+
+    pub fn server_schema(&self) -> Option<&Schema> {
+        self.decoding.as_ref().map(|decoding| &decoding.schema)
+    }
+
+    pub fn tick_rate(&self) -> Option<u32> {
+        self.decoding.as_ref().map(|decoding| decoding.tick_rate)
+    }
+
+    pub fn breakdown(&self) -> Option<Breakdown> {
+        let decoding = self.decoding.as_ref()?;
+        Some(decoding.work.ledger.as_ref()?.breakdown(&decoding.schema))
+    }
+}
+
+const NO_SCHEMA: Malformed = Malformed("state came before the schema");

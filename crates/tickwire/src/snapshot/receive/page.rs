@@ -1,0 +1,137 @@
+//! What a client has of one page: the states that the server may build on, and the newest of each slot.
+
+use smallvec::SmallVec;
+
+use crate::snapshot::codec::Codec;
+use crate::snapshot::codec::parcel::{ChunkHead, Now};
+use crate::snapshot::frame::{Baseline, Departures, Frame, Ghosts, Version};
+use crate::snapshot::mask::{Mask, SLOTS};
+use crate::snapshot::{MAX_VERSIONS, Seq, Stamp};
+use crate::wire::bytes::Malformed;
+use crate::wire::range::Decoder;
+
+#[derive(Debug, Default)]
+struct Kept {
+    stamp: Stamp,
+    /// The slots that have arrived, and that the server may still name.
+    slots: Mask,
+    frame: Frame,
+    ghosts: Ghosts,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Page {
+    /// Ascending.
+    kept: Vec<Kept>,
+    /// The newest row of each slot.
+    pub shown: Frame,
+    /// The newest snapshot that has told of each slot.
+    confirmed: SmallVec<[(Mask, Stamp); 1]>,
+}
+
+impl Page {
+    /// Decodes a body and keeps it as part of the state in snapshot `stamp`.
+    pub fn decode(
+        &mut self,
+        codec: &mut Codec<'_, Decoder<'_>>,
+        stamp: Stamp,
+        head: &ChunkHead,
+    ) -> Result<Departures, Malformed> {
+        let at = self.find(stamp.seq).unwrap_or_else(|at| {
+            self.kept.insert(at, Kept { stamp, ..Kept::default() });
+            at
+        });
+        let (earlier, [now, ..]) = self.kept.split_at_mut(at) else {
+            return Ok(Departures::default());
+        };
+        let named = |seq: Option<Seq>| {
+            let Some(seq) = seq else { return Ok(None) };
+            let kept = earlier
+                .binary_search_by_key(&seq, |kept| kept.stamp.seq)
+                .ok()
+                .map(|at| &earlier[at]);
+            let kept = kept.filter(|kept| (head.slots - kept.slots).is_empty());
+            kept.map(Some).ok_or(Malformed("a snapshot builds on one that never arrived"))
+        };
+        let (base, older) = (named(head.base)?, named(head.older)?);
+        let baseline = Baseline::new(stamp, base.map(Kept::version), older.map(Kept::version));
+        let why = codec.body(
+            head.slots,
+            &baseline,
+            Now::Wanted(&mut now.frame),
+            &Departures::default(),
+        )?;
+        now.slots |= head.slots;
+        if let Some(base) = base {
+            now.ghosts.carry(head.slots, &base.frame, &base.ghosts, now.frame.live(), why.hidden);
+        }
+        Ok(why)
+    }
+
+    fn find(&self, seq: Seq) -> Result<usize, usize> {
+        self.kept.binary_search_by_key(&seq, |kept| kept.stamp.seq)
+    }
+
+    /// The state in a snapshot that has just been decoded, and the one to bring up to date with it.
+    pub fn decoded_and_shown(&mut self, seq: Seq) -> (&Frame, &mut Frame) {
+        (self.find(seq).map_or(Frame::EMPTY, |at| &self.kept[at].frame), &mut self.shown)
+    }
+
+    /// Notes that a snapshot has told of these slots. Returns those of which it is the newest news.
+    pub fn confirm(&mut self, mut slots: Mask, stamp: Stamp) -> Mask {
+        for (newer, _) in self.confirmed.iter().filter(|(_, other)| other.seq > stamp.seq) {
+            slots -= *newer;
+        }
+        let mut joined = slots;
+        self.confirmed.retain(|(others, other)| {
+            joined |= if other.seq == stamp.seq { *others } else { Mask::EMPTY };
+            *others -= joined;
+            !others.is_empty()
+        });
+        if !joined.is_empty() {
+            self.confirmed.push((joined, stamp));
+        }
+        slots
+    }
+
+    pub fn confirmed(&self, slot: u8) -> Stamp {
+        self.confirmed
+            .iter()
+            .find(|(slots, _)| slots.contains(slot))
+            .map_or_else(Stamp::default, |&(_, stamp)| stamp)
+    }
+
+    /// Drops the states of these slots from before snapshot `floor`.
+    pub fn release(&mut self, slots: Mask, floor: Seq) {
+        self.kept.retain_mut(|kept| {
+            kept.slots -= if kept.stamp.seq < floor { slots } else { Mask::EMPTY };
+            !kept.slots.is_empty()
+        });
+    }
+
+    /// Drops the oldest states of slots that have too many, as they do when no acknowledgement
+    /// gets through. The server has given those up by then.
+    pub fn enforce_limit(&mut self) {
+        if self.kept.len() < MAX_VERSIONS + 64 || self.kept.len() % 64 != 0 {
+            return;
+        }
+        let mut counts = [0; SLOTS];
+        for kept in self.kept.iter_mut().rev() {
+            kept.slots = kept.slots.filter(|slot| {
+                counts[usize::from(slot)] += 1;
+                counts[usize::from(slot)] <= MAX_VERSIONS
+            });
+        }
+        self.kept.retain(|kept| !kept.slots.is_empty());
+    }
+
+    pub fn frames(&self) -> impl Iterator<Item = &Frame> {
+        self.kept.iter().flat_map(|kept| [&kept.frame, kept.ghosts.frame()]).chain([&self.shown])
+    }
+}
+
+impl Kept {
+    fn version(&self) -> Version<'_> {
+        Version { stamp: self.stamp, frame: &self.frame, ghosts: self.ghosts.frame() }
+    }
+}

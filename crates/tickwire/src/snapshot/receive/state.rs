@@ -1,0 +1,171 @@
+//! All the state that a client has received, and the memory that it takes.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Departure;
+use super::holdings::Holdings;
+use super::page::Page;
+use crate::schema::flat::Part;
+use crate::snapshot::codec::Codec;
+use crate::snapshot::codec::parcel::{ChunkContext, ChunkHead};
+use crate::snapshot::frame::Departures;
+use crate::snapshot::ledger::Account;
+use crate::snapshot::mask::{Mask, SLOTS};
+use crate::snapshot::row::Row;
+use crate::snapshot::view::Gone;
+use crate::snapshot::{REORDER_WINDOW, Seq, Stamp, TOO_MUCH_STATE};
+use crate::wire::bytes::Malformed;
+use crate::wire::range::{Coder, Decoder};
+use crate::world::World;
+
+/// The most that a chunk adds beside its rows: a frame, its ghosts and their bookkeeping.
+const CHUNK_BYTES: usize = 2 * SLOTS * size_of::<Arc<Row>>() + 512;
+
+/// A chunk of snapshot `seq` named nothing older than `floor`, so no later one will.
+#[derive(Debug)]
+struct Release {
+    seq: Seq,
+    page: u32,
+    slots: Mask,
+    floor: Seq,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct State {
+    pub pages: HashMap<u32, Page>,
+    pub holdings: Holdings,
+    /// They wait until parcels from before them would be late.
+    releases: VecDeque<Release>,
+    /// The pages of the latest parcel.
+    named: Vec<u32>,
+}
+
+impl State {
+    /// Decodes and applies the chunks of a stream. `tail` ends with its shared bodies.
+    pub fn read_chunks(
+        &mut self,
+        codec: &mut Codec<'_, Decoder<'_>>,
+        mut tail: &[u8],
+        stamp: Stamp,
+        anchor: Option<Seq>,
+        world: &mut World,
+    ) -> Result<(), Malformed> {
+        let mut context = ChunkContext::first(stamp.seq, anchor);
+        self.named.clear();
+        while let Some(head) = codec.chunk_head(&mut context, None)? {
+            codec.book(Account::Framing);
+            codec.work.room = codec.work.room.checked_sub(CHUNK_BYTES).ok_or(TOO_MUCH_STATE)?;
+            let page = self.pages.entry(head.page).or_default();
+            let why = if head.shared_bytes == 0 {
+                page.decode(codec, stamp, &head)?
+            } else {
+                let start = tail
+                    .len()
+                    .checked_sub(head.shared_bytes)
+                    .ok_or(Malformed("a body lies outside its parcel"))?;
+                let mut coder = Decoder::new(tail.split_off(start..).unwrap_or_default());
+                codec.work.ledger.iter_mut().for_each(|ledger| ledger.resume(0.0));
+                let Codec { model, schema, .. } = *codec;
+                let mut side = Codec {
+                    coder: &mut coder,
+                    model,
+                    schema,
+                    work: codec.work,
+                    known_names: None,
+                    samples: None,
+                };
+                let why = page.decode(&mut side, stamp, &head)?;
+                codec.work.ledger.iter_mut().for_each(|ledger| ledger.resume(codec.coder.bits()));
+                why
+            };
+            self.show(&head, stamp, &why, world);
+        }
+        Ok(())
+    }
+
+    fn show(&mut self, head: &ChunkHead, stamp: Stamp, why: &Departures, world: &mut World) {
+        let Some(page) = self.pages.get_mut(&head.page) else { return };
+        let newest = page.confirm(head.slots, stamp);
+        let (decoded, shown) = page.decoded_and_shown(stamp.seq);
+        for slot in (decoded.differences(shown) & newest).iter() {
+            let (new, place) = (decoded.get(slot), (head.page, slot));
+            if let Some(old) = shown
+                .set(slot, new.cloned())
+                .filter(|old| new.is_none_or(|new| new.entity != old.entity))
+            {
+                let gone = match (why.moved.contains(slot), why.hidden.contains(slot)) {
+                    (true, _) => Gone::ToAnotherSlot,
+                    (_, true) => Gone::Away(Departure::OutOfView),
+                    _ => Gone::Away(Departure::Destroyed),
+                };
+                self.holdings.leave(world, place, old.entity, gone, stamp);
+            }
+            new.into_iter().for_each(|new| self.holdings.arrive(world, place, new, stamp));
+        }
+        page.enforce_limit();
+        self.named.push(head.page);
+        let floor = head.older.or(head.base);
+        self.releases.extend(floor.map(|floor| Release {
+            seq: stamp.seq,
+            page: head.page,
+            slots: head.slots,
+            floor,
+        }));
+    }
+
+    /// Confirms the pages of a range that the latest parcel did not name.
+    pub fn confirm_unchanged(&mut self, range: std::ops::Range<u32>, stamp: Stamp) {
+        self.named.sort_unstable();
+        let confirm = |(number, page): (&u32, &mut Page)| {
+            if range.contains(number) && self.named.binary_search(number).is_err() {
+                page.confirm(Mask::FULL, stamp);
+            }
+        };
+        if range.len() < self.pages.len() {
+            range.clone().for_each(|number| {
+                self.pages.get_mut(&number).into_iter().for_each(|page| confirm((&number, page)))
+            });
+        } else {
+            self.pages.iter_mut().for_each(confirm);
+        }
+    }
+
+    /// Drops the states that no parcel can still name, now that snapshot `newest` has been seen.
+    pub fn release(&mut self, newest: Seq) {
+        while let Some(release) =
+            self.releases.pop_front_if(|release| release.seq + REORDER_WINDOW <= newest)
+        {
+            self.pages
+                .get_mut(&release.page)
+                .into_iter()
+                .for_each(|page| page.release(release.slots, release.floor));
+        }
+    }
+
+    pub fn clear(&mut self, world: &mut World) {
+        self.pages = HashMap::default();
+        self.releases.clear();
+        self.holdings.clear(world);
+    }
+
+    /// The bytes that all kept states take, counting what they share once.
+    pub fn measure(&self) -> usize {
+        let mut seen = HashSet::default();
+        let mut bytes =
+            self.releases.len() * size_of::<Release>() + self.pages.len() * size_of::<Page>();
+        for frame in self.pages.values().flat_map(Page::frames) {
+            bytes += frame.own_bytes();
+            for row in frame.rows() {
+                if !seen.insert(Arc::as_ptr(row).addr()) {
+                    continue;
+                }
+                let parts = row.flat.parts.iter().filter(|part| seen.insert(part.address()));
+                bytes += row.own_bytes() + parts.map(Part::weight).sum::<usize>();
+            }
+        }
+        bytes
+    }
+}

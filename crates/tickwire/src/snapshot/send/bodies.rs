@@ -1,0 +1,98 @@
+//! Bodies that are coded once in a snapshot, for all the clients that need the same.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::page::{Run, Sent};
+use crate::snapshot::Seq;
+use crate::snapshot::frame::{Departures, Frame, Ghosts};
+use crate::snapshot::mask::Mask;
+use crate::snapshot::view::edition::Edition;
+
+/// The editions, baselines and model of a body.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+struct Versions {
+    edition: u64,
+    base: (Seq, u64),
+    older: (Seq, u64),
+    model: u64,
+}
+
+/// All that a body's bytes depend on.
+#[derive(Debug)]
+pub(super) struct Key {
+    versions: Versions,
+    slots: Mask,
+    why: Departures,
+    ghosts: Ghosts,
+}
+
+impl Key {
+    #[inline]
+    pub fn new(edition: &Edition, run: &Run<'_>, why: Departures, model: u64) -> Self {
+        let name =
+            |sent: Option<&Sent>| sent.map_or((0, 0), |sent| (sent.stamp.seq, sent.edition.id));
+        // Ghosts matter only to entities that enter.
+        let recast = run.base.filter(|base| base.edition.cast != edition.cast);
+        Self {
+            versions: Versions {
+                edition: edition.id,
+                base: name(run.base),
+                older: name(run.older),
+                model,
+            },
+            slots: run.slots,
+            why,
+            ghosts: recast.map(|base| base.ghosts.clone()).unwrap_or_default(),
+        }
+    }
+
+    #[inline]
+    fn matches(&self, other: &Self) -> bool {
+        let same = |a: &Frame, b: &Frame| {
+            a.live() == b.live() && (a.live().is_empty() || a.differences(b).is_empty())
+        };
+        self.slots == other.slots
+            && self.why == other.why
+            && same(self.ghosts.frame(), other.ghosts.frame())
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Body {
+    /// In [`Bodies::bytes`]; empty if it is too large for a parcel.
+    pub bytes: Range<usize>,
+    /// In [`Bodies::names`]: those that a client must know to read it.
+    pub names: Range<usize>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Bodies {
+    index: HashMap<Versions, SmallVec<[u32; 2]>>,
+    bodies: Vec<(Key, Body)>,
+    pub bytes: Vec<u8>,
+    pub names: Vec<u16>,
+}
+
+impl Bodies {
+    pub fn clear(&mut self) {
+        self.index.clear();
+        self.bodies.clear();
+        self.bytes.clear();
+        self.names.clear();
+    }
+
+    #[inline]
+    pub fn get(&self, key: &Key) -> Option<Body> {
+        let mut candidates =
+            self.index.get(&key.versions)?.iter().map(|&at| &self.bodies[at as usize]);
+        candidates.find(|(other, _)| other.matches(key)).map(|(_, body)| body.clone())
+    }
+
+    pub fn insert(&mut self, key: Key, body: Body) {
+        self.index.entry(key.versions).or_default().push(self.bodies.len() as u32);
+        self.bodies.push((key, body));
+    }
+}

@@ -1,0 +1,202 @@
+//! One client's snapshot, from its view of the world to its parcels.
+
+use std::sync::Arc;
+
+use super::link::{Flight, Latest, Link};
+use super::packer::{Bench, Order, Outcome, Packer};
+use super::plan::{Pages, Plan};
+use super::{Outlet, Settings};
+use crate::limits::MAX_PARCEL;
+use crate::schema::Schema;
+use crate::snapshot::learn::Samples;
+use crate::snapshot::model::Model;
+use crate::snapshot::view::edition::Edition;
+use crate::snapshot::view::{Marks, Replica};
+use crate::snapshot::{MAX_LARGE_BYTES, Stamp};
+use crate::world::World;
+
+/// With a smaller budget, a parcel would be little but its head.
+const MIN_BUDGET: usize = 24;
+
+/// What composing needs beside a client's link. One serves all clients in turn.
+#[derive(Debug)]
+pub(super) struct Composer {
+    pub schema: Schema,
+    pub settings: Settings,
+    pub untrained: Arc<Model>,
+    pub replica: Replica,
+    /// How many times the replica has taken in the world.
+    pub captures: u64,
+    pub stamp: Stamp,
+    /// There is more than one client.
+    pub share: bool,
+    pub bench: Bench,
+    plan: Plan,
+    marks: Marks,
+    editions: Vec<(u32, Arc<Edition>)>,
+}
+
+impl Composer {
+    pub fn new(schema: &Schema, settings: Settings) -> Self {
+        Self {
+            schema: schema.clone(),
+            settings,
+            untrained: Arc::new(Model::untrained(schema)),
+            replica: Replica::default(),
+            captures: 0,
+            stamp: Stamp::default(),
+            share: false,
+            bench: Bench::default(),
+            plan: Plan::default(),
+            marks: Marks::default(),
+            editions: Vec::new(),
+        }
+    }
+
+    /// Sends the client what `budget` bytes allow. Returns the bytes that it took.
+    pub fn compose(
+        &mut self,
+        link: &mut Link,
+        world: &World,
+        budget: usize,
+        mut samples: Option<&mut Samples>,
+        outlet: &mut impl Outlet,
+    ) -> usize {
+        self.look(link, world);
+        let dirty = link.tidy();
+        if budget < MIN_BUDGET || link.has_too_much_in_flight(self.stamp.seq) {
+            return 0;
+        }
+        let affordable = (budget as f32 / link.slot_bytes) as usize;
+        let hopeful = dirty <= affordable || link.latest.is_none_or(|latest| latest.complete);
+        let whole = hopeful.then(|| {
+            self.plan.everything(&Pages { all: &mut link.pages, busy: &link.busy });
+            self.pack(link, budget, samples.as_deref_mut())
+        });
+        let outcome = whole
+            .filter(|whole| whole.finished && whole.bytes <= budget.saturating_add(budget / 4))
+            .unwrap_or_else(|| {
+                let count = ((budget as f32 / link.slot_bytes) as usize).max(1);
+                self.plan.most_urgent(
+                    &mut Pages { all: &mut link.pages, busy: &link.busy },
+                    count,
+                    &link.sight,
+                    &self.replica,
+                );
+                self.pack(link, budget.saturating_add(budget / 4), samples)
+            });
+        self.dispatch(link, outlet);
+        link.latest = Some(Latest {
+            stamp: self.stamp,
+            complete: outcome.complete,
+            undelivered: outcome.parcels,
+        });
+        self.bench.bytes.len()
+    }
+
+    /// Brings the link's pages up to date with the replica.
+    fn look(&mut self, link: &mut Link, world: &World) {
+        link.sight.update(&self.replica, self.captures, world, &mut self.marks, &mut self.editions);
+        let mut entities = 0;
+        for (number, edition) in self.editions.drain(..) {
+            if edition.live().is_empty() && !link.pages.contains_key(&number) {
+                continue;
+            }
+            let page = link.pages.entry(number).or_default();
+            let was_clean = page.dirty.is_empty();
+            page.show(edition, |row| link.sight.departure(&self.replica, &self.marks, row));
+            if was_clean {
+                link.busy.push(number);
+            }
+            if link.join.is_none() {
+                page.unjoined = page.edition.live();
+                entities += page.unjoined.len();
+            }
+        }
+        link.join.get_or_insert((entities, 0));
+    }
+
+    /// Packs the plan, and learns from it what a slot costs.
+    fn pack(
+        &mut self,
+        link: &mut Link,
+        limit: usize,
+        mut samples: Option<&mut Samples>,
+    ) -> Outcome {
+        let grouped = link.busy.iter().any(|number| !link.pages[number].edition.groups.is_empty());
+        // One parcel arrives whole anyway, and keeping groups apart costs bytes.
+        let simple = (!grouped || self.plan.complete).then(|| {
+            self.pack_as_planned(
+                link,
+                if grouped { limit.min(MAX_PARCEL) } else { limit },
+                samples.as_deref_mut(),
+            )
+        });
+        let outcome = simple
+            .filter(|simple| !grouped || simple.complete && simple.parcels == 1)
+            .unwrap_or_else(|| {
+                self.plan.gather_groups(&Pages { all: &mut link.pages, busy: &link.busy });
+                self.pack_as_planned(link, limit, samples)
+            });
+        if !outcome.complete || link.latest.is_none_or(|latest| !latest.complete) {
+            let parcels = self.bench.packed.iter().filter(|packed| !packed.reliable);
+            let pieces = parcels.flat_map(|parcel| &self.bench.pieces[parcel.pieces.clone()]);
+            let slots: usize =
+                pieces.map(|piece| (piece.slots & link.pages[&piece.page].dirty).len()).sum();
+            if slots > 0 {
+                link.slot_bytes += (outcome.bytes as f32 / slots as f32 - link.slot_bytes) / 2.0;
+            }
+        }
+        outcome
+    }
+
+    fn pack_as_planned(
+        &mut self,
+        link: &Link,
+        limit: usize,
+        samples: Option<&mut Samples>,
+    ) -> Outcome {
+        let joining = link.join.filter(|(entities, arrived)| arrived < entities);
+        let order = Order {
+            schema: &self.schema,
+            stamp: self.stamp,
+            anchor: link.anchor(self.stamp.seq),
+            model: &link.models.current,
+            model_place: link.models.place,
+            untrained: &self.untrained,
+            names: &link.names,
+            pages: &link.pages,
+            joining: joining.map(|(entities, arrived)| (arrived * 256 / entities) as u8),
+            share: self.share,
+            large_room: MAX_LARGE_BYTES
+                .saturating_sub(link.large.iter().map(|flight| flight.bytes).sum()),
+        };
+        Packer::new(order, &mut self.bench, samples).pack(&self.plan, limit)
+    }
+
+    /// Sends what was packed.
+    fn dispatch(&mut self, link: &mut Link, outlet: &mut impl Outlet) {
+        let Bench { packed, bytes, pieces, .. } = &mut self.bench;
+        for packed in packed.drain(..) {
+            let (tag, bytes, pieces) =
+                (link.new_tag(), &bytes[packed.bytes], &pieces[packed.pieces]);
+            for piece in pieces {
+                let Some(page) = link.pages.get_mut(&piece.page) else { continue };
+                page.send(tag, self.stamp, piece.slots);
+                if packed.reliable && self.settings.await_large {
+                    page.locked |= piece.slots;
+                }
+            }
+            let pages = pieces.iter().map(|piece| piece.page).collect();
+            let flight =
+                Flight { tag, stamp: self.stamp, pages, names: packed.names, bytes: bytes.len() };
+            if packed.reliable {
+                outlet.message(link.client, Some(tag), bytes);
+                link.large.push(flight);
+            } else {
+                outlet.parcel(link.client, tag, bytes);
+                link.parcels.push_back(flight);
+            }
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! What the server keeps for one client: its pages, its model, and the parcels on their way.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::page::PageLink;
+use super::{Outlet, Standing};
+use crate::snapshot::codec::names::KnownNames;
+use crate::snapshot::codec::parcel::MAX_ANCHOR_AGE;
+use crate::snapshot::message::ToClient;
+use crate::snapshot::model::Model;
+use crate::snapshot::view::Sight;
+use crate::snapshot::{
+    MAX_PARCELS_IN_FLIGHT, MAX_REMEMBERED_PAGES, MAX_SNAPSHOTS_IN_FLIGHT, REORDER_WINDOW, Seq,
+    Stamp,
+};
+use crate::transport::{ClientId, Fate};
+
+/// A parcel or a reliable message that waits for its fate.
+#[derive(Debug)]
+pub(super) struct Flight {
+    pub tag: u64,
+    pub stamp: Stamp,
+    pub pages: SmallVec<[u32; 12]>,
+    pub names: Vec<u16>,
+    pub bytes: usize,
+}
+
+/// The latest snapshot that a client was sent.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Latest {
+    pub stamp: Stamp,
+    pub complete: bool,
+    pub undelivered: u64,
+}
+
+/// Which model a client has, and when it may get the next.
+#[derive(Debug)]
+pub(super) struct Models {
+    pub current: Arc<Model>,
+    /// Which of the client's two places holds it.
+    pub place: bool,
+    /// A model on its way, with its tag.
+    next: Option<(u64, Arc<Model>)>,
+    /// The first snapshot that may have used the current model.
+    since: Seq,
+    /// Once this snapshot is acknowledged, no parcel can still need the model before.
+    free_at: Option<Seq>,
+}
+
+#[derive(Debug)]
+pub(super) struct Link {
+    pub client: ClientId,
+    pub sight: Sight,
+    pub pages: HashMap<u32, PageLink>,
+    /// The pages that may have changes, ascending.
+    pub busy: Vec<u32>,
+    /// Pages that are empty, oldest first.
+    spent: VecDeque<u32>,
+    pub models: Models,
+    pub names: KnownNames,
+    pub parcels: VecDeque<Flight>,
+    pub large: Vec<Flight>,
+    next_tag: u64,
+    /// The newest snapshot of which a parcel was acknowledged.
+    newest: Option<Stamp>,
+    pub latest: Option<Latest>,
+    epoch: u64,
+    pub ready: bool,
+    loads_map: bool,
+    /// The entities of the first snapshot, and how many of them have arrived.
+    pub join: Option<(usize, usize)>,
+    /// What a changed slot has cost lately.
+    pub slot_bytes: f32,
+    /// What is left of a budget that the game has set.
+    pub balance: f64,
+}
+
+impl Link {
+    pub fn new(client: ClientId, untrained: &Arc<Model>) -> Self {
+        Self {
+            client,
+            sight: Sight::new(client),
+            pages: HashMap::default(),
+            busy: Vec::new(),
+            spent: VecDeque::new(),
+            models: Models {
+                current: untrained.clone(),
+                place: false,
+                next: None,
+                since: 0,
+                free_at: Some(0),
+            },
+            names: KnownNames::default(),
+            parcels: VecDeque::new(),
+            large: Vec::new(),
+            next_tag: 0,
+            newest: None,
+            latest: None,
+            epoch: 0,
+            ready: false,
+            loads_map: false,
+            join: None,
+            slot_bytes: 8.0,
+            balance: 0.0,
+        }
+    }
+
+    pub fn new_tag(&mut self) -> u64 {
+        self.next_tag += 1;
+        self.next_tag
+    }
+
+    /// Forgets what the client has, tells it to do the same, and waits for it to be ready.
+    pub fn reset(&mut self, first: Seq, map: Option<&str>, outlet: &mut impl Outlet) {
+        self.sight = Sight::new(self.client);
+        self.pages = HashMap::default();
+        self.busy.clear();
+        self.spent.clear();
+        self.parcels.clear();
+        (self.latest, self.join, self.ready) = (None, None, false);
+        (self.epoch, self.loads_map) = (self.epoch + 1, map.is_some());
+        outlet.message(
+            self.client,
+            None,
+            &ToClient::Reset { epoch: self.epoch, first, map }.to_bytes(),
+        );
+    }
+
+    /// Returns whether the client has just loaded a map.
+    pub fn set_ready(&mut self, epoch: u64) -> bool {
+        epoch == self.epoch && !std::mem::replace(&mut self.ready, true) && self.loads_map
+    }
+
+    pub fn anchor(&self, seq: Seq) -> Option<Stamp> {
+        self.newest.filter(|newest| seq - newest.seq <= MAX_ANCHOR_AGE)
+    }
+
+    pub fn has_too_much_in_flight(&self, seq: Seq) -> bool {
+        self.parcels.len() >= MAX_PARCELS_IN_FLIGHT
+            || self
+                .parcels
+                .front()
+                .is_some_and(|oldest| seq - oldest.stamp.seq >= MAX_SNAPSHOTS_IN_FLIGHT)
+    }
+
+    /// Sends the patch to a newer model, if the client has a place for it.
+    pub fn offer_model(
+        &mut self,
+        model: &Arc<Model>,
+        patch: impl FnOnce(&Model) -> Arc<[u8]>,
+        outlet: &mut impl Outlet,
+    ) {
+        let Models { current, next, free_at, .. } = &self.models;
+        let acknowledged = self.newest.map_or(0, |newest| newest.seq);
+        if current.version != model.version
+            && next.is_none()
+            && free_at.is_some_and(|seq| acknowledged >= seq)
+        {
+            let (message, tag) = (patch(current), self.new_tag());
+            outlet.message(self.client, Some(tag), &message);
+            self.models.next = Some((tag, model.clone()));
+        }
+    }
+
+    /// Takes the fates that one update brought. `seq` is the next snapshot.
+    pub fn settle(&mut self, fates: &mut [Fate], seq: Seq) {
+        let tag = |fate: &Fate| match *fate {
+            Fate::Delivered(tag) | Fate::Lost(tag) => tag,
+        };
+        fates.sort_unstable_by_key(tag);
+        let find = |parcels: &VecDeque<Flight>, tag| {
+            parcels.binary_search_by_key(&tag, |flight| flight.tag).ok()
+        };
+        let delivered = fates.iter().rev().filter(|fate| matches!(fate, Fate::Delivered(_)));
+        let newest = delivered
+            .filter_map(|fate| find(&self.parcels, tag(fate)))
+            .next()
+            .map(|at| self.parcels[at].stamp);
+        self.newest = newest.into_iter().chain(self.newest).max_by_key(|stamp| stamp.seq);
+
+        for fate in fates {
+            let (tag, delivered) = (tag(fate), matches!(fate, Fate::Delivered(_)));
+            if let Some(flight) = find(&self.parcels, tag).and_then(|at| self.parcels.remove(at)) {
+                // The client ignores a parcel that comes too late, and acknowledges it all the same.
+                let timely = self
+                    .newest
+                    .is_some_and(|newest| flight.stamp.seq + REORDER_WINDOW > newest.seq);
+                self.settle_parcel(flight, delivered && timely);
+            } else if let Some(at) = self.large.iter().position(|flight| flight.tag == tag) {
+                let flight = self.large.remove(at);
+                for number in &flight.pages {
+                    self.pages.get_mut(number).into_iter().for_each(|page| page.unlock(tag));
+                }
+                self.settle_pages(flight, delivered);
+            } else if let Some((_, model)) =
+                self.models.next.take_if(|(model_tag, _)| *model_tag == tag)
+            {
+                self.models = Models {
+                    current: model,
+                    place: !self.models.place,
+                    next: None,
+                    since: seq,
+                    free_at: None,
+                };
+            }
+        }
+    }
+
+    fn settle_parcel(&mut self, flight: Flight, delivered: bool) {
+        if delivered && flight.stamp.seq >= self.models.since {
+            self.models.free_at.get_or_insert(flight.stamp.seq + REORDER_WINDOW);
+        }
+        if let Some(latest) =
+            self.latest.as_mut().filter(|latest| delivered && latest.stamp == flight.stamp)
+        {
+            latest.undelivered -= 1;
+        }
+        self.settle_pages(flight, delivered);
+    }
+
+    fn settle_pages(&mut self, flight: Flight, delivered: bool) {
+        for number in &flight.pages {
+            let joined =
+                self.pages.get_mut(number).map_or(0, |page| page.settle(flight.tag, delivered));
+            if let Some((_, arrived)) = &mut self.join {
+                *arrived += joined;
+            }
+        }
+        flight.names.iter().filter(|_| delivered).for_each(|&name| self.names.insert(name));
+    }
+
+    /// Narrows the busy pages to those with changes, and returns how many slots have one.
+    pub fn tidy(&mut self) -> usize {
+        let mut dirty = 0;
+        self.busy.sort_unstable();
+        self.busy.dedup();
+        self.busy.retain(|number| {
+            let Some(page) = self.pages.get_mut(number) else { return false };
+            page.expire();
+            dirty += page.dirty.len();
+            if page.is_spent() && !self.spent.contains(number) {
+                self.spent.push_back(*number);
+            }
+            !page.dirty.is_empty()
+        });
+        while self.spent.len() > MAX_REMEMBERED_PAGES
+            && let Some(number) = self.spent.pop_front()
+        {
+            if self.pages.get(&number).is_some_and(PageLink::is_spent) {
+                self.pages.remove(&number);
+            }
+        }
+        dirty
+    }
+
+    /// How the client stands to the snapshot of `now`.
+    pub fn standing(&self, now: Stamp) -> Standing {
+        match self.latest.filter(|latest| latest.stamp.tick == now.tick && latest.complete) {
+            _ if !self.ready => Standing::Loading,
+            None => Standing::Behind,
+            Some(Latest { undelivered: 0, .. }) => Standing::Current,
+            Some(_) => Standing::Sent,
+        }
+    }
+}

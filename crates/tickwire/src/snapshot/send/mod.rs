@@ -1,0 +1,248 @@
+//! The server's side of snapshots. It knows no transport: bytes go to an [`Outlet`].
+
+mod bodies;
+mod compose;
+mod link;
+mod packer;
+mod page;
+mod plan;
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::compose::Composer;
+use self::link::Link;
+use super::Stamp;
+use super::learn::Learner;
+use super::message::{ToClient, ToServer};
+use super::model::{Model, patch};
+use crate::Tick;
+use crate::limits::MAX_PARCEL;
+use crate::schema::Schema;
+use crate::transport::{ClientId, Fate};
+use crate::wire::bytes::Malformed;
+use crate::world::World;
+
+/// How many bytes of snapshots each client gets.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Budget {
+    /// What its link can carry without building a queue.
+    #[default]
+    FollowLink,
+    /// That, and no more than this many bytes a second.
+    AtMost(u32),
+    /// Every change in every snapshot, whatever the link. The caller has to keep the pace.
+    Unlimited,
+}
+
+/// How a client stands to the server's latest snapshot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Standing {
+    /// It gets no state yet: it has just joined, or has not said that it has loaded the map.
+    Loading,
+    /// Some changes had no room, and follow later.
+    Behind,
+    /// Every change is on its way.
+    Sent,
+    /// It has acknowledged that it holds that tick whole.
+    Current,
+}
+
+/// Where snapshots go.
+pub(crate) trait Outlet {
+    /// The bytes of parcels that the client's link can take now.
+    fn budget(&mut self, client: ClientId, interval: Duration) -> usize;
+
+    fn parcel(&mut self, client: ClientId, tag: u64, bytes: &[u8]);
+
+    /// Reliable and ordered.
+    fn message(&mut self, client: ClientId, tag: Option<u64>, bytes: &[u8]);
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Settings {
+    pub tick_rate: u32,
+    pub budget: Budget,
+    /// An entity that travels as a reliable message is not sent again until that has arrived.
+    pub await_large: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Sender {
+    composer: Composer,
+    learner: Learner,
+    links: BTreeMap<ClientId, Link>,
+    /// The client whose last snapshot the learner sampled.
+    sampled: ClientId,
+    /// The patches to the newest model, by the versions that they lead from and to.
+    patches: BTreeMap<(u64, u64), Arc<[u8]>>,
+    map: Option<String>,
+}
+
+impl Sender {
+    pub fn new(schema: &Schema, settings: Settings) -> Self {
+        let composer = Composer::new(schema, settings);
+        let learner = Learner::new(&composer.untrained);
+        Self {
+            composer,
+            learner,
+            links: BTreeMap::new(),
+            sampled: ClientId::from_bits(0),
+            patches: BTreeMap::new(),
+            map: None,
+        }
+    }
+
+    pub fn add_client(&mut self, client: ClientId, outlet: &mut impl Outlet) {
+        let Composer { schema, settings, untrained, stamp, .. } = &self.composer;
+        outlet.message(
+            client,
+            None,
+            &ToClient::Welcome { tick_rate: settings.tick_rate, schema: &schema.to_bytes() }
+                .to_bytes(),
+        );
+        let mut link = Link::new(client, untrained);
+        let model = self.learner.model();
+        link.offer_model(model, |old| patch_between(&mut self.patches, old, model), outlet);
+        link.reset(stamp.seq + 1, self.map.as_deref(), outlet);
+        self.links.insert(client, link);
+    }
+
+    pub fn remove_client(&mut self, client: ClientId) {
+        self.links.remove(&client);
+    }
+
+    /// Has every client forget its state, and holds the new state back until it is ready.
+    pub fn change_map(&mut self, map: &str, outlet: &mut impl Outlet) {
+        self.map = Some(map.to_owned());
+        self.links
+            .values_mut()
+            .for_each(|link| link.reset(self.composer.stamp.seq + 1, Some(map), outlet));
+    }
+
+    pub fn map(&self) -> Option<&str> {
+        self.map.as_deref()
+    }
+
+    pub fn settle(&mut self, client: ClientId, fates: &mut [Fate]) {
+        if let Some(link) = self.links.get_mut(&client) {
+            link.settle(fates, self.composer.stamp.seq + 1);
+        }
+    }
+
+    /// Takes a client's message. Returns whether that client has just loaded the map.
+    pub fn receive(
+        &mut self,
+        client: ClientId,
+        message: &[u8],
+        outlet: &mut impl Outlet,
+    ) -> Result<bool, Malformed> {
+        let Some(link) = self.links.get_mut(&client) else { return Ok(false) };
+        match ToServer::parse(message)? {
+            ToServer::Ready { epoch } => return Ok(link.set_ready(epoch)),
+            ToServer::Resync if link.ready => link.reset(self.composer.stamp.seq + 1, None, outlet),
+            ToServer::Resync => {}
+        }
+        Ok(false)
+    }
+
+    pub fn standing(&self, client: ClientId) -> Option<Standing> {
+        self.links.get(&client).map(|link| link.standing(self.composer.stamp))
+    }
+
+    /// The client's parcels that are neither acknowledged nor known to be lost.
+    pub fn parcels_in_flight(&self, client: ClientId) -> usize {
+        self.links.get(&client).map_or(0, |link| link.parcels.len())
+    }
+
+    /// Takes in the world and sends a snapshot of it. `interval` is the time between snapshots.
+    pub fn send(
+        &mut self,
+        world: &mut World,
+        tick: Tick,
+        time: Option<i64>,
+        interval: Duration,
+        outlet: &mut impl Outlet,
+    ) {
+        let composer = &mut self.composer;
+        composer.stamp = Stamp { seq: composer.stamp.seq + 1, tick, time };
+        composer.captures += 1;
+        for warning in composer.replica.capture(world, composer.stamp.seq) {
+            world.warn(warning);
+        }
+        world.forget_changes();
+        self.send_to_all(world, interval, outlet, |link, _| link.ready);
+    }
+
+    /// Sends the latest snapshot again, under a new number, to those who lack it and would get
+    /// nothing more otherwise. Returns whether there were any.
+    pub fn repeat(&mut self, world: &World, interval: Duration, outlet: &mut impl Outlet) -> bool {
+        let stalled = |link: &Link, stamp| match link.standing(stamp) {
+            Standing::Behind => true,
+            Standing::Sent => link.parcels.is_empty(),
+            Standing::Loading | Standing::Current => false,
+        };
+        let any = self.composer.captures > 0
+            && self.links.values().any(|link| stalled(link, self.composer.stamp));
+        if any {
+            self.composer.stamp.seq += 1;
+            self.send_to_all(world, interval, outlet, stalled);
+        }
+        any
+    }
+
+    fn send_to_all(
+        &mut self,
+        world: &World,
+        interval: Duration,
+        outlet: &mut impl Outlet,
+        wanted: impl Fn(&Link, Stamp) -> bool,
+    ) {
+        let Self { composer, learner, links, patches, sampled, .. } = self;
+        composer.share = links.len() > 1;
+        composer.bench.bodies.clear();
+        let (model, stamp, last_sampled) = (learner.model().clone(), composer.stamp, *sampled);
+        // The sampled client goes first, so that it is the one to code the bodies that are shared.
+        let mut is_first = true;
+        for clients in [
+            (Excluded(last_sampled), Unbounded),
+            (Unbounded, std::ops::Bound::Included(last_sampled)),
+        ] {
+            for (&client, link) in links.range_mut(clients).filter(|(_, link)| wanted(link, stamp))
+            {
+                link.offer_model(&model, |old| patch_between(patches, old, &model), outlet);
+                let budget = match composer.settings.budget {
+                    Budget::FollowLink => outlet.budget(client, interval),
+                    Budget::Unlimited => usize::MAX,
+                    Budget::AtMost(rate) => {
+                        let share = f64::from(rate) * interval.as_secs_f64();
+                        link.balance = (link.balance + share).min(share + MAX_PARCEL as f64);
+                        outlet.budget(client, interval).min(link.balance as usize)
+                    }
+                };
+                if is_first {
+                    *sampled = client;
+                }
+                let samples = std::mem::take(&mut is_first).then_some(&mut learner.samples);
+                link.balance -= composer.compose(link, world, budget, samples, outlet) as f64;
+            }
+        }
+        if !is_first {
+            learner.advance();
+        }
+    }
+}
+
+fn patch_between(
+    patches: &mut BTreeMap<(u64, u64), Arc<[u8]>>,
+    old: &Model,
+    new: &Model,
+) -> Arc<[u8]> {
+    patches.retain(|&(_, to), _| to == new.version);
+    let message = || ToClient::Model(&patch::between(old, new)).to_bytes().into();
+    patches.entry((old.version, new.version)).or_insert_with(message).clone()
+}

@@ -1,0 +1,418 @@
+//! Coding one client's share of a snapshot into parcels. Nothing counts as sent until it is kept.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::bodies::{Bodies, Body, Key};
+use super::page::{PageLink, Run, Sent};
+use super::plan::{Piece, Plan};
+use crate::limits::MAX_PARCEL;
+use crate::schema::Schema;
+use crate::snapshot::codec::names::KnownNames;
+use crate::snapshot::codec::parcel::{ChunkContext, ChunkHead, Ending, MAX_ENDING_BYTES, Now};
+use crate::snapshot::codec::{Codec, Workspace};
+use crate::snapshot::frame::{Baseline, Departures};
+use crate::snapshot::learn::Samples;
+use crate::snapshot::mask::Mask;
+use crate::snapshot::message::ToClient;
+use crate::snapshot::model::Model;
+use crate::snapshot::{MAX_LARGE_BYTES, Stamp};
+use crate::wire::bytes::Malformed;
+use crate::wire::range::{Coder, Encoder, Followed};
+
+const CAPACITY: usize = MAX_PARCEL - MAX_ENDING_BYTES;
+/// With fewer changed slots, coding a body again is cheaper than the byte that sharing it costs.
+const MIN_SHARED_SLOTS: usize = 8;
+/// A row that weighs more is the likely reason that its page does not fit.
+const HEAVY_ROW_BYTES: usize = 4 * MAX_PARCEL;
+
+const NO_ROOM: Malformed = Malformed("there is no room");
+
+/// A parcel or a reliable message, ready to leave.
+#[derive(Debug)]
+pub(super) struct Packed {
+    /// In [`Bench::bytes`].
+    pub bytes: Range<usize>,
+    /// In [`Bench::pieces`].
+    pub pieces: Range<usize>,
+    /// The names that it defines.
+    pub names: Vec<u16>,
+    pub reliable: bool,
+}
+
+/// What packing needs and leaves behind. One serves all clients in turn.
+#[derive(Debug, Default)]
+pub(super) struct Bench {
+    pub bodies: Bodies,
+    pub packed: Vec<Packed>,
+    pub bytes: Vec<u8>,
+    pub pieces: Vec<Piece>,
+    work: Workspace,
+    stream: Encoder,
+    side_stream: Encoder,
+    /// The shared bodies of the open parcel, in [`Bodies::bytes`].
+    tail: Vec<Range<usize>>,
+}
+
+/// The client and the snapshot that are being packed.
+#[derive(Clone, Copy)]
+pub(super) struct Order<'a> {
+    pub schema: &'a Schema,
+    pub stamp: Stamp,
+    pub anchor: Option<Stamp>,
+    pub model: &'a Model,
+    /// Which of its two places the client keeps that model in.
+    pub model_place: bool,
+    pub untrained: &'a Model,
+    pub names: &'a KnownNames,
+    pub pages: &'a HashMap<u32, PageLink>,
+    pub joining: Option<u8>,
+    /// There are other clients to share bodies with.
+    pub share: bool,
+    /// The bytes of reliable messages that may be added.
+    pub large_room: usize,
+}
+
+/// The state of the open parcel, to which a piece that does not fit returns it.
+#[derive(Clone, Copy)]
+struct Filling {
+    context: ChunkContext,
+    tail_bytes: usize,
+    first_piece: usize,
+}
+
+pub(super) struct Packer<'a> {
+    order: Order<'a>,
+    bench: &'a mut Bench,
+    samples: Option<&'a mut Samples>,
+    filling: Filling,
+    /// In the parcels that are closed.
+    parcels: u64,
+    parcel_bytes: usize,
+    /// While every change has a place, the pages that have been dealt with in the open parcel.
+    swept: Option<Range<u32>>,
+}
+
+impl<'a> Packer<'a> {
+    pub fn new(order: Order<'a>, bench: &'a mut Bench, samples: Option<&'a mut Samples>) -> Self {
+        bench.packed.clear();
+        bench.bytes.clear();
+        bench.pieces.clear();
+        let filling =
+            Filling { context: ChunkContext::first(0, None), tail_bytes: 0, first_piece: 0 };
+        let mut packer =
+            Self { order, bench, samples, filling, parcels: 0, parcel_bytes: 0, swept: None };
+        packer.open();
+        packer
+    }
+
+    /// Packs a plan until the parcels hold more than `limit` bytes. Returns their bytes, whether
+    /// all of the plan is in them, and whether they make a complete snapshot.
+    pub fn pack(mut self, plan: &Plan, limit: usize) -> Outcome {
+        self.swept = plan.complete.then_some(0..0);
+        let groups = plan.groups.iter().map(|group| (&group[..], false));
+        let mut finished = true;
+        for (pieces, divisible) in groups.chain(plan.pieces.chunks(1).map(|piece| (piece, true))) {
+            finished = if divisible {
+                self.place_divisible(pieces[0], limit)
+            } else {
+                self.place_whole(pieces, limit)
+            };
+            if !finished {
+                self.swept = None;
+                break;
+            }
+        }
+        let complete = self.swept.is_some();
+        let unchanged = self.swept.clone().unwrap_or_default();
+        let last = Ending::Complete { parcels: self.parcels + 1, unchanged_from: unchanged.start };
+        self.close(&if complete { last } else { Ending::Partial { unchanged } });
+        Outcome { bytes: self.parcel_bytes, parcels: self.parcels, finished, complete }
+    }
+
+    fn len(&self) -> usize {
+        self.bench.stream.len() + self.filling.tail_bytes
+    }
+
+    fn is_empty(&self) -> bool {
+        self.bench.pieces.len() == self.filling.first_piece
+    }
+
+    /// Returns false once the limit is reached.
+    fn place_divisible(&mut self, piece: Piece, limit: usize) -> bool {
+        if self.parcel_bytes + self.len() > limit {
+            return false;
+        }
+        if let Some(swept) = &mut self.swept {
+            swept.end = piece.page;
+        }
+        if self.try_add(&[piece]) {
+            return true;
+        }
+        match self.divide(piece).filter(|_| self.len() < CAPACITY / 2) {
+            Some(halves) => halves.into_iter().all(|half| self.place_divisible(half, limit)),
+            None if self.is_empty() => {
+                let page = &self.order.pages[&piece.page];
+                self.send_reliably(&[Piece {
+                    slots: piece.slots & (page.edition.live() | page.dirty),
+                    ..piece
+                }]);
+                true
+            }
+            None => {
+                self.next_parcel();
+                self.place_divisible(piece, limit)
+            }
+        }
+    }
+
+    /// Places pieces that have to arrive together.
+    fn place_whole(&mut self, pieces: &[Piece], limit: usize) -> bool {
+        if self.parcel_bytes + self.len() > limit {
+            return false;
+        }
+        if self.try_add(pieces) {
+            return true;
+        }
+        if !self.is_empty() {
+            self.next_parcel();
+            return self.place_whole(pieces, limit);
+        }
+        // A group that is beyond even a reliable message can only travel in parts.
+        self.send_reliably(pieces) || pieces.iter().all(|&piece| self.place_divisible(piece, limit))
+    }
+
+    fn divide(&self, piece: Piece) -> Option<[Piece; 2]> {
+        let page = &self.order.pages[&piece.page];
+        let occupied = piece.slots & (page.edition.live() | page.dirty);
+        let middle = occupied.iter().nth(occupied.len() / 2).filter(|_| occupied.len() > 1)?;
+        let is_heavy = |&slot: &u8| {
+            page.edition
+                .get(slot)
+                .is_some_and(|row| row.weight(self.order.schema) > HEAVY_ROW_BYTES)
+        };
+        let heavy = (occupied & page.dirty).iter().find(is_heavy);
+        let first = piece.slots
+            & heavy.map_or(Mask::span(0..middle.into()), |slot| Mask::from_iter([slot]));
+        Some([first, piece.slots - first].map(|slots| Piece { slots, ..piece }))
+    }
+
+    fn codec(&mut self) -> Codec<'_, Encoder> {
+        let Order { schema, model, names, .. } = self.order;
+        let Bench { stream, work, .. } = &mut *self.bench;
+        Codec {
+            coder: stream,
+            model,
+            schema,
+            work,
+            known_names: Some(names),
+            samples: self.samples.as_deref_mut(),
+        }
+    }
+
+    fn open(&mut self) {
+        let Order { stamp, anchor, model_place, .. } = self.order;
+        let anchor_seq = anchor.map(|anchor| anchor.seq);
+        self.filling = Filling {
+            context: ChunkContext::first(stamp.seq, anchor_seq),
+            tail_bytes: 0,
+            first_piece: self.bench.pieces.len(),
+        };
+        self.bench.stream.raw(1, model_place.into());
+        let mut codec = self.codec();
+        let coded = codec.seq_hint(stamp.seq, anchor_seq);
+        debug_assert!(coded.is_ok());
+        codec.stamp(anchor, stamp);
+    }
+
+    fn next_parcel(&mut self) {
+        let unchanged = self.swept.clone().unwrap_or_default();
+        self.swept = self.swept.as_ref().map(|swept| swept.end..swept.end);
+        self.close(&Ending::Partial { unchanged });
+        self.open();
+    }
+
+    fn close(&mut self, ending: &Ending) {
+        let (mut context, joining) = (self.filling.context, self.order.joining);
+        let mut codec = self.codec();
+        let coded =
+            codec.chunk_head(&mut context, None).and_then(|_| codec.ending(ending, joining));
+        debug_assert!(coded.is_ok());
+        let Bench { stream, bytes, tail, bodies, .. } = &mut *self.bench;
+        let start = bytes.len();
+        stream.finish(
+            if tail.is_empty() { Followed::ByNothing } else { Followed::ByAnything },
+            bytes,
+        );
+        tail.drain(..).rev().for_each(|body| bytes.extend_from_slice(&bodies.bytes[body]));
+        self.parcels += 1;
+        self.parcel_bytes += bytes.len() - start;
+        self.keep(start, false);
+    }
+
+    /// Makes what has been written since `start` ready to leave.
+    fn keep(&mut self, start: usize, reliable: bool) {
+        let Bench { packed, bytes, pieces, work, .. } = &mut *self.bench;
+        let (names, first_piece) =
+            (std::mem::take(&mut work.names.mentioned), self.filling.first_piece);
+        packed.push(Packed {
+            bytes: start..bytes.len(),
+            pieces: first_piece..pieces.len(),
+            names,
+            reliable,
+        });
+        self.filling.first_piece = pieces.len();
+    }
+
+    /// Adds all of the pieces to the open parcel, or none.
+    fn try_add(&mut self, pieces: &[Piece]) -> bool {
+        let Bench { stream, tail, work, .. } = &*self.bench;
+        let (mark, filling, bodies, names) =
+            (stream.mark(), self.filling, tail.len(), work.names.mentioned.len());
+        if self.add(pieces, CAPACITY).is_ok() {
+            self.bench.pieces.extend_from_slice(pieces);
+            return true;
+        }
+        self.bench.stream.rewind(mark);
+        self.bench.tail.truncate(bodies);
+        self.bench.work.names.mentioned.truncate(names);
+        self.filling = filling;
+        false
+    }
+
+    fn add(&mut self, pieces: &[Piece], capacity: usize) -> Result<(), Malformed> {
+        let Order { pages, stamp, .. } = self.order;
+        for piece in pieces {
+            let page = &pages[&piece.page];
+            for run in page.runs(piece.slots) {
+                let why = page.departures(&run);
+                let shared = self.shared_body(piece.page, page, &run, why)?;
+                let shared_bytes = shared.as_ref().map_or(0, Range::len);
+                let [base, older] =
+                    [run.base, run.older].map(|sent| sent.map(|sent| sent.stamp.seq));
+                let mut context = self.filling.context;
+                self.codec().chunk_head(
+                    &mut context,
+                    Some(&ChunkHead {
+                        page: piece.page,
+                        slots: run.slots,
+                        base,
+                        older,
+                        shared_bytes,
+                    }),
+                )?;
+                self.filling.context = context;
+                self.filling.tail_bytes += shared_bytes;
+                if let Some(body) = shared {
+                    self.bench.tail.push(body);
+                } else {
+                    self.bench.work.room = capacity.saturating_sub(self.filling.tail_bytes);
+                    self.codec().body(
+                        run.slots,
+                        &baseline(stamp, &run),
+                        Now::Given(&page.edition),
+                        &why,
+                    )?;
+                }
+                if self.len() > capacity {
+                    return Err(NO_ROOM);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The bytes of a run's body, if other clients may need the same and this one can read them.
+    fn shared_body(
+        &mut self,
+        number: u32,
+        page: &PageLink,
+        run: &Run<'_>,
+        why: Departures,
+    ) -> Result<Option<Range<usize>>, Malformed> {
+        let Order { schema, model, stamp, names, share, .. } = self.order;
+        if !share
+            || number % 2 == 1
+            || page.edition.exclusive
+            || (run.slots & page.dirty).len() < MIN_SHARED_SLOTS
+        {
+            return Ok(None);
+        }
+        let Bench { bodies, work, side_stream, .. } = &mut *self.bench;
+        let key = Key::new(&page.edition, run, why, model.version);
+        let body = bodies.get(&key).unwrap_or_else(|| {
+            let (first_byte, first_name) = (bodies.bytes.len(), bodies.names.len());
+            let defined = std::mem::take(&mut work.names.mentioned);
+            work.room = CAPACITY;
+            let mut codec = Codec {
+                coder: side_stream,
+                model,
+                schema,
+                work,
+                known_names: None,
+                samples: self.samples.as_deref_mut(),
+            };
+            match codec.body(run.slots, &baseline(stamp, run), Now::Given(&page.edition), &why) {
+                Ok(_) => side_stream.finish(Followed::ByNothing, &mut bodies.bytes),
+                Err(_) => side_stream.clear(),
+            }
+            bodies.names.extend(std::mem::replace(&mut work.names.mentioned, defined));
+            let body = Body {
+                bytes: first_byte..bodies.bytes.len(),
+                names: first_name..bodies.names.len(),
+            };
+            bodies.insert(key, body.clone());
+            body
+        });
+        if body.bytes.is_empty() {
+            return Err(NO_ROOM);
+        }
+        Ok(bodies.names[body.names].iter().all(|&name| names.contains(name)).then_some(body.bytes))
+    }
+
+    /// Packs pieces that no parcel can hold as a reliable message, or leaves them for later if too
+    /// much is on its way. The open parcel must be empty. Returns false if no message can hold them.
+    fn send_reliably(&mut self, pieces: &[Piece]) -> bool {
+        self.swept = None;
+        if self.order.large_room == 0 {
+            return true;
+        }
+        let (order, filling, samples) = (self.order, self.filling, self.samples.take());
+        let parcel = std::mem::take(&mut self.bench.stream);
+        (self.order.model, self.order.share) = (order.untrained, false);
+        self.filling.context = ChunkContext::first(order.stamp.seq, None);
+        let coded = self.add(pieces, MAX_LARGE_BYTES).and_then(|()| {
+            let mut context = self.filling.context;
+            self.codec().chunk_head(&mut context, None)
+        });
+        let mut stream = std::mem::replace(&mut self.bench.stream, parcel);
+        (self.order, self.filling, self.samples) = (order, filling, samples);
+        if coded.is_err() {
+            self.bench.work.names.mentioned.clear();
+            return false;
+        }
+        let start = self.bench.bytes.len();
+        self.bench.bytes.extend(ToClient::Large { stamp: order.stamp, chunks: &[] }.to_bytes());
+        stream.finish(Followed::ByNothing, &mut self.bench.bytes);
+        self.bench.pieces.extend_from_slice(pieces);
+        self.order.large_room = order.large_room.saturating_sub(self.bench.bytes.len() - start);
+        self.keep(start, true);
+        true
+    }
+}
+
+/// What came of packing a plan.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Outcome {
+    pub bytes: usize,
+    pub parcels: u64,
+    /// The limit cut nothing off.
+    pub finished: bool,
+    /// The parcels hold every change that the client lacks.
+    pub complete: bool,
+}
+
+fn baseline<'a>(stamp: Stamp, run: &Run<'a>) -> Baseline<'a> {
+    Baseline::new(stamp, run.base.map(Sent::version), run.older.map(Sent::version))
+}

@@ -1,0 +1,167 @@
+//! Choosing what goes into a snapshot.
+//!
+//! When it fits, that is everything that the client has not acknowledged, so any snapshot that
+//! arrives is complete. Otherwise each waiting entity's claim grows by its urgency, and the
+//! strongest claims go. A claim only grows, so nothing starves.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::page::PageLink;
+use crate::snapshot::mask::{Mask, SLOTS};
+use crate::snapshot::view::{Replica, Sight};
+use crate::world::Group;
+
+/// How urgent it is that an entity has gone. It is cheap to say.
+const DEPARTURE_URGENCY: f32 = 1.0;
+
+/// Some slots of a page.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Piece {
+    pub page: u32,
+    pub slots: Mask,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Plan {
+    /// Each has to arrive whole.
+    pub groups: Vec<Vec<Piece>>,
+    /// Ascending by page.
+    pub pieces: Vec<Piece>,
+    /// It holds every change that the client lacks.
+    pub complete: bool,
+    claims: Vec<Claim>,
+    distances: Vec<f32>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Claim {
+    strength: f32,
+    /// The index of the page among the busy ones.
+    piece: u32,
+    slot: u8,
+}
+
+/// A client's pages, and those of them that have changes, ascending.
+pub(super) struct Pages<'a> {
+    pub all: &'a mut HashMap<u32, PageLink>,
+    pub busy: &'a [u32],
+}
+
+impl Plan {
+    pub fn everything(&mut self, pages: &Pages<'_>) {
+        self.groups.clear();
+        self.pieces.clear();
+        self.complete = true;
+        for &number in pages.busy {
+            let page = &pages.all[&number];
+            self.complete &= page.locked.is_empty();
+            if !(page.dirty - page.locked).is_empty() {
+                self.pieces.push(Piece { page: number, slots: page.everything() });
+            }
+        }
+    }
+
+    /// Plans the `count` unsent slots with the strongest claims.
+    pub fn most_urgent(
+        &mut self,
+        pages: &mut Pages<'_>,
+        count: usize,
+        sight: &Sight,
+        replica: &Replica,
+    ) {
+        let near = self.near_distance(pages, count, sight, replica);
+        self.claims.clear();
+        for (piece, number) in pages.busy.iter().enumerate() {
+            let Some(page) = pages.all.get_mut(number) else { continue };
+            let claims = page.claims.get_or_insert_with(|| Box::new([0.0; SLOTS]));
+            for slot in (page.unsent - page.locked).iter() {
+                let claim = &mut claims[usize::from(slot)];
+                *claim += page
+                    .edition
+                    .get(slot)
+                    .map_or(DEPARTURE_URGENCY, |row| sight.urgency(replica, row, near));
+                self.claims.push(Claim { strength: *claim, piece: piece as u32, slot });
+            }
+        }
+        if count < self.claims.len() {
+            // Neighbours stay together among equals, which keeps a page in few runs.
+            let order = |a: &Claim, b: &Claim| {
+                b.strength.total_cmp(&a.strength).then((a.piece, a.slot).cmp(&(b.piece, b.slot)))
+            };
+            self.claims.select_nth_unstable_by(count, order);
+            self.claims.truncate(count);
+        }
+
+        self.groups.clear();
+        self.pieces.clear();
+        self.pieces.extend(pages.busy.iter().map(|&page| Piece { page, slots: Mask::EMPTY }));
+        self.claims
+            .iter()
+            .for_each(|claim| self.pieces[claim.piece as usize].slots.insert(claim.slot));
+        self.complete = true;
+        self.pieces.retain_mut(|piece| {
+            let (page, chosen) = (&pages.all[&piece.page], piece.slots);
+            self.complete &= chosen == page.dirty;
+            piece.slots =
+                if chosen == page.dirty { page.everything() } else { chosen | page.stale() };
+            !chosen.is_empty()
+        });
+    }
+
+    /// The distance, squared, within which lie as many waiting entities as a quarter of a snapshot
+    /// holds. So "near" needs no unit, and always leaves room for the far.
+    fn near_distance(
+        &mut self,
+        pages: &Pages<'_>,
+        count: usize,
+        sight: &Sight,
+        replica: &Replica,
+    ) -> f32 {
+        self.distances.clear();
+        for page in pages.busy.iter().map(|number| &pages.all[number]) {
+            let rows = page.dirty.iter().filter_map(|slot| page.edition.get(slot));
+            self.distances.extend(rows.filter_map(|row| sight.distance_squared(replica, row)));
+        }
+        let Some(last) = self.distances.len().checked_sub(1) else { return 1.0 };
+        self.distances
+            .select_nth_unstable_by(last.min(count / 4), f32::total_cmp)
+            .1
+            .max(f32::MIN_POSITIVE)
+    }
+
+    /// Takes each group of which a change is planned out of the pieces, with all of its changes.
+    /// Returns whether there is any.
+    pub fn gather_groups(&mut self, pages: &Pages<'_>) -> bool {
+        let mut groups: BTreeMap<Group, Vec<Piece>> = BTreeMap::new();
+        for &number in pages.busy {
+            let page = &pages.all[&number];
+            for &(slot, group) in
+                page.edition.groups.iter().filter(|(slot, _)| page.dirty.contains(*slot))
+            {
+                let pieces = groups.entry(group).or_default();
+                if pieces.last().is_none_or(|last| last.page != number) {
+                    pieces.push(Piece { page: number, slots: Mask::EMPTY });
+                }
+                pieces.last_mut().into_iter().for_each(|last| last.slots.insert(slot));
+            }
+        }
+        let any = !groups.is_empty();
+        for members in groups.into_values() {
+            let (mut planned, mut locked) = (false, false);
+            for member in &members {
+                locked |= !(pages.all[&member.page].locked & member.slots).is_empty();
+                if let Ok(at) = self.pieces.binary_search_by_key(&member.page, |piece| piece.page) {
+                    planned |= !(self.pieces[at].slots & member.slots).is_empty();
+                    self.pieces[at].slots -= member.slots;
+                }
+            }
+            if planned && !locked {
+                self.groups.push(members);
+            }
+        }
+        // A page that is left out would pass for unchanged, so an emptied piece stays.
+        any
+    }
+}

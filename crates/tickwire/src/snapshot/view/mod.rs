@@ -1,0 +1,197 @@
+//! Who sees what. From the world's changes come the editions of each client's pages.
+//!
+//! Nothing that a client may not see is ever in one of its editions, so no later step can leak it.
+//! Shared pages have even numbers, and a client's own pages odd ones.
+
+pub(super) mod edition;
+mod grid;
+mod nearby;
+mod pages;
+mod quantiser;
+mod replica;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use self::edition::Edition;
+pub(super) use self::nearby::Marks;
+use self::nearby::{Nearby, Outlook};
+use self::pages::Seat;
+pub(super) use self::replica::Replica;
+use self::replica::{Exceptions, Spot};
+use super::Departure;
+use super::row::Row;
+use crate::transport::ClientId;
+use crate::world::viewer::{Focus, Viewer};
+use crate::world::{Room, World};
+
+/// How much more urgent a client's own entities and the resources are than a near entity.
+const OWN_URGENCY: f32 = 8.0;
+/// How many times less urgent the farthest entities are than the nearest.
+const FAR_PATIENCE: f32 = 64.0;
+
+/// One client's view of the world.
+#[derive(Debug)]
+pub(super) struct Sight {
+    client: ClientId,
+    /// The capture that it is up to date with.
+    capture: Option<u64>,
+    rooms: BTreeSet<Room>,
+    centre: Option<[f32; 3]>,
+    /// The shared pages that are not empty to this client.
+    visible: BTreeSet<u32>,
+    nearby: Nearby,
+}
+
+impl Sight {
+    pub fn new(client: ClientId) -> Self {
+        Self {
+            client,
+            capture: None,
+            rooms: BTreeSet::new(),
+            centre: None,
+            visible: BTreeSet::new(),
+            nearby: Nearby::default(),
+        }
+    }
+
+    /// Catches up with the replica's capture number `capture`, and lists the pages' new editions.
+    pub fn update(
+        &mut self,
+        replica: &Replica,
+        capture: u64,
+        world: &World,
+        marks: &mut Marks,
+        out: &mut Vec<(u32, Arc<Edition>)>,
+    ) {
+        let Some(viewer) = world.viewer(self.client).filter(|_| self.capture != Some(capture))
+        else {
+            return;
+        };
+        let exceptions = replica.exceptions.get(&self.client);
+        let in_step = self.capture.replace(capture).is_some_and(|last| last + 1 == capture)
+            && self.rooms == viewer.rooms;
+        let rooms = || [None].into_iter().chain(viewer.rooms.iter().copied().map(Some));
+        let mut pages: Vec<_> = if in_step {
+            let excepted =
+                exceptions.iter().flat_map(|exceptions| &exceptions.changed_pages).copied();
+            rooms().flat_map(|room| replica.pages.changed_in_room(room)).chain(excepted).collect()
+        } else {
+            self.rooms.clone_from(&viewer.rooms);
+            let spots = exceptions.iter().flat_map(|exceptions| exceptions.spots.keys());
+            let excepted = spots.filter_map(|spot| {
+                if let Spot::Shared(seat) = spot { Some(seat.page) } else { None }
+            });
+            rooms()
+                .flat_map(|room| replica.pages.in_room(room))
+                .chain(excepted)
+                .chain(self.visible.iter().copied())
+                .collect()
+        };
+        pages.sort_unstable();
+        pages.dedup();
+        for page in pages {
+            let edition = self.shared_edition(replica, exceptions, page);
+            if edition.live().is_empty() {
+                self.visible.remove(&page);
+            } else {
+                self.visible.insert(page);
+            }
+            out.push((2 * page, edition));
+        }
+
+        self.look(replica, world, viewer);
+        let distance =
+            viewer.distance.or(replica.grid.as_ref().map(|grid| grid.view_distance)).unwrap_or(0.0);
+        let outlook = Outlook { centre: self.centre, distance, rooms: &self.rooms, exceptions };
+        self.nearby.update(replica, &outlook, marks, |page, edition| {
+            out.push((2 * page + 1, edition.clone()))
+        });
+    }
+
+    fn look(&mut self, replica: &Replica, world: &World, viewer: &Viewer) {
+        self.centre = match viewer.focus {
+            Focus::None => None,
+            Focus::Point(point) => Some(point),
+            Focus::Entity(entity) => {
+                let entry =
+                    world.row(entity).and_then(|source| replica.entries.get(source as usize));
+                entry
+                    .filter(|entry| entry.entity == entity)
+                    .and_then(|entry| entry.position)
+                    .or(self.centre)
+            }
+        };
+    }
+
+    fn is_in(&self, room: Option<Room>) -> bool {
+        room.is_none_or(|room| self.rooms.contains(&room))
+    }
+
+    fn shared_edition(
+        &self,
+        replica: &Replica,
+        exceptions: Option<&Exceptions>,
+        page: u32,
+    ) -> Arc<Edition> {
+        let inside = self.is_in(replica.pages.room_of(page));
+        let common = if inside { replica.pages.edition(page).clone() } else { Arc::default() };
+        let seats =
+            Spot::Shared(Seat { page, slot: 0 })..=Spot::Shared(Seat { page, slot: u8::MAX });
+        let mut own = None;
+        for (spot, exception) in
+            exceptions.iter().flat_map(|exceptions| exceptions.spots.range(seats.clone()))
+        {
+            let row = exception.row.as_ref().filter(|_| inside || exception.always);
+            if let Spot::Shared(Seat { slot, .. }) = *spot
+                && common.differs(slot, row, exception.group)
+            {
+                own.get_or_insert_with(|| common.revise()).put(slot, row, exception.group);
+            }
+        }
+        let Some(mut own) = own else { return common };
+        own.exclusive = true;
+        Arc::new(own)
+    }
+
+    /// Why a row that the client had is gone from its slot. Call it right after [`Sight::update`].
+    pub fn departure(&self, replica: &Replica, marks: &Marks, row: &Row) -> Gone {
+        let entry = &replica.entries[row.source as usize];
+        let still_seen = match replica.spot(row.source) {
+            _ if entry.entity != row.entity => return Gone::Away(Departure::Destroyed),
+            None => return Gone::Away(Departure::Destroyed),
+            Some(Spot::ByDistance(source)) => marks.contains(source),
+            Some(spot) => match replica.exception(self.client, spot) {
+                Some(exception) => {
+                    exception.row.is_some() && (exception.always || self.is_in(entry.room))
+                }
+                None => entry.public.is_some() && self.is_in(entry.room),
+            },
+        };
+        if still_seen { Gone::ToAnotherSlot } else { Gone::Away(Departure::OutOfView) }
+    }
+
+    /// How far an entity is from where the client looks, squared.
+    pub fn distance_squared(&self, replica: &Replica, row: &Row) -> Option<f32> {
+        let (position, centre) = replica.entries[row.source as usize].position.zip(self.centre)?;
+        Some(grid::distance_squared(position, centre))
+    }
+
+    /// How fast an entity's claim to be sent grows. `near` is a distance squared that counts as near.
+    pub fn urgency(&self, replica: &Replica, row: &Row, near: f32) -> f32 {
+        let priority = replica.entries[row.source as usize].priority;
+        if row.mine || row.entity.is_resource() {
+            return priority * OWN_URGENCY;
+        }
+        // In powers of two, so that entities fall into step and can share chunks.
+        let farness = self.distance_squared(replica, row).map_or(1.0, |distance| distance / near);
+        priority / (farness.max(1.0).min(FAR_PATIENCE) as u32).next_power_of_two() as f32
+    }
+}
+
+/// Where an entity went when it left its slot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Gone {
+    Away(Departure),
+    ToAnotherSlot,
+}

@@ -1,0 +1,261 @@
+//! The world as of the latest snapshot: quantised once, and sorted by who may see what.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::grid::{Grid, Pin, Point};
+use super::pages::{Pool, Seat, SharedPages};
+use super::quantiser::{Quantiser, restrict};
+use crate::schema::Entity;
+use crate::schema::reader::Reader;
+use crate::snapshot::Seq;
+use crate::snapshot::frame::same_row;
+use crate::snapshot::row::Row;
+use crate::transport::ClientId;
+use crate::world::sharing::Sharing;
+use crate::world::{Group, Room, Visibility, Warning, World};
+
+/// A client that owns this many entities gets the further ones on pages apart.
+const MANY_OWNED: usize = 32;
+
+/// What every client's view needs of an entity. It is kept small, since views read it often.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Entry {
+    /// What a client gets who is no exception.
+    pub public: Option<Arc<Row>>,
+    pub entity: Entity,
+    pub position: Option<[f32; 3]>,
+    pub room: Option<Room>,
+    pub group: Option<Group>,
+    pub priority: f32,
+    /// It is seen by distance, and so sits in each client's own pages.
+    pub by_distance: bool,
+    pub has_exceptions: bool,
+}
+
+#[derive(Debug, Default)]
+struct Placement {
+    full: Option<Arc<Row>>,
+    seat: Option<Seat>,
+    pin: Option<Pin>,
+    exceptions: Vec<ClientId>,
+}
+
+/// Where an entity is found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Spot {
+    Shared(Seat),
+    /// By its row in the world.
+    ByDistance(u32),
+}
+
+/// What one client gets of an entity instead of what the others get.
+#[derive(Debug)]
+pub(super) struct Exception {
+    pub row: Option<Arc<Row>>,
+    pub group: Option<Group>,
+    /// It is seen from any room and at any distance.
+    pub always: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Exceptions {
+    pub spots: BTreeMap<Spot, Exception>,
+    /// The shared pages in which they changed in this snapshot.
+    pub changed_pages: BTreeSet<u32>,
+}
+
+#[derive(Debug, Default)]
+pub(in crate::snapshot) struct Replica {
+    /// By row of the world.
+    pub(super) entries: Vec<Entry>,
+    placements: Vec<Placement>,
+    pub(super) pages: SharedPages,
+    pub(super) grid: Option<Grid>,
+    pub(super) exceptions: HashMap<ClientId, Exceptions>,
+    quantiser: Quantiser,
+    changed: Vec<(u32, bool)>,
+}
+
+impl Replica {
+    /// Takes in what has changed in the world. Returns the mistakes that it found there.
+    pub fn capture(&mut self, world: &World, seq: Seq) -> Vec<Warning> {
+        self.pages.begin(seq);
+        self.exceptions.retain(|_, exceptions| {
+            exceptions.changed_pages.clear();
+            !exceptions.spots.is_empty()
+        });
+        if self.grid.as_ref().map(|grid| grid.view_distance) != world.view_distance() {
+            // The world has marked every row, so each is pinned again below.
+            self.grid = world.view_distance().map(Grid::new);
+            self.placements.iter_mut().for_each(|placement| placement.pin = None);
+        }
+        let mut changed = std::mem::take(&mut self.changed);
+        world.changed_rows(&mut changed);
+        let rows =
+            changed.last().map_or(0, |&(source, _)| source as usize + 1).max(self.entries.len());
+        self.entries.resize_with(rows, Entry::default);
+        self.placements.resize_with(rows, Placement::default);
+        for (source, reshaped) in changed.drain(..) {
+            self.capture_row(world, source, reshaped, seq);
+        }
+        self.changed = changed;
+        self.pages.publish();
+        std::mem::take(&mut self.quantiser.warnings)
+    }
+
+    fn capture_row(&mut self, world: &World, source: u32, reshaped: bool, seq: Seq) {
+        let (index, entity) = (source as usize, world.entity_at(source));
+        if self.entries[index].entity != entity {
+            self.unplace(source, seq);
+            (self.entries[index], self.placements[index]) =
+                (Entry { entity, ..Entry::default() }, Placement::default());
+        }
+        let full =
+            self.quantiser.quantise(world, source, self.placements[index].full.as_ref(), seq);
+        if !reshaped && same_row(full.as_ref(), self.placements[index].full.as_ref()) {
+            return;
+        }
+        self.placements[index].full.clone_from(&full);
+        let Some(full) = full else {
+            self.unplace(source, seq);
+            self.entries[index].public = None;
+            return;
+        };
+
+        let (schema, sharing) = (world.schema(), world.sharing_at(source));
+        let position = full
+            .records(schema)
+            .find_map(|(component, record)| Reader::position(schema.layout(component), record));
+        let by_distance = self.grid.is_some()
+            && position.is_some()
+            && sharing.visibility == Visibility::Normal
+            && !entity.is_resource();
+        if (by_distance, sharing.room)
+            != (self.entries[index].by_distance, self.entries[index].room)
+        {
+            self.unplace(source, seq);
+        }
+        let entry = &mut self.entries[index];
+        let public = restrict(schema, &full, false, |_| false, entry.public.as_ref());
+        *entry = Entry {
+            public: public.filter(|_| sharing.visibility != Visibility::Hidden),
+            entity,
+            position,
+            room: sharing.room,
+            group: sharing.group,
+            priority: sharing.priority,
+            by_distance,
+            has_exceptions: sharing.owner.is_some() || !sharing.exceptions.is_empty(),
+        };
+        match position.filter(|_| by_distance) {
+            Some(position) => self.pin(Point { position, source }, sharing.room),
+            None => self.seat(source, sharing),
+        }
+        if self.entries[index].has_exceptions || !self.placements[index].exceptions.is_empty() {
+            self.capture_exceptions(world, &full, sharing);
+        }
+    }
+
+    fn pin(&mut self, point: Point, room: Option<Room>) {
+        let pin = self.placements[point.source as usize].pin;
+        if !pin
+            .zip(self.grid.as_mut())
+            .is_some_and(|(pin, grid)| grid.shift(pin, room, point.position))
+        {
+            self.unpin(point.source);
+            self.placements[point.source as usize].pin =
+                self.grid.as_mut().map(|grid| grid.insert(room, point));
+        }
+    }
+
+    fn unpin(&mut self, source: u32) {
+        if let (Some(pin), Some(grid)) =
+            (self.placements[source as usize].pin.take(), &mut self.grid)
+            && let Some(heir) = grid.remove(pin)
+        {
+            self.placements[heir as usize].pin = Some(pin);
+        }
+    }
+
+    fn seat(&mut self, source: u32, sharing: &Sharing) {
+        let (entry, seat) =
+            (&self.entries[source as usize], &mut self.placements[source as usize].seat);
+        if seat.is_none() {
+            let owns_many = |owner: &ClientId| {
+                self.exceptions.get(owner).is_some_and(|owned| owned.spots.len() >= MANY_OWNED)
+            };
+            *seat = self
+                .pages
+                .take_seat(Pool { room: sharing.room, owner: sharing.owner.filter(owns_many) });
+        }
+        match *seat {
+            Some(seat) => self.pages.put(seat, entry.public.as_ref(), entry.group),
+            None => self.quantiser.warnings.push(Warning::WorldTooLarge { entity: entry.entity }),
+        }
+    }
+
+    /// Takes an entity out of its seat, the grid and every client's exceptions.
+    fn unplace(&mut self, source: u32, seq: Seq) {
+        if let Some(spot) = self.spot(source) {
+            for client in std::mem::take(&mut self.placements[source as usize].exceptions) {
+                self.set_exception(client, spot, None);
+            }
+        }
+        self.unpin(source);
+        self.entries[source as usize].by_distance = false;
+        if let Some(seat) = self.placements[source as usize].seat.take() {
+            self.pages.leave_seat(seat, seq);
+        }
+    }
+
+    pub(super) fn spot(&self, source: u32) -> Option<Spot> {
+        let by_distance =
+            self.entries[source as usize].by_distance.then_some(Spot::ByDistance(source));
+        by_distance.or(self.placements[source as usize].seat.map(Spot::Shared))
+    }
+
+    fn capture_exceptions(&mut self, world: &World, full: &Arc<Row>, sharing: &Sharing) {
+        let Some(spot) = self.spot(full.source) else { return };
+        let others =
+            sharing.exceptions.keys().copied().filter(|&client| Some(client) != sharing.owner);
+        let clients: Vec<_> = sharing.owner.into_iter().chain(others).collect();
+        for client in std::mem::take(&mut self.placements[full.source as usize].exceptions) {
+            if Some(client) != sharing.owner && !sharing.exceptions.contains_key(&client) {
+                self.set_exception(client, spot, None);
+            }
+        }
+        for &client in &clients {
+            let (mine, rules) = (Some(client) == sharing.owner, sharing.exceptions.get(&client));
+            let shown = if mine { Some(true) } else { rules.and_then(|rules| rules.visible) };
+            let allowed =
+                |component| mine || rules.is_some_and(|rules| rules.allowed.contains(&component));
+            let old = self.exception(client, spot).and_then(|old| old.row.as_ref());
+            let visible = shown.unwrap_or(sharing.visibility != Visibility::Hidden);
+            let row = visible.then(|| restrict(world.schema(), full, mine, allowed, old)).flatten();
+            self.set_exception(
+                client,
+                spot,
+                Some(Exception { row, group: sharing.group, always: shown == Some(true) }),
+            );
+        }
+        self.placements[full.source as usize].exceptions = clients;
+    }
+
+    pub(super) fn exception(&self, client: ClientId, spot: Spot) -> Option<&Exception> {
+        self.exceptions.get(&client)?.spots.get(&spot)
+    }
+
+    fn set_exception(&mut self, client: ClientId, spot: Spot, exception: Option<Exception>) {
+        let exceptions = self.exceptions.entry(client).or_default();
+        match exception {
+            Some(exception) => exceptions.spots.insert(spot, exception),
+            None => exceptions.spots.remove(&spot),
+        };
+        if let Spot::Shared(seat) = spot {
+            exceptions.changed_pages.insert(seat.page);
+        }
+    }
+}

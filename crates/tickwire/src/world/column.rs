@@ -1,0 +1,203 @@
+//! The values of one component, in blocks of 64 rows, with a bit for each row that was written.
+
+use std::any::{Any, TypeId};
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::Component;
+use crate::schema::reader::Reader;
+use crate::schema::writer::Writer;
+use crate::schema::{ComponentType, SchemaError, Type, Value, Wire};
+
+pub(super) const BLOCK: usize = 64;
+
+pub(super) type Block<T> = Option<Box<[Option<T>]>>;
+
+/// The block of a row, and its bit there.
+#[inline]
+pub(super) fn locate(row: u32) -> (usize, u64) {
+    (row as usize / BLOCK, 1 << (row as usize % BLOCK))
+}
+
+struct Codec<T> {
+    write: fn(&T, &mut Writer<'_, '_>),
+    read: fn(&Type, &mut Reader<'_>) -> T,
+}
+
+pub(super) struct Column<T> {
+    pub blocks: Vec<Block<T>>,
+    pub present: Vec<u64>,
+    /// Atomic only so that several [`Mut`]s can share a word.
+    pub written: Vec<AtomicU64>,
+    /// None for a component that never travels.
+    codec: Option<Codec<T>>,
+}
+
+impl<T> Column<T> {
+    fn new(codec: Option<Codec<T>>) -> Self {
+        Self { blocks: Vec::new(), present: Vec::new(), written: Vec::new(), codec }
+    }
+
+    pub fn local() -> Self {
+        Self::new(None)
+    }
+
+    #[inline]
+    pub fn get(&self, row: u32) -> Option<&T> {
+        self.blocks.get(row as usize / BLOCK)?.as_ref()?[row as usize % BLOCK].as_ref()
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, row: u32) -> Option<Mut<'_, T>> {
+        let (block, bit) = locate(row);
+        let value = self.blocks.get_mut(block)?.as_mut()?[row as usize % BLOCK].as_mut()?;
+        Some(Mut { value, written: &self.written[block], bit })
+    }
+
+    pub fn insert(&mut self, row: u32, value: T) {
+        let (block, bit) = locate(row);
+        if block >= self.blocks.len() {
+            self.blocks.resize_with(block + 1, || None);
+            self.present.resize(block + 1, 0);
+            self.written.resize_with(block + 1, AtomicU64::default);
+        }
+        let cells = self.blocks[block].get_or_insert_with(|| (0..BLOCK).map(|_| None).collect());
+        cells[row as usize % BLOCK] = Some(value);
+        self.present[block] |= bit;
+        *self.written[block].get_mut() |= bit;
+    }
+
+    pub fn take(&mut self, row: u32) -> Option<T> {
+        let (block, bit) = locate(row);
+        let value = self.blocks.get_mut(block)?.as_mut()?[row as usize % BLOCK].take()?;
+        self.present[block] &= !bit;
+        if self.present[block] == 0 {
+            self.blocks[block] = None;
+        }
+        Some(value)
+    }
+}
+
+/// A column of any type.
+pub(crate) trait AnyColumn: Any + Send + Sync {
+    fn discard(&mut self, row: u32);
+
+    /// For each block, the rows written since the last [`AnyColumn::forget_writes`].
+    fn written(&self) -> &[AtomicU64];
+
+    fn forget_writes(&mut self);
+
+    fn write(&self, row: u32, out: &mut Writer<'_, '_>);
+
+    fn read(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>);
+}
+
+impl<T: Send + Sync + 'static> AnyColumn for Column<T> {
+    fn discard(&mut self, row: u32) {
+        self.take(row);
+    }
+
+    fn written(&self) -> &[AtomicU64] {
+        &self.written
+    }
+
+    fn forget_writes(&mut self) {
+        self.written.fill_with(AtomicU64::default);
+    }
+
+    fn write(&self, row: u32, out: &mut Writer<'_, '_>) {
+        if let (Some(codec), Some(value)) = (&self.codec, self.get(row)) {
+            (codec.write)(value, out);
+        }
+    }
+
+    fn read(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>) {
+        if let Some(codec) = &self.codec {
+            self.insert(row, (codec.read)(ty, input));
+        }
+    }
+}
+
+impl dyn AnyColumn {
+    pub(crate) fn was_written(&self, row: u32) -> bool {
+        let (block, bit) = locate(row);
+        self.written().get(block).is_some_and(|word| word.load(Relaxed) & bit != 0)
+    }
+
+    pub(super) fn typed<T: 'static>(&self) -> Option<&Column<T>> {
+        (self as &dyn Any).downcast_ref()
+    }
+
+    pub(super) fn typed_mut<T: 'static>(&mut self) -> Option<&mut Column<T>> {
+        (self as &mut dyn Any).downcast_mut()
+    }
+}
+
+type MakeColumn = fn() -> Box<dyn AnyColumn>;
+
+/// A column of the component's Rust type if it has one, or else of [`Value`]s.
+pub(super) fn column_for(component: &ComponentType) -> Box<dyn AnyColumn> {
+    match component.binding.as_ref().and_then(|(_, make)| make.downcast_ref::<MakeColumn>()) {
+        Some(make) => make(),
+        None => Box::new(Column::new(Some(Codec { write: Value::write, read: Value::read }))),
+    }
+}
+
+impl ComponentType {
+    /// The component that a Rust type describes.
+    pub fn of<T: Wire + Component>() -> Result<Self, SchemaError> {
+        let make: MakeColumn = || {
+            Box::new(Column::new(Some(Codec { write: T::write, read: |_, input| T::read(input) })))
+        };
+        let mut component = Self::named_after::<T>()?;
+        component.binding = Some((TypeId::of::<T>(), Arc::new(make)));
+        Ok(if T::OWNER_ONLY { component.owner_only() } else { component })
+    }
+}
+
+/// Write access to a component. It counts as changed only once it is written to.
+pub struct Mut<'w, T> {
+    pub(super) value: &'w mut T,
+    pub(super) written: &'w AtomicU64,
+    pub(super) bit: u64,
+}
+
+impl<'w, T> Mut<'w, T> {
+    /// Counts the component as changed, and gives a plain reference.
+    #[inline]
+    pub fn into_inner(self) -> &'w mut T {
+        self.note_write();
+        self.value
+    }
+
+    #[inline]
+    fn note_write(&self) {
+        if self.written.load(Relaxed) & self.bit == 0 {
+            self.written.fetch_or(self.bit, Relaxed);
+        }
+    }
+}
+
+impl<T> Deref for Mut<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.value
+    }
+}
+
+impl<T> DerefMut for Mut<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        self.note_write();
+        self.value
+    }
+}
+
+impl<T: std::fmt::Debug> std::fmt::Debug for Mut<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.value.fmt(f)
+    }
+}

@@ -1,0 +1,352 @@
+//! The world itself: spawning, despawning, and access to one component at a time.
+
+use std::any::{TypeId, type_name};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::Ordering::Relaxed;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::bundle::Row;
+use super::column::{AnyColumn, BLOCK, Column, Mut, column_for, locate};
+use super::sharing::Sharing;
+use super::viewer::Viewer;
+use super::{Bundle, Component, MAX_PENDING_WARNINGS, Warning, WorldError};
+use crate::schema::{Entity, Schema};
+use crate::transport::ClientId;
+
+/// Entities with components, and resources.
+///
+/// ```
+/// use tickwire::{Protocol, Wire, World};
+///
+/// #[derive(Wire)]
+/// struct Position([f32; 2]);
+/// #[derive(Wire)]
+/// struct Velocity([f32; 2]);
+///
+/// let protocol = Protocol::builder("demo").component::<Position>().component::<Velocity>().build()?;
+/// let mut world = World::new(protocol.schema());
+/// let ball = world.spawn((Position([0.0, 0.0]), Velocity([2.0, 0.0])));
+/// for (_, (mut position, velocity)) in world.query_mut::<(&mut Position, &Velocity)>() {
+///     position.0[0] += velocity.0[0];
+/// }
+/// assert_eq!(world.get::<Position>(ball).unwrap().0, [2.0, 0.0]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct World {
+    pub(super) schema: Schema,
+    /// By row; [`Entity::NONE`] where the row is free.
+    pub(super) entities: Vec<Entity>,
+    details: Vec<Details>,
+    free_rows: Vec<u32>,
+    rows: HashMap<Entity, u32>,
+    resources: usize,
+    next_id: u32,
+    /// The schema's components in its order, then those that never travel.
+    pub(super) columns: Vec<Box<dyn AnyColumn>>,
+    pub(super) column_of_type: HashMap<TypeId, u16>,
+    /// A bit for each row whose entity, set of components or sharing has changed.
+    reshaped: Vec<u64>,
+    pub(super) viewers: BTreeMap<ClientId, Viewer>,
+    pub(super) view_distance: Option<f32>,
+    warnings: VecDeque<Warning>,
+}
+
+#[derive(Default)]
+struct Details {
+    /// Ascending.
+    columns: SmallVec<[u16; 8]>,
+    sharing: Option<Box<Sharing>>,
+}
+
+impl World {
+    /// An empty world. A server and a client make their own; this is for tests and tools.
+    pub fn new(schema: &Schema) -> Self {
+        let bound = schema
+            .components()
+            .filter_map(|(id, component)| Some((component.binding.as_ref()?.0, id.0)));
+        Self {
+            schema: schema.clone(),
+            entities: Vec::new(),
+            details: Vec::new(),
+            free_rows: Vec::new(),
+            rows: HashMap::default(),
+            resources: 0,
+            next_id: 0,
+            columns: schema.components().map(|(_, component)| column_for(component)).collect(),
+            column_of_type: bound.collect(),
+            reshaped: Vec::new(),
+            viewers: BTreeMap::new(),
+            view_distance: None,
+            warnings: VecDeque::new(),
+        }
+    }
+
+    /// The components that travel.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// Adds an entity. Its handle is not used again for the next four billion spawns.
+    pub fn spawn(&mut self, components: impl Bundle) -> Entity {
+        let entity = loop {
+            let entity = Entity::from_id(self.next_id);
+            self.next_id = self.next_id.wrapping_add(1);
+            if !self.contains(entity) {
+                break entity;
+            }
+        };
+        let row = self.row_or_spawn(entity);
+        components.insert_at(self, Row(row));
+        entity
+    }
+
+    /// Adds an entity with an id that the game chooses, such as a door's number in a level file.
+    ///
+    /// [`World::spawn`] counts up from zero and skips ids that are in use.
+    pub fn spawn_as(&mut self, id: u32, components: impl Bundle) -> Result<Entity, WorldError> {
+        let entity = Entity::from_id(id);
+        if self.contains(entity) {
+            return Err(WorldError::IdInUse(entity));
+        }
+        let row = self.row_or_spawn(entity);
+        components.insert_at(self, Row(row));
+        Ok(entity)
+    }
+
+    /// Removes an entity with its components. Returns whether it was there.
+    pub fn despawn(&mut self, entity: Entity) -> bool {
+        let Some(row) = self.rows.remove(&entity) else { return false };
+        for column in std::mem::take(&mut self.details[row as usize]).columns {
+            self.columns[usize::from(column)].discard(row);
+        }
+        self.resources -= usize::from(entity.is_resource());
+        self.entities[row as usize] = Entity::NONE;
+        self.free_rows.push(row);
+        self.note_reshaped(row);
+        true
+    }
+
+    /// Removes every entity. Resources stay.
+    pub fn clear(&mut self) {
+        let entities: Vec<_> = self.entities().collect();
+        // Backwards, so that the rows are used again from the first.
+        for entity in entities.into_iter().rev() {
+            self.despawn(entity);
+        }
+    }
+
+    /// Whether the entity is in the world.
+    pub fn contains(&self, entity: Entity) -> bool {
+        self.rows.contains_key(&entity)
+    }
+
+    /// The number of entities.
+    pub fn len(&self) -> usize {
+        self.rows.len() - self.resources
+    }
+
+    /// Whether there is no entity.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Every entity.
+    pub fn entities(&self) -> impl Iterator<Item = Entity> + '_ {
+        self.entities.iter().copied().filter(|entity| entity.id().is_some())
+    }
+
+    /// Adds components to an entity, or replaces those that it has.
+    pub fn insert(&mut self, entity: Entity, components: impl Bundle) -> Result<(), WorldError> {
+        let row = self.row(entity).ok_or(WorldError::NoSuchEntity(entity))?;
+        components.insert_at(self, Row(row));
+        Ok(())
+    }
+
+    /// Takes a component off an entity.
+    pub fn remove<T: Component>(&mut self, entity: Entity) -> Option<T> {
+        let (row, column) = (self.row(entity)?, self.column_index::<T>()?);
+        let value = self.columns[usize::from(column)].typed_mut()?.take(row)?;
+        self.detach(row, column);
+        Some(value)
+    }
+
+    /// A component of an entity.
+    pub fn get<T: Component>(&self, entity: Entity) -> Option<&T> {
+        self.columns[usize::from(self.column_index::<T>()?)].typed()?.get(self.row(entity)?)
+    }
+
+    /// A component of an entity, to change it.
+    pub fn get_mut<T: Component>(&mut self, entity: Entity) -> Option<&mut T> {
+        let (row, column) = (self.row(entity)?, self.column_index::<T>()?);
+        self.columns[usize::from(column)].typed_mut()?.get_mut(row).map(Mut::into_inner)
+    }
+
+    /// Sets a resource: one-of-a-kind state such as the score, which every client gets.
+    pub fn set_resource<T: Component>(&mut self, value: T) {
+        let holder = Entity::for_resource(self.column_or_new::<T>());
+        let row = self.row_or_spawn(holder);
+        self.insert_component(row, value);
+    }
+
+    /// A resource, once it has been set.
+    pub fn resource<T: Component>(&self) -> Option<&T> {
+        self.get(Entity::for_resource(self.column_index::<T>()?))
+    }
+
+    /// A resource, to change it.
+    pub fn resource_mut<T: Component>(&mut self) -> Option<&mut T> {
+        self.get_mut(Entity::for_resource(self.column_index::<T>()?))
+    }
+
+    /// Takes a resource out of the world.
+    pub fn remove_resource<T: Component>(&mut self) -> Option<T> {
+        let holder = Entity::for_resource(self.column_index::<T>()?);
+        let value = self.remove(holder);
+        self.despawn(holder);
+        value
+    }
+
+    /// Makes [`World::spawn`] count from far above the ids that a server hands out.
+    pub(crate) fn spawn_apart(&mut self) {
+        self.next_id = 3 << 30;
+    }
+
+    /// Declares that a type which derives `Wire` is meant to stay on this machine.
+    pub(crate) fn declare_local<T: Component>(&mut self) {
+        let next = self.columns.len() as u16;
+        if *self.column_of_type.entry(TypeId::of::<T>()).or_insert(next) == next {
+            self.columns.push(Box::new(Column::<T>::local()));
+        }
+    }
+
+    #[inline]
+    pub(super) fn column_index<T: 'static>(&self) -> Option<u16> {
+        self.column_of_type.get(&TypeId::of::<T>()).copied()
+    }
+
+    fn column_or_new<T: Component>(&mut self) -> u16 {
+        self.column_index::<T>().unwrap_or_else(|| {
+            if T::DERIVED {
+                self.warn(Warning::NotInProtocol { component: type_name::<T>() });
+            }
+            self.declare_local::<T>();
+            self.columns.len() as u16 - 1
+        })
+    }
+
+    pub(super) fn insert_component<T: Component>(&mut self, row: u32, value: T) {
+        let column = self.column_or_new::<T>();
+        if let Some(typed) = self.columns[usize::from(column)].typed_mut() {
+            typed.insert(row, value);
+            self.attach(row, column);
+        }
+    }
+
+    pub(super) fn attach(&mut self, row: u32, column: u16) {
+        let columns = &mut self.details[row as usize].columns;
+        if let Err(at) = columns.binary_search(&column) {
+            columns.insert(at, column);
+            self.note_reshaped(row);
+        }
+    }
+
+    pub(super) fn detach(&mut self, row: u32, column: u16) {
+        self.details[row as usize].columns.retain(|held| *held != column);
+        self.note_reshaped(row);
+    }
+
+    #[inline]
+    pub(crate) fn row(&self, entity: Entity) -> Option<u32> {
+        self.rows.get(&entity).copied()
+    }
+
+    pub(crate) fn row_or_spawn(&mut self, entity: Entity) -> u32 {
+        if let Some(row) = self.row(entity) {
+            return row;
+        }
+        let row = self.free_rows.pop().unwrap_or_else(|| {
+            self.entities.push(Entity::NONE);
+            self.details.push(Details::default());
+            self.entities.len() as u32 - 1
+        });
+        self.entities[row as usize] = entity;
+        self.rows.insert(entity, row);
+        self.resources += usize::from(entity.is_resource());
+        self.note_reshaped(row);
+        row
+    }
+
+    pub(crate) fn entity_at(&self, row: u32) -> Entity {
+        self.entities[row as usize]
+    }
+
+    /// The components of a row that travel, ascending.
+    pub(crate) fn replicated_at(&self, row: u32) -> &[u16] {
+        let columns = &self.details[row as usize].columns;
+        &columns[..columns.partition_point(|&column| usize::from(column) < self.schema.len())]
+    }
+
+    pub(crate) fn column(&self, component: u16) -> &dyn AnyColumn {
+        &*self.columns[usize::from(component)]
+    }
+
+    pub(crate) fn sharing_at(&self, row: u32) -> &Sharing {
+        self.details[row as usize].sharing.as_deref().unwrap_or(Sharing::standard())
+    }
+
+    pub(super) fn sharing_mut(&mut self, row: u32) -> &mut Sharing {
+        self.note_reshaped(row);
+        self.details[row as usize].sharing.get_or_insert_default()
+    }
+
+    pub(super) fn note_reshaped(&mut self, row: u32) {
+        let (block, bit) = locate(row);
+        if block >= self.reshaped.len() {
+            self.reshaped.resize(block + 1, 0);
+        }
+        self.reshaped[block] |= bit;
+    }
+
+    /// Lists the rows that may have changed since [`World::forget_changes`], each with whether more
+    /// than the values of its components did.
+    pub(crate) fn changed_rows(&self, out: &mut Vec<(u32, bool)>) {
+        let mut changed = self.reshaped.clone();
+        for column in &self.columns[..self.schema.len()] {
+            changed
+                .iter_mut()
+                .zip(column.written())
+                .for_each(|(rows, written)| *rows |= written.load(Relaxed));
+        }
+        for (block, mut rows) in changed.into_iter().enumerate() {
+            while rows != 0 {
+                let index = rows.trailing_zeros();
+                out.push(((block * BLOCK) as u32 + index, self.reshaped[block] >> index & 1 == 1));
+                rows &= rows - 1;
+            }
+        }
+    }
+
+    pub(crate) fn forget_changes(&mut self) {
+        self.reshaped.fill(0);
+        self.columns[..self.schema.len()].iter_mut().for_each(|column| column.forget_writes());
+    }
+
+    pub(crate) fn warn(&mut self, warning: Warning) {
+        tracing::warn!("{warning}");
+        if self.warnings.len() < MAX_PENDING_WARNINGS {
+            self.warnings.push_back(warning);
+        }
+    }
+
+    pub(crate) fn poll_warning(&mut self) -> Option<Warning> {
+        self.warnings.pop_front()
+    }
+}
+
+impl std::fmt::Debug for World {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("World").field("entities", &self.len()).finish_non_exhaustive()
+    }
+}

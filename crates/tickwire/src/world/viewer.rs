@@ -1,0 +1,90 @@
+//! Where each client looks from, and which rooms it is in.
+
+use std::collections::BTreeSet;
+
+use super::{Room, World};
+use crate::schema::Entity;
+use crate::transport::ClientId;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Focus {
+    #[default]
+    None,
+    Entity(Entity),
+    Point([f32; 3]),
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Viewer {
+    pub focus: Focus,
+    pub distance: Option<f32>,
+    pub rooms: BTreeSet<Room>,
+}
+
+/// Those that take a client do nothing once that client has left.
+impl World {
+    /// Shows each client only the entities within `distance` of where it [looks from](World::follow).
+    ///
+    /// This applies to entities with a field marked `#[wire(position)]`. One that is in view stays
+    /// until it is a tenth further away, so nothing flickers at the edge. `None`, the default, and
+    /// anything that is not a finite number above zero show all.
+    pub fn set_view_distance(&mut self, distance: impl Into<Option<f32>>) {
+        let distance = distance.into().filter(|distance| distance.is_normal() && *distance > 0.0);
+        if std::mem::replace(&mut self.view_distance, distance) != distance {
+            (0..self.entities.len() as u32).for_each(|row| self.note_reshaped(row));
+        }
+    }
+
+    /// Gives one client its own view distance, in a world that has one. `None` undoes that.
+    pub fn set_view_distance_for(&mut self, client: ClientId, distance: impl Into<Option<f32>>) {
+        let distance = distance.into().filter(|distance| *distance >= 0.0);
+        self.change_viewer(client, |viewer| viewer.distance = distance);
+    }
+
+    /// Makes a client look from wherever an entity is, or last was.
+    ///
+    /// View distances count from there, and what is near is sent first.
+    pub fn follow(&mut self, client: ClientId, entity: Entity) {
+        self.change_viewer(client, |viewer| viewer.focus = Focus::Entity(entity));
+    }
+
+    /// Makes a client look from a point. In a flat world the third coordinate is zero.
+    pub fn look_from(&mut self, client: ClientId, point: [f32; 3]) {
+        self.change_viewer(client, |viewer| viewer.focus = Focus::Point(point));
+    }
+
+    /// Lets a client see the entities in a room. It can be in any number of rooms.
+    pub fn enter_room(&mut self, client: ClientId, room: Room) {
+        self.change_viewer(client, |viewer| _ = viewer.rooms.insert(room));
+    }
+
+    /// Undoes [`World::enter_room`].
+    pub fn leave_room(&mut self, client: ClientId, room: Room) {
+        self.change_viewer(client, |viewer| _ = viewer.rooms.remove(&room));
+    }
+
+    fn change_viewer(&mut self, client: ClientId, change: impl FnOnce(&mut Viewer)) {
+        self.viewers.get_mut(&client).map(change);
+    }
+
+    pub(crate) fn view_distance(&self) -> Option<f32> {
+        self.view_distance
+    }
+
+    pub(crate) fn viewer(&self, client: ClientId) -> Option<&Viewer> {
+        self.viewers.get(&client)
+    }
+
+    pub(crate) fn add_viewer(&mut self, client: ClientId) {
+        self.viewers.entry(client).or_default();
+    }
+
+    pub(crate) fn remove_viewer(&mut self, client: ClientId) {
+        self.viewers.remove(&client);
+        for row in 0..self.entities.len() as u32 {
+            if self.sharing_at(row).exceptions.contains_key(&client) {
+                self.sharing_mut(row).exceptions.remove(&client);
+            }
+        }
+    }
+}
