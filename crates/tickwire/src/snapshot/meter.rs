@@ -9,7 +9,7 @@ use super::{Breakdown, Change};
 use crate::Tick;
 use crate::schema::Schema;
 use crate::transport::{ClientId, Fate};
-use crate::world::World;
+use crate::world::{Warning, World};
 
 /// A server and one client, joined by a link that loses nothing. The caller says when each
 /// snapshot is acknowledged. Coding and decoding are the same as over a network.
@@ -141,6 +141,11 @@ impl Meter {
     /// The next change to the client's world.
     pub fn poll_change(&mut self) -> Option<Change> {
         self.receiver.poll_change()
+    }
+
+    /// The next mistake that the server found in its world.
+    pub fn poll_warning(&mut self) -> Option<Warning> {
+        self.world.poll_warning()
     }
 
     /// The timestamp of the newest snapshot that the client has decoded.

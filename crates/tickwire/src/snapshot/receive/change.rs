@@ -24,6 +24,21 @@ pub enum Change {
     Resource(ComponentId),
 }
 
+impl Change {
+    /// The entity that it concerns, or `None` for a resource.
+    pub fn entity(self) -> Option<Entity> {
+        match self {
+            Self::Spawned(entity)
+            | Self::Added(entity, _)
+            | Self::Changed(entity, _)
+            | Self::Removed(entity, _)
+            | Self::Ownership(entity)
+            | Self::Despawned(entity, _) => Some(entity),
+            Self::Resource(_) => None,
+        }
+    }
+}
+
 /// Why an entity has gone from a client's world.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]

@@ -1,0 +1,110 @@
+//! `tickwire cost`: coding a trace as a server would, decoding it, and counting the bytes.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use tickwire::snapshot::Meter;
+
+use super::report::Report;
+use crate::trace::{Line, Reader, Stage};
+
+/// An acknowledgement can't be taken back, so it is given only once no line within this many
+/// needs less. A line that reaches further back than that starts over as a new client.
+const LOOKAHEAD: usize = 64;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tickwire cost match.jsonl.zst --json")]
+pub struct Cost {
+    /// The trace: JSON Lines, plain or zstd; `-` for standard input
+    file: PathBuf,
+    /// Print one JSON object instead of tables
+    #[arg(long)]
+    json: bool,
+}
+
+/// The lines of a trace, each with the newest line that counts as acknowledged by then.
+struct Schedule {
+    trace: Reader,
+    ahead: VecDeque<Line>,
+    /// The first line in `ahead`, counted from zero.
+    index: u64,
+}
+
+impl Schedule {
+    fn next(&mut self) -> Result<Option<(Line, Option<u64>)>> {
+        while self.ahead.len() <= LOOKAHEAD
+            && let Some(line) = self.trace.next()?
+        {
+            self.ahead.push_back(line);
+        }
+        let named =
+            |(line, index): (&Line, u64)| index.checked_sub(line.base).filter(|_| line.base > 0);
+        let later = self
+            .ahead
+            .iter()
+            .zip(self.index..)
+            .skip(1)
+            .filter(|(line, _)| (1..=LOOKAHEAD as u64).contains(&line.base));
+        let acknowledged =
+            self.ahead.iter().zip(self.index..).take(1).chain(later).map(named).min().flatten();
+        self.index += 1;
+        Ok(self.ahead.pop_front().map(|line| (line, acknowledged)))
+    }
+}
+
+impl Cost {
+    pub fn run(self) -> Result<()> {
+        let report = measure(Reader::open(&self.file)?)?;
+        let text = if self.json { report.json() } else { report.tables() };
+        writeln!(io::stdout(), "{text}")?;
+        match report.first_mismatch {
+            Some(line) => {
+                bail!("line {line} did not decode to what was coded; this is a fault in tickwire")
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn measure(trace: Reader) -> Result<Report> {
+    let (mut meter, mut report) = (Meter::new(trace.schema())?, Report::new(trace.schema()));
+    let mut schedule = Schedule { trace, ahead: VecDeque::new(), index: 0 };
+    let (mut stage, mut known) = (Stage::default(), None);
+    while let Some((line, acknowledged)) = schedule.next()? {
+        if acknowledged < known {
+            meter.rejoin()?;
+        }
+        known = acknowledged;
+        let (number, t, q3_bits) = (line.number, line.t, line.q3_bits);
+        let changed: Vec<_> = line.entities.iter().map(|&(id, _)| id).collect();
+        stage.apply(line, meter.world_mut()).with_context(|| schedule.trace.place(number))?;
+
+        let (snapshot, coding) = timed(|| {
+            acknowledged.into_iter().for_each(|line| meter.acknowledge(line));
+            meter.send(Some(t.micros))
+        });
+        if let Some(warning) = meter.poll_warning() {
+            bail!("{}: {warning}", schedule.trace.place(number));
+        }
+        let (delivered, decoding) = timed(|| meter.deliver(snapshot));
+        delivered.with_context(|| schedule.trace.place(number))?;
+
+        let suspects = super::touched(|| meter.poll_change()).into_iter().chain(changed);
+        if !stage.is_matched_by(meter.client_world(), suspects)
+            || meter.client_timestamp() != Some(t.micros)
+        {
+            report.first_mismatch.get_or_insert(number);
+        }
+        report.count(t, q3_bits, coding, decoding);
+    }
+    report.breakdown = meter.breakdown();
+    Ok(report)
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
+    let start = Instant::now();
+    (work(), start.elapsed())
+}

@@ -1,0 +1,35 @@
+//! The commands that deal with a game's state: `play`, `watch` and `cost`.
+
+mod cost;
+mod play;
+mod report;
+mod watch;
+
+use std::collections::BTreeSet;
+
+use tickwire::Change;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Serve a trace to whoever joins
+    Play(play::Play),
+    /// Join any tickwire server, and write its state as a trace
+    Watch(watch::Watch),
+    /// Measure what a trace costs to send
+    Cost(cost::Cost),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Play(play) => play.run(),
+            Self::Watch(watch) => watch.run(),
+            Self::Cost(cost) => cost.run(),
+        }
+    }
+}
+
+/// The ids of the entities that some changes concern.
+fn touched(changes: impl FnMut() -> Option<Change>) -> BTreeSet<u32> {
+    std::iter::from_fn(changes).filter_map(|change| change.entity()?.id()).collect()
+}
