@@ -3,6 +3,7 @@
 //! Each record is priced as if it had been left out of the counts, so a split that only fits the
 //! sample gains nothing. Every count that a split adds is charged what it takes to send.
 
+use super::samples::thin;
 use crate::snapshot::model::feature::{Feature, MAX_CONTEXTS, MAX_FEATURES};
 use crate::wire::table::log2;
 
@@ -10,8 +11,10 @@ use crate::wire::table::log2;
 const COUNT_PRICE: f64 = 5.0;
 const CONTEXT_PRICE: f64 = 1.5;
 const FEATURE_PRICE: f64 = 16.0;
-/// Beside another feature, only this many of those that did best so far are tried.
-const SHORTLIST: [usize; MAX_FEATURES] = [usize::MAX, 96, 24];
+/// Every candidate is tried on about this many records.
+const SCREENING: usize = 512;
+/// How many of those that did best so far are tried on all records, for each feature in turn.
+const SHORTLIST: [usize; MAX_FEATURES] = [40, 32, 12];
 
 /// A feature with its value in each record of the window.
 #[derive(Debug)]
@@ -52,16 +55,10 @@ pub(super) fn split(
     alphabet: usize,
     worth: f64,
 ) -> Split {
-    let mut totals = vec![0; alphabet];
-    symbols.iter().for_each(|&symbol| totals[usize::from(symbol)] += 1);
-    let varied = totals.iter().filter(|&&total| total > 0).count() > 1;
-    let (contexts, cells) = (vec![0; records.len()], vec![0; MAX_CONTEXTS * alphabet]);
-    let mut search = Search { records, symbols, totals, contexts, cells, used_cells: Vec::new() };
-
+    let mut search = Search::new(records, symbols, alphabet);
     let (mut bits, mut price) = search.trial(1, |_| 0);
-    let (mut features, mut len, mut effort) = (Vec::new(), 1, records.len());
-    let mut ranked: Vec<_> =
-        candidates.iter().filter(|_| varied).map(|&candidate| (0.0, candidate)).collect();
+    let (mut ranked, mut effort) = search.screen(candidates);
+    let (mut features, mut len) = (Vec::new(), 1);
     for shortlist in SHORTLIST {
         ranked.retain(|(_, candidate)| len * candidate.feature.len() <= MAX_CONTEXTS);
         ranked.truncate(shortlist);
@@ -101,7 +98,43 @@ pub(super) fn split(
     Split { features, counts, bits, effort }
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(records: &'a [u16], symbols: &'a [u8], alphabet: usize) -> Self {
+        let mut totals = vec![0; alphabet];
+        symbols.iter().for_each(|&symbol| totals[usize::from(symbol)] += 1);
+        let (contexts, cells) = (vec![0; records.len()], vec![0; MAX_CONTEXTS * alphabet]);
+        Self { records, symbols, totals, contexts, cells, used_cells: Vec::new() }
+    }
+
+    /// The candidates with their scores, the best first, and the records visited to rank them.
+    fn screen<'c>(&self, candidates: &[&'c Candidate]) -> (Vec<(f64, &'c Candidate)>, usize) {
+        let usual =
+            (0..self.totals.len()).max_by_key(|&symbol| self.totals[symbol]).unwrap_or(0) as u8;
+        let (common, rare): (Vec<_>, Vec<_>) =
+            (0..self.records.len() as u16).partition(|&at| self.symbols[usize::from(at)] == usual);
+        if rare.is_empty() {
+            return (Vec::new(), self.records.len());
+        }
+        // Rare symbols are what a feature has to explain, so thinning spares them.
+        let few = [thin(&common, SCREENING / 2), thin(&rare, SCREENING / 2)].concat();
+        let (records, symbols): (Vec<_>, Vec<_>) = few
+            .iter()
+            .map(|&at| (self.records[usize::from(at)], self.symbols[usize::from(at)]))
+            .unzip();
+        let mut search = Search::new(&records, &symbols, self.totals.len());
+        let score = |&candidate: &&'c Candidate| {
+            (
+                search
+                    .trial(candidate.feature.len(), |record| candidate.values[usize::from(record)])
+                    .0,
+                candidate,
+            )
+        };
+        let mut ranked: Vec<_> = candidates.iter().map(score).collect();
+        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        (ranked, self.records.len() + 2 * candidates.len() * few.len())
+    }
+
     /// The bits of the symbols and the price of the counts, with one more feature.
     fn trial(&mut self, width: usize, feature: impl Fn(u16) -> u8) -> (f64, f64) {
         let alphabet = self.totals.len();

@@ -20,16 +20,18 @@ use super::model::histogram::level;
 use super::model::topic::TopicModel;
 
 /// The records that learning may visit for each snapshot. A visit takes one or two nanoseconds.
-const EFFORT_PER_SNAPSHOT: isize = 250_000;
+const EFFORT_PER_SNAPSHOT: isize = 150_000;
 /// The records of a sheet's first study. Each later one waits for several times as many.
 const FIRST_STUDY: u64 = 48;
 const GROWTH: u64 = 3;
 /// The most snapshots between two studies of a busy sheet whose model still fits.
-const MAX_REST: u64 = 2400;
+const MAX_REST: u64 = 9600;
+/// A study that saves less than this part shows that the model still fits.
+const SETTLED: f64 = 0.08;
 /// The fewest snapshots between two models.
 const MIN_MODEL_LIFE: u64 = 24;
 /// The most windows that a model is expected to serve for.
-const MAX_WORTH: f64 = 8.0;
+const MAX_WORTH: f64 = 4.0;
 /// What any patch costs, in bits.
 const PATCH_PRICE: f64 = 160.0;
 /// A topic's counts are halved beyond this many, so that they follow the game.
@@ -121,7 +123,7 @@ impl Learner {
     }
 
     fn conclude(&mut self) {
-        let Some(Study { sheet_index, sheet, gain, .. }) = self.study.take() else { return };
+        let Some(Study { sheet_index, sheet, gain, cost, .. }) = self.study.take() else { return };
         let (window, schedule) =
             (&mut self.samples.windows[sheet_index], &mut self.schedules[sheet_index]);
         window.frozen = false;
@@ -129,9 +131,8 @@ impl Learner {
         let growing = window.taken == len;
         schedule.taken = window.taken
             + if growing { len * (GROWTH - 1) } else { len }.min(samples::MAX_WINDOW as u64);
-        // While studies gain little, the game has not changed.
-        let settled = !growing && gain < len as f64;
-        schedule.rest = if settled { (2 * schedule.rest).clamp(MAX_REST / 8, MAX_REST) } else { 0 };
+        let settled = !growing && gain < SETTLED * cost;
+        schedule.rest = if settled { (3 * schedule.rest).clamp(MAX_REST / 9, MAX_REST) } else { 0 };
         schedule.snapshot = self.snapshots + schedule.rest;
         if gain > 0.0 {
             let old = std::mem::replace(&mut self.draft.sheets[sheet_index], Arc::new(sheet));

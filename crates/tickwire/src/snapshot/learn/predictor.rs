@@ -7,7 +7,7 @@ use crate::snapshot::model::predict::{Basis, Predictor, Scene, difference, numbe
 
 /// Every candidate is tried on a few records, and the best on many.
 const FEW: usize = 48;
-const MANY: usize = 768;
+const MANY: usize = 384;
 const FINALISTS: usize = 4;
 
 /// The other lanes that a predictor may use.

@@ -8,7 +8,7 @@ use crate::snapshot::{MAX_SAMPLE_BYTES, MAX_WINDOW_BYTES};
 use crate::wire::table::CLASSES;
 
 /// The most records that a window holds.
-pub(super) const MAX_WINDOW: usize = 8192;
+pub(super) const MAX_WINDOW: usize = 4096;
 /// About how many records of one sheet are taken from a snapshot.
 const PER_SNAPSHOT: u64 = 32;
 

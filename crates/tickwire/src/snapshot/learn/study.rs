@@ -40,6 +40,8 @@ pub(super) struct Study {
     worth: f64,
     /// The bits that the new models should save a client, after their price.
     pub gain: f64,
+    /// What the window costs with the old models, on the same scale.
+    pub cost: f64,
     stage: Stage,
     next: usize,
     coded: Vec<bool>,
@@ -60,6 +62,7 @@ impl Study {
             sheet: Sheet { order: (0..lanes as u32).collect(), ..sheet.clone() },
             worth,
             gain: 0.0,
+            cost: 0.0,
             stage: Stage::Survey,
             next: 0,
             coded: vec![false; lanes],
@@ -178,6 +181,7 @@ impl Study {
             self.sheet.lanes[lane] = Arc::new(model);
             self.gain += gain;
         }
+        self.cost += old_bits * self.worth;
         self.coded[lane] = true;
         let changes = surprises.iter().filter(|&&surprise| surprise > 0).count();
         if changes > 0 {
