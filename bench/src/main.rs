@@ -7,6 +7,7 @@ mod peers;
 mod reliable;
 mod report;
 mod stage;
+mod worlds;
 
 use clap::{Parser, ValueEnum};
 
@@ -27,6 +28,10 @@ enum Name {
     Reliable,
     /// A download during play.
     Bulk,
+    /// A large world that everyone sees.
+    Swarm,
+    /// A large world of which everyone sees a different part.
+    Crowd,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -35,6 +40,8 @@ fn main() -> anyhow::Result<()> {
         Name::Fanout => fanout::run(),
         Name::Reliable => reliable::run(),
         Name::Bulk => bulk::run(),
+        Name::Swarm => worlds::swarm(),
+        Name::Crowd => worlds::crowd(),
     }?;
     println!("{}", if arguments.json { report.to_json() } else { report.to_table() });
     Ok(())

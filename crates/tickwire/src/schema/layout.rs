@@ -164,8 +164,13 @@ impl Place {
 }
 
 impl Compiler {
-    pub fn component(&mut self, name: &str, ty: &Type) -> Result<Arc<Layout>, SchemaError> {
-        let place = Place { path: name.to_owned(), depth: 0, private: false, optional: false };
+    pub fn component(
+        &mut self,
+        name: &str,
+        ty: &Type,
+        private: bool,
+    ) -> Result<Arc<Layout>, SchemaError> {
+        let place = Place { path: name.to_owned(), depth: 0, private, optional: false };
         place.require_names([name].into_iter())?;
         self.layout(&[(ty, place)])
     }

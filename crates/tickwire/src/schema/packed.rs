@@ -31,7 +31,8 @@ fn layout_of<T: Wire>() -> Result<Arc<Layout>, SchemaError> {
         return Ok(layout.clone());
     }
     let name = type_name::<T>().split('<').next().and_then(|path| path.rsplit("::").next());
-    let layout = Compiler::default().component(name.unwrap_or("message"), &Type::of::<T>()?)?;
+    let layout =
+        Compiler::default().component(name.unwrap_or("message"), &Type::of::<T>()?, false)?;
     LAYOUTS
         .write()
         .unwrap_or_else(PoisonError::into_inner)

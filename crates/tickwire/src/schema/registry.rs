@@ -121,7 +121,7 @@ impl Schema {
             if component.resource && component.owner_only {
                 return fail("a resource has no owner, so it can't be owner-only");
             }
-            roots.push(compiler.component(&component.name, &component.ty)?);
+            roots.push(compiler.component(&component.name, &component.ty, component.owner_only)?);
         }
         let schema = Self(Arc::new(Compiled { components, roots, layouts: compiler.layouts }));
         // Names of types and former names are bounded by nothing else.

@@ -110,7 +110,10 @@ impl<C: Coder> Codec<'_, C> {
             (among.iter(), chosen.iter(), Mask::EMPTY);
         for wanted in (1..=count).rev() {
             let spare = left - wanted;
-            let mut gap = chosen_slots.next().map_or(0, |slot| among.rank(slot) - (total - left));
+            let mut gap = chosen_slots
+                .next()
+                .filter(|_| C::ENCODES)
+                .map_or(0, |slot| among.rank(slot) - (total - left));
             if spare > 0 {
                 let usual = bit_length((spare / (wanted + 1)) as u64);
                 gap = self.at_most(

@@ -44,6 +44,8 @@ impl<C: Coder> Codec<'_, C> {
             let (base, new) = (&against.base.parts[index], &new.parts[index]);
             let account = Account::Part { layout: layout.id, part: index };
             let context = 2 * (3 * layout.id + index) + usize::from(against.case == Case::Update);
+            // Not even the lengths of owner-only data go into the model.
+            let samples = self.samples.take_if(|_| slot.private);
             let part = match &slot.kind {
                 _ if !self.flag(Topic::PartChanged, context, new != base) => base.clone(),
                 PartKind::Bytes => Part::bytes(&self.bytes(base.as_bytes(), new.as_bytes())?),
@@ -52,6 +54,7 @@ impl<C: Coder> Codec<'_, C> {
                     self.list(item, against.with(base, &against.older.parts[index]), new, account)?
                 }
             };
+            self.samples = self.samples.take().or(samples);
             self.book(account);
             if !C::ENCODES {
                 out.parts.push(part);

@@ -5,6 +5,7 @@
 
 mod contexts;
 mod predictor;
+mod privacy;
 mod samples;
 mod spelling;
 mod study;
@@ -18,6 +19,7 @@ use super::MAX_MODEL_CELLS;
 use super::model::Model;
 use super::model::histogram::level;
 use super::model::topic::TopicModel;
+use crate::schema::Schema;
 
 /// The records that learning may visit for each snapshot. A visit takes one or two nanoseconds.
 const EFFORT_PER_SNAPSHOT: isize = 150_000;
@@ -62,9 +64,9 @@ struct Schedule {
 }
 
 impl Learner {
-    pub fn new(untrained: &Arc<Model>) -> Self {
+    pub fn new(schema: &Schema, untrained: &Arc<Model>) -> Self {
         Self {
-            samples: Samples::new(untrained),
+            samples: Samples::new(schema, untrained),
             published: untrained.clone(),
             draft: Model::clone(untrained),
             gain: 0.0,
@@ -112,7 +114,7 @@ impl Learner {
             let window = &mut self.samples.windows[sheet];
             window.frozen = true;
             let worth = (2.0 * window.offered as f64 / window.len() as f64).min(MAX_WORTH);
-            self.study = Some(Study::new(sheet, &self.draft.sheets[sheet], worth));
+            self.study = Some(Study::new(sheet, &self.draft.sheets[sheet], window, worth));
             return true;
         };
         match study.step(&self.samples.windows[study.sheet_index]) {

@@ -1,9 +1,11 @@
 //! A sample of what was coded lately.
 
+use super::privacy::veil;
+use crate::schema::Schema;
 use crate::schema::layout::LaneKind;
-use crate::snapshot::model::Model;
 use crate::snapshot::model::predict::{Scene, Timing};
 use crate::snapshot::model::topic::TOPIC_TABLES;
+use crate::snapshot::model::{CASES, Model, sheet_of};
 use crate::snapshot::{MAX_SAMPLE_BYTES, MAX_WINDOW_BYTES};
 use crate::wire::table::CLASSES;
 
@@ -31,6 +33,8 @@ pub(in crate::snapshot) struct Samples {
 pub(super) struct Window {
     pub columns: Vec<Vec<Values>>,
     pub timings: Vec<Timing>,
+    /// The lanes that are owner-only, ascending. Their columns are veiled.
+    private: Vec<usize>,
     /// Where the next record goes, once the window is full.
     oldest: usize,
     /// Records that were coded, and how many of them were taken.
@@ -45,10 +49,17 @@ pub(super) struct Window {
 }
 
 impl Samples {
-    pub(super) fn new(model: &Model) -> Self {
+    pub(super) fn new(schema: &Schema, model: &Model) -> Self {
+        let mut windows: Vec<_> = model.sheets.iter().map(|_| Window::default()).collect();
+        for (layout, case) in
+            schema.layouts().iter().flat_map(|layout| CASES.map(|case| (layout, case)))
+        {
+            windows[sheet_of(layout.id, case)].private =
+                (0..layout.lanes.len()).filter(|&lane| layout.lanes[lane].private).collect();
+        }
         Self {
             topics: vec![[0; CLASSES]; TOPIC_TABLES],
-            windows: model.sheets.iter().map(|_| Window::default()).collect(),
+            windows,
             busy: Vec::new(),
             room: MAX_SAMPLE_BYTES,
         }
@@ -94,9 +105,17 @@ impl Window {
         self.timings.len()
     }
 
+    pub fn is_private(&self, lane: usize) -> bool {
+        self.private.binary_search(&lane).is_ok()
+    }
+
     fn take(&mut self, lanes: [&[u64]; 3], timing: &Timing, room: &mut usize) {
         let bytes = lanes[0].len() * size_of::<Values>() + size_of::<Timing>();
-        let values = |lane: usize| lanes.map(|lanes| lanes[lane]);
+        let private = &self.private;
+        let values = |lane: usize| {
+            let values = lanes.map(|lanes| lanes[lane]);
+            if private.binary_search(&lane).is_ok() { veil(values) } else { values }
+        };
         if self.len() < MAX_WINDOW.min(MAX_WINDOW_BYTES / bytes) && bytes <= *room {
             *room -= bytes;
             self.columns.resize(lanes[0].len(), Vec::new());

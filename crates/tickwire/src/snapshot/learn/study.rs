@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::contexts::{Candidate, split};
 use super::predictor::Helpers;
+use super::privacy::{VEILED, may_name};
 use super::samples::{Evidence, Window, frequent, thin};
 use super::spelling::Changes;
 use crate::schema::layout::LaneKind;
@@ -44,6 +45,8 @@ pub(super) struct Study {
     pub cost: f64,
     stage: Stage,
     next: usize,
+    /// The kinds of the lanes as the window holds them.
+    kinds: Vec<LaneKind>,
     coded: Vec<bool>,
     surprises: Vec<Vec<u8>>,
     /// The lanes that change, ascending.
@@ -55,7 +58,7 @@ pub(super) struct Study {
 }
 
 impl Study {
-    pub fn new(sheet_index: usize, sheet: &Sheet, worth: f64) -> Self {
+    pub fn new(sheet_index: usize, sheet: &Sheet, window: &Window, worth: f64) -> Self {
         let lanes = sheet.lanes.len();
         Self {
             sheet_index,
@@ -65,6 +68,9 @@ impl Study {
             cost: 0.0,
             stage: Stage::Survey,
             next: 0,
+            kinds: (0..lanes)
+                .map(|lane| if window.is_private(lane) { VEILED } else { sheet.kinds[lane] })
+                .collect(),
             coded: vec![false; lanes],
             surprises: vec![Vec::new(); lanes],
             varying: Vec::new(),
@@ -93,12 +99,7 @@ impl Study {
     }
 
     fn evidence<'a>(&'a self, window: &'a Window) -> Evidence<'a> {
-        Evidence {
-            window,
-            kinds: &self.sheet.kinds,
-            coded: &self.coded,
-            surprises: &self.surprises,
-        }
+        Evidence { window, kinds: &self.kinds, coded: &self.coded, surprises: &self.surprises }
     }
 
     fn survey(&mut self, window: &Window, lane: usize) -> usize {
@@ -109,12 +110,12 @@ impl Study {
             column.iter().filter(|[new, base, _]| difference(kind, *new, *base) > 0.0).count();
         let mut features = Vec::new();
         features.extend(
-            telling_values(window, lane, 1).map(|values| Feature::Was(lane as u32, values)),
+            telling_values(&evidence, lane, 1).map(|values| Feature::Was(lane as u32, values)),
         );
         if changes > 0 {
             features.push(Feature::LastChange(lane as u32, Grain::Binary));
         }
-        if changes > window.len() / 16 {
+        if is_busy(&evidence, lane, changes) {
             features.push(Feature::LastChange(lane as u32, Grain::Coarse));
         }
         let effort = window.len() * (2 + 4 * features.len());
@@ -125,7 +126,7 @@ impl Study {
         };
         self.candidates[lane] = candidates(&evidence, lane, Predictor::HOLD, features);
         self.age = self.age.take().or(age);
-        if changes > 0 {
+        if changes > 0 && !window.is_private(lane) {
             self.varying.push(lane as u32);
         }
         let counts_up = changes > window.len() / 4 && rises > changes / 16 * 15;
@@ -186,10 +187,14 @@ impl Study {
         let changes = surprises.iter().filter(|&&surprise| surprise > 0).count();
         if changes > 0 {
             self.surprises[lane] = surprises;
-            let grains = if changes > window.len() / 16 { &GRAINS[..] } else { &[Grain::Binary] };
+            let grains = if is_busy(&self.evidence(window), lane, changes) {
+                &GRAINS[..]
+            } else {
+                &[Grain::Binary]
+            };
             let surprise = grains.iter().map(|&grain| Feature::Surprise(lane as u32, grain));
-            let values =
-                telling_values(window, lane, 0).map(|values| Feature::Is(lane as u32, values));
+            let values = telling_values(&self.evidence(window), lane, 0)
+                .map(|values| Feature::Is(lane as u32, values));
             let more =
                 candidates(&self.evidence(window), lane, Predictor::HOLD, surprise.chain(values));
             self.candidates[lane].extend(more);
@@ -222,8 +227,7 @@ impl Study {
 
         let drifts =
             GRAINS.map(Feature::Drift).into_iter().filter(|_| predictor.basis != Basis::Hold);
-        let own = drifts
-            .chain((!records.is_empty()).then_some(Feature::LastChange(lane as u32, Grain::Fine)));
+        let own = drifts.chain(has_value.then_some(Feature::LastChange(lane as u32, Grain::Fine)));
         let own = candidates(evidence, lane, predictor, own);
         let telling: Vec<_> = (0..self.candidates.len() as u32)
             .filter(|&other| !self.candidates[other as usize].is_empty())
@@ -253,6 +257,10 @@ impl Study {
                 .filter(|_| counts.iter().any(|&count| count > 0))
                 .collect()
         };
+        if evidence.window.is_private(lane) {
+            let untrained = &self.sheet.lanes[lane].rules;
+            (predictor, alphabet) = (untrained.predictor, untrained.alphabet.clone());
+        }
         let rules = LaneRules {
             predictor,
             alphabet,
@@ -281,7 +289,11 @@ fn replay(evidence: &Evidence<'_>, lane: usize, model: &LaneModel) -> (f64, Vec<
             if new == base {
                 return 0;
             }
-            let Some(table) = model.table(&scene, lane, drift) else { return 1 };
+            let Some(table) =
+                model.table(&scene, lane, drift).filter(|_| !evidence.window.is_private(lane))
+            else {
+                return 1;
+            };
             let spelling = model.rules.alphabet.spell(expectation(&scene, lane, drift), new);
             bits += table.bits(spelling.symbol) + spelling.choice_bits();
             model.rules.alphabet.surprise(spelling.symbol)
@@ -308,14 +320,23 @@ fn candidates(
     features.into_iter().filter_map(candidate).collect()
 }
 
+/// Whether it may pay to tell a lane's changes apart by their size.
+fn is_busy(evidence: &Evidence<'_>, lane: usize, changes: usize) -> bool {
+    changes > evidence.window.len() / 16 && evidence.kinds[lane] != VEILED
+}
+
 /// A lane's frequent values, new or in the baseline, if they make up much of the window.
-fn telling_values(window: &Window, lane: usize, which: usize) -> Option<Box<[u64]>> {
+fn telling_values(evidence: &Evidence<'_>, lane: usize, which: usize) -> Option<Box<[u64]>> {
+    let window = Some(evidence.window).filter(|window| !window.is_private(lane))?;
     let column = window.columns[lane]
         .iter()
         .step_by(window.len().div_ceil(1024) | 1)
         .map(|values| values[which]);
     let total = column.len();
-    let mut values = frequent(column, (total / 96).max(3));
+    let mut values = frequent(
+        column.filter(|&value| may_name(evidence.kinds[lane], value)),
+        (total / 96).max(3),
+    );
     values.truncate(MAX_VALUES);
     let covered: usize = values.iter().map(|&(_, count)| count).sum();
     // The last of them can stand for "any other".

@@ -31,7 +31,7 @@ pub(super) enum Case {
     Zero,
 }
 
-const CASES: [Case; 4] = [Case::Update, Case::Return, Case::Copy, Case::Zero];
+pub(super) const CASES: [Case; 4] = [Case::Update, Case::Return, Case::Copy, Case::Zero];
 
 /// A snapshot's tick, whether it has a timestamp, and that timestamp.
 pub(super) const STAMP_LANES: [LaneKind; 3] = [

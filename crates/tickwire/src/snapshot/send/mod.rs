@@ -86,7 +86,7 @@ pub(crate) struct Sender {
 impl Sender {
     pub fn new(schema: &Schema, settings: Settings) -> Self {
         let composer = Composer::new(schema, settings);
-        let learner = Learner::new(&composer.untrained);
+        let learner = Learner::new(schema, &composer.untrained);
         Self {
             composer,
             learner,

@@ -1,0 +1,113 @@
+//! `swarm` and `crowd`: what it costs to replicate a large world.
+
+mod herd;
+mod ours;
+mod replicon;
+
+use anyhow::Result;
+
+use self::herd::{Herd, Shape};
+use crate::report::Report;
+
+const TICKS_PER_SEC: u32 = 30;
+/// The ticks that no figure counts.
+const SKIPPED_TICKS: u32 = 10 * TICKS_PER_SEC;
+const SEED: u64 = 1;
+
+/// One run.
+#[derive(Debug, Clone, Copy)]
+struct Setup {
+    entities: usize,
+    shape: Shape,
+    clients: usize,
+    mixed: bool,
+    measured_ticks: u32,
+}
+
+impl Setup {
+    /// The ticks from a snapshot to the first that can know of its acknowledgement.
+    fn lag(&self, client: usize) -> u32 {
+        if self.mixed { 2 + client as u32 % 8 } else { 3 }
+    }
+
+    /// Each way.
+    fn loss(&self) -> f64 {
+        if self.mixed { 0.02 } else { 0.0 }
+    }
+
+    fn herd(&self) -> Herd {
+        let followed = if let Shape::Plane { .. } = self.shape { self.clients } else { 0 };
+        Herd::new(self.entities, self.shape, followed, SEED)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Figures {
+    /// Per client and tick.
+    bytes: f64,
+    /// Of the server's CPU, per tick.
+    millis: f64,
+    server_mib: f64,
+    /// The entities that a client holds at the end.
+    seen: f64,
+}
+
+pub fn swarm() -> Result<Report> {
+    let mut report = Report::default();
+    for (prefix, mixed, bytes_target, cpu_target) in
+        [("", false, 0.14, 0.025), ("mixed_", true, 0.22, 0.07)]
+    {
+        let small = Setup {
+            entities: 1000,
+            shape: Shape::Cube,
+            clients: 16,
+            mixed,
+            measured_ticks: 30 * TICKS_PER_SEC,
+        };
+        let large =
+            Setup { entities: 10_000, clients: 128, measured_ticks: 3 * TICKS_PER_SEC, ..small };
+        let bytes = [ours::run(small)?.bytes, replicon::run(small)?.bytes];
+        let millis = [ours::run(large)?.millis, replicon::run(large)?.millis];
+        for (figure, ratio, [ours, theirs], target) in
+            [("bytes", "bytes", bytes, bytes_target), ("server_ms", "cpu", millis, cpu_target)]
+        {
+            report.add(format!("{prefix}{figure}"), ours);
+            report.add(format!("{prefix}replicon_{figure}"), theirs);
+            report.add(format!("{prefix}{ratio}_vs_replicon"), ours / theirs);
+            report.target(&format!("{prefix}{ratio}_vs_replicon"), target);
+        }
+    }
+    Ok(report)
+}
+
+pub fn crowd() -> Result<Report> {
+    let plane = |side| Shape::Plane { side, view_distance: 146.0 };
+    let large = Setup {
+        entities: 50_000,
+        shape: plane(4096.0),
+        clients: 1000,
+        mixed: true,
+        measured_ticks: 20 * TICKS_PER_SEC,
+    };
+    let small =
+        Setup { entities: 5000, shape: plane(4096.0 / 10_f32.sqrt()), clients: 100, ..large };
+    let (bare, small, figures) =
+        (crate::fanout::bare_micros()?, ours::run(small)?, ours::run(large)?);
+    let micros = figures.millis * 1000.0 / large.clients as f64;
+    let mut report = Report::default();
+    report.add("entities_seen", figures.seen);
+    report.add("server_ms", figures.millis);
+    report.add("small_server_ms", small.millis);
+    report.add("micros_per_client", micros);
+    report.add("bare_micros", bare);
+    for (key, value, target) in [
+        ("cpu_vs_bare", micros / bare, 7.0),
+        ("growth", figures.millis / small.millis, 13.0),
+        ("server_mib", figures.server_mib, 400.0),
+        ("bytes_per_client", figures.bytes, 220.0),
+    ] {
+        report.add(key, value);
+        report.target(key, target);
+    }
+    Ok(report)
+}
