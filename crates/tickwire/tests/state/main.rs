@@ -1,0 +1,19 @@
+//! Schemas, worlds and snapshots, through the public API.
+
+mod budget;
+mod builds;
+mod changes;
+mod golden;
+mod harness;
+mod interest;
+mod large;
+mod maps;
+mod privacy;
+mod property;
+mod random;
+mod scenarios;
+mod schema;
+#[cfg(feature = "net")]
+mod sockets;
+mod ticks;
+mod world;
