@@ -1,5 +1,9 @@
 //! Multiplayer for games, tied to no engine.
 
+// So that `#[derive(Wire)]` works in this crate's own tests.
+#[cfg(test)]
+extern crate self as tickwire;
+
 mod client;
 mod error;
 mod protocol;

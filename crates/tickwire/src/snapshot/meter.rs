@@ -54,14 +54,19 @@ pub struct Meter {
 #[must_use = "the client gets a snapshot through `Meter::deliver`"]
 pub struct Reading {
     /// Each with whether it is reliable.
-    payloads: Vec<(bool, Vec<u8>)>,
+    pub(super) payloads: Vec<(bool, Vec<u8>)>,
     fates: Vec<Fate>,
 }
 
 impl Reading {
     /// The snapshot's payload, with any change to the model that went with it.
     pub fn bytes(&self) -> usize {
-        self.payloads.iter().map(|(_, bytes)| bytes.len()).sum()
+        self.payloads().map(<[u8]>::len).sum()
+    }
+
+    /// What each of its datagrams and reliable messages would carry.
+    pub fn payloads(&self) -> impl Iterator<Item = &[u8]> {
+        self.payloads.iter().map(|(_, bytes)| &bytes[..])
     }
 }
 

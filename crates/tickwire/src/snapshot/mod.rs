@@ -6,6 +6,8 @@
 
 mod codec;
 mod frame;
+#[cfg(test)]
+mod hostile_tests;
 mod learn;
 mod ledger;
 mod mask;

@@ -1,1 +1,70 @@
+//! Bytes that must be the same on every platform and in every build.
+//!
+//! If one of these fails, a format has changed, and its version has to change with it.
 
+use tickwire::schema::{ComponentType, Schema};
+use tickwire::snapshot::Meter;
+use tickwire::{Entity, Wire};
+
+use crate::harness::*;
+use crate::schema::{Everything, Order, everything};
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// FNV-1a.
+fn digest(state: u64, bytes: &[u8]) -> u64 {
+    bytes.iter().fold(state, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+fn schema() -> Schema {
+    Schema::new(
+        [ComponentType::of::<Everything>(), ComponentType::of::<Position>()].map(Result::unwrap),
+    )
+    .unwrap()
+}
+
+#[test]
+fn a_schema() {
+    let bytes = Schema::new([ComponentType::of::<Order>().unwrap()]).unwrap().to_bytes();
+    assert_eq!(hex(&bytes), "GOLD1");
+    assert_eq!(digest(0, &schema().to_bytes()), 1);
+}
+
+#[test]
+fn a_message() {
+    assert_eq!(hex(&everything().encode().unwrap()), "GOLD2");
+}
+
+#[test]
+fn a_first_snapshot() {
+    let mut meter = Meter::new(&schema()).unwrap();
+    meter.world_mut().spawn(everything());
+    assert_eq!(meter.send(Some(1000)).payloads().map(hex).collect::<String>(), "GOLD3");
+}
+
+/// Learning is part of the bytes, so this pins it too.
+#[test]
+fn a_match_with_its_models() {
+    let (mut meter, mut hash) = (Meter::new(&schema()).unwrap(), 0);
+    let player = meter.world_mut().spawn(everything());
+    for tick in 0..600_u32 {
+        let (world, dice) = (meter.world_mut(), noise(tick as usize));
+        world.spawn_as(100 + tick, Position([dice as f32 / 1e8, 0.0])).unwrap();
+        world.despawn(Entity::from_id(100 + tick - dice % 40));
+        for (entity, mut position) in world.query_mut::<&mut Position>() {
+            position.0[1] += (entity.id().unwrap() % 7) as f32 * 0.11;
+        }
+        let state = world.get_mut::<Everything>(player).unwrap();
+        (state.exact, state.level) = (state.exact * 1.01, (dice % 3) as i32);
+        state.orders[1] = Order::Go([tick as f32, 1.0]);
+
+        let snapshot = meter.send(None);
+        hash = snapshot.payloads().fold(hash, digest);
+        meter.deliver(snapshot).unwrap();
+        tick.checked_sub(2).into_iter().for_each(|old| meter.acknowledge(old.into()));
+    }
+    assert!(meter.breakdown().model() > 0.0);
+    assert_eq!((meter.breakdown().bytes(), hash), (1, 2));
+}

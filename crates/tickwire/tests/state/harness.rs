@@ -1,9 +1,13 @@
 //! A server and its clients on a simulated network, run tick by tick.
 
+use std::io;
+use std::net::SocketAddr;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
-use tickwire::sim::{Link, Network};
+use tickwire::sim::{Link, Network, Socket};
 use tickwire::snapshot::Standing;
+use tickwire::transport::{Carrier, Route};
 use tickwire::{
     Change, Client, ClientBuilder, ClientId, Name, Protocol, ProtocolBuilder, Server,
     ServerBuilder, Wire, World,
@@ -110,8 +114,25 @@ impl Game {
 
     /// Adds a client, and runs no tick meanwhile. It returns as soon as the server has it.
     pub fn join_as(&mut self, client: ClientBuilder, link: Link) -> ClientId {
-        let before: Vec<_> = self.server.clients().collect();
         self.dial(client, link);
+        self.admit()
+    }
+
+    /// Adds a client, and returns the datagrams that reach it too.
+    pub fn join_and_listen(&mut self, link: Link) -> (ClientId, Receiver<Vec<u8>>) {
+        let (copies, datagrams) = channel();
+        let socket = self.network.socket();
+        self.network.set_link(socket.local_addr(), link);
+        let (client, machine) =
+            (Client::builder(self.server.protocol().clone()), self.network.machine());
+        self.clients.push(
+            client.connect_on(Tap { socket, copies }, machine, self.server.local_addr()).unwrap(),
+        );
+        (self.admit(), datagrams)
+    }
+
+    fn admit(&mut self) -> ClientId {
+        let before: Vec<_> = self.server.clients().collect();
         for _ in 0..1000 {
             self.server.update().unwrap();
             if let Some(id) = self.server.clients().find(|id| !before.contains(id)) {
@@ -189,5 +210,29 @@ impl Game {
 
     pub fn changes(&mut self, client: usize) -> Vec<Change> {
         std::iter::from_fn(|| self.clients[client].poll_change()).collect()
+    }
+}
+
+struct Tap {
+    socket: Socket,
+    copies: Sender<Vec<u8>>,
+}
+
+impl Carrier for Tap {
+    fn local_addr(&self) -> SocketAddr {
+        self.socket.local_addr()
+    }
+
+    fn send(&mut self, to: Route, datagram: &[u8]) {
+        self.socket.send(to, datagram);
+    }
+
+    fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Option<(usize, Route)>> {
+        let received = self.socket.receive(buffer)?;
+        Ok(received.inspect(|&(len, _)| _ = self.copies.send(buffer[..len].to_vec())))
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        self.socket.wait(timeout)
     }
 }

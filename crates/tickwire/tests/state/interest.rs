@@ -1,1 +1,133 @@
+//! Who sees which entities.
 
+use tickwire::world::{Room, Visibility};
+use tickwire::{Change, Departure, Entity};
+
+use crate::harness::*;
+
+fn two_clients() -> Game {
+    let mut game = Game::pair(1, distant());
+    game.join(distant());
+    game
+}
+
+fn viewers(game: &mut Game, entity: Entity) -> [bool; 2] {
+    game.settle();
+    [0, 1].map(|client| game.clients[client].world().contains(entity))
+}
+
+#[test]
+fn a_room_is_seen_by_those_in_it() {
+    let mut game = two_clients();
+    let (first, second, entity) = (game.id(0), game.id(1), game.world().spawn(Health(1)));
+    game.world().set_room(entity, Room(1));
+    game.world().enter_room(first, Room(1));
+    game.world().enter_room(second, Room(2));
+    assert_eq!(viewers(&mut game, entity), [true, false]);
+    game.world().set_room(entity, Room(2));
+    assert_eq!(viewers(&mut game, entity), [false, true]);
+    game.changes(1);
+    game.world().set_room(entity, None);
+    assert_eq!(viewers(&mut game, entity), [true, true]);
+    assert_eq!(game.changes(1), [], "it never left this client's view");
+}
+
+#[test]
+fn the_games_own_rule_overrides_the_others() {
+    let mut game = two_clients();
+    let (first, second, entity) = (game.id(0), game.id(1), game.world().spawn(Health(1)));
+    game.world().hide_from(entity, second);
+    assert_eq!(viewers(&mut game, entity), [true, false]);
+    game.world().set_visibility(entity, Visibility::Hidden);
+    game.world().show_to(entity, second);
+    assert_eq!(viewers(&mut game, entity), [false, true]);
+    game.world().reset_visibility_for(entity, second);
+    game.world().set_owner(entity, first);
+    assert_eq!(viewers(&mut game, entity), [true, false]);
+}
+
+#[test]
+fn nothing_flickers_at_the_edge_of_the_view() {
+    let mut game = Game::pair(1, distant());
+    let client = game.id(0);
+    let [player, guard, beacon] =
+        [0.0, 101.0, 5000.0].map(|x| game.world().spawn(Position([x, 0.0])));
+    game.world().set_view_distance(100.0);
+    game.world().set_visibility(beacon, Visibility::AtAnyDistance);
+    game.world().follow(client, player);
+    game.settle();
+    let seen = |game: &Game| [guard, beacon].map(|entity| game.clients[0].world().contains(entity));
+    assert_eq!(seen(&game), [false, true]);
+
+    let mut comings_and_goings = 0;
+    for step in 0..60 {
+        game.tick_with(|world| {
+            world.insert(player, Position([[-4.0, 4.0][step / 5 % 2], 0.0])).unwrap()
+        });
+        let is_turnover = |change: &&Change| matches!(change, Change::Spawned(entity) | Change::Despawned(entity, _) if *entity == guard);
+        comings_and_goings += game.changes(0).iter().filter(is_turnover).count();
+    }
+    assert_eq!((comings_and_goings, seen(&game)), (1, [true, true]));
+    game.world().insert(player, Position([-10.0, 0.0])).unwrap();
+    game.settle();
+    assert_eq!(seen(&game), [false, true]);
+}
+
+#[test]
+fn a_client_can_tell_left_my_view_from_destroyed_on_any_link() {
+    for seed in 0..20 {
+        let mut game = Game::pair(seed, awful(0.3));
+        let client = game.id(0);
+        let [walker, hidden, near, far] = [true, false, true, false].map(|placed| match placed {
+            true => game.world().spawn(Position([1.0; 2])),
+            false => game.world().spawn(Health(1)),
+        });
+        game.world().set_view_distance(10.0);
+        game.world().look_from(client, [0.0; 3]);
+        game.settle();
+        game.changes(0);
+        game.tick_with(|world| {
+            world.insert(walker, Position([50.0; 2])).unwrap();
+            world.hide_from(hidden, client);
+            assert!(world.despawn(near) && world.despawn(far));
+        });
+        // What becomes of it out of sight is none of the client's business.
+        game.tick_with(|world| assert!(world.despawn(walker)));
+        game.settle();
+        let mut changes = game.changes(0);
+        changes.sort_by_key(|change| change.entity());
+        let expected = [
+            Change::Despawned(walker, Departure::OutOfView),
+            Change::Despawned(hidden, Departure::OutOfView),
+            Change::Despawned(near, Departure::Destroyed),
+            Change::Despawned(far, Departure::Destroyed),
+        ];
+        assert_eq!(changes, expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn private_data_follows_the_owner_and_whom_the_game_allows() {
+    let mut game = two_clients();
+    let (first, second) = (game.id(0), game.id(1));
+    let entity = game.world().spawn((Gun { model: 3, ammo: 40 }, Hand(vec![7])));
+    let views = |game: &mut Game| {
+        game.settle();
+        [0, 1].map(|client| {
+            let world = game.clients[client].world();
+            let gun = world.get::<Gun>(entity).unwrap();
+            assert_eq!(gun.model, 3);
+            (world.is_mine(entity), gun.ammo, world.get::<Hand>(entity).is_some())
+        })
+    };
+    const STRANGER: (bool, u32, bool) = (false, 0, false);
+    assert_eq!(views(&mut game), [STRANGER; 2]);
+    game.world().set_owner(entity, first);
+    assert_eq!(views(&mut game), [(true, 40, true), STRANGER]);
+    game.world().set_owner(entity, second);
+    assert_eq!(views(&mut game), [STRANGER, (true, 40, true)]);
+    game.world().allow::<Hand>(entity, first, true);
+    assert_eq!(views(&mut game)[0], (false, 0, true));
+    game.world().allow::<Hand>(entity, first, false);
+    assert_eq!(views(&mut game)[0], STRANGER);
+}

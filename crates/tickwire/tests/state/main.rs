@@ -8,7 +8,6 @@ mod harness;
 mod interest;
 mod large;
 mod maps;
-mod privacy;
 mod property;
 mod random;
 mod scenarios;

@@ -1,1 +1,97 @@
+//! Changing the map, and asking for the whole state again.
 
+use tickwire::snapshot::Standing;
+use tickwire::{Change, ClientEvent, Departure, ServerEvent};
+
+use crate::harness::*;
+
+fn maps(game: &mut Game, client: usize) -> Vec<String> {
+    let events = std::iter::from_fn(|| game.clients[client].poll_event());
+    let maps = events.filter_map(|event| match event {
+        ClientEvent::MapChanged(map) => Some(map),
+        _ => None,
+    });
+    maps.collect()
+}
+
+#[test]
+fn a_new_map_drops_nobody_and_waits_for_each_client() {
+    for seed in 0..8 {
+        let mut game = Game::pair(seed, awful(0.2));
+        let slow = game.join(awful(0.2));
+        let old = game.world().spawn(Health(1));
+        game.settle();
+        game.changes(0);
+
+        game.server.change_map("harbour").unwrap();
+        game.world().clear();
+        let new = game.world().spawn(Health(2));
+        game.run(60);
+        assert_eq!([0, 1].map(|client| maps(&mut game, client)), [["harbour"]; 2]);
+        assert_eq!(game.changes(0), [Change::Despawned(old, Departure::Reset)]);
+
+        game.clients[0].map_loaded();
+        game.run(600);
+        assert_eq!(game.clients[0].world().entities().collect::<Vec<_>>(), [new]);
+        assert!(game.clients[1].world().is_empty());
+        assert_eq!(game.server.standing(slow), Some(Standing::Loading));
+
+        game.clients[1].map_loaded();
+        game.settle();
+        assert_eq!(game.clients[1].world().get(new), Some(&Health(2)));
+        let events = std::iter::from_fn(|| game.server.poll_event());
+        let loaded = events.filter(|event| matches!(event, ServerEvent::MapLoaded { .. }));
+        assert_eq!(loaded.count(), 2, "seed {seed}");
+    }
+}
+
+#[test]
+fn having_loaded_one_map_does_not_count_for_the_next() {
+    let mut game = Game::new(1);
+    game.server.change_map("first").unwrap();
+    game.world().spawn(Health(1));
+    game.join(distant());
+    game.run(20);
+    assert_eq!(maps(&mut game, 0), ["first"]);
+    game.server.change_map("second").unwrap();
+    game.run(20);
+    game.clients[0].map_loaded();
+    game.run(20);
+    assert!(game.clients[0].world().is_empty());
+    assert_eq!(maps(&mut game, 0), ["second"]);
+    game.clients[0].map_loaded();
+    game.settle();
+    assert_eq!(game.clients[0].world().len(), 1);
+}
+
+#[test]
+fn a_map_name_over_the_limit_is_refused() {
+    let mut game = Game::new(1);
+    let longest = "m".repeat(tickwire::limits::MAX_MAP_NAME_BYTES);
+    game.server.change_map(&longest).unwrap();
+    let error = game.server.change_map(&format!("{longest}m")).unwrap_err();
+    assert!(error.to_string().contains("map's name"), "{error}");
+    assert_eq!(game.server.map(), Some(&*longest));
+}
+
+#[test]
+fn a_resync_is_paced_and_never_costs_the_connection() {
+    let mut game = Game::pair(1, awful(0.2).rate(1_000_000));
+    for index in 0..20_000 {
+        game.world().spawn(Health(noise(index)));
+    }
+    game.settle();
+    game.changes(0);
+    for _ in 0..40 {
+        (0..50).for_each(|_| game.clients[0].resync());
+        let before = game.bytes(0);
+        game.run(3);
+        assert!(game.bytes(0) - before < 40_000);
+    }
+    game.run(60);
+    game.settle();
+    let changes = game.changes(0);
+    let spawned = changes.iter().filter(|change| matches!(change, Change::Spawned(_)));
+    assert_eq!((spawned.count(), game.clients[0].world().len()), (20_000, 20_000));
+    assert!(game.clients[0].is_connected());
+}

@@ -4,6 +4,7 @@
 
 mod edits;
 mod oracle;
+mod secrets;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
