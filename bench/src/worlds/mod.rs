@@ -4,6 +4,8 @@ mod herd;
 mod ours;
 mod replicon;
 
+use std::time::Instant;
+
 use anyhow::Result;
 
 use self::herd::{Herd, Shape};
@@ -52,6 +54,20 @@ struct Figures {
     seen: f64,
 }
 
+/// Ours, and replicon's.
+fn side_by_side(setup: Setup) -> Result<[Figures; 2]> {
+    let theirs = announce("replicon", setup, replicon::run)?;
+    Ok([announce("tickwire", setup, ours::run)?, theirs])
+}
+
+fn announce(name: &str, setup: Setup, run: fn(Setup) -> Result<Figures>) -> Result<Figures> {
+    let (start, figures) = (Instant::now(), run(setup)?);
+    let (Setup { entities, clients, .. }, millis) = (setup, figures.millis);
+    let took = start.elapsed();
+    eprintln!("{name}, {entities} entities, {clients} clients: {millis:.2} ms a tick ({took:.0?})");
+    Ok(figures)
+}
+
 pub fn swarm() -> Result<Report> {
     let mut report = Report::default();
     for (prefix, mixed, bytes_target, cpu_target) in
@@ -66,8 +82,8 @@ pub fn swarm() -> Result<Report> {
         };
         let large =
             Setup { entities: 10_000, clients: 128, measured_ticks: 3 * TICKS_PER_SEC, ..small };
-        let bytes = [ours::run(small)?.bytes, replicon::run(small)?.bytes];
-        let millis = [ours::run(large)?.millis, replicon::run(large)?.millis];
+        let millis = side_by_side(large)?.map(|figures| figures.millis);
+        let bytes = side_by_side(small)?.map(|figures| figures.bytes);
         for (figure, ratio, [ours, theirs], target) in
             [("bytes", "bytes", bytes, bytes_target), ("server_ms", "cpu", millis, cpu_target)]
         {
@@ -91,8 +107,8 @@ pub fn crowd() -> Result<Report> {
     };
     let small =
         Setup { entities: 5000, shape: plane(4096.0 / 10_f32.sqrt()), clients: 100, ..large };
-    let (bare, small, figures) =
-        (crate::fanout::bare_micros()?, ours::run(small)?, ours::run(large)?);
+    let bare = crate::fanout::bare_micros()?;
+    let (small, figures) = (announce("tickwire", small, ours::run)?, announce("tickwire", large, ours::run)?);
     let micros = figures.millis * 1000.0 / large.clients as f64;
     let mut report = Report::default();
     report.add("entities_seen", figures.seen);

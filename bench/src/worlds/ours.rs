@@ -12,6 +12,9 @@ use super::{Figures, SEED, SKIPPED_TICKS, Setup, TICKS_PER_SEC};
 use crate::measure::Cost;
 
 const TICK: Duration = Duration::from_nanos(1_000_000_000 / TICKS_PER_SEC as u64);
+/// Only a few clients are there from the start. Decoding for all would take too long in one process.
+const EARLY_CLIENTS: usize = 8;
+const RUSH_TICK: u32 = SKIPPED_TICKS / 2;
 
 #[derive(Wire)]
 struct Pose {
@@ -68,43 +71,18 @@ pub fn run(setup: Setup) -> Result<Figures> {
     }
 }
 
-fn connect<P: Posed>(network: &Network, setup: Setup) -> Result<(Server, Vec<Client>)> {
-    let protocol = Protocol::builder("bench")
-        .tick_rate(TICKS_PER_SEC)
-        .component::<P>()
-        .component::<Health>()
-        .component::<Kind>()
-        .build()?;
-    let mut server =
-        network.listen(Server::builder(protocol.clone()).max_clients(setup.clients))?;
-    let mut clients = Vec::new();
-    for index in 0..setup.clients {
-        let client = network.connect(Client::builder(protocol.clone()), server.local_addr())?;
-        let link = Link::new().loss(setup.loss());
-        network.set_links(
-            client.local_addr(),
-            link.delay(TICK * setup.lag(index) - TICK / 2),
-            link,
-        );
-        clients.push(client);
-    }
-    while clients.iter().any(|client| {
-        client
-            .id()
-            .and_then(|id| server.standing(id))
-            .is_none_or(|standing| standing == Standing::Loading)
-    }) {
-        ensure!(network.now().as_micros() < 60_000_000, "the clients did not all join");
-        server.update()?;
-        clients.iter_mut().try_for_each(Client::update)?;
-        network.advance(TICK);
-    }
-    Ok((server, clients))
+fn connect(network: &Network, server: &Server, setup: Setup, index: usize) -> Result<Client> {
+    let client = network.connect(Client::builder(server.protocol().clone()), server.local_addr())?;
+    let link = Link::new().loss(setup.loss());
+    network.set_links(client.local_addr(), link.delay(TICK * setup.lag(index) - TICK / 2), link);
+    Ok(client)
 }
 
 fn play<P: Posed>(setup: Setup) -> Result<Figures> {
     let (network, mut herd) = (Network::new(SEED), setup.herd());
-    let (mut server, mut clients) = connect::<P>(&network, setup)?;
+    let protocol = Protocol::builder("bench").tick_rate(TICKS_PER_SEC);
+    let protocol = protocol.component::<P>().component::<Health>().component::<Kind>().build()?;
+    let mut server = network.listen(Server::builder(protocol).max_clients(setup.clients))?;
     let world = server.world_mut();
     let entities: Vec<_> = herd
         .beasts
@@ -113,27 +91,32 @@ fn play<P: Posed>(setup: Setup) -> Result<Figures> {
         .collect();
     if let Shape::Plane { view_distance, .. } = setup.shape {
         world.set_view_distance(view_distance);
-        clients
-            .iter()
-            .filter_map(Client::id)
-            .zip(&entities)
-            .for_each(|(client, &entity)| world.follow(client, entity));
     }
 
+    let mut clients: Vec<Client> = Vec::new();
     let (mut cost, mut skipped_bytes, mut checks) = (Cost::default(), 0, 0);
     let address = server.local_addr();
     for tick in 0..SKIPPED_TICKS + setup.measured_ticks {
         if tick == SKIPPED_TICKS {
             (cost, skipped_bytes) = (Cost::default(), network.traffic(address).sent_bytes);
         }
+        while clients.len() < if tick < RUSH_TICK { EARLY_CLIENTS } else { setup.clients } {
+            clients.push(connect(&network, &server, setup, clients.len())?);
+        }
+        for (client, &entity) in clients.iter().zip(&entities).filter(|_| tick < SKIPPED_TICKS) {
+            client.id().into_iter().for_each(|id| server.world_mut().follow(id, entity));
+        }
         herd.step();
         cost.add(|| serve::<P>(&mut server, &herd, &entities))?;
         clients.iter_mut().try_for_each(Client::update)?;
         network.advance(TICK);
         if tick >= SKIPPED_TICKS {
-            let is_held_back = |client| server.standing(client) == Some(Standing::Behind);
+            let is_served = |client: &Client| {
+                let standing = client.id().and_then(|id| server.standing(id));
+                matches!(standing, Some(Standing::Sent | Standing::Current))
+            };
             ensure!(
-                !server.clients().any(is_held_back),
+                clients.iter().all(is_served),
                 "a change was not sent in its tick, {tick}"
             );
             let index = tick as usize % clients.len();
@@ -166,6 +149,7 @@ fn play<P: Posed>(setup: Setup) -> Result<Figures> {
 }
 
 /// All that the server does in a tick, but for deciding where the herd goes.
+#[inline(never)]
 fn serve<P: Posed>(server: &mut Server, herd: &Herd, entities: &[Entity]) -> Result<()> {
     server.update()?;
     while server.poll_event().is_some() {}

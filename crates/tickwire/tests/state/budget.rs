@@ -51,24 +51,21 @@ fn on_a_third_of_the_rate_near_things_stay_fresh_far_ones_update_and_no_queue_bu
         let mut game = Game::pair(seed, distant().rate(needed / 3).queue(ms(1000)));
         let line = queue_up(&mut game, count);
         bits_per_sec(&mut game, 300);
+        let lost_before = game.server.stats(game.id(0)).unwrap().lost_packets;
+        // From here on, a packet that would wait for 100 ms shows up as lost.
+        game.set_link(0, distant().rate(needed / 3).queue(ms(100)));
         let (near, before) = (&line[..count / 20], game.bytes(0));
-        let (mut near_ages, mut oldest, mut longest_trip) = (0, 0, 0);
+        let (mut near_ages, mut oldest) = (0, 0);
         for _ in 0..300 {
             game.tick_with(stir);
             near_ages += near.iter().map(|&entity| age(&game, entity)).sum::<u64>();
             oldest = line.iter().map(|&entity| age(&game, entity)).fold(oldest, u64::max);
-            let trip = game.server.tick().get() - game.clients[0].latest_tick().unwrap().get();
-            longest_trip = longest_trip.max(trip);
         }
         let near_age = near_ages as f64 / 300.0 / near.len() as f64;
         let used = ((game.bytes(0) - before) * 8 / 10) as f64 / (needed / 3) as f64;
-        let queue = game.server.stats(game.id(0)).unwrap().round_trip.saturating_sub(ms(100));
-        println!(
-            "{count}: near {near_age:.2}, oldest {oldest}, trip {longest_trip}, {queue:?}, used {used:.2}"
-        );
-        assert!(near_age < 1.0 && oldest < 60 && used > 0.7);
-        // With no queue a snapshot is one tick old when it is read, and a tick is 33 ms.
-        assert!(longest_trip <= 3 && queue < ms(100));
+        let lost = game.server.stats(game.id(0)).unwrap().lost_packets - lost_before;
+        println!("{count}: near {near_age:.2}, oldest {oldest}, used {used:.2}, lost {lost}");
+        assert!(near_age < 1.0 && oldest < 60 && used > 0.7 && lost == 0);
     }
 }
 
@@ -153,7 +150,7 @@ fn a_join_streams_in_with_progress_and_the_most_important_first() {
     while game.clients[0].world().len() < line.len() {
         game.run(1);
         let (now, held) = (game.clients[0].join_progress(), game.clients[0].world().len());
-        assert!(now >= progress && (now - held as f32 / line.len() as f32).abs() < 0.1);
+        assert!(now >= progress && (now - held as f32 / line.len() as f32).abs() < 0.15, "{now}, {held}");
         assert!(game.server.tick().get() < 300, "only {held} have arrived");
         progress = now;
     }

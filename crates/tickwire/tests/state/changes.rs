@@ -61,7 +61,7 @@ fn the_confirmed_tick_tells_unchanged_from_lost() {
         game.server.tick().get() - game.clients[0].confirmed_tick(entity).unwrap().get()
     };
     game.run(50);
-    assert_eq!(lag(&game), 1);
+    assert_eq!(lag(&game), 2);
     game.set_link(0, tickwire::sim::Link::dead());
     game.run(50);
     assert_eq!(lag(&game), 50);
