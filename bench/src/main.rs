@@ -7,6 +7,7 @@ mod peers;
 mod reliable;
 mod report;
 mod stage;
+#[cfg(feature = "worlds")]
 mod worlds;
 
 use clap::{Parser, ValueEnum};
@@ -29,8 +30,10 @@ enum Name {
     /// A download during play.
     Bulk,
     /// A large world that everyone sees.
+    #[cfg(feature = "worlds")]
     Swarm,
     /// A large world of which everyone sees a different part.
+    #[cfg(feature = "worlds")]
     Crowd,
 }
 
@@ -40,7 +43,9 @@ fn main() -> anyhow::Result<()> {
         Name::Fanout => fanout::run(),
         Name::Reliable => reliable::run(),
         Name::Bulk => bulk::run(),
+        #[cfg(feature = "worlds")]
         Name::Swarm => worlds::swarm(),
+        #[cfg(feature = "worlds")]
         Name::Crowd => worlds::crowd(),
     }?;
     println!("{}", if arguments.json { report.to_json() } else { report.to_table() });
