@@ -12,9 +12,10 @@ use super::{Figures, SEED, SKIPPED_TICKS, Setup, TICKS_PER_SEC};
 use crate::measure::Cost;
 
 const TICK: Duration = Duration::from_nanos(1_000_000_000 / TICKS_PER_SEC as u64);
-/// Only a few clients are there from the start. Decoding for all would take too long in one process.
-const EARLY_CLIENTS: usize = 8;
-const RUSH_TICK: u32 = SKIPPED_TICKS / 2;
+/// The clients that decode every snapshot and are checked: one for each kind of link. Once the
+/// others have joined they only decrypt and acknowledge, which is all that the server can tell of a
+/// client. Decoding for all of them in one process would take ten minutes.
+const CHECKED_CLIENTS: usize = 8;
 
 #[derive(Wire)]
 struct Pose {
@@ -72,7 +73,8 @@ pub fn run(setup: Setup) -> Result<Figures> {
 }
 
 fn connect(network: &Network, server: &Server, setup: Setup, index: usize) -> Result<Client> {
-    let client = network.connect(Client::builder(server.protocol().clone()), server.local_addr())?;
+    let client = Client::builder(server.protocol().clone()).step_snapshots();
+    let client = network.connect(client, server.local_addr())?;
     let link = Link::new().loss(setup.loss());
     network.set_links(client.local_addr(), link.delay(TICK * setup.lag(index) - TICK / 2), link);
     Ok(client)
@@ -93,22 +95,25 @@ fn play<P: Posed>(setup: Setup) -> Result<Figures> {
         world.set_view_distance(view_distance);
     }
 
-    let mut clients: Vec<Client> = Vec::new();
+    let clients = (0..setup.clients).map(|index| connect(&network, &server, setup, index));
+    let mut clients = clients.collect::<Result<Vec<_>>>()?;
     let (mut cost, mut skipped_bytes, mut checks) = (Cost::default(), 0, 0);
     let address = server.local_addr();
     for tick in 0..SKIPPED_TICKS + setup.measured_ticks {
         if tick == SKIPPED_TICKS {
             (cost, skipped_bytes) = (Cost::default(), network.traffic(address).sent_bytes);
         }
-        while clients.len() < if tick < RUSH_TICK { EARLY_CLIENTS } else { setup.clients } {
-            clients.push(connect(&network, &server, setup, clients.len())?);
-        }
         for (client, &entity) in clients.iter().zip(&entities).filter(|_| tick < SKIPPED_TICKS) {
             client.id().into_iter().for_each(|id| server.world_mut().follow(id, entity));
         }
         herd.step();
         cost.add(|| serve::<P>(&mut server, &herd, &entities))?;
-        clients.iter_mut().try_for_each(Client::update)?;
+        for (index, client) in clients.iter_mut().enumerate() {
+            client.update()?;
+            if index < CHECKED_CLIENTS || client.latest_tick().is_none() {
+                while client.next_snapshot().is_some() {}
+            }
+        }
         network.advance(TICK);
         if tick >= SKIPPED_TICKS {
             let is_served = |client: &Client| {
@@ -119,7 +124,7 @@ fn play<P: Posed>(setup: Setup) -> Result<Figures> {
                 clients.iter().all(is_served),
                 "a change was not sent in its tick, {tick}"
             );
-            let index = tick as usize % clients.len();
+            let index = tick as usize % CHECKED_CLIENTS;
             if clients[index].whole_tick() == Some(server.tick()) {
                 check::<P>(&clients[index], index, &herd, &entities, setup.shape)
                     .with_context(|| format!("tick {tick}"))?;
@@ -139,12 +144,12 @@ fn play<P: Posed>(setup: Setup) -> Result<Figures> {
     network.set_link(address, Link::dead());
     let mut memory = Cost::default();
     memory.add(|| drop(server));
+    let held = clients[..CHECKED_CLIENTS].iter().map(|client| client.world().len());
     Ok(Figures {
         bytes,
         millis: cost.cpu.as_secs_f64() * 1000.0 / ticks,
         server_mib: -memory.heap_bytes as f64 / f64::from(1 << 20),
-        seen: clients.iter().map(|client| client.world().len()).sum::<usize>() as f64
-            / setup.clients as f64,
+        seen: held.sum::<usize>() as f64 / CHECKED_CLIENTS as f64,
     })
 }
 

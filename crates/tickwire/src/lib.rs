@@ -1,4 +1,9 @@
 //! Multiplayer for games, tied to no engine.
+//!
+//! Describe the game with a [`Protocol`] and [`#[derive(Wire)]`](macro@Wire), then start a
+//! [`Server`] and connect a [`Client`]. What the server does to its [`World`] shows up in each
+//! client's, and [messages](Server::send) travel beside it. Test on a [simulated network](sim).
+//! The README has a whole program, and the pages under `docs/` are the manual.
 
 // So that `#[derive(Wire)]` works in this crate's own tests.
 #[cfg(test)]
@@ -34,3 +39,14 @@ pub use tickwire_derive::Wire;
 pub use time::{Tick, Time};
 pub use transport::{Channel, ClientId, Message, MessageId, Priority, Reason, SendError, Stats};
 pub use world::{Component, World};
+
+/// The examples in the manual run as tests.
+#[cfg(all(doctest, feature = "net"))]
+mod manual {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../../docs/schema.md")]
+    struct Schema;
+    #[doc = include_str!("../../../docs/snapshots.md")]
+    struct Snapshots;
+}
