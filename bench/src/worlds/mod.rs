@@ -4,8 +4,6 @@ mod herd;
 mod ours;
 mod replicon;
 
-use std::time::Instant;
-
 use anyhow::Result;
 
 use self::herd::{Herd, Shape};
@@ -14,6 +12,7 @@ use crate::report::Report;
 const TICKS_PER_SEC: u32 = 30;
 /// The ticks that no figure counts.
 const SKIPPED_TICKS: u32 = 10 * TICKS_PER_SEC;
+const ROUNDS: u32 = 10;
 const SEED: u64 = 1;
 
 /// One run.
@@ -54,18 +53,34 @@ struct Figures {
     seen: f64,
 }
 
-/// Ours, and replicon's.
-fn side_by_side(setup: Setup) -> Result<[Figures; 2]> {
-    let theirs = announce("replicon", setup, replicon::run)?;
-    Ok([announce("tickwire", setup, ours::run)?, theirs])
+/// A game that has come to its first measured tick.
+trait Run {
+    fn tick(&mut self) -> Result<()>;
+
+    fn finish(self: Box<Self>) -> Result<Figures>;
 }
 
-fn announce(name: &str, setup: Setup, run: fn(Setup) -> Result<Figures>) -> Result<Figures> {
-    let (start, figures) = (Instant::now(), run(setup)?);
-    let (Setup { entities, clients, .. }, millis) = (setup, figures.millis);
-    let took = start.elapsed();
-    eprintln!("{name}, {entities} entities, {clients} clients: {millis:.2} ms a tick ({took:.0?})");
-    Ok(figures)
+/// Measures two runs in turns, so that a machine whose speed varies treats both alike.
+fn in_turns(
+    ticks: u32,
+    mut runs: [Box<dyn Run>; 2],
+    mut each_round: impl FnMut() -> Result<()>,
+) -> Result<[Figures; 2]> {
+    for _ in 0..ROUNDS {
+        for run in &mut runs {
+            (0..ticks / ROUNDS).try_for_each(|_| run.tick())?;
+        }
+        each_round()?;
+    }
+    let [first, second] = runs;
+    Ok([first.finish()?, second.finish()?])
+}
+
+/// Ours, and replicon's.
+fn side_by_side(setup: Setup) -> Result<[Figures; 2]> {
+    let links = if setup.mixed { "mixed" } else { "equal" };
+    eprintln!("{} entities, {} clients, {links} links...", setup.entities, setup.clients);
+    in_turns(setup.measured_ticks, [ours::start(setup)?, replicon::start(setup)?], || Ok(()))
 }
 
 pub fn swarm() -> Result<Report> {
@@ -81,7 +96,7 @@ pub fn swarm() -> Result<Report> {
             measured_ticks: 30 * TICKS_PER_SEC,
         };
         let large =
-            Setup { entities: 10_000, clients: 128, measured_ticks: 3 * TICKS_PER_SEC, ..small };
+            Setup { entities: 10_000, clients: 128, measured_ticks: 2 * TICKS_PER_SEC, ..small };
         let millis = side_by_side(large)?.map(|figures| figures.millis);
         let bytes = side_by_side(small)?.map(|figures| figures.bytes);
         for (figure, ratio, [ours, theirs], target) in
@@ -103,12 +118,14 @@ pub fn crowd() -> Result<Report> {
         shape: plane(4096.0),
         clients: 1000,
         mixed: true,
-        measured_ticks: 20 * TICKS_PER_SEC,
+        measured_ticks: 10 * TICKS_PER_SEC,
     };
     let small =
         Setup { entities: 5000, shape: plane(4096.0 / 10_f32.sqrt()), clients: 100, ..large };
-    let bare = crate::fanout::bare_micros()?;
-    let (small, figures) = (announce("tickwire", small, ours::run)?, announce("tickwire", large, ours::run)?);
+    let (runs, mut bare) = ([ours::start(small)?, ours::start(large)?], 0.0);
+    let measure_bare =
+        || crate::fanout::bare_micros().map(|micros| bare += micros / f64::from(ROUNDS));
+    let [small, figures] = in_turns(large.measured_ticks, runs, measure_bare)?;
     let micros = figures.millis * 1000.0 / large.clients as f64;
     let mut report = Report::default();
     report.add("entities_seen", figures.seen);

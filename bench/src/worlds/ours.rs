@@ -1,5 +1,6 @@
 //! A herd over tickwire, with its default settings, on the simulated network.
 
+use std::marker::PhantomData;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -8,7 +9,7 @@ use tickwire::snapshot::Standing;
 use tickwire::{Client, Component, Entity, Protocol, Server, Wire};
 
 use super::herd::{Beast, Herd, Shape};
-use super::{Figures, SEED, SKIPPED_TICKS, Setup, TICKS_PER_SEC};
+use super::{Figures, Run, SEED, SKIPPED_TICKS, Setup, TICKS_PER_SEC};
 use crate::measure::Cost;
 
 const TICK: Duration = Duration::from_nanos(1_000_000_000 / TICKS_PER_SEC as u64);
@@ -65,92 +66,128 @@ impl Posed for FlatPose {
     }
 }
 
-pub fn run(setup: Setup) -> Result<Figures> {
-    match setup.shape {
-        Shape::Cube => play::<Pose>(setup),
-        Shape::Plane { .. } => play::<FlatPose>(setup),
-    }
+pub fn start(setup: Setup) -> Result<Box<dyn Run>> {
+    Ok(match setup.shape {
+        Shape::Cube => Box::new(Game::<Pose>::new(setup)?),
+        Shape::Plane { .. } => Box::new(Game::<FlatPose>::new(setup)?),
+    })
 }
 
-fn connect(network: &Network, server: &Server, setup: Setup, index: usize) -> Result<Client> {
-    let client = Client::builder(server.protocol().clone()).step_snapshots();
-    let client = network.connect(client, server.local_addr())?;
-    let link = Link::new().loss(setup.loss());
-    network.set_links(client.local_addr(), link.delay(TICK * setup.lag(index) - TICK / 2), link);
-    Ok(client)
+struct Game<P> {
+    setup: Setup,
+    network: Network,
+    server: Server,
+    clients: Vec<Client>,
+    herd: Herd,
+    entities: Vec<Entity>,
+    cost: Cost,
+    skipped_bytes: u64,
+    checks: u32,
+    pose: PhantomData<P>,
 }
 
-fn play<P: Posed>(setup: Setup) -> Result<Figures> {
-    let (network, mut herd) = (Network::new(SEED), setup.herd());
-    let protocol = Protocol::builder("bench").tick_rate(TICKS_PER_SEC);
-    let protocol = protocol.component::<P>().component::<Health>().component::<Kind>().build()?;
-    let mut server = network.listen(Server::builder(protocol).max_clients(setup.clients))?;
-    let world = server.world_mut();
-    let entities: Vec<_> = herd
-        .beasts
-        .iter()
-        .map(|beast| world.spawn((P::of(beast), Health(beast.health), Kind(beast.kind))))
-        .collect();
-    if let Shape::Plane { view_distance, .. } = setup.shape {
-        world.set_view_distance(view_distance);
+impl<P: Posed> Game<P> {
+    /// Runs it up to the first measured tick.
+    fn new(setup: Setup) -> Result<Self> {
+        let (network, herd) = (Network::new(SEED), setup.herd());
+        let protocol = Protocol::builder("bench").tick_rate(TICKS_PER_SEC);
+        let protocol =
+            protocol.component::<P>().component::<Health>().component::<Kind>().build()?;
+        let mut server =
+            network.listen(Server::builder(protocol.clone()).max_clients(setup.clients))?;
+        let world = server.world_mut();
+        let spawn =
+            |beast: &Beast| world.spawn((P::of(beast), Health(beast.health), Kind(beast.kind)));
+        let entities = herd.beasts.iter().map(spawn).collect();
+        if let Shape::Plane { view_distance, .. } = setup.shape {
+            world.set_view_distance(view_distance);
+        }
+        let connect = |index| {
+            let client = Client::builder(protocol.clone()).step_snapshots();
+            let (client, link) =
+                (network.connect(client, server.local_addr())?, Link::new().loss(setup.loss()));
+            network.set_links(
+                client.local_addr(),
+                link.delay(TICK * setup.lag(index) - TICK / 2),
+                link,
+            );
+            Ok(client)
+        };
+        let clients = (0..setup.clients).map(connect).collect::<Result<_>>()?;
+        let (cost, pose) = (Cost::default(), PhantomData);
+        let mut game = Self {
+            setup,
+            network,
+            server,
+            clients,
+            herd,
+            entities,
+            cost,
+            skipped_bytes: 0,
+            checks: 0,
+            pose,
+        };
+        for _ in 0..SKIPPED_TICKS {
+            for (client, &entity) in game.clients.iter().zip(&game.entities) {
+                client.id().into_iter().for_each(|id| game.server.world_mut().follow(id, entity));
+            }
+            game.step()?;
+        }
+        Ok(Self { cost: Cost::default(), skipped_bytes: game.sent_bytes(), ..game })
     }
 
-    let clients = (0..setup.clients).map(|index| connect(&network, &server, setup, index));
-    let mut clients = clients.collect::<Result<Vec<_>>>()?;
-    let (mut cost, mut skipped_bytes, mut checks) = (Cost::default(), 0, 0);
-    let address = server.local_addr();
-    for tick in 0..SKIPPED_TICKS + setup.measured_ticks {
-        if tick == SKIPPED_TICKS {
-            (cost, skipped_bytes) = (Cost::default(), network.traffic(address).sent_bytes);
-        }
-        for (client, &entity) in clients.iter().zip(&entities).filter(|_| tick < SKIPPED_TICKS) {
-            client.id().into_iter().for_each(|id| server.world_mut().follow(id, entity));
-        }
-        herd.step();
-        cost.add(|| serve::<P>(&mut server, &herd, &entities))?;
-        for (index, client) in clients.iter_mut().enumerate() {
+    fn sent_bytes(&self) -> u64 {
+        self.network.traffic(self.server.local_addr()).sent_bytes
+    }
+
+    fn step(&mut self) -> Result<()> {
+        self.herd.step();
+        self.cost.add(|| serve::<P>(&mut self.server, &self.herd, &self.entities))?;
+        for (index, client) in self.clients.iter_mut().enumerate() {
             client.update()?;
             if index < CHECKED_CLIENTS || client.latest_tick().is_none() {
                 while client.next_snapshot().is_some() {}
             }
         }
-        network.advance(TICK);
-        if tick >= SKIPPED_TICKS {
-            let is_served = |client: &Client| {
-                let standing = client.id().and_then(|id| server.standing(id));
-                matches!(standing, Some(Standing::Sent | Standing::Current))
-            };
-            ensure!(
-                clients.iter().all(is_served),
-                "a change was not sent in its tick, {tick}"
-            );
-            let index = tick as usize % CHECKED_CLIENTS;
-            if clients[index].whole_tick() == Some(server.tick()) {
-                check::<P>(&clients[index], index, &herd, &entities, setup.shape)
-                    .with_context(|| format!("tick {tick}"))?;
-                checks += 1;
-            }
-        }
+        self.network.advance(TICK);
+        Ok(())
     }
-    ensure!(
-        server.client_count() == setup.clients && checks > setup.measured_ticks / 2,
-        "the clients did not keep up"
-    );
+}
 
-    let ticks = f64::from(setup.measured_ticks);
-    let bytes =
-        (network.traffic(address).sent_bytes - skipped_bytes) as f64 / ticks / setup.clients as f64;
-    // Its goodbyes must not take up memory in the network.
-    network.set_link(address, Link::dead());
-    let mut memory = Cost::default();
-    memory.add(|| drop(server));
-    let held = clients[..CHECKED_CLIENTS].iter().map(|client| client.world().len());
-    Ok(Figures {
-        bytes,
-        millis: cost.cpu.as_secs_f64() * 1000.0 / ticks,
-        server_mib: -memory.heap_bytes as f64 / f64::from(1 << 20),
-        seen: held.sum::<usize>() as f64 / CHECKED_CLIENTS as f64,
-    })
+impl<P: Posed> Run for Game<P> {
+    fn tick(&mut self) -> Result<()> {
+        self.step()?;
+        let Self { server, clients, herd, entities, setup, .. } = self;
+        let (tick, index) = (server.tick(), server.tick().get() as usize % CHECKED_CLIENTS);
+        let is_served = |client: &Client| {
+            let standing = client.id().and_then(|id| server.standing(id));
+            matches!(standing, Some(Standing::Sent | Standing::Current))
+        };
+        ensure!(clients.iter().all(is_served), "a change was not sent in its tick, {tick}");
+        if clients[index].whole_tick() == Some(tick) {
+            check::<P>(&clients[index], index, herd, entities, setup.shape)
+                .with_context(|| format!("tick {tick}"))?;
+            self.checks += 1;
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<Figures> {
+        let ticks = f64::from(self.setup.measured_ticks);
+        ensure!(f64::from(self.checks) > ticks / 2.0, "the clients did not keep up");
+        let bytes = (self.sent_bytes() - self.skipped_bytes) as f64;
+        let held = self.clients[..CHECKED_CLIENTS].iter().map(|client| client.world().len());
+        // Its goodbyes must not take up memory in the network.
+        self.network.set_link(self.server.local_addr(), Link::dead());
+        let mut memory = Cost::default();
+        memory.add(|| drop(self.server));
+        Ok(Figures {
+            bytes: bytes / ticks / self.setup.clients as f64,
+            millis: self.cost.cpu.as_secs_f64() * 1000.0 / ticks,
+            server_mib: -memory.heap_bytes as f64 / f64::from(1 << 20),
+            seen: held.sum::<usize>() as f64 / CHECKED_CLIENTS as f64,
+        })
+    }
 }
 
 /// All that the server does in a tick, but for deciding where the herd goes.

@@ -18,12 +18,12 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
-use super::herd::Beast;
-use super::{Figures, SEED, SKIPPED_TICKS, Setup, TICKS_PER_SEC};
+use super::herd::{Beast, Herd};
+use super::{Figures, Run, SEED, SKIPPED_TICKS, Setup, TICKS_PER_SEC};
 use crate::measure::Cost;
 
 /// It learns nothing, so of the skipped ticks it needs only enough to get past the join.
-const WARM_UP_TICKS: u32 = TICKS_PER_SEC;
+const WARM_UP_TICKS: u32 = TICKS_PER_SEC / 2;
 
 #[derive(Component, Serialize, Deserialize, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Pose([u8; 9]);
@@ -63,8 +63,20 @@ fn app() -> App {
     app
 }
 
-pub fn run(setup: Setup) -> Result<Figures> {
-    let (mut server, mut herd, mut random) = (app(), setup.herd(), ChaCha8Rng::seed_from_u64(SEED));
+struct Game {
+    setup: Setup,
+    server: App,
+    peers: Vec<Peer>,
+    herd: Herd,
+    entities: Vec<Entity>,
+    random: ChaCha8Rng,
+    ticks: u32,
+    cost: Cost,
+    bytes: usize,
+}
+
+pub fn start(setup: Setup) -> Result<Box<dyn Run>> {
+    let (mut server, mut herd, random) = (app(), setup.herd(), ChaCha8Rng::seed_from_u64(SEED));
     let connect = |_| {
         let mut app = app();
         server.connect_client(&mut app);
@@ -74,7 +86,7 @@ pub fn run(setup: Setup) -> Result<Figures> {
             upstream: VecDeque::new(),
         }
     };
-    let mut peers: Vec<_> = (0..setup.clients).map(connect).collect();
+    let peers: Vec<_> = (0..setup.clients).map(connect).collect();
     (WARM_UP_TICKS..SKIPPED_TICKS).for_each(|_| herd.step());
     let spawn = |beast: &Beast| {
         server
@@ -84,14 +96,28 @@ pub fn run(setup: Setup) -> Result<Figures> {
     };
     let entities: Vec<_> = herd.beasts.iter().map(spawn).collect();
 
-    let (mut cost, mut bytes, last) =
-        (Cost::default(), 0, WARM_UP_TICKS + setup.measured_ticks - 1);
-    for tick in 0..=last {
-        if tick == WARM_UP_TICKS {
-            (cost, bytes) = (Cost::default(), 0);
-        }
+    let mut game = Game {
+        setup,
+        server,
+        peers,
+        herd,
+        entities,
+        random,
+        ticks: 0,
+        cost: Cost::default(),
+        bytes: 0,
+    };
+    (0..WARM_UP_TICKS).try_for_each(|_| game.tick())?;
+    Ok(Box::new(Game { cost: Cost::default(), bytes: 0, ..game }))
+}
+
+impl Run for Game {
+    fn tick(&mut self) -> Result<()> {
+        let Self { setup, server, peers, herd, entities, random, ticks, cost, bytes } = self;
+        let (tick, last) = (*ticks, WARM_UP_TICKS + setup.measured_ticks - 1);
+        *ticks += 1;
         let mut messages = server.world_mut().resource_mut::<ServerMessages>();
-        for peer in &mut peers {
+        for peer in peers.iter_mut() {
             while let Some((_, channel, message)) =
                 peer.upstream.pop_front_if(|(due, ..)| *due <= tick)
             {
@@ -122,7 +148,7 @@ pub fn run(setup: Setup) -> Result<Figures> {
         for (entity, channel, message) in
             server.world_mut().resource_mut::<ServerMessages>().drain_sent()
         {
-            bytes += message.len();
+            *bytes += message.len();
             if let Some(peer) = peers.iter_mut().find(|peer| peer.entity == entity)
                 && !is_lost(channel == ServerChannel::Mutations as usize)
             {
@@ -139,20 +165,24 @@ pub fn run(setup: Setup) -> Result<Figures> {
             peer.upstream
                 .extend(sent.map(|(channel, message)| (tick + setup.lag(index), channel, message)));
         }
+        Ok(())
     }
 
-    let expected = state(&mut server);
-    ensure!(
-        expected.len() == setup.entities
-            && peers.iter_mut().all(|peer| state(&mut peer.app) == expected),
-        "replicon's clients are wrong"
-    );
-    let ticks = f64::from(setup.measured_ticks);
-    Ok(Figures {
-        bytes: bytes as f64 / ticks / setup.clients as f64,
-        millis: cost.cpu.as_secs_f64() * 1000.0 / ticks,
-        ..Figures::default()
-    })
+    fn finish(self: Box<Self>) -> Result<Figures> {
+        let Self { setup, mut server, mut peers, cost, bytes, .. } = *self;
+        let expected = state(&mut server);
+        ensure!(
+            expected.len() == setup.entities
+                && peers.iter_mut().all(|peer| state(&mut peer.app) == expected),
+            "replicon's clients are wrong"
+        );
+        let ticks = f64::from(setup.measured_ticks);
+        Ok(Figures {
+            bytes: bytes as f64 / ticks / setup.clients as f64,
+            millis: cost.cpu.as_secs_f64() * 1000.0 / ticks,
+            ..Figures::default()
+        })
+    }
 }
 
 fn state(app: &mut App) -> Vec<(Pose, u8, u8)> {

@@ -19,8 +19,15 @@ pub(crate) const fn sign_extend(lane: u64, bits: u8) -> i64 {
     (lane << unused) as i64 >> unused
 }
 
+/// Quicker than `==` for a few numbers, which calls the C library.
+#[inline(always)]
+pub(crate) fn same<T: PartialEq>(a: &[T], b: &[T]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
+}
+
 /// One or more records, end to end.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(C)]
 pub(crate) struct Flat {
     pub lanes: SmallVec<[u64; 6]>,
     pub parts: Vec<Part>,
@@ -57,7 +64,29 @@ pub(crate) struct List {
     items: Flat,
 }
 
+impl Record<'_> {
+    /// Takes the first record off several that lie end to end.
+    #[inline(always)]
+    pub fn split_off(&mut self, layout: &Layout) -> Self {
+        let (lanes, parts);
+        (lanes, self.lanes) = self.lanes.split_at(layout.lanes.len());
+        (parts, self.parts) = self.parts.split_at(layout.parts.len());
+        Self { lanes, parts }
+    }
+
+    #[inline(always)]
+    pub fn differs(self, other: Self) -> bool {
+        !same(self.lanes, other.lanes) || !same(self.parts, other.parts)
+    }
+}
+
 impl Flat {
+    /// All the records, end to end.
+    #[inline(always)]
+    pub fn all(&self) -> Record<'_> {
+        Record { lanes: &self.lanes, parts: &self.parts }
+    }
+
     pub fn end(&self) -> Offset {
         Offset { lane: self.lanes.len(), part: self.parts.len() }
     }
@@ -69,8 +98,10 @@ impl Flat {
 
     #[inline]
     pub fn push(&mut self, record: Record<'_>) {
-        self.lanes.extend_from_slice(record.lanes);
-        self.parts.extend_from_slice(record.parts);
+        self.lanes.extend(record.lanes.iter().copied());
+        if !record.parts.is_empty() {
+            self.parts.extend_from_slice(record.parts);
+        }
     }
 
     #[inline]

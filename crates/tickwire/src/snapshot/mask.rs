@@ -68,15 +68,15 @@ impl Mask {
 
     #[inline]
     pub fn filter(self, mut keep: impl FnMut(u8) -> bool) -> Self {
-        Self(std::array::from_fn(|word| {
-            let (mut rest, mut kept) = (self.0[word], 0);
+        let mut kept = Self::EMPTY;
+        for (word, (mut rest, kept)) in self.0.into_iter().zip(&mut kept.0).enumerate() {
             while rest != 0 {
                 let bit = rest.trailing_zeros();
-                kept |= u64::from(keep((word * 64) as u8 + bit as u8)) << bit;
+                *kept |= u64::from(keep((word * 64) as u8 + bit as u8)) << bit;
                 rest &= rest - 1;
             }
-            kept
-        }))
+        }
+        kept
     }
 }
 
@@ -116,7 +116,7 @@ impl Not for Mask {
 
     #[inline]
     fn not(self) -> Self {
-        Self(self.0.map(u64::not))
+        Self::FULL - self
     }
 }
 
@@ -128,7 +128,8 @@ macro_rules! operator {
             #[inline]
             fn $method(self, other: Self) -> Self {
                 let combine: fn(u64, u64) -> u64 = $combine;
-                Self(std::array::from_fn(|word| combine(self.0[word], other.0[word])))
+                let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
+                Self([combine(a, e), combine(b, f), combine(c, g), combine(d, h)])
             }
         }
 

@@ -4,6 +4,7 @@
 //! states of them that the client acknowledged, and a parcel holds the chunks that fit a datagram.
 //! Every parcel decodes by itself. `docs/snapshot-format.md` has the details.
 
+mod baseline;
 mod codec;
 mod frame;
 #[cfg(test)]

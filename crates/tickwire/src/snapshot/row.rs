@@ -1,12 +1,15 @@
 //! One entity's quantised state, as one audience sees it.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
-use crate::schema::flat::{Flat, Offset, Part, Record};
+use crate::schema::flat::{Flat, Part, Record, same};
 use crate::schema::{Entity, Schema};
 
 /// A row never changes once it is shared, so frames and baselines hold it by reference.
 #[derive(Debug, Clone, Default)]
+#[repr(C)]
 pub(super) struct Row {
     pub entity: Entity,
     /// The client that gets this row owns the entity.
@@ -20,25 +23,36 @@ pub(super) struct Row {
 }
 
 impl Row {
+    /// Reads a little of each cache line of some rows, in a loop so tight that the processor fetches
+    /// many at once. In a large world, waiting for one row after another is most of a tick.
+    #[inline]
+    pub fn warm<'a>(rows: impl Iterator<Item = &'a Arc<Self>>) {
+        let touch = |row: &Arc<Self>| {
+            Arc::strong_count(row)
+                ^ row.components.len()
+                ^ row.flat.lanes.len()
+                ^ row.flat.parts.len()
+        };
+        std::hint::black_box(rows.fold(0, |sum, row| sum ^ touch(row)));
+    }
+
     #[inline]
     pub fn same_shape(&self, other: &Self) -> bool {
-        self.mine == other.mine
-            && self.components.len() == other.components.len()
-            && self.components.iter().zip(&other.components).all(|(a, b)| a == b)
+        self.mine == other.mine && same(&self.components, &other.components)
     }
 
     /// Whether the two hold the same, whichever entities they belong to.
     #[inline]
     pub fn same_state(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
-            || self.same_shape(other)
-                && self.flat.lanes.iter().zip(&other.flat.lanes).all(|(a, b)| a == b)
+            || same(&self.flat.lanes, &other.flat.lanes)
+                && self.same_shape(other)
                 && self.flat.parts == other.flat.parts
     }
 
     #[inline]
     pub fn records<'a>(&'a self, schema: &'a Schema) -> Records<'a> {
-        Records { schema, components: &self.components, flat: &self.flat, at: Offset::default() }
+        Records { schema, components: &self.components, rest: self.flat.all() }
     }
 
     /// What the row counts for against the limit on an entity's size.
@@ -60,13 +74,12 @@ impl Row {
 pub(super) struct Records<'a> {
     schema: &'a Schema,
     components: &'a [u16],
-    flat: &'a Flat,
-    at: Offset,
+    rest: Record<'a>,
 }
 
 impl<'a> Records<'a> {
     /// Skips ahead to a component, and gives its record if the row has it.
-    #[inline]
+    #[inline(always)]
     pub fn seek(&mut self, component: u16) -> Option<Record<'a>> {
         while *self.components.first()? <= component {
             let (found, record) = self.next()?;
@@ -81,12 +94,9 @@ impl<'a> Records<'a> {
 impl<'a> Iterator for Records<'a> {
     type Item = (u16, Record<'a>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let component = *self.components.split_off_first()?;
-        let record = self.flat.record(self.schema.layout(component), self.at);
-        self.at.lane += record.lanes.len();
-        self.at.part += record.parts.len();
-        Some((component, record))
+        Some((component, self.rest.split_off(self.schema.layout(component))))
     }
 }

@@ -4,6 +4,8 @@
 //! returns the value that it is given; the decoder ignores that and returns what it reads. The
 //! decoder gives some value in range for any input, and reads zeros past the end.
 
+use std::hint::select_unpredictable;
+
 use super::table::{PRECISION, Table, log2};
 
 const WORD_BITS: u32 = 32;
@@ -32,7 +34,7 @@ pub(crate) trait Coder {
     fn bit(&mut self, chance: u16, value: bool) -> bool {
         let split = (self.range() >> PRECISION) * u64::from(chance.wrapping_neg());
         let value = if Self::ENCODES { value } else { self.offset() >= split };
-        let (start, size) = if value { (split, self.range() - split) } else { (0, split) };
+        let (start, size) = select_unpredictable(value, (split, self.range() - split), (0, split));
         self.narrow(1, start, size);
         value
     }
@@ -44,6 +46,19 @@ pub(crate) trait Coder {
         let (start, size) = table.span(symbol);
         self.narrow(unit, start.into(), size.into());
         symbol
+    }
+
+    /// The same, and quicker to decode if it is mostly one of the first two.
+    #[inline(always)]
+    fn early_symbol(&mut self, table: &Table, symbol: usize) -> usize {
+        let (unit, (second, size)) = (self.range() >> PRECISION, table.span(1));
+        if Self::ENCODES || self.offset() >= unit * u64::from(second + size) {
+            return self.symbol(table, symbol);
+        }
+        let is_second = self.offset() >= unit * u64::from(second);
+        let (start, size) = if is_second { (second, size) } else { (0, second) };
+        self.narrow(unit, start.into(), size.into());
+        is_second.into()
     }
 
     /// The low `bits` of a value, all equally likely.

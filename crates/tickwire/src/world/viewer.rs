@@ -25,8 +25,8 @@ pub(crate) struct Viewer {
 impl World {
     /// Shows each client only the entities within `distance` of where it [looks from](World::follow).
     ///
-    /// This applies to entities with a field marked `#[wire(position)]`. One that is in view stays
-    /// until it is a tenth further away, so nothing flickers at the edge. `None`, the default, and
+    /// This applies to entities with a field marked `#[wire(position)]`. None is seen beyond 1.1
+    /// times the distance, and the margin keeps them from flickering. `None`, the default, and
     /// anything that is not a finite number above zero show all.
     pub fn set_view_distance(&mut self, distance: impl Into<Option<f32>>) {
         let distance = distance.into().filter(|distance| distance.is_normal() && *distance > 0.0);

@@ -51,7 +51,7 @@ fn nothing_flickers_at_the_edge_of_the_view() {
     let mut game = Game::pair(1, distant());
     let client = game.id(0);
     let [player, guard, beacon] =
-        [0.0, 101.0, 5000.0].map(|x| game.world().spawn(Position([x, 0.0])));
+        [0.0, 105.0, 5000.0].map(|x| game.world().spawn(Position([x, 0.0])));
     game.world().set_view_distance(100.0);
     game.world().set_visibility(beacon, Visibility::AtAnyDistance);
     game.world().follow(client, player);
@@ -62,7 +62,7 @@ fn nothing_flickers_at_the_edge_of_the_view() {
     let mut comings_and_goings = 0;
     for step in 0..60 {
         game.tick_with(|world| {
-            world.insert(player, Position([[-4.0, 4.0][step / 5 % 2], 0.0])).unwrap()
+            world.insert(player, Position([[-1.0, 6.0][step / 5 % 2], 0.0])).unwrap()
         });
         let is_turnover = |change: &&Change| matches!(change, Change::Spawned(entity) | Change::Despawned(entity, _) if *entity == guard);
         comings_and_goings += game.changes(0).iter().filter(is_turnover).count();

@@ -8,7 +8,8 @@ use super::record::Against;
 use super::template::{NOTHING, Templates};
 use super::{Codec, Subset};
 use crate::schema::Entity;
-use crate::snapshot::frame::{Baseline, Departures, Frame};
+use crate::snapshot::baseline::{Baseline, Departures};
+use crate::snapshot::frame::Frame;
 use crate::snapshot::ledger::Account;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Case;
@@ -104,12 +105,13 @@ impl<C: Coder> Codec<'_, C> {
             }
             _ => false,
         };
-        let resting = held.filter(|slot| unchanged(base.older, base.frame, slot));
-        let woken = if C::ENCODES {
-            resting.filter(|slot| !unchanged(base.frame, given, slot))
-        } else {
-            Mask::EMPTY
-        };
+        let stirred = held & base.frame.differences(base.older);
+        let touched = if C::ENCODES { held & given.differences(base.frame) } else { Mask::EMPTY };
+        base.older.warm(stirred);
+        base.frame.warm(stirred | touched);
+        given.warm(touched);
+        let resting = held - stirred.filter(|slot| !unchanged(base.older, base.frame, slot));
+        let woken = (resting & touched).filter(|slot| !unchanged(base.frame, given, slot));
         let woken = self.subset(Subset::Woken, resting, woken)?;
 
         let (mut stayed, mut departures) = (held, Departures::default());

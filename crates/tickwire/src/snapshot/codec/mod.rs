@@ -57,10 +57,10 @@ enum Subset {
 }
 
 impl<C: Coder> Codec<'_, C> {
-    #[inline]
+    #[inline(always)]
     fn number(&mut self, topic: Topic, context: usize, value: u64) -> u64 {
         let table = topic.table(context);
-        let class = self.coder.symbol(&self.model.topics[table].table, class_of(value));
+        let class = self.coder.early_symbol(&self.model.topics[table].table, class_of(value));
         if C::ENCODES
             && let Some(samples) = &mut self.samples
         {
@@ -73,7 +73,7 @@ impl<C: Coder> Codec<'_, C> {
     }
 
     /// A number that may not be above `most`.
-    #[inline]
+    #[inline(always)]
     fn at_most(
         &mut self,
         topic: Topic,
@@ -89,7 +89,7 @@ impl<C: Coder> Codec<'_, C> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn flag(&mut self, topic: Topic, context: usize, value: bool) -> bool {
         self.number(topic, context, value.into()) != 0
     }

@@ -97,28 +97,17 @@ impl<C: Coder> Codec<'_, C> {
         };
         self.book(Account::Entities);
         let mut flat = Flat::default();
-        let [mut bases, mut olders, mut news] =
-            [against.base, against.older, new].map(|row| row.records(schema));
-        for &component in components {
-            let layout = schema.layout(component);
-            let new = news.seek(component).unwrap_or_else(|| layout.zero());
-            let Some(base) = bases.seek(component) else {
-                self.record(
-                    layout,
-                    Against::only(Case::Zero, layout.zero(), against.timing),
-                    new,
-                    &mut flat,
-                )?;
-                continue;
-            };
-            let older = olders.seek(component).unwrap_or(base);
-            let context = || 2 * usize::from(component) + usize::from(base != older);
-            if components.len() == 1 || self.flag(Topic::ComponentChanged, context(), new != base) {
-                self.book(Account::Entities);
-                self.record(layout, against.with(base, older), new, &mut flat)?;
-            } else if !C::ENCODES {
-                flat.push(base);
+        if !reshaped && against.older.same_shape(against.base) {
+            let new = if C::ENCODES { new } else { against.base };
+            let [mut bases, mut olders, mut news] =
+                [against.base.flat.all(), against.older.flat.all(), new.flat.all()];
+            for &component in components {
+                let layout = schema.layout(component);
+                let against = against.with(bases.split_off(layout), olders.split_off(layout));
+                self.held(component, components.len(), against, news.split_off(layout), &mut flat)?;
             }
+        } else {
+            self.unaligned(components, against, new, &mut flat)?;
         }
         if C::ENCODES {
             return self.check_length().map(|()| None);
@@ -129,6 +118,58 @@ impl<C: Coder> Codec<'_, C> {
         }
         self.allocate(row.own_bytes())?;
         Ok(Some(Arc::new(row)))
+    }
+
+    /// Codes the components of a row that are not just those of its baselines.
+    fn unaligned(
+        &mut self,
+        components: &[u16],
+        against: Against<'_, &Row>,
+        new: &Row,
+        out: &mut Flat,
+    ) -> Result<(), Malformed> {
+        let schema = self.schema;
+        let [mut bases, mut olders, mut news] =
+            [against.base, against.older, new].map(|row| row.records(schema));
+        for &component in components {
+            let layout = schema.layout(component);
+            let new = news.seek(component).unwrap_or_else(|| layout.zero());
+            match bases.seek(component) {
+                Some(base) => {
+                    let against = against.with(base, olders.seek(component).unwrap_or(base));
+                    self.held(component, components.len(), against, new, out)?;
+                }
+                None => self.record(
+                    layout,
+                    Against::only(Case::Zero, layout.zero(), against.timing),
+                    new,
+                    out,
+                )?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Codes a component that the baseline has too, of a row with so many.
+    #[inline(always)]
+    fn held(
+        &mut self,
+        component: u16,
+        components: usize,
+        against: Against<'_, Record<'_>>,
+        new: Record<'_>,
+        out: &mut Flat,
+    ) -> Result<(), Malformed> {
+        let context = 2 * usize::from(component) + usize::from(against.base.differs(against.older));
+        let changed = C::ENCODES && new.differs(against.base);
+        if components == 1 || self.flag(Topic::ComponentChanged, context, changed) {
+            self.book(Account::Entities);
+            return self.record(self.schema.layout(component), against, new, out);
+        }
+        if !C::ENCODES {
+            out.push(against.base);
+        }
+        Ok(())
     }
 
     /// Whether the client owns the entity, and which components it has.
@@ -163,7 +204,7 @@ impl<C: Coder> Codec<'_, C> {
         let lanes = against.with(against.base.lanes, against.older.lanes);
         self.lanes(sheet_of(layout.id, against.case), Some(layout.id), lanes, new.lanes);
         if !C::ENCODES {
-            out.lanes.extend_from_slice(&self.work.lanes);
+            out.lanes.extend(self.work.lanes[..new.lanes.len()].iter().copied());
         }
         if layout.parts.is_empty() { Ok(()) } else { self.parts(layout, against, new, out) }
     }
@@ -182,16 +223,16 @@ impl<C: Coder> Codec<'_, C> {
             samples.record(sheet, [new, against.base, against.older], against.timing);
         }
         let (sheet, work) = (&*self.model.sheets[sheet], &mut *self.work);
-        work.lanes.clear();
-        work.lanes.extend(against.base.iter().copied());
-        work.surprises.clear();
-        work.surprises.resize(new.len(), 0);
-        let progress = Progress {
-            kinds: &sheet.kinds,
-            now: &mut work.lanes,
-            surprises: &mut work.surprises,
-            against,
-        };
+        let len = against.base.len();
+        if work.lanes.len() < len {
+            work.lanes.resize(len, 0);
+            work.surprises.resize(len, 0);
+        }
+        let (now, surprises) = (&mut work.lanes[..len], &mut work.surprises[..len]);
+        now.copy_from_slice(against.base);
+        surprises.fill(0);
+        let against = against.with(against.base, &against.older[..len]);
+        let progress = Progress { kinds: &sheet.kinds[..len], now, surprises, against };
         for lane in sheet.order.iter().map(|&lane| lane as usize) {
             let (value, surprise) = sheet.lanes[lane].code(self.coder, &progress, lane, new[lane]);
             (progress.now[lane], progress.surprises[lane]) = (value, surprise);

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use super::Codec;
 use super::record::Against;
 use crate::schema::Entity;
-use crate::snapshot::frame::Baseline;
+use crate::snapshot::baseline::Baseline;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Case;
 use crate::snapshot::model::topic::Topic;

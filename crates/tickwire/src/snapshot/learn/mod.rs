@@ -6,6 +6,7 @@
 mod contexts;
 mod predictor;
 mod privacy;
+mod replay;
 mod samples;
 mod spelling;
 mod study;
@@ -13,6 +14,7 @@ mod study;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use self::replay::{CHECK_UP_RECORDS, check_up};
 pub(super) use self::samples::Samples;
 use self::study::Study;
 use super::MAX_MODEL_CELLS;
@@ -28,6 +30,10 @@ const FIRST_STUDY: u64 = 48;
 const GROWTH: u64 = 3;
 /// The most snapshots between two studies of a busy sheet whose model still fits.
 const MAX_REST: u64 = 9600;
+/// The snapshots between two check-ups of a resting sheet.
+const CHECK_UP_INTERVAL: u64 = 128;
+/// The game has changed if a record costs this many times what it did, and this many bits more.
+const ALARM: (f64, f64) = (1.5, 2.0);
 /// A study that saves less than this part shows that the model still fits.
 const SETTLED: f64 = 0.08;
 /// The fewest snapshots between two models.
@@ -61,6 +67,9 @@ struct Schedule {
     taken: u64,
     snapshot: u64,
     rest: u64,
+    /// What a record cost after the last study, and the snapshot at which to check that again.
+    bits: f64,
+    check_up: u64,
 }
 
 impl Learner {
@@ -73,7 +82,13 @@ impl Learner {
             snapshots: 0,
             next_review: MIN_MODEL_LIFE,
             schedules: vec![
-                Schedule { taken: FIRST_STUDY, snapshot: 0, rest: 0 };
+                Schedule {
+                    taken: FIRST_STUDY,
+                    snapshot: 0,
+                    rest: 0,
+                    bits: 0.0,
+                    check_up: 0
+                };
                 untrained.sheets.len()
             ],
             due: VecDeque::new(),
@@ -91,10 +106,18 @@ impl Learner {
     pub fn advance(&mut self) {
         self.snapshots += 1;
         for sheet in self.samples.end_snapshot() {
-            let schedule = &mut self.schedules[sheet];
-            if self.samples.windows[sheet].taken >= schedule.taken
-                && self.snapshots >= schedule.snapshot
-            {
+            let (schedule, window) = (&mut self.schedules[sheet], &self.samples.windows[sheet]);
+            if window.taken < schedule.taken {
+                continue;
+            }
+            let mut is_due = self.snapshots >= schedule.snapshot;
+            if !is_due && self.snapshots >= schedule.check_up && self.credit > 0 {
+                schedule.check_up = self.snapshots + CHECK_UP_INTERVAL;
+                self.credit -= (16 * CHECK_UP_RECORDS * window.columns.len()) as isize;
+                is_due =
+                    check_up(&self.draft.sheets[sheet], window) > ALARM.0 * schedule.bits + ALARM.1;
+            }
+            if is_due {
                 schedule.taken = u64::MAX;
                 self.due.push_back(sheet);
             }
@@ -136,6 +159,7 @@ impl Learner {
         let settled = !growing && gain < SETTLED * cost;
         schedule.rest = if settled { (3 * schedule.rest).clamp(MAX_REST / 9, MAX_REST) } else { 0 };
         schedule.snapshot = self.snapshots + schedule.rest;
+        schedule.bits = check_up(&sheet, window);
         if gain > 0.0 {
             let old = std::mem::replace(&mut self.draft.sheets[sheet_index], Arc::new(sheet));
             if self.draft.cells() <= MAX_MODEL_CELLS {

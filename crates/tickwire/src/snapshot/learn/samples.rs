@@ -1,11 +1,11 @@
 //! A sample of what was coded lately.
 
-use super::privacy::veil;
+use super::privacy::{VEILED, veil};
 use crate::schema::Schema;
 use crate::schema::layout::LaneKind;
 use crate::snapshot::model::predict::{Scene, Timing};
 use crate::snapshot::model::topic::TOPIC_TABLES;
-use crate::snapshot::model::{CASES, Model, sheet_of};
+use crate::snapshot::model::{CASES, Model, Sheet, sheet_of};
 use crate::snapshot::{MAX_SAMPLE_BYTES, MAX_WINDOW_BYTES};
 use crate::wire::table::CLASSES;
 
@@ -107,6 +107,27 @@ impl Window {
 
     pub fn is_private(&self, lane: usize) -> bool {
         self.private.binary_search(&lane).is_ok()
+    }
+
+    /// At most `most` of its records, evenly spread.
+    pub fn excerpt(&self, most: usize) -> Self {
+        let step = self.len().div_ceil(most).max(1);
+        Self {
+            columns: self
+                .columns
+                .iter()
+                .map(|column| column.iter().step_by(step).copied().collect())
+                .collect(),
+            timings: self.timings.iter().step_by(step).copied().collect(),
+            private: self.private.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// The kinds of a sheet's lanes as this window holds them.
+    pub fn kinds(&self, sheet: &Sheet) -> Vec<LaneKind> {
+        let kind = |(lane, &kind)| if self.is_private(lane) { VEILED } else { kind };
+        sheet.kinds.iter().enumerate().map(kind).collect()
     }
 
     fn take(&mut self, lanes: [&[u64]; 3], timing: &Timing, room: &mut usize) {

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use super::contexts::{Candidate, split};
 use super::predictor::Helpers;
 use super::privacy::{VEILED, may_name};
+use super::replay::replay;
 use super::samples::{Evidence, Window, frequent, thin};
 use super::spelling::Changes;
 use crate::schema::layout::LaneKind;
 use crate::snapshot::model::alphabet::{Alphabet, Spelling};
 use crate::snapshot::model::feature::{Feature, GRAINS, Grain, MAX_VALUES};
 use crate::snapshot::model::histogram::level;
-use crate::snapshot::model::lane::{LaneModel, LaneRules, expectation};
+use crate::snapshot::model::lane::{LaneModel, LaneRules};
 use crate::snapshot::model::predict::{Basis, Predictor, difference};
 use crate::snapshot::model::{Sheet, patch};
-use crate::wire::table::{CERTAIN, log2};
 
 /// The most lanes that are tried as help for another, which bounds the work on one lane.
 const MAX_HELPERS: usize = 64;
@@ -68,9 +68,7 @@ impl Study {
             cost: 0.0,
             stage: Stage::Survey,
             next: 0,
-            kinds: (0..lanes)
-                .map(|lane| if window.is_private(lane) { VEILED } else { sheet.kinds[lane] })
-                .collect(),
+            kinds: window.kinds(sheet),
             coded: vec![false; lanes],
             surprises: vec![Vec::new(); lanes],
             varying: Vec::new(),
@@ -275,31 +273,6 @@ impl Study {
         };
         (rules, bits, effort + change.effort + value.effort)
     }
-}
-
-/// What a model spends on a lane of the window, and how surprising it finds each record.
-fn replay(evidence: &Evidence<'_>, lane: usize, model: &LaneModel) -> (f64, Vec<u8>) {
-    let mut bits = 0.0;
-    let surprises =
-        evidence.records().zip(&evidence.window.columns[lane]).map(|(record, &[new, base, _])| {
-            let scene = evidence.at(record);
-            let drift = model.rules.predictor.drift(&scene, lane);
-            let chance = f64::from(model.chance(&scene, lane, drift)) / f64::from(CERTAIN);
-            bits -= log2(if new == base { 1.0 - chance } else { chance });
-            if new == base {
-                return 0;
-            }
-            let Some(table) =
-                model.table(&scene, lane, drift).filter(|_| !evidence.window.is_private(lane))
-            else {
-                return 1;
-            };
-            let spelling = model.rules.alphabet.spell(expectation(&scene, lane, drift), new);
-            bits += table.bits(spelling.symbol) + spelling.choice_bits();
-            model.rules.alphabet.surprise(spelling.symbol)
-        });
-    let surprises = surprises.collect();
-    (bits, surprises)
 }
 
 /// Those of the features that are not the same in every record.

@@ -59,6 +59,32 @@ impl Spelling {
     }
 }
 
+/// The errors that are looked up lie this near to zero.
+const SMALL: i64 = 32;
+
+/// What an alphabet works out for small errors, looked up.
+#[derive(Debug)]
+pub(in crate::snapshot) struct Shortcuts {
+    /// By error, from minus [`SMALL`]: the symbol, the bits of its choice, the choice, the surprise.
+    /// Empty for an alphabet that has no classes for them all.
+    small: Box<[[u8; 4]]>,
+}
+
+impl Shortcuts {
+    pub fn new(alphabet: &Alphabet) -> Self {
+        let shortcut = |error| {
+            let Spelling { symbol, last, choice } = alphabet.spell_error(error)?;
+            Some([
+                symbol.try_into().ok()?,
+                bit_length(last),
+                choice as u8,
+                alphabet.surprise(symbol),
+            ])
+        };
+        Self { small: (-SMALL..SMALL).map(shortcut).collect::<Option<_>>().unwrap_or_default() }
+    }
+}
+
 impl Alphabet {
     pub fn plain(kind: LaneKind) -> Self {
         Self { kind, grid: 1.0, common_values: Vec::new(), common_errors: Vec::new() }
@@ -126,7 +152,7 @@ impl Alphabet {
                     .then(|| steps.wrapping_sub(self.expected_steps(expected)))?
             }
         };
-        Some(if expected.falling { error.wrapping_neg() } else { error })
+        Some(std::hint::select_unpredictable(expected.falling, error.wrapping_neg(), error))
     }
 
     #[inline(always)]
@@ -183,29 +209,28 @@ impl Alphabet {
 
     #[inline(always)]
     pub fn spell(&self, expected: Expectation, value: u64) -> Spelling {
-        let symbol = |symbol| Spelling { symbol, last: 0, choice: 0 };
         let error = self.grid_error(expected, value);
         if error != Some(0)
-            && let Some(at) = self.common_values.iter().position(|&common| common == value)
+            && let Some(symbol) = self.common_values.iter().position(|&common| common == value)
         {
-            return symbol(at);
+            return Spelling { symbol, last: 0, choice: 0 };
         }
-        if let Some(error) = error {
-            if let Some(at) = self.common_errors.iter().position(|&common| common == error) {
-                return symbol(self.common_values.len() + at);
-            }
-            let class = class_of(error.unsigned_abs());
-            let signed_class = 2 * class - usize::from(error > 0);
-            if signed_class < self.grid_classes() {
-                let (first, bits) = class_span(class);
-                return Spelling {
-                    symbol: self.first_class() + signed_class,
-                    last: (1 << bits) - 1,
-                    choice: error.unsigned_abs() - first,
-                };
-            }
+        let spelling = error.and_then(|error| self.spell_error(error));
+        spelling.unwrap_or_else(|| self.spell_off_grid(expected, value))
+    }
+
+    #[inline(always)]
+    fn spell_error(&self, error: i64) -> Option<Spelling> {
+        if let Some(at) = self.common_errors.iter().position(|&common| common == error) {
+            return Some(Spelling { symbol: self.common_values.len() + at, last: 0, choice: 0 });
         }
-        self.spell_off_grid(expected, value)
+        let class = class_of(error.unsigned_abs());
+        let (signed_class, (first, bits)) = (2 * class - usize::from(error > 0), class_span(class));
+        (signed_class < self.grid_classes()).then(|| Spelling {
+            symbol: self.first_class() + signed_class,
+            last: (1 << bits) - 1,
+            choice: error.unsigned_abs() - first,
+        })
     }
 
     fn spell_off_grid(&self, expected: Expectation, value: u64) -> Spelling {
@@ -235,9 +260,32 @@ impl Alphabet {
         }
     }
 
-    /// Codes a value that differs from its baseline. Returns it with its symbol.
+    /// Codes a value that differs from its baseline. Returns it, and how surprising it is.
     #[inline(always)]
     pub fn code<C: Coder>(
+        &self,
+        coder: &mut C,
+        table: &Table,
+        shortcuts: &Shortcuts,
+        expected: Expectation,
+        value: u64,
+    ) -> (u64, u8) {
+        if C::ENCODES
+            && let Some(error) = self.grid_error(expected, value)
+            && let Some(&[symbol, bits, choice, surprise]) =
+                shortcuts.small.get(error.wrapping_add(SMALL).try_into().unwrap_or(usize::MAX))
+            && (self.common_values.is_empty() || error == 0 || !self.common_values.contains(&value))
+        {
+            coder.symbol(table, symbol.into());
+            coder.raw(bits, choice.into());
+            return (value, surprise);
+        }
+        let (value, symbol) = self.code_symbol(coder, table, expected, value);
+        (value, self.surprise(symbol))
+    }
+
+    /// Returns the value with its symbol.
+    fn code_symbol<C: Coder>(
         &self,
         coder: &mut C,
         table: &Table,

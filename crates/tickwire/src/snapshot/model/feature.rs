@@ -98,9 +98,11 @@ pub(in crate::snapshot) fn context(
     lane: usize,
     drift: f64,
 ) -> usize {
-    features
-        .iter()
-        .fold(0, |context, feature| context * feature.len() + feature.of(scene, lane, drift))
+    let mut context = 0;
+    for feature in features {
+        context = context * feature.len() + feature.of(scene, lane, drift);
+    }
+    context
 }
 
 pub(in crate::snapshot) fn contexts(features: &[Feature]) -> usize {

@@ -1,6 +1,6 @@
 //! The model of one lane: whether it changes, and to what.
 
-use super::alphabet::{Alphabet, Expectation};
+use super::alphabet::{Alphabet, Expectation, Shortcuts};
 use super::feature::{Feature, Grain, context, contexts};
 use super::histogram::{blend, blend_chance, weight};
 use super::predict::{Basis, Predictor, Scene};
@@ -34,6 +34,7 @@ pub(in crate::snapshot) struct LaneModel {
     table_of: Box<[u16]>,
     /// The table for all contexts together, then those of single contexts.
     tables: Box<[Table]>,
+    shortcuts: Shortcuts,
 }
 
 impl LaneRules {
@@ -86,7 +87,8 @@ impl LaneModel {
         });
         let table_of = table_of.collect();
         let is_flag = matches!(rules.alphabet.kind, LaneKind::Int { bits: 1, .. });
-        Self { rules, trained: true, is_flag, chances, table_of, tables: tables.into() }
+        let shortcuts = Shortcuts::new(&rules.alphabet);
+        Self { rules, shortcuts, trained: true, is_flag, chances, table_of, tables: tables.into() }
     }
 
     pub fn cells(&self) -> usize {
@@ -101,8 +103,11 @@ impl LaneModel {
     /// The table for the lane's new value, unless that goes without saying.
     #[inline(always)]
     pub fn table(&self, scene: &impl Scene, lane: usize, drift: f64) -> Option<&Table> {
-        let table = || self.table_of[context(&self.rules.value_features, scene, lane, drift)];
-        (!self.is_flag).then(|| &self.tables[usize::from(table())])
+        if self.is_flag {
+            return None;
+        }
+        let table = self.table_of[context(&self.rules.value_features, scene, lane, drift)];
+        Some(&self.tables[usize::from(table)])
     }
 
     /// Codes a lane. Returns its value and how surprising that was.
@@ -119,9 +124,13 @@ impl LaneModel {
             return (base, 0);
         }
         let Some(table) = self.table(scene, lane, drift) else { return (base ^ 1, 1) };
-        let alphabet = &self.rules.alphabet;
-        let (value, symbol) = alphabet.code(coder, table, expectation(scene, lane, drift), value);
-        (value, alphabet.surprise(symbol))
+        self.rules.alphabet.code(
+            coder,
+            table,
+            &self.shortcuts,
+            expectation(scene, lane, drift),
+            value,
+        )
     }
 }
 

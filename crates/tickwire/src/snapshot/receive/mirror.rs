@@ -119,7 +119,9 @@ impl Mirror {
         for (component, record) in new.records(&self.theirs) {
             match before.as_mut().and_then(|before| before.seek(component)) {
                 None => report(component, Difference::Added(record)),
-                Some(before) if before != record => report(component, Difference::Changed(record)),
+                Some(before) if before.differs(record) => {
+                    report(component, Difference::Changed(record))
+                }
                 Some(_) => {}
             }
         }

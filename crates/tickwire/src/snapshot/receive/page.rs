@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 
+use crate::snapshot::baseline::{Baseline, Departures, Ghosts, Version};
 use crate::snapshot::codec::Codec;
 use crate::snapshot::codec::parcel::{ChunkHead, Now};
-use crate::snapshot::frame::{Baseline, Departures, Frame, Ghosts, Version};
+use crate::snapshot::frame::Frame;
 use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::{MAX_VERSIONS, Seq, Stamp};
 use crate::wire::bytes::Malformed;
@@ -73,8 +74,9 @@ impl Page {
     }
 
     /// The state in a snapshot that has just been decoded, and the one to bring up to date with it.
-    pub fn decoded_and_shown(&mut self, seq: Seq) -> (&Frame, &mut Frame) {
-        (self.find(seq).map_or(Frame::EMPTY, |at| &self.kept[at].frame), &mut self.shown)
+    pub fn decoded_and_shown(&mut self, seq: Seq) -> Option<(&mut Frame, &mut Frame)> {
+        let at = self.find(seq).ok()?;
+        Some((&mut self.kept[at].frame, &mut self.shown))
     }
 
     /// Notes that a snapshot has told of these slots. Returns those of which it is the newest news.

@@ -9,9 +9,9 @@ use super::Departure;
 use super::holdings::Holdings;
 use super::page::Page;
 use crate::schema::flat::Part;
+use crate::snapshot::baseline::Departures;
 use crate::snapshot::codec::Codec;
 use crate::snapshot::codec::parcel::{ChunkContext, ChunkHead};
-use crate::snapshot::frame::Departures;
 use crate::snapshot::ledger::Account;
 use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::row::Row;
@@ -22,7 +22,7 @@ use crate::wire::range::{Coder, Decoder};
 use crate::world::World;
 
 /// The most that a chunk adds beside its rows: a frame, its ghosts and their bookkeeping.
-const CHUNK_BYTES: usize = 2 * SLOTS * size_of::<Arc<Row>>() + 512;
+const CHUNK_BYTES: usize = 4 * SLOTS * size_of::<Arc<Row>>() + 1024;
 
 /// A chunk of snapshot `seq` named nothing older than `floor`, so no later one will.
 #[derive(Debug)]
@@ -89,13 +89,19 @@ impl State {
     fn show(&mut self, head: &ChunkHead, stamp: Stamp, why: &Departures, world: &mut World) {
         let Some(page) = self.pages.get_mut(&head.page) else { return };
         let newest = page.confirm(head.slots, stamp);
-        let (decoded, shown) = page.decoded_and_shown(stamp.seq);
-        for slot in (decoded.differences(shown) & newest).iter() {
-            let (new, place) = (decoded.get(slot), (head.page, slot));
-            if let Some(old) = shown
-                .set(slot, new.cloned())
-                .filter(|old| new.is_none_or(|new| new.entity != old.entity))
-            {
+        let Some((decoded, shown)) = page.decoded_and_shown(stamp.seq) else { return };
+        let changed = decoded.differences(shown) & newest;
+        shown.warm(changed);
+        for slot in changed.iter() {
+            let (old, new, place) = (shown.get(slot), decoded.get(slot), (head.page, slot));
+            let stays = old.zip(new).filter(|(old, new)| old.entity == new.entity);
+            // A change is decoded anew in each snapshot until it is acknowledged. Keeping one copy
+            // lets later frames see at a glance that the entity rests.
+            if stays.is_some_and(|(old, new)| old.same_state(new)) {
+                decoded.set(slot, old.cloned());
+                continue;
+            }
+            if let Some(old) = old.filter(|_| stays.is_none()) {
                 let gone = match (why.moved.contains(slot), why.hidden.contains(slot)) {
                     (true, _) => Gone::ToAnotherSlot,
                     (_, true) => Gone::Away(Departure::OutOfView),
@@ -104,6 +110,7 @@ impl State {
                 self.holdings.leave(world, place, old.entity, gone, stamp);
             }
             new.into_iter().for_each(|new| self.holdings.arrive(world, place, new, stamp));
+            shown.set(slot, new.cloned());
         }
         page.enforce_limit();
         self.named.push(head.page);

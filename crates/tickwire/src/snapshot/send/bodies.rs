@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::page::{Run, Sent};
 use crate::snapshot::Seq;
-use crate::snapshot::frame::{Departures, Frame, Ghosts};
+use crate::snapshot::baseline::{Departures, Ghosts};
 use crate::snapshot::mask::Mask;
 use crate::snapshot::view::edition::Edition;
 
@@ -51,12 +51,7 @@ impl Key {
 
     #[inline]
     fn matches(&self, other: &Self) -> bool {
-        let same = |a: &Frame, b: &Frame| {
-            a.live() == b.live() && (a.live().is_empty() || a.differences(b).is_empty())
-        };
-        self.slots == other.slots
-            && self.why == other.why
-            && same(self.ghosts.frame(), other.ghosts.frame())
+        self.slots == other.slots && self.why == other.why && self.ghosts.is_same(&other.ghosts)
     }
 }
 

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::link::{Flight, Latest, Link};
 use super::packer::{Bench, Order, Outcome, Packer};
+use super::pages::Commons;
 use super::plan::{Pages, Plan};
 use super::{Outlet, Settings};
 use crate::limits::MAX_PARCEL;
 use crate::schema::Schema;
 use crate::snapshot::learn::Samples;
+use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Model;
 use crate::snapshot::view::edition::Edition;
 use crate::snapshot::view::{Marks, Replica};
@@ -31,6 +35,7 @@ pub(super) struct Composer {
     /// There is more than one client.
     pub share: bool,
     pub bench: Bench,
+    pub commons: Commons,
     plan: Plan,
     marks: Marks,
     editions: Vec<(u32, Arc<Edition>)>,
@@ -47,6 +52,7 @@ impl Composer {
             stamp: Stamp::default(),
             share: false,
             bench: Bench::default(),
+            commons: Commons::default(),
             plan: Plan::default(),
             marks: Marks::default(),
             editions: Vec::new(),
@@ -62,6 +68,7 @@ impl Composer {
         mut samples: Option<&mut Samples>,
         outlet: &mut impl Outlet,
     ) -> usize {
+        link.pages.warm(link.busy.iter().copied());
         self.look(link, world);
         let dirty = link.tidy();
         if budget < MIN_BUDGET || link.has_too_much_in_flight(self.stamp.seq) {
@@ -99,16 +106,18 @@ impl Composer {
         link.sight.update(&self.replica, self.captures, world, &mut self.marks, &mut self.editions);
         let mut entities = 0;
         for (number, edition) in self.editions.drain(..) {
-            if edition.live().is_empty() && !link.pages.contains_key(&number) {
+            if edition.live().is_empty() && link.pages.get(number).is_none() {
                 continue;
             }
-            let page = link.pages.entry(number).or_default();
-            let was_clean = page.dirty.is_empty();
-            page.show(edition, |row| link.sight.departure(&self.replica, &self.marks, row));
-            if was_clean {
+            let why = |old: &Edition, vacated| {
+                link.sight.departures(&self.replica, &self.marks, old, vacated)
+            };
+            if link.pages.show(number, edition, why, &mut self.commons) {
                 link.busy.push(number);
             }
-            if link.join.is_none() {
+            if link.join.is_none()
+                && let Some(page) = link.pages.get_mut(number)
+            {
                 page.unjoined = page.edition.live();
                 entities += page.unjoined.len();
             }
@@ -123,7 +132,7 @@ impl Composer {
         limit: usize,
         mut samples: Option<&mut Samples>,
     ) -> Outcome {
-        let grouped = link.busy.iter().any(|number| !link.pages[number].edition.groups.is_empty());
+        let grouped = link.busy.iter().any(|&number| !link.pages[number].edition.groups.is_empty());
         // One parcel arrives whole anyway, and keeping groups apart costs bytes.
         let simple = (!grouped || self.plan.complete).then(|| {
             self.pack_as_planned(
@@ -142,7 +151,7 @@ impl Composer {
             let parcels = self.bench.packed.iter().filter(|packed| !packed.reliable);
             let pieces = parcels.flat_map(|parcel| &self.bench.pieces[parcel.pieces.clone()]);
             let slots: usize =
-                pieces.map(|piece| (piece.slots & link.pages[&piece.page].dirty).len()).sum();
+                pieces.map(|piece| (piece.slots & link.pages[piece.page].dirty).len()).sum();
             if slots > 0 {
                 link.slot_bytes += (outcome.bytes as f32 / slots as f32 - link.slot_bytes) / 2.0;
             }
@@ -179,15 +188,22 @@ impl Composer {
         let Bench { packed, bytes, pieces, .. } = &mut self.bench;
         for packed in packed.drain(..) {
             let (tag, bytes, pieces) =
-                (link.new_tag(), &bytes[packed.bytes], &pieces[packed.pieces]);
-            for piece in pieces {
-                let Some(page) = link.pages.get_mut(&piece.page) else { continue };
-                page.send(tag, self.stamp, piece.slots);
+                (link.new_tag(), &bytes[packed.bytes], &mut pieces[packed.pieces]);
+            pieces.sort_unstable_by_key(|piece| piece.page);
+            let mut pages = SmallVec::new();
+            for pieces in pieces.chunk_by(|a, b| a.page == b.page) {
+                let (number, slots) = (
+                    pieces[0].page,
+                    pieces.iter().fold(Mask::EMPTY, |all, piece| all | piece.slots),
+                );
+                let commons = (self.share && number % 2 == 0).then_some(&mut self.commons);
+                pages.extend(
+                    link.pages.send(number, self.stamp, slots, commons).map(|part| (number, part)),
+                );
                 if packed.reliable && self.settings.await_large {
-                    page.locked |= piece.slots;
+                    link.pages.get_mut(number).into_iter().for_each(|page| page.locked |= slots);
                 }
             }
-            let pages = pieces.iter().map(|piece| piece.page).collect();
             let flight =
                 Flight { tag, stamp: self.stamp, pages, names: packed.names, bytes: bytes.len() };
             if packed.reliable {

@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::page::PageLink;
+use super::page::{PageLink, Ticket};
+use super::pages::{Commons, PageLinks};
 use super::{Outlet, Standing};
 use crate::snapshot::codec::names::KnownNames;
 use crate::snapshot::codec::parcel::MAX_ANCHOR_AGE;
@@ -24,9 +24,16 @@ use crate::transport::{ClientId, Fate};
 pub(super) struct Flight {
     pub tag: u64,
     pub stamp: Stamp,
-    pub pages: SmallVec<[u32; 12]>,
+    /// Each with its part of that page.
+    pub pages: SmallVec<[(u32, u16); 12]>,
     pub names: Vec<u16>,
     pub bytes: usize,
+}
+
+impl Flight {
+    fn tickets(&self) -> impl Iterator<Item = (u32, Ticket)> {
+        self.pages.iter().map(|&(number, part)| (number, Ticket { seq: self.stamp.seq, part }))
+    }
 }
 
 /// The latest snapshot that a client was sent.
@@ -55,7 +62,7 @@ pub(super) struct Models {
 pub(super) struct Link {
     pub client: ClientId,
     pub sight: Sight,
-    pub pages: HashMap<u32, PageLink>,
+    pub pages: PageLinks,
     /// The pages that may have changes, ascending.
     pub busy: Vec<u32>,
     /// Pages that are empty, oldest first.
@@ -84,7 +91,7 @@ impl Link {
         Self {
             client,
             sight: Sight::new(client),
-            pages: HashMap::default(),
+            pages: PageLinks::default(),
             busy: Vec::new(),
             spent: VecDeque::new(),
             models: Models {
@@ -117,7 +124,7 @@ impl Link {
     /// Forgets what the client has, tells it to do the same, and waits for it to be ready.
     pub fn reset(&mut self, first: Seq, map: Option<&str>, outlet: &mut impl Outlet) {
         self.sight = Sight::new(self.client);
-        self.pages = HashMap::default();
+        self.pages = PageLinks::default();
         self.busy.clear();
         self.spent.clear();
         self.parcels.clear();
@@ -167,7 +174,7 @@ impl Link {
     }
 
     /// Takes the fates that one update brought. `seq` is the next snapshot.
-    pub fn settle(&mut self, fates: &mut [Fate], seq: Seq) {
+    pub fn settle(&mut self, fates: &mut [Fate], seq: Seq, commons: &mut Commons) {
         let tag = |fate: &Fate| match *fate {
             Fate::Delivered(tag) | Fate::Lost(tag) => tag,
         };
@@ -189,13 +196,13 @@ impl Link {
                 let timely = self
                     .newest
                     .is_some_and(|newest| flight.stamp.seq + REORDER_WINDOW > newest.seq);
-                self.settle_parcel(flight, delivered && timely);
+                self.settle_parcel(flight, delivered && timely, commons);
             } else if let Some(at) = self.large.iter().position(|flight| flight.tag == tag) {
                 let flight = self.large.remove(at);
-                for number in &flight.pages {
-                    self.pages.get_mut(number).into_iter().for_each(|page| page.unlock(tag));
+                for (number, ticket) in flight.tickets() {
+                    self.pages.get_mut(number).into_iter().for_each(|page| page.unlock(ticket));
                 }
-                self.settle_pages(flight, delivered);
+                self.settle_pages(flight, delivered, commons);
             } else if let Some((_, model)) =
                 self.models.next.take_if(|(model_tag, _)| *model_tag == tag)
             {
@@ -210,7 +217,7 @@ impl Link {
         }
     }
 
-    fn settle_parcel(&mut self, flight: Flight, delivered: bool) {
+    fn settle_parcel(&mut self, flight: Flight, delivered: bool, commons: &mut Commons) {
         if delivered && flight.stamp.seq >= self.models.since {
             self.models.free_at.get_or_insert(flight.stamp.seq + REORDER_WINDOW);
         }
@@ -219,13 +226,13 @@ impl Link {
         {
             latest.undelivered -= 1;
         }
-        self.settle_pages(flight, delivered);
+        self.settle_pages(flight, delivered, commons);
     }
 
-    fn settle_pages(&mut self, flight: Flight, delivered: bool) {
-        for number in &flight.pages {
-            let joined =
-                self.pages.get_mut(number).map_or(0, |page| page.settle(flight.tag, delivered));
+    fn settle_pages(&mut self, flight: Flight, delivered: bool, commons: &mut Commons) {
+        self.pages.warm(flight.tickets().map(|(number, _)| number));
+        for (number, ticket) in flight.tickets() {
+            let joined = self.pages.settle(number, ticket, delivered, commons);
             if let Some((_, arrived)) = &mut self.join {
                 *arrived += joined;
             }
@@ -239,8 +246,11 @@ impl Link {
         self.busy.sort_unstable();
         self.busy.dedup();
         self.busy.retain(|number| {
-            let Some(page) = self.pages.get_mut(number) else { return false };
-            page.expire();
+            let Some(mut page) = self.pages.get(*number) else { return false };
+            if page.is_expiring() {
+                self.pages.get_mut(*number).into_iter().for_each(PageLink::expire);
+                page = &self.pages[*number];
+            }
             dirty += page.dirty.len();
             if page.is_spent() && !self.spent.contains(number) {
                 self.spent.push_back(*number);
@@ -250,8 +260,8 @@ impl Link {
         while self.spent.len() > MAX_REMEMBERED_PAGES
             && let Some(number) = self.spent.pop_front()
         {
-            if self.pages.get(&number).is_some_and(PageLink::is_spent) {
-                self.pages.remove(&number);
+            if self.pages.get(number).is_some_and(PageLink::is_spent) {
+                self.pages.remove(number);
             }
         }
         dirty

@@ -5,10 +5,10 @@ mod compose;
 mod link;
 mod packer;
 mod page;
+mod pages;
 mod plan;
 
 use std::collections::BTreeMap;
-use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -130,7 +130,7 @@ impl Sender {
 
     pub fn settle(&mut self, client: ClientId, fates: &mut [Fate]) {
         if let Some(link) = self.links.get_mut(&client) {
-            link.settle(fates, self.composer.stamp.seq + 1);
+            link.settle(fates, self.composer.stamp.seq + 1, &mut self.composer.commons);
         }
     }
 
@@ -205,35 +205,33 @@ impl Sender {
         let Self { composer, learner, links, patches, sampled, .. } = self;
         composer.share = links.len() > 1;
         composer.bench.bodies.clear();
-        let (model, stamp, last_sampled) = (learner.model().clone(), composer.stamp, *sampled);
+        let (model, stamp) = (learner.model().clone(), composer.stamp);
+        let mut queue: Vec<_> = links.values_mut().filter(|link| wanted(link, stamp)).collect();
+        if queue.is_empty() {
+            return composer.commons.clear();
+        }
         // The sampled client goes first, so that it is the one to code the bodies that are shared.
-        let mut is_first = true;
-        for clients in [
-            (Excluded(last_sampled), Unbounded),
-            (Unbounded, std::ops::Bound::Included(last_sampled)),
-        ] {
-            for (&client, link) in links.range_mut(clients).filter(|(_, link)| wanted(link, stamp))
-            {
-                link.offer_model(&model, |old| patch_between(patches, old, &model), outlet);
-                let budget = match composer.settings.budget {
-                    Budget::FollowLink => outlet.budget(client, interval),
-                    Budget::Unlimited => usize::MAX,
-                    Budget::AtMost(rate) => {
-                        let share = f64::from(rate) * interval.as_secs_f64();
-                        link.balance = (link.balance + share).min(share + MAX_PARCEL as f64);
-                        outlet.budget(client, interval).min(link.balance as usize)
-                    }
-                };
-                if is_first {
-                    *sampled = client;
+        let turn = queue.partition_point(|link| link.client <= *sampled) % queue.len();
+        queue.swap(0, turn);
+        *sampled = queue[0].client;
+        // Neighbours see the same entities, which are then still in the processor's cache.
+        queue[1..].sort_by_cached_key(|link| link.sight.whereabouts(&composer.replica));
+        let mut samples = Some(&mut learner.samples);
+        for link in queue {
+            link.offer_model(&model, |old| patch_between(patches, old, &model), outlet);
+            let budget = match composer.settings.budget {
+                Budget::FollowLink => outlet.budget(link.client, interval),
+                Budget::Unlimited => usize::MAX,
+                Budget::AtMost(rate) => {
+                    let share = f64::from(rate) * interval.as_secs_f64();
+                    link.balance = (link.balance + share).min(share + MAX_PARCEL as f64);
+                    outlet.budget(link.client, interval).min(link.balance as usize)
                 }
-                let samples = std::mem::take(&mut is_first).then_some(&mut learner.samples);
-                link.balance -= composer.compose(link, world, budget, samples, outlet) as f64;
-            }
+            };
+            link.balance -= composer.compose(link, world, budget, samples.take(), outlet) as f64;
         }
-        if !is_first {
-            learner.advance();
-        }
+        composer.commons.clear();
+        learner.advance();
     }
 }
 

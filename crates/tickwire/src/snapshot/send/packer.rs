@@ -2,17 +2,16 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
-
 use super::bodies::{Bodies, Body, Key};
 use super::page::{PageLink, Run, Sent};
+use super::pages::PageLinks;
 use super::plan::{Piece, Plan};
 use crate::limits::MAX_PARCEL;
 use crate::schema::Schema;
+use crate::snapshot::baseline::{Baseline, Departures};
 use crate::snapshot::codec::names::KnownNames;
 use crate::snapshot::codec::parcel::{ChunkContext, ChunkHead, Ending, MAX_ENDING_BYTES, Now};
 use crate::snapshot::codec::{Codec, Workspace};
-use crate::snapshot::frame::{Baseline, Departures};
 use crate::snapshot::learn::Samples;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::message::ToClient;
@@ -66,7 +65,7 @@ pub(super) struct Order<'a> {
     pub model_place: bool,
     pub untrained: &'a Model,
     pub names: &'a KnownNames,
-    pub pages: &'a HashMap<u32, PageLink>,
+    pub pages: &'a PageLinks,
     pub joining: Option<u8>,
     /// There are other clients to share bodies with.
     pub share: bool,
@@ -150,10 +149,10 @@ impl<'a> Packer<'a> {
         if self.try_add(&[piece]) {
             return true;
         }
-        match self.divide(piece).filter(|_| self.len() < CAPACITY / 2) {
+        match (self.len() < CAPACITY / 2).then(|| self.divide(piece)).flatten() {
             Some(halves) => halves.into_iter().all(|half| self.place_divisible(half, limit)),
             None if self.is_empty() => {
-                let page = &self.order.pages[&piece.page];
+                let page = &self.order.pages[piece.page];
                 self.send_reliably(&[Piece {
                     slots: piece.slots & (page.edition.live() | page.dirty),
                     ..piece
@@ -184,7 +183,7 @@ impl<'a> Packer<'a> {
     }
 
     fn divide(&self, piece: Piece) -> Option<[Piece; 2]> {
-        let page = &self.order.pages[&piece.page];
+        let page = &self.order.pages[piece.page];
         let occupied = piece.slots & (page.edition.live() | page.dirty);
         let middle = occupied.iter().nth(occupied.len() / 2).filter(|_| occupied.len() > 1)?;
         let is_heavy = |&slot: &u8| {
@@ -284,7 +283,7 @@ impl<'a> Packer<'a> {
     fn add(&mut self, pieces: &[Piece], capacity: usize) -> Result<(), Malformed> {
         let Order { pages, stamp, .. } = self.order;
         for piece in pieces {
-            let page = &pages[&piece.page];
+            let page = &pages[piece.page];
             for run in page.runs(piece.slots) {
                 let why = page.departures(&run);
                 let shared = self.shared_body(piece.page, page, &run, why)?;

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::snapshot::frame::{Departures, Ghosts, Version};
+use crate::snapshot::baseline::{Departures, Ghosts, Version};
 use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::row::Row;
-use crate::snapshot::view::Gone;
 use crate::snapshot::view::edition::Edition;
-use crate::snapshot::{Departure, MAX_BASELINE_SENDS, Stamp};
+use crate::snapshot::{MAX_BASELINE_SENDS, Seq, Stamp};
 
 /// An unchanged slot is sent again after this many sends of its page, to keep its baseline.
 const REFRESH_SENDS: u64 = 64;
+/// After this many sends with room for every change, room is expected to last.
+const CALM_SENDS: u64 = 16;
 
 /// The page as it was sent in one snapshot.
 #[derive(Debug, Clone)]
@@ -30,16 +31,23 @@ impl Sent {
     }
 }
 
-#[derive(Debug)]
+/// Names a flight: a page may travel in several parts of one snapshot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Ticket {
+    pub seq: Seq,
+    pub part: u16,
+}
+
+#[derive(Debug, Clone)]
 struct Flight {
-    tag: u64,
+    part: u16,
     sent: Sent,
     slots: Mask,
     /// The slots whose changes the client lacks until this, or a later flight, arrives.
     news: Mask,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Acknowledged {
     sent: Sent,
     /// The slots of which this is the newest acknowledged state, and those of which it is the next.
@@ -55,7 +63,7 @@ pub(super) struct Run<'a> {
     pub older: Option<&'a Sent>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct PageLink {
     pub edition: Arc<Edition>,
     /// The slots whose latest change is in no flight.
@@ -67,25 +75,85 @@ pub(super) struct PageLink {
     /// The slots of the first snapshot that have not arrived yet.
     pub unjoined: Mask,
     /// How strongly each slot claims to be sent, while there is no room for all.
-    pub claims: Option<Box<[f32; SLOTS]>>,
+    claims: Option<Box<[f32; SLOTS]>>,
     why: Departures,
     ever_filled: Mask,
-    flights: Vec<Flight>,
-    acknowledged: Vec<Acknowledged>,
+    flights: SmallVec<[Flight; 4]>,
+    acknowledged: SmallVec<[Acknowledged; 3]>,
     sends: u64,
+    /// The last of those that lacked room.
+    rationed_at: u64,
 }
 
 impl PageLink {
-    pub fn show(&mut self, edition: Arc<Edition>, gone: impl Fn(&Row) -> Gone) {
-        if edition.id == self.edition.id {
-            return;
+    /// Raises the claim of each slot that waits, and hands it to `claimed`.
+    pub fn ration(
+        &mut self,
+        urgency: impl Fn(Option<&Arc<Row>>) -> f32,
+        mut claimed: impl FnMut(u8, f32),
+    ) {
+        self.rationed_at = self.sends;
+        let claims = self.claims.get_or_insert_with(|| Box::new([0.0; SLOTS]));
+        for slot in (self.unsent - self.locked).iter() {
+            claims[usize::from(slot)] += urgency(self.edition.get(slot));
+            claimed(slot, claims[usize::from(slot)]);
         }
-        let (changed, vacated) = edition.since(&self.edition);
-        for slot in vacated.iter() {
-            let gone = self.edition.get(slot).map(|row| gone(row));
-            self.why.hidden.set(slot, gone == Some(Gone::Away(Departure::OutOfView)));
-            self.why.moved.set(slot, gone == Some(Gone::ToAnotherSlot));
-        }
+    }
+
+    /// Reads a little of each cache line.
+    #[inline]
+    pub fn touch(&self) -> u64 {
+        let masks = [self.unsent, self.locked, self.why.hidden, self.ever_filled];
+        let flights = self
+            .flights
+            .iter()
+            .map(|flight| u64::from(flight.part) ^ u64::from(flight.news.contains(0)));
+        let records = self
+            .acknowledged
+            .iter()
+            .map(|record| record.sent.sends ^ u64::from(record.older.contains(0)));
+        let masks = masks.iter().map(|mask| u64::from(mask.contains(0)));
+        masks.chain(flights).chain(records).fold(self.sends, |sum, word| sum ^ word)
+    }
+
+    /// The same for pages that are [alike](Self::is_like).
+    pub fn fingerprint(&self) -> u64 {
+        let flights = self.flights.iter().map(|flight| &flight.sent);
+        let sent = flights.chain(self.acknowledged.iter().map(|record| &record.sent));
+        let mix = |hash: u64, sent: &Sent| hash.rotate_left(5).wrapping_mul(31) ^ sent.stamp.seq;
+        sent.fold(self.flights.len() as u64, mix)
+    }
+
+    /// Whether the two will behave the same from now on.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let plain = |page: &Self| {
+            let calm = (page.sends - page.rationed_at).min(CALM_SENDS);
+            let masks = [page.unsent, page.dirty, page.locked, page.unjoined, page.ever_filled];
+            (page.edition.id, masks, page.why, calm, page.flights.len(), page.acknowledged.len())
+        };
+        let same = |a: &Sent, b: &Sent| {
+            (a.stamp, a.edition.id, self.sends - a.sends)
+                == (b.stamp, b.edition.id, other.sends - b.sends)
+                && a.ghosts.is_same(&b.ghosts)
+        };
+        let mut flights = self.flights.iter().zip(&other.flights);
+        let mut records = self.acknowledged.iter().zip(&other.acknowledged);
+        plain(self) == plain(other)
+            && self.claims == other.claims
+            && flights.all(|(a, b)| {
+                (a.part, a.slots, a.news) == (b.part, b.slots, b.news) && same(&a.sent, &b.sent)
+            })
+            && records
+                .all(|(a, b)| (a.newest, a.older) == (b.newest, b.older) && same(&a.sent, &b.sent))
+    }
+
+    /// Notes why these slots have lost their entities.
+    pub fn explain(&mut self, vacated: Mask, why: Departures) {
+        self.why.hidden = (self.why.hidden - vacated) | why.hidden;
+        self.why.moved = (self.why.moved - vacated) | why.moved;
+    }
+
+    pub fn show(&mut self, edition: Arc<Edition>, changed: Mask) {
         self.unsent |= changed;
         self.dirty |= changed;
         self.edition = edition;
@@ -121,8 +189,9 @@ impl PageLink {
 
     /// What to send so that the client has all that is not locked.
     pub fn everything(&self) -> Mask {
-        // Sending clean slots along keeps a page in one run. Once it is in many, that is too dear.
-        if self.acknowledged.len() <= 6 {
+        // Sending clean slots along keeps a page in one run. Once it is in many that is dear, and
+        // pays only if there will be room from now on.
+        if self.acknowledged.len() <= 6 || self.sends - self.rationed_at >= CALM_SENDS {
             return !self.locked;
         }
         let runs = self.runs(!self.locked).into_iter().map(|run| run.slots);
@@ -152,35 +221,42 @@ impl PageLink {
         self.why.within(replaced | (explained - self.edition.live()))
     }
 
-    /// Notes that these slots leave in the parcel or message with this tag.
-    pub fn send(&mut self, tag: u64, stamp: Stamp, slots: Mask) {
+    /// Notes that these slots leave together. Returns which part of the snapshot that is.
+    pub fn send(&mut self, stamp: Stamp, slots: Mask) -> usize {
         let news = self.unsent & slots;
         self.unsent -= slots;
         self.ever_filled |= self.edition.live() & slots;
+        self.claims.take_if(|_| self.unsent.is_empty());
         if let Some(claims) = &mut self.claims {
             slots.iter().for_each(|slot| claims[usize::from(slot)] = 0.0);
         }
-        let sent = match self.flights.last_mut().filter(|last| last.sent.stamp.seq == stamp.seq) {
-            Some(last) if last.tag == tag => {
-                (last.slots, last.news) = (last.slots | slots, last.news | news);
-                return;
-            }
-            Some(last) => last.sent.clone(),
+        let (part, sent) = match self.flights.last().filter(|last| last.sent.stamp.seq == stamp.seq)
+        {
+            Some(last) => (last.part + 1, last.sent.clone()),
             None => {
                 self.sends += 1;
-                Sent {
-                    stamp,
-                    edition: self.edition.clone(),
-                    ghosts: self.ghosts(),
-                    sends: self.sends,
-                }
+                (
+                    0,
+                    Sent {
+                        stamp,
+                        edition: self.edition.clone(),
+                        ghosts: self.ghosts(),
+                        sends: self.sends,
+                    },
+                )
             }
         };
-        self.flights.push(Flight { tag, sent, slots, news });
+        self.flights.push(Flight { part, sent, slots, news });
+        part.into()
     }
 
     fn ghosts(&self) -> Ghosts {
         let mut ghosts = Ghosts::default();
+        if self.why.hidden.is_empty()
+            && self.acknowledged.iter().all(|record| record.sent.ghosts.frame().live().is_empty())
+        {
+            return ghosts;
+        }
         for Acknowledged { sent, newest, .. } in
             self.acknowledged.iter().filter(|record| !record.newest.is_empty())
         {
@@ -195,20 +271,26 @@ impl PageLink {
         ghosts
     }
 
-    /// Gives up the baselines that the client may soon drop.
+    /// Whether the client may soon drop the oldest baseline.
+    #[inline]
+    pub fn is_expiring(&self) -> bool {
+        let oldest = self.acknowledged.first();
+        oldest.is_some_and(|oldest| self.sends - oldest.sent.sends >= MAX_BASELINE_SENDS)
+    }
+
     pub fn expire(&mut self) {
-        while self
-            .acknowledged
-            .first()
-            .is_some_and(|oldest| self.sends - oldest.sent.sends >= MAX_BASELINE_SENDS)
-        {
+        while self.is_expiring() {
             self.acknowledged.remove(0);
         }
     }
 
+    fn find(&self, Ticket { seq, part }: Ticket) -> Option<usize> {
+        self.flights.iter().position(|flight| (flight.sent.stamp.seq, flight.part) == (seq, part))
+    }
+
     /// Settles a flight. Returns how many slots of the first snapshot it brought.
-    pub fn settle(&mut self, tag: u64, delivered: bool) -> usize {
-        let Some(at) = self.flights.iter().position(|flight| flight.tag == tag) else { return 0 };
+    pub fn settle(&mut self, ticket: Ticket, delivered: bool) -> usize {
+        let Some(at) = self.find(ticket) else { return 0 };
         let Flight { sent, slots, mut news, .. } = self.flights.remove(at);
         if !delivered {
             for later in &mut self.flights[at..] {
@@ -227,8 +309,8 @@ impl PageLink {
     }
 
     /// Ends the wait for a reliable message. Call it before [`PageLink::settle`].
-    pub fn unlock(&mut self, tag: u64) {
-        if let Some(flight) = self.flights.iter_mut().find(|flight| flight.tag == tag) {
+    pub fn unlock(&mut self, ticket: Ticket) {
+        if let Some(flight) = self.find(ticket).map(|at| &mut self.flights[at]) {
             self.locked -= flight.slots;
             // Its slots were not sent meanwhile, so the client has no newer states of them.
             flight.sent.sends = self.sends;

@@ -6,10 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-
-use super::page::PageLink;
-use crate::snapshot::mask::{Mask, SLOTS};
+use super::pages::PageLinks;
+use crate::snapshot::mask::Mask;
 use crate::snapshot::view::{Replica, Sight};
 use crate::world::Group;
 
@@ -45,7 +43,7 @@ struct Claim {
 
 /// A client's pages, and those of them that have changes, ascending.
 pub(super) struct Pages<'a> {
-    pub all: &'a mut HashMap<u32, PageLink>,
+    pub all: &'a mut PageLinks,
     pub busy: &'a [u32],
 }
 
@@ -55,7 +53,7 @@ impl Plan {
         self.pieces.clear();
         self.complete = true;
         for &number in pages.busy {
-            let page = &pages.all[&number];
+            let page = &pages.all[number];
             self.complete &= page.locked.is_empty();
             if !(page.dirty - page.locked).is_empty() {
                 self.pieces.push(Piece { page: number, slots: page.everything() });
@@ -73,17 +71,12 @@ impl Plan {
     ) {
         let near = self.near_distance(pages, count, sight, replica);
         self.claims.clear();
-        for (piece, number) in pages.busy.iter().enumerate() {
+        for (piece, &number) in pages.busy.iter().enumerate() {
             let Some(page) = pages.all.get_mut(number) else { continue };
-            let claims = page.claims.get_or_insert_with(|| Box::new([0.0; SLOTS]));
-            for slot in (page.unsent - page.locked).iter() {
-                let claim = &mut claims[usize::from(slot)];
-                *claim += page
-                    .edition
-                    .get(slot)
-                    .map_or(DEPARTURE_URGENCY, |row| sight.urgency(replica, row, near));
-                self.claims.push(Claim { strength: *claim, piece: piece as u32, slot });
-            }
+            page.ration(
+                |row| row.map_or(DEPARTURE_URGENCY, |row| sight.urgency(replica, row, near)),
+                |slot, strength| self.claims.push(Claim { strength, piece: piece as u32, slot }),
+            );
         }
         if count < self.claims.len() {
             // Neighbours stay together among equals, which keeps a page in few runs.
@@ -102,7 +95,7 @@ impl Plan {
             .for_each(|claim| self.pieces[claim.piece as usize].slots.insert(claim.slot));
         self.complete = true;
         self.pieces.retain_mut(|piece| {
-            let (page, chosen) = (&pages.all[&piece.page], piece.slots);
+            let (page, chosen) = (&pages.all[piece.page], piece.slots);
             self.complete &= chosen == page.dirty;
             piece.slots =
                 if chosen == page.dirty { page.everything() } else { chosen | page.stale() };
@@ -120,7 +113,7 @@ impl Plan {
         replica: &Replica,
     ) -> f32 {
         self.distances.clear();
-        for page in pages.busy.iter().map(|number| &pages.all[number]) {
+        for page in pages.busy.iter().map(|&number| &pages.all[number]) {
             let rows = page.dirty.iter().filter_map(|slot| page.edition.get(slot));
             self.distances.extend(rows.filter_map(|row| sight.distance_squared(replica, row)));
         }
@@ -136,7 +129,7 @@ impl Plan {
     pub fn gather_groups(&mut self, pages: &Pages<'_>) -> bool {
         let mut groups: BTreeMap<Group, Vec<Piece>> = BTreeMap::new();
         for &number in pages.busy {
-            let page = &pages.all[&number];
+            let page = &pages.all[number];
             for &(slot, group) in
                 page.edition.groups.iter().filter(|(slot, _)| page.dirty.contains(*slot))
             {
@@ -151,7 +144,7 @@ impl Plan {
         for members in groups.into_values() {
             let (mut planned, mut locked) = (false, false);
             for member in &members {
-                locked |= !(pages.all[&member.page].locked & member.slots).is_empty();
+                locked |= !(pages.all[member.page].locked & member.slots).is_empty();
                 if let Ok(at) = self.pieces.binary_search_by_key(&member.page, |piece| piece.page) {
                     planned |= !(self.pieces[at].slots & member.slots).is_empty();
                     self.pieces[at].slots -= member.slots;

@@ -63,7 +63,8 @@ impl Edition {
             return;
         }
         self.changed.insert(slot);
-        let old = self.frame.set(slot, row.cloned()).map(|old| old.entity);
+        let old = self.frame.get(slot).map(|old| old.entity);
+        self.frame.set(slot, row.cloned());
         if old != row.map(|row| row.entity) {
             self.cast = self.id;
             if old.is_some() {

@@ -28,11 +28,26 @@ pub(super) struct Point {
 struct Cell {
     key: Key,
     points: Vec<Point>,
+    /// The points that were placed in the round `fresh_in`.
+    fresh: Vec<Point>,
+    fresh_in: u64,
+}
+
+impl Cell {
+    #[inline]
+    fn note(&mut self, point: Point, round: u64) {
+        if std::mem::replace(&mut self.fresh_in, round) != round {
+            self.fresh.clear();
+        }
+        self.fresh.push(point);
+    }
 }
 
 #[derive(Debug)]
 pub(super) struct Grid {
     pub view_distance: f32,
+    /// One for each snapshot.
+    pub round: u64,
     cells: Vec<Cell>,
     unused: Vec<u32>,
     index: HashMap<Key, u32>,
@@ -45,6 +60,7 @@ impl Grid {
         let bounds = [[i32::MAX; 3], [i32::MIN; 3]];
         Self {
             view_distance,
+            round: 0,
             cells: Vec::new(),
             unused: Vec::new(),
             index: HashMap::default(),
@@ -59,12 +75,20 @@ impl Grid {
             .clamp(i32::MIN.into(), i32::MAX.into()) as i32
     }
 
+    /// A place along a curve that fills space, so that near points mostly get near numbers.
+    pub fn order_of(&self, position: [f32; 3]) -> u64 {
+        let cell = position.map(|value| self.coordinate(value).wrapping_add(1 << 15) as u64);
+        let bits = |bit: u32| cell.iter().fold(0, |bits, at| bits << 1 | at >> bit & 1);
+        (0..16).rev().fold(0, |order, bit| order << 3 | bits(bit))
+    }
+
     /// Whether the point is still in its cell. If so, it has been moved there.
     #[inline]
     pub fn shift(&mut self, pin: Pin, room: Option<Room>, position: [f32; 3]) -> bool {
         let key = Key { room, at: position.map(|value| self.coordinate(value)) };
         let cell = &mut self.cells[pin.cell as usize];
         cell.points[pin.index as usize].position = position;
+        cell.note(cell.points[pin.index as usize], self.round);
         cell.key == key
     }
 
@@ -76,11 +100,12 @@ impl Grid {
         }
         let cell = *self.index.entry(key).or_insert_with(|| {
             self.unused.pop().unwrap_or_else(|| {
-                self.cells.push(Cell { key, points: Vec::new() });
+                self.cells.push(Cell { key, points: Vec::new(), fresh: Vec::new(), fresh_in: 0 });
                 self.cells.len() as u32 - 1
             })
         });
-        let Cell { key: cell_key, points } = &mut self.cells[cell as usize];
+        self.cells[cell as usize].note(point, self.round);
+        let Cell { key: cell_key, points, .. } = &mut self.cells[cell as usize];
         *cell_key = key;
         points.push(point);
         Pin { cell, index: points.len() as u32 - 1 }
@@ -88,28 +113,31 @@ impl Grid {
 
     /// Returns the entity that takes over the pin, if any.
     pub fn remove(&mut self, pin: Pin) -> Option<u32> {
-        let Cell { key, points } = &mut self.cells[pin.cell as usize];
+        let Cell { key, points, fresh, .. } = &mut self.cells[pin.cell as usize];
         points.swap_remove(pin.index as usize);
         if points.is_empty() {
             self.index.remove(key);
             self.unused.push(pin.cell);
-            *points = Vec::new();
+            (*points, *fresh) = (Vec::new(), Vec::new());
         }
         points.get(pin.index as usize).map(|point| point.source)
     }
 
-    /// Calls `found` for each entity of the room within `distance` of `centre`.
+    /// Calls `found` for each entity of the room within `distance` of `centre`: for `all`, or for
+    /// those that were placed in this round. It may name one twice.
     #[inline]
     pub fn near(
         &self,
         room: Option<Room>,
         centre: [f32; 3],
         distance: f32,
+        all: bool,
         mut found: impl FnMut(u32),
     ) {
         let mut scan = |cell: &Cell| {
+            let fresh = if cell.fresh_in == self.round { &cell.fresh[..] } else { &[] };
             // Without a branch for each point, which would be mispredicted half the time.
-            for points in cell.points.chunks(64) {
+            for points in if all { &cell.points } else { fresh }.chunks(64) {
                 let inside = |point: &Point| {
                     u64::from(distance_squared(point.position, centre) <= distance * distance)
                 };

@@ -20,6 +20,8 @@ use self::pages::Seat;
 pub(super) use self::replica::Replica;
 use self::replica::{Exceptions, Spot};
 use super::Departure;
+use super::baseline::Departures;
+use super::mask::Mask;
 use super::row::Row;
 use crate::transport::ClientId;
 use crate::world::viewer::{Focus, Viewer};
@@ -92,9 +94,10 @@ impl Sight {
         pages.dedup();
         for page in pages {
             let edition = self.shared_edition(replica, exceptions, page);
+            let same_cast = in_step && exceptions.is_none() && edition.cast != edition.id;
             if edition.live().is_empty() {
                 self.visible.remove(&page);
-            } else {
+            } else if !same_cast {
                 self.visible.insert(page);
             }
             out.push((2 * page, edition));
@@ -103,7 +106,8 @@ impl Sight {
         self.look(replica, world, viewer);
         let distance =
             viewer.distance.or(replica.grid.as_ref().map(|grid| grid.view_distance)).unwrap_or(0.0);
-        let outlook = Outlook { centre: self.centre, distance, rooms: &self.rooms, exceptions };
+        let outlook =
+            Outlook { centre: self.centre, distance, rooms: &self.rooms, exceptions, in_step };
         self.nearby.update(replica, &outlook, marks, |page, edition| {
             out.push((2 * page + 1, edition.clone()))
         });
@@ -154,8 +158,29 @@ impl Sight {
         Arc::new(own)
     }
 
-    /// Why a row that the client had is gone from its slot. Call it right after [`Sight::update`].
-    pub fn departure(&self, replica: &Replica, marks: &Marks, row: &Row) -> Gone {
+    /// Why the rows of some slots are gone from them. Call it right after [`Sight::update`].
+    pub fn departures(
+        &self,
+        replica: &Replica,
+        marks: &Marks,
+        old: &Edition,
+        vacated: Mask,
+    ) -> Departures {
+        let mut why = Departures::default();
+        for slot in vacated.iter() {
+            let gone = old.get(slot).map(|row| self.departure(replica, marks, row));
+            why.hidden.set(slot, gone == Some(Gone::Away(Departure::OutOfView)));
+            why.moved.set(slot, gone == Some(Gone::ToAnotherSlot));
+        }
+        why
+    }
+
+    /// Close for clients that look from close by.
+    pub fn whereabouts(&self, replica: &Replica) -> u64 {
+        replica.grid.as_ref().zip(self.centre).map_or(0, |(grid, centre)| grid.order_of(centre))
+    }
+
+    fn departure(&self, replica: &Replica, marks: &Marks, row: &Row) -> Gone {
         let entry = &replica.entries[row.source as usize];
         let still_seen = match replica.spot(row.source) {
             _ if entry.entity != row.entity => return Gone::Away(Departure::Destroyed),

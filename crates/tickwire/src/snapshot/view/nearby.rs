@@ -1,6 +1,9 @@
 //! The entities that one client sees by distance, in pages of its own.
 //!
 //! Slots are the client's own because naming 50 movers among 50,000 would cost more than their moves.
+//!
+//! Distances count from an anchor, which moves to the client only once that has strayed from it.
+//! Until then, an entity that has not changed needs no look.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -16,8 +19,11 @@ use crate::snapshot::row::Row;
 use crate::snapshot::{MAX_PAGES, MAX_REMEMBERED_NEARBY};
 use crate::world::Room;
 
-/// An entity in view stays until it is this much further away than the view distance.
-const MARGIN: f32 = 1.1;
+/// In view distances: how far a client strays from its anchor, and how far from the anchor an entity
+/// enters and leaves. So it is always seen within one, and never beyond 1.1.
+const SLACK: f32 = 0.02;
+const ENTER: f32 = 1.0 + SLACK;
+const LEAVE: f32 = 1.1 - SLACK;
 
 /// Where a client looks from, and what it may see.
 pub(super) struct Outlook<'a> {
@@ -25,14 +31,18 @@ pub(super) struct Outlook<'a> {
     pub distance: f32,
     pub rooms: &'a BTreeSet<Room>,
     pub exceptions: Option<&'a Exceptions>,
+    /// The last update was for the snapshot before, and for the same rooms.
+    pub in_step: bool,
 }
 
-/// Marks the entities in the view that is being updated. One serves all clients in turn.
+/// Marks the entities that an update has looked at and found in view. One serves all clients in turn.
 #[derive(Debug, Default)]
 pub(in crate::snapshot) struct Marks {
     /// By row of the world.
     rounds: Vec<u32>,
     round: u32,
+    /// The members to look at.
+    due: Vec<u32>,
 }
 
 impl Marks {
@@ -68,6 +78,8 @@ pub(super) struct Nearby {
     members: Vec<Member>,
     pages: Vec<Editor>,
     seats: Seats,
+    /// With the view distance of that time.
+    anchor: Option<([f32; 3], f32)>,
 }
 
 /// Hands out seats, and keeps those of entities that left, where their ghosts are.
@@ -134,8 +146,34 @@ impl Nearby {
         marks: &mut Marks,
         mut changed: impl FnMut(u32, &Arc<Edition>),
     ) {
+        let Outlook { centre, distance, .. } = *outlook;
+        let squared = |share: f32| (share * distance).powi(2);
+        let holds = match (self.anchor, centre) {
+            (Some((anchor, then)), Some(centre)) => {
+                then == distance && distance_squared(anchor, centre) <= squared(SLACK)
+            }
+            (anchor, centre) => anchor.is_none() && centre.is_none(),
+        };
+        let survey = !holds || !outlook.in_step;
+        if survey {
+            self.anchor = centre.map(|centre| (centre, distance));
+        }
+        let outlook = &Outlook { centre: self.anchor.map(|(anchor, _)| anchor), ..*outlook };
+        let is_due = |source| survey | replica.is_fresh(source);
+
         marks.start(replica.entries.len());
-        let reach = outlook.distance * outlook.distance;
+        let mut due = std::mem::take(&mut marks.due);
+        due.resize(self.members.len(), 0);
+        let mut count = 0;
+        for (index, member) in self.members.iter().enumerate() {
+            due[count] = index as u32;
+            count += usize::from(is_due(member.source));
+        }
+        due.truncate(count);
+        let entries =
+            due.iter().map(|&at| &replica.entries[self.members[at as usize].source as usize]);
+        Row::warm(entries.filter_map(|entry| entry.public.as_ref()));
+
         let (pages, seats) = (&mut self.pages, &mut self.seats);
         let mut put = |member: Member, row: Option<&Arc<Row>>| {
             let page = member.seat as usize / SLOTS;
@@ -144,22 +182,23 @@ impl Nearby {
             }
             pages[page].put(member.seat as u8, row, replica.entries[member.source as usize].group);
         };
-        self.members.retain(|&member| {
+        for index in due.iter().rev().map(|&index| index as usize) {
+            let member = self.members[index];
             let present = replica.entries[member.source as usize].entity == member.entity;
-            let row =
-                outlook.row(replica, member.source, reach * MARGIN * MARGIN).filter(|_| present);
+            let row = outlook.row(replica, member.source, squared(LEAVE)).filter(|_| present);
             put(member, row);
             match row {
                 Some(_) => _ = marks.mark(member.source),
-                None => seats.leave(member),
+                None => seats.leave(self.members.swap_remove(index)),
             }
-            row.is_some()
-        });
+        }
+        marks.due = due;
 
         let mut entering = Vec::new();
         let mut consider = |source| {
-            if !marks.contains(source)
-                && let Some(row) = outlook.row(replica, source, reach)
+            if is_due(source)
+                && !marks.contains(source)
+                && let Some(row) = outlook.row(replica, source, squared(ENTER))
                 && marks.mark(source)
             {
                 entering.push(row);
@@ -167,7 +206,7 @@ impl Nearby {
         };
         if let (Some(grid), Some(centre)) = (&replica.grid, outlook.centre) {
             for room in [None].into_iter().chain(outlook.rooms.iter().copied().map(Some)) {
-                grid.near(room, centre, outlook.distance, &mut consider);
+                grid.near(room, centre, ENTER * distance, survey, &mut consider);
             }
         }
         for (spot, _) in outlook

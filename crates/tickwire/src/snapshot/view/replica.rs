@@ -19,6 +19,8 @@ use crate::world::{Group, Room, Visibility, Warning, World};
 
 /// A client that owns this many entities gets the further ones on pages apart.
 const MANY_OWNED: usize = 32;
+/// The rows that are fetched from memory together.
+const BATCH: usize = 64;
 
 /// What every client's view needs of an entity. It is kept small, since views read it often.
 #[derive(Debug, Clone, Default)]
@@ -77,6 +79,8 @@ pub(in crate::snapshot) struct Replica {
     pub(super) exceptions: HashMap<ClientId, Exceptions>,
     quantiser: Quantiser,
     changed: Vec<(u32, bool)>,
+    /// A bit for each entry that changed in this snapshot.
+    fresh: Vec<u64>,
 }
 
 impl Replica {
@@ -92,15 +96,28 @@ impl Replica {
             self.grid = world.view_distance().map(Grid::new);
             self.placements.iter_mut().for_each(|placement| placement.pin = None);
         }
+        self.grid.iter_mut().for_each(|grid| grid.round = seq);
         let mut changed = std::mem::take(&mut self.changed);
         world.changed_rows(&mut changed);
         let rows =
             changed.last().map_or(0, |&(source, _)| source as usize + 1).max(self.entries.len());
         self.entries.resize_with(rows, Entry::default);
         self.placements.resize_with(rows, Placement::default);
-        for (source, reshaped) in changed.drain(..) {
-            self.capture_row(world, source, reshaped, seq);
+        self.fresh.clear();
+        self.fresh.resize(rows.div_ceil(64), 0);
+        for batch in changed.chunks(BATCH) {
+            let placements = batch.iter().map(|&(source, _)| &self.placements[source as usize]);
+            Row::warm(placements.filter_map(|placement| placement.full.as_ref()));
+            let shapes = batch.iter().map(|&(source, _)| {
+                world.replicated_at(source).len()
+                    ^ usize::from(self.entries[source as usize].by_distance)
+            });
+            std::hint::black_box(shapes.sum::<usize>());
+            for &(source, reshaped) in batch {
+                self.capture_row(world, source, reshaped, seq);
+            }
         }
+        changed.clear();
         self.changed = changed;
         self.pages.publish();
         std::mem::take(&mut self.quantiser.warnings)
@@ -118,6 +135,7 @@ impl Replica {
         if !reshaped && same_row(full.as_ref(), self.placements[index].full.as_ref()) {
             return;
         }
+        self.fresh[index / 64] |= 1 << (index % 64);
         self.placements[index].full.clone_from(&full);
         let Some(full) = full else {
             self.unplace(source, seq);
@@ -157,6 +175,12 @@ impl Replica {
         if self.entries[index].has_exceptions || !self.placements[index].exceptions.is_empty() {
             self.capture_exceptions(world, &full, sharing);
         }
+    }
+
+    /// Whether anything about an entity changed in this snapshot.
+    #[inline]
+    pub(super) fn is_fresh(&self, source: u32) -> bool {
+        self.fresh[source as usize / 64] >> (source % 64) & 1 == 1
     }
 
     fn pin(&mut self, point: Point, room: Option<Room>) {

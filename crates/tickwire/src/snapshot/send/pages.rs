@@ -1,0 +1,178 @@
+//! All of one client's pages.
+//!
+//! Clients on like links have a page in the very same state. They hold one copy of it, and each
+//! step from there is worked out once. Otherwise this bookkeeping would be most of a tick.
+
+use std::collections::hash_map::Entry;
+use std::ops::Index;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::page::{PageLink, Ticket};
+use crate::snapshot::Stamp;
+use crate::snapshot::baseline::Departures;
+use crate::snapshot::mask::Mask;
+use crate::snapshot::view::edition::Edition;
+
+#[derive(Debug, Default)]
+pub(super) struct PageLinks(HashMap<u32, Arc<PageLink>>);
+
+/// All that a common step depends on, beside the state that it starts from and the snapshot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+enum Step {
+    /// An edition in which no entity has left.
+    Show(u64),
+    SendAll,
+    Settle(Ticket, bool),
+}
+
+#[derive(Debug)]
+struct Taken {
+    /// Kept so that its address names no other state.
+    _from: Arc<PageLink>,
+    to: Arc<PageLink>,
+    result: usize,
+}
+
+/// What clients have in common, until the end of the next snapshot.
+#[derive(Debug, Default)]
+pub(super) struct Commons {
+    steps: HashMap<(usize, Step), Taken>,
+    /// The states that pages have been sent into, by page and fingerprint.
+    states: HashMap<(u32, u64), Arc<PageLink>>,
+}
+
+impl Commons {
+    pub fn clear(&mut self) {
+        self.steps.clear();
+        self.states.clear();
+    }
+
+    #[inline]
+    fn take(
+        &mut self,
+        page: &mut Arc<PageLink>,
+        step: Step,
+        change: impl FnOnce(&mut Arc<PageLink>, &mut Self) -> usize,
+    ) -> usize {
+        if Arc::strong_count(page) == 1 {
+            return change(page, self);
+        }
+        let key = (Arc::as_ptr(page).addr(), step);
+        if let Some(taken) = self.steps.get(&key) {
+            *page = taken.to.clone();
+            return taken.result;
+        }
+        let (from, result) = (page.clone(), change(page, self));
+        self.steps.insert(key, Taken { _from: from, to: page.clone(), result });
+        result
+    }
+
+    /// Swaps a state for an equal one that another client has.
+    fn merge(&mut self, number: u32, page: &mut Arc<PageLink>) {
+        match self.states.entry((number, page.fingerprint())) {
+            Entry::Occupied(other) if other.get().is_like(page) => *page = other.get().clone(),
+            Entry::Occupied(_) => {}
+            Entry::Vacant(place) => _ = place.insert(page.clone()),
+        }
+    }
+}
+
+impl PageLinks {
+    #[inline]
+    pub fn get(&self, number: u32) -> Option<&PageLink> {
+        self.0.get(&number).map(Arc::as_ref)
+    }
+
+    /// The page as this client's own.
+    pub fn get_mut(&mut self, number: u32) -> Option<&mut PageLink> {
+        self.0.get_mut(&number).map(Arc::make_mut)
+    }
+
+    pub fn remove(&mut self, number: u32) {
+        self.0.remove(&number);
+    }
+
+    /// Gives a page its next edition. `why` explains the slots that lost their entities. Returns
+    /// whether the page had no changes before.
+    #[inline]
+    pub fn show(
+        &mut self,
+        number: u32,
+        edition: Arc<Edition>,
+        why: impl FnOnce(&Edition, Mask) -> Departures,
+        commons: &mut Commons,
+    ) -> bool {
+        let page = self.0.entry(number).or_default();
+        let was_clean = page.dirty.is_empty();
+        if edition.id != page.edition.id {
+            let ((changed, vacated), step) = (edition.since(&page.edition), Step::Show(edition.id));
+            if vacated.is_empty() {
+                commons.take(page, step, |page, _| {
+                    Arc::make_mut(page).show(edition, changed);
+                    0
+                });
+            } else {
+                let page = Arc::make_mut(page);
+                page.explain(vacated, why(&page.edition, vacated));
+                page.show(edition, changed);
+            }
+        }
+        was_clean
+    }
+
+    /// Notes that these slots leave in a parcel or a message, and returns the part for its ticket.
+    /// `commons` is for a page that other clients may have too.
+    #[inline]
+    pub fn send(
+        &mut self,
+        number: u32,
+        stamp: Stamp,
+        slots: Mask,
+        commons: Option<&mut Commons>,
+    ) -> Option<u16> {
+        let page = self.0.get_mut(&number)?;
+        let part = match commons.filter(|_| slots == Mask::FULL && !page.edition.exclusive) {
+            None => Arc::make_mut(page).send(stamp, slots),
+            Some(commons) => commons.take(page, Step::SendAll, |page, commons| {
+                let part = Arc::make_mut(page).send(stamp, slots);
+                commons.merge(number, page);
+                part
+            }),
+        };
+        Some(part as u16)
+    }
+
+    /// Returns how many slots of the first snapshot the flight brought.
+    #[inline]
+    pub fn settle(
+        &mut self,
+        number: u32,
+        ticket: Ticket,
+        delivered: bool,
+        commons: &mut Commons,
+    ) -> usize {
+        let Some(page) = self.0.get_mut(&number) else { return 0 };
+        let settle =
+            |page: &mut _, _: &mut _| Arc::<PageLink>::make_mut(page).settle(ticket, delivered);
+        commons.take(page, Step::Settle(ticket, delivered), settle)
+    }
+
+    /// Has these pages fetched from memory together, and not one after another.
+    #[inline]
+    pub fn warm(&self, numbers: impl Iterator<Item = u32>) {
+        let pages = numbers.filter_map(|number| self.0.get(&number));
+        let own = pages.filter(|page| Arc::strong_count(page) == 1);
+        std::hint::black_box(own.fold(0, |sum, page| sum ^ page.touch()));
+    }
+}
+
+impl Index<u32> for PageLinks {
+    type Output = PageLink;
+
+    #[inline]
+    fn index(&self, number: u32) -> &PageLink {
+        &self.0[&number]
+    }
+}
