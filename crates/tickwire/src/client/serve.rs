@@ -93,11 +93,6 @@ impl Client {
         self.dialer.io.now()
     }
 
-    /// Serves the connection until `deadline`. It reads at least once.
-    pub(crate) fn wait_until(&mut self, deadline: Time) -> Result<(), Error> {
-        self.serve_until(deadline, |_| false)
-    }
-
     /// Serves the connection until `deadline`, or until `done`. It reads at least once, and leaves
     /// the last acknowledgement to ride with what the game sends next.
     pub(crate) fn serve_until(

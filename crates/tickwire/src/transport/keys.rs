@@ -33,6 +33,9 @@ pub(super) fn from_text(kind: &str, text: &str) -> Result<Zeroizing<Vec<u8>>, Ke
     let name = kind.replace('-', " ");
     let fail = |problem: &str| KeyError(format!("not a {name}: {problem}"));
     let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    if text.is_empty() {
+        return Err(fail("it is empty"));
+    }
     let parts = text.strip_prefix("tickwire-").and_then(|rest| rest.split_once(':'));
     let parts = parts.and_then(|(label, data)| Some((label.rsplit_once('-')?, data)));
     let Some(((found, version), data)) = parts.filter(|((found, _), _)| KINDS.contains(found))

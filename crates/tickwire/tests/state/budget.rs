@@ -150,7 +150,10 @@ fn a_join_streams_in_with_progress_and_the_most_important_first() {
     while game.clients[0].world().len() < line.len() {
         game.run(1);
         let (now, held) = (game.clients[0].join_progress(), game.clients[0].world().len());
-        assert!(now >= progress && (now - held as f32 / line.len() as f32).abs() < 0.15, "{now}, {held}");
+        assert!(
+            now >= progress && (now - held as f32 / line.len() as f32).abs() < 0.15,
+            "{now}, {held}"
+        );
         assert!(game.server.tick().get() < 300, "only {held} have arrived");
         progress = now;
     }

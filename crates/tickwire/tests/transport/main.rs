@@ -1,11 +1,13 @@
 //! Connections and messages, through the public API.
 
 mod admission;
+mod allocation;
 mod congestion;
 mod endings;
 mod floods;
 mod forgery;
 mod harness;
+mod logs;
 mod messages;
 mod moving;
 mod queues;

@@ -1,10 +1,11 @@
 //! What each kind of channel promises.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use tickwire::sim::Link;
+use tickwire::sim::{Link, Network};
 use tickwire::{
-    Channel, Client, ClientEvent, Protocol, ProtocolBuilder, SendError, ServerEvent, Time,
+    Channel, Client, ClientEvent, Protocol, ProtocolBuilder, SendError, ServerEvent, Time, Wire,
 };
 
 use crate::harness::*;
@@ -115,6 +116,22 @@ fn serde_values_cross_and_the_wrong_type_is_an_error() {
 }
 
 #[test]
+fn wire_values_cross_quantised() {
+    #[derive(Debug, PartialEq, Wire)]
+    struct Ping {
+        #[wire(step = 0.5)]
+        at: [f32; 2],
+        say: String,
+    }
+    let mut game = Game::pair(1, distant());
+    let ping = Ping { at: [1.4, -2.1], say: "here".into() };
+    game.server.broadcast(Channel::ORDERED, ping.encode().unwrap()).unwrap();
+    game.run(secs(1));
+    let Some(ClientEvent::Message(message)) = game.players[0].events.last() else { panic!() };
+    assert_eq!(Ping::decode(message).unwrap(), Ping { at: [1.5, -2.0], ..ping });
+}
+
+#[test]
 fn a_channel_that_the_receiver_lacks_is_skipped() {
     let mut game = Game::new(1, server());
     game.join(Client::builder(Protocol::builder("test").build().unwrap()), distant());
@@ -186,6 +203,19 @@ fn counters_on_the_wire_wrap_many_times_unnoticed() {
     assert!(game.players[0].messages(Channel::ORDERED).into_iter().eq(numbers));
     assert_eq!(game.players[0].messages(LOW).len(), 70_000);
     assert!(game.server.stats(id).unwrap().sent_packets > 1 << 16);
+}
+
+#[test]
+fn clocks_pass_32_bits_of_microseconds_and_of_milliseconds_unnoticed() {
+    for wrap in [Duration::from_micros(1 << 32), Duration::from_millis(1 << 32)] {
+        let network = Network::new(1);
+        network.advance(wrap - secs(2));
+        let mut game = Game::on(&network, network.listen(server()).unwrap());
+        game.join(client(), distant().rate(2_000_000).loss(0.02));
+        game.server.send(game.id(0), LOW, pattern(1, 1_000_000)).unwrap();
+        game.run(secs(6));
+        assert!(game.players[0].messages(LOW) == [pattern(1, 1_000_000)], "{wrap:?}");
+    }
 }
 
 #[test]

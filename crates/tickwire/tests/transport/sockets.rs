@@ -9,14 +9,15 @@ use std::time::{Duration, Instant};
 use tickwire::net::{System, Udp, resolve};
 use tickwire::transport::{Carrier, Route};
 use tickwire::{
-    Channel, Client, ClientBuilder, ClientEvent, Reason, Server, ServerBuilder, ServerEvent,
+    Channel, Client, ClientBuilder, ClientEvent, ClientState, Reason, Server, ServerBuilder,
+    ServerEvent,
 };
 
 use crate::harness::{client, ms, pattern, secs, server};
 
 /// Serves both ends until `done`. The limit only keeps a failure from hanging.
 #[track_caller]
-fn serve(
+pub fn serve(
     server: &mut Server,
     client: &mut Client,
     mut done: impl FnMut(&mut Server, &mut Client) -> bool,
@@ -196,6 +197,21 @@ fn a_name_that_cannot_be_found_is_a_refusal() {
     let mut client = client().connect(format!("{}.invalid", "x".repeat(70))).unwrap();
     client.wait_for_event(secs(60)).unwrap();
     assert!(matches!(client.poll_event(), Some(ClientEvent::Refused(Reason::UnknownHost(_)))));
+}
+
+#[test]
+fn connecting_can_be_cancelled_at_any_stage() {
+    let silent = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    for updates in [0, 20] {
+        let address = format!("localhost:{}", silent.local_addr().unwrap().port());
+        let mut client = client().timeout(secs(3600)).connect(address).unwrap();
+        (0..updates).for_each(|_| client.wait_for_event(ms(1)).unwrap());
+        assert_eq!(client.state(), ClientState::Connecting);
+        client.disconnect();
+        assert!(matches!(client.poll_event(), Some(ClientEvent::Refused(Reason::Quit))));
+        client.update().unwrap();
+        assert!(client.poll_event().is_none());
+    }
 }
 
 #[test]

@@ -1,13 +1,15 @@
 //! What has arrived on one connection, on its way to the game or to the layers above.
 
+mod arena;
 mod reassembly;
 mod reliable;
 mod unreliable;
 
 use std::collections::VecDeque;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 
+use self::arena::Arena;
 use self::reliable::ReliableReceiver;
 use self::unreliable::Partials;
 use super::channel::Lane;
@@ -20,22 +22,6 @@ use crate::limits::{
     DEFAULT_MAX_MESSAGE_BYTES, MAX_CONTROL_BYTES, MESSAGE_COST, RECEIVE_WINDOW_BYTES,
 };
 use crate::wire::bytes::Malformed;
-
-const ARENA_BLOCK_BYTES: usize = 32 * 1024;
-
-/// Hands out copies from one block, and uses the block again once they have all been dropped.
-#[derive(Debug, Default)]
-struct Arena(BytesMut);
-
-impl Arena {
-    fn copy(&mut self, bytes: &[u8]) -> Bytes {
-        if self.0.capacity() < bytes.len() && !self.0.try_reclaim(ARENA_BLOCK_BYTES) {
-            self.0 = BytesMut::with_capacity(ARENA_BLOCK_BYTES);
-        }
-        self.0.extend_from_slice(bytes);
-        self.0.split().freeze()
-    }
-}
 
 /// For the server or client that owns the connection.
 #[derive(Debug)]
