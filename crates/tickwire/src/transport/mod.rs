@@ -56,3 +56,9 @@ pub(crate) use io::Io;
 pub(crate) use outbox::{Fate, Payload};
 pub(crate) use settings::Settings;
 pub(crate) use token::TokenContents;
+
+/// Runs the examples in the guides.
+#[cfg(all(doctest, feature = "net"))]
+#[doc = include_str!("../../../../docs/connections.md")]
+#[doc = include_str!("../../../../docs/security.md")]
+struct Guides;
