@@ -84,15 +84,17 @@ fn mistakes_are_named_and_never_show_or_destroy_a_secret() {
     write("cut", &text[..text.len() - 4]);
     write("newer", &text.replace("-v1:", "-v2:"));
     write("empty", "");
+    write("other", "ssh-ed25519 AAAA");
     write("huge", &text.repeat(1000));
     let (token, long) = (["token", "--player", "1", "--key"], "x".repeat(1025));
-    let cases: [(&[&str], &[&str], &str); 11] = [
+    let cases: [(&[&str], &[&str], &str); 12] = [
         (&["key", "new"], &["server.key"], "never overwritten"),
         (&["key", "public"], &["missing"], "cannot read missing"),
         (&["key", "public"], &["token.key"], "it is a token key"),
         (&["key", "public"], &["cut"], "damaged or incomplete"),
         (&["key", "public"], &["newer"], "only version v1"),
-        (&["key", "public"], &["empty"], "it should start with"),
+        (&["key", "public"], &["empty"], "it is empty"),
+        (&["key", "public"], &["other"], "it should start with"),
         (&["key", "public"], &["huge"], "far too large"),
         (&["key", "public"], &[&text], "itself a key"),
         (&token, &["token.key", "--server", &text], "it is a server key"),
