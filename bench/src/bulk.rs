@@ -21,7 +21,7 @@ struct Case {
     loss_percent: u8,
 }
 
-pub fn run() -> Result<Report> {
+pub fn run(seed: u64) -> Result<Report> {
     let download: Vec<_> =
         (0..DOWNLOAD_BYTES).map(|n| (n.wrapping_mul(0x9e37_79b9) >> 24) as u8).collect();
     // The largest round budget that stays below 10 Mbit/s with renet's own headers.
@@ -41,7 +41,7 @@ pub fn run() -> Result<Report> {
         for (prefix, library) in libraries {
             for loss_percent in [0, 2] {
                 let case = Case { megabits, downloads, loss_percent };
-                let (mut seconds, p99_ms) = play(library, case, &download)?;
+                let (mut seconds, p99_ms) = play(seed, library, case, &download)?;
                 let key = |name: &str| format!("{prefix}{name}_{loss_percent}{suffix}");
                 if downloads > 1 {
                     report.add(key("first_seconds"), percentile(&mut seconds, 0.0));
@@ -60,12 +60,12 @@ pub fn run() -> Result<Report> {
 
 /// Returns the seconds of each download, and the 99th percentile of the delay in ms of the
 /// real-time messages that were sent meanwhile. The downloads start as the clients join.
-fn play(library: Library, case: Case, download: &[u8]) -> Result<(Vec<f64>, f64)> {
+fn play(seed: u64, library: Library, case: Case, download: &[u8]) -> Result<(Vec<f64>, f64)> {
     let link = Link::new().delay(DELAY).loss(f64::from(case.loss_percent) / 100.0);
     let link = link.rate(case.megabits * 1_000_000).queue(QUEUE);
     // QUIC's pacer needs finer steps than a frame.
     let is_eager = matches!(library, Library::QuinnCubic | Library::QuinnBbr);
-    let mut stage = Stage::connect(library, link, case.downloads, is_eager)?;
+    let mut stage = Stage::connect(seed, library, link, case.downloads, is_eager)?;
     let (start, downloads) = (stage.network.now(), usize::from(case.downloads));
     let (mut seconds, mut realtime, mut is_intact) = (Vec::new(), Vec::new(), true);
     let (mut ticks, mut end, mut extra_ticks) = (0, start, 0);

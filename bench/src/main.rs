@@ -19,6 +19,9 @@ struct Arguments {
     /// Prints one flat JSON object in place of a table.
     #[arg(long)]
     json: bool,
+    /// The luck of the simulated link in `reliable` and `bulk`.
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -41,8 +44,8 @@ fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
     let report = match arguments.name {
         Name::Fanout => fanout::run(),
-        Name::Reliable => reliable::run(),
-        Name::Bulk => bulk::run(),
+        Name::Reliable => reliable::run(arguments.seed),
+        Name::Bulk => bulk::run(arguments.seed),
         #[cfg(feature = "worlds")]
         Name::Swarm => worlds::swarm(),
         #[cfg(feature = "worlds")]

@@ -15,7 +15,7 @@ const TICKS: usize = 600 * TICKS_PER_SEC as usize;
 const EXTRA_TICKS: usize = 10 * TICKS_PER_SEC as usize;
 const MESSAGE_BYTES: usize = 32;
 
-pub fn run() -> Result<Report> {
+pub fn run(seed: u64) -> Result<Report> {
     let eager_renet = Library::Renet { resend_time: Duration::ZERO, bytes_per_tick: 60_000 };
     let mut report = Report::default();
     for (prefix, library) in [
@@ -26,7 +26,7 @@ pub fn run() -> Result<Report> {
         ("quinn_bbr_", Library::QuinnBbr),
     ] {
         for percent in [0, 5, 20] {
-            let (p99_ms, bytes) = play(library, f64::from(percent) / 100.0)?;
+            let (p99_ms, bytes) = play(seed, library, f64::from(percent) / 100.0)?;
             report.add(format!("{prefix}p99_ms_{percent}"), p99_ms);
             report.add(format!("{prefix}bytes_{percent}"), bytes);
         }
@@ -40,8 +40,8 @@ pub fn run() -> Result<Report> {
 }
 
 /// Returns the 99th percentile of the delay in ms, and the bytes down a tick.
-fn play(library: Library, loss: f64) -> Result<(f64, f64)> {
-    let mut stage = Stage::connect(library, Link::new().delay(DELAY).loss(loss), 1, false)?;
+fn play(seed: u64, library: Library, loss: f64) -> Result<(f64, f64)> {
+    let mut stage = Stage::connect(seed, library, Link::new().delay(DELAY).loss(loss), 1, false)?;
     let bytes_before = stage.traffic().offered_bytes;
     let (mut sent, mut arrived, mut bytes) = (Vec::new(), Vec::new(), 0);
     for tick in 0..TICKS + EXTRA_TICKS {

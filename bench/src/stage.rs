@@ -16,7 +16,6 @@ pub const UP_BYTES: usize = 24;
 pub const DELAY: Duration = Duration::from_millis(50);
 /// The clients' tick comes this long after the server's.
 const CLIENT_OFFSET: Duration = Duration::from_millis(8);
-const SEED: u64 = 1;
 
 /// A message that says when it was sent.
 pub fn stamped<const N: usize>(now: Time) -> [u8; N] {
@@ -46,8 +45,14 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub fn connect(library: Library, link: Link, clients: u16, is_eager: bool) -> Result<Self> {
-        let network = Network::new(SEED);
+    pub fn connect(
+        seed: u64,
+        library: Library,
+        link: Link,
+        clients: u16,
+        is_eager: bool,
+    ) -> Result<Self> {
+        let network = Network::new(seed);
         let (socket, home) = (network.socket(), SocketAddr::from(([10, 1, 0, 1], 1000)));
         let address = socket.local_addr();
         network.set_link(home, link);

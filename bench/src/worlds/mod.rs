@@ -108,7 +108,8 @@ pub fn crowd() -> Result<Report> {
     let small =
         Setup { entities: 5000, shape: plane(4096.0 / 10_f32.sqrt()), clients: 100, ..large };
     let bare = crate::fanout::bare_micros()?;
-    let (small, figures) = (announce("tickwire", small, ours::run)?, announce("tickwire", large, ours::run)?);
+    let (small, figures) =
+        (announce("tickwire", small, ours::run)?, announce("tickwire", large, ours::run)?);
     let micros = figures.millis * 1000.0 / large.clients as f64;
     let mut report = Report::default();
     report.add("entities_seen", figures.seen);

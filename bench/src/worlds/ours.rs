@@ -120,10 +120,7 @@ fn play<P: Posed>(setup: Setup) -> Result<Figures> {
                 let standing = client.id().and_then(|id| server.standing(id));
                 matches!(standing, Some(Standing::Sent | Standing::Current))
             };
-            ensure!(
-                clients.iter().all(is_served),
-                "a change was not sent in its tick, {tick}"
-            );
+            ensure!(clients.iter().all(is_served), "a change was not sent in its tick, {tick}");
             let index = tick as usize % CHECKED_CLIENTS;
             if clients[index].whole_tick() == Some(server.tick()) {
                 check::<P>(&clients[index], index, &herd, &entities, setup.shape)
