@@ -28,23 +28,35 @@ fn schema() -> Schema {
 #[test]
 fn a_schema() {
     let bytes = Schema::new([ComponentType::of::<Order>().unwrap()]).unwrap().to_bytes();
-    assert_eq!(hex(&bytes), "GOLD1");
+    assert_eq!(
+        hex(&bytes),
+        "0101054f72646572000e054f726465720304576169740002476f010130000a022001000000000000d03f\
+         020641747461636b020674617267657400080573686f74730009010800"
+    );
     assert_eq!(digest(0, &schema().to_bytes()), 1);
 }
 
 #[test]
 fn a_message() {
-    assert_eq!(hex(&everything().encode().unwrap()), "GOLD2");
+    assert_eq!(
+        hex(&everything().encode().unwrap()),
+        "f77fffffffffffffffffffffffffffffffff1ff80100000000000000353333333333737ffa80c103000b\
+         0000000c036772c3bcc39f654373636f75744200ff074212146708000000704010006109000362ffff00"
+    );
 }
 
 #[test]
 fn a_first_snapshot() {
     let mut meter = Meter::new(&schema()).unwrap();
     meter.world_mut().spawn(everything());
-    assert_eq!(meter.send(Some(1000)).payloads().map(hex).collect::<String>(), "GOLD3");
+    assert_eq!(
+        meter.send(Some(1000)).payloads().map(hex).collect::<String>(),
+        "0894e149c73b1ae9ed4fbdc5ee24890e000000654c701a54646ec20992b555b73fad0267df61893d0dba\
+         0baeff1b9b7c39fe832c15dd61d66f38dff9d79fd55c0faa1554de9b72145ecb7b"
+    );
 }
 
-/// Learning is part of the bytes, so this pins it too.
+/// This pins learning too. A server may learn otherwise without a new format.
 #[test]
 fn a_match_with_its_models() {
     let (mut meter, mut hash) = (Meter::new(&schema()).unwrap(), 0);
@@ -66,5 +78,5 @@ fn a_match_with_its_models() {
         tick.checked_sub(2).into_iter().for_each(|old| meter.acknowledge(old.into()));
     }
     assert!(meter.breakdown().model() > 0.0);
-    assert_eq!((meter.breakdown().bytes(), hash), (1, 2));
+    assert_eq!((meter.breakdown().bytes(), hash), (11_630, 4_855_129_204_157_595_956));
 }

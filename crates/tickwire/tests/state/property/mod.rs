@@ -51,6 +51,8 @@ fn run_all(seeds: Range<u64>, sharing: bool) {
 struct Run {
     random: Random,
     sharing: bool,
+    /// Clients on like links share the most of the server's work.
+    like_links: bool,
     schema: Schema,
     game: Game,
     truth: Truth,
@@ -86,6 +88,7 @@ impl Run {
         Self {
             random,
             sharing,
+            like_links: seed % 4 == 3,
             schema,
             game,
             truth: Truth::default(),
@@ -96,6 +99,9 @@ impl Run {
     }
 
     fn bad_link(&mut self) -> Link {
+        if self.like_links {
+            return distant().loss(0.05);
+        }
         let random = &mut self.random;
         let link = Link::new()
             .delay(ms(random.random_range(0..120)))
