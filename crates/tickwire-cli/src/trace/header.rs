@@ -8,9 +8,9 @@ use serde_json::value::RawValue;
 use serde_json::{Map, json};
 use tickwire::schema::{ComponentId, ComponentType, Field, Schema, Type, Value};
 
-use super::{Object, parse, quoted, types};
+use super::{Object, parse, quoted, types, whole};
 
-const VERSION: u64 = 1;
+const VERSION: u32 = 1;
 
 /// A resource that is no part of the state. It carries a `t` that is finer than a microsecond.
 pub const FINER_TIME: &str = "tickwire.t";
@@ -80,8 +80,8 @@ pub fn read(line: &str) -> Result<Schema> {
     }
     const NO_TRACE: &str = r#"this is no trace; one starts with {"trace":1,"kinds":{...}}"#;
     let header: Header<'_> = super::reader::parse_line(line).context(NO_TRACE)?;
-    let version: u64 =
-        parse(header.trace.ok_or_else(|| anyhow!(NO_TRACE))?, "a version").context("`trace`")?;
+    let version =
+        whole(header.trace.ok_or_else(|| anyhow!(NO_TRACE))?, "a version").context("`trace`")?;
     if version != VERSION {
         bail!("the trace has version {version}, and this build reads version {VERSION}");
     }

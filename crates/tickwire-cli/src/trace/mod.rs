@@ -26,6 +26,14 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a RawValue, wanted: &str) -> Result<T> 
     serde_json::from_str(json.get()).map_err(|_| unexpected(json, wanted))
 }
 
+/// A whole number, which some languages write as `1.0`.
+fn whole(json: &RawValue, wanted: &str) -> Result<u32> {
+    let number: f64 = parse(json, wanted)?;
+    Some(number as u32)
+        .filter(|&whole| f64::from(whole) == number)
+        .ok_or_else(|| unexpected(json, wanted))
+}
+
 fn unexpected(json: &RawValue, wanted: &str) -> anyhow::Error {
     anyhow!("expected {wanted}, found {}", excerpt(json.get()))
 }

@@ -10,7 +10,7 @@ use tickwire::schema::{ComponentId, Schema, Value};
 
 use super::header::{self, FINER_TIME, Kind};
 use super::lines::Lines;
-use super::{Moment, Object, parse, quoted, unexpected, values};
+use super::{Moment, Object, parse, quoted, values, whole};
 
 /// The components of an entity, ascending, each with its fields.
 pub type Components = Vec<(ComponentId, Vec<Value>)>;
@@ -120,7 +120,7 @@ impl State {
         }
         let base = keys
             .base
-            .map_or(Ok(1), |json| parse(json, "a whole number of lines"))
+            .map_or(Ok(1), |json| whole(json, "a whole number of lines").map(u64::from))
             .context("`base`")?;
         let q3_bits = keys
             .q3_bits
@@ -138,7 +138,7 @@ impl State {
                 .get()
                 .trim_matches('"')
                 .parse()
-                .map_err(|_| unexpected(json, ID))
+                .or_else(|_| whole(json, ID))
                 .context("`del`")?;
             self.entities.remove(&id).with_context(|| format!("`del`: there is no entity {id}"))?;
             touched.insert(id);

@@ -92,7 +92,13 @@ fn a_trace_reads_the_same_however_it_was_saved() {
     let clean = samples::race(50);
     let untidy = format!("\u{feff}{}", clean.replace('\n', "\r\n\r\n  \n"));
     let compressed = zstd::encode_all(untidy.as_bytes(), 0).unwrap();
-    for saved in [untidy.as_bytes(), &compressed, clean.trim_end().as_bytes()] {
+    let all_floats = clean
+        .replace("\"trace\":1", "\"trace\":1.0")
+        .replace("{\"t\":", "{\"base\":1.0,\"t\":")
+        .replace("[7]", "[7.0]");
+    for saved in
+        [untidy.as_bytes(), all_floats.as_bytes(), &compressed, clean.trim_end().as_bytes()]
+    {
         assert_eq!(cost(saved)["bytes"], cost(&clean)["bytes"]);
     }
 }

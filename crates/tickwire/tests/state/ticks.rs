@@ -87,3 +87,26 @@ fn rates_that_make_no_sense_are_refused() {
     assert!(error(30, 31).starts_with("the send rate is 31"));
     assert!(error(30, 0).starts_with("the send rate is 0"));
 }
+
+#[test]
+fn the_meter_counts_what_a_server_really_sends() {
+    let step = |world: &mut tickwire::World, tick: usize| {
+        _ = world.spawn_as(noise(tick) % 50, Position([0.0; 2]));
+        for (entity, mut position) in world.query_mut::<&mut Position>() {
+            position.0[0] += (noise(tick / 20 + entity.id().unwrap() as usize) % 30) as f32 / 100.0;
+        }
+    };
+    let (mut game, protocol) = (Game::new(1), protocol().build().unwrap());
+    let mut meter = tickwire::snapshot::Meter::new(protocol.schema()).unwrap();
+    game.join_as(tickwire::Client::builder(protocol).count_bytes(), tickwire::sim::Link::new());
+    game.pass_time();
+    for tick in 0..2000 {
+        game.tick_with(|world| step(world, tick));
+        step(meter.world_mut(), tick);
+        let snapshot = meter.send(None);
+        meter.deliver(snapshot).unwrap();
+        meter.acknowledge(tick as u64);
+    }
+    let (sent, metered) = (game.clients[0].breakdown().unwrap().bytes(), meter.breakdown().bytes());
+    assert!(sent.abs_diff(metered) < metered / 100, "{sent} and {metered}");
+}

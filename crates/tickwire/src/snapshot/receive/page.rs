@@ -114,7 +114,7 @@ impl Page {
     /// Drops the oldest states of slots that have too many, as they do when no acknowledgement
     /// gets through. The server has given those up by then.
     pub fn enforce_limit(&mut self) {
-        if self.kept.len() < MAX_VERSIONS + 64 || self.kept.len() % 64 != 0 {
+        if self.kept.len() < MAX_VERSIONS + 64 || !self.kept.len().is_multiple_of(64) {
             return;
         }
         let mut counts = [0; SLOTS];

@@ -30,7 +30,7 @@ use crate::world::{Room, World};
 /// How much more urgent a client's own entities and the resources are than a near entity.
 const OWN_URGENCY: f32 = 8.0;
 /// How many times less urgent the farthest entities are than the nearest.
-const FAR_PATIENCE: f32 = 64.0;
+const FAR_PATIENCE: u32 = 64;
 
 /// One client's view of the world.
 #[derive(Debug)]
@@ -210,7 +210,7 @@ impl Sight {
         }
         // In powers of two, so that entities fall into step and can share chunks.
         let farness = self.distance_squared(replica, row).map_or(1.0, |distance| distance / near);
-        priority / (farness.max(1.0).min(FAR_PATIENCE) as u32).next_power_of_two() as f32
+        priority / (farness as u32).clamp(1, FAR_PATIENCE).next_power_of_two() as f32
     }
 }
 
