@@ -74,7 +74,9 @@ fn measure(trace: Reader) -> Result<Report> {
     let mut schedule = Schedule { trace, ahead: VecDeque::new(), index: 0 };
     let (mut stage, mut known) = (Stage::default(), None);
     while let Some((line, acknowledged)) = schedule.next()? {
-        if acknowledged < known {
+        let ((), settling) =
+            timed(|| acknowledged.into_iter().for_each(|line| meter.acknowledge(line)));
+        if acknowledged < known || meter.is_stalled() {
             meter.rejoin()?;
         }
         known = acknowledged;
@@ -82,10 +84,7 @@ fn measure(trace: Reader) -> Result<Report> {
         let changed: Vec<_> = line.entities.iter().map(|&(id, _)| id).collect();
         stage.apply(line, meter.world_mut()).with_context(|| schedule.trace.place(number))?;
 
-        let (snapshot, coding) = timed(|| {
-            acknowledged.into_iter().for_each(|line| meter.acknowledge(line));
-            meter.send(Some(t.micros))
-        });
+        let (snapshot, coding) = timed(|| meter.send(Some(t.micros)));
         if let Some(warning) = meter.poll_warning() {
             bail!("{}: {warning}", schedule.trace.place(number));
         }
@@ -98,7 +97,7 @@ fn measure(trace: Reader) -> Result<Report> {
         {
             report.first_mismatch.get_or_insert(number);
         }
-        report.count(t, q3_bits, coding, decoding);
+        report.count(t, q3_bits, settling + coding, decoding);
     }
     report.breakdown = meter.breakdown();
     Ok(report)

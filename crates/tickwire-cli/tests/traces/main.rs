@@ -84,7 +84,7 @@ fn cost_accounts_for_every_byte_and_heeds_the_acknowledgements() {
 
     let [late, never] = [r#""base":8"#, r#""base":0"#].map(with_keys);
     assert!(bytes(&prompt) < bytes(&late) && 2.0 * bytes(&late) < bytes(&never));
-    assert!(late["exact"] == true && never["exact"] == true);
+    assert!([late, never, with_keys(r#""base":250"#)].iter().all(|report| report["exact"] == true));
 }
 
 #[test]

@@ -128,6 +128,12 @@ impl Meter {
         self.deliver(greeting)
     }
 
+    /// Whether so much is unacknowledged that the next snapshot would be empty, as it is for a real
+    /// client. [`acknowledge`](Self::acknowledge) or [`rejoin`](Self::rejoin) to go on.
+    pub fn is_stalled(&self) -> bool {
+        self.sender.is_stalled(Self::CLIENT)
+    }
+
     /// The server's world.
     pub fn world(&self) -> &World {
         &self.world

@@ -245,7 +245,6 @@ fn a_description_that_cannot_work_is_refused_with_its_field() {
     assert!(Schema::new([ComponentType::new("Deep", nested(30))]).is_ok());
 }
 
-#[cfg(all(feature = "glam", feature = "mint", feature = "fixed"))]
 #[test]
 fn other_crates_types_travel_as_their_plain_forms() {
     #[derive(Wire, Debug, Clone, PartialEq)]

@@ -159,6 +159,12 @@ impl Sender {
         self.links.get(&client).map_or(0, |link| link.parcels.len())
     }
 
+    /// Whether the client must acknowledge something before it gets the next snapshot.
+    pub fn is_stalled(&self, client: ClientId) -> bool {
+        let next = self.composer.stamp.seq + 1;
+        self.links.get(&client).is_some_and(|link| link.has_too_much_in_flight(next))
+    }
+
     /// Takes in the world and sends a snapshot of it. `interval` is the time between snapshots.
     pub fn send(
         &mut self,
