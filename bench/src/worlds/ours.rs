@@ -177,15 +177,16 @@ impl<P: Posed> Run for Game<P> {
         ensure!(f64::from(self.checks) > ticks / 2.0, "the clients did not keep up");
         let bytes = (self.sent_bytes() - self.skipped_bytes) as f64;
         let held = self.clients[..CHECKED_CLIENTS].iter().map(|client| client.world().len());
+        let seen = held.sum::<usize>() as f64 / CHECKED_CLIENTS as f64;
         // Its goodbyes must not take up memory in the network.
         self.network.set_link(self.server.local_addr(), Link::dead());
-        let mut memory = Cost::default();
-        memory.add(|| drop(self.server));
+        let (mut memory, server) = (Cost::default(), self.server);
+        memory.add(|| drop(server));
         Ok(Figures {
             bytes: bytes / ticks / self.setup.clients as f64,
             millis: self.cost.cpu.as_secs_f64() * 1000.0 / ticks,
             server_mib: -memory.heap_bytes as f64 / f64::from(1 << 20),
-            seen: held.sum::<usize>() as f64 / CHECKED_CLIENTS as f64,
+            seen,
         })
     }
 }
