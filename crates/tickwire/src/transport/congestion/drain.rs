@@ -15,6 +15,10 @@ const TOLERANCE_STEP_SECS: f64 = 0.01;
 const MAX_TOLERANCE_SECS: f64 = 0.04;
 /// About how long a queue grows before we hear of it.
 const NEWS_SECS: f64 = 0.2;
+/// When a drain may start early: see [`Controller::has_crept_up`].
+const SLOW_FRAME_SECS: f64 = 0.02;
+const NEAR_CAPACITY: f64 = 0.97;
+const FLICKER_MEMORY_SECS: f64 = 2.0;
 
 /// The rate after a drain, as a share of what the link carried. The faster of two flows gives more.
 fn resume_share(capacity: f64) -> f64 {
@@ -42,6 +46,29 @@ impl Drain {
 }
 
 impl Controller {
+    /// With slow frames, a queue shows in steps so large that the second comes too late. The first
+    /// is believed near a known limit, unless jitter has been seen to cause such steps.
+    pub(super) fn has_crept_up(&self, now: Time, least_rise: f64) -> bool {
+        self.blur() > SLOW_FRAME_SECS
+            && self.delay.rise() > least_rise
+            && self.rate > NEAR_CAPACITY * self.last_capacity
+            && !self.is_open(now)
+            && self.flickered_at.is_none_or(|at| now.secs_since(at) > FLICKER_MEMORY_SECS)
+    }
+
+    /// It may be a false alarm, so it must not lower what is believed of the link.
+    pub(super) fn start_early_drain(
+        &mut self,
+        now: Time,
+        packet: &SentPacket,
+        queue: f64,
+        flow: Flow,
+    ) {
+        let (capacity, tolerance) = (self.last_capacity, self.tolerance);
+        self.start_drain(now, packet, queue, flow, None);
+        (self.last_capacity, self.tolerance) = (self.last_capacity.max(capacity), tolerance);
+    }
+
     /// The rate and the end of a drain that empties the queue which `packet` met, and all that has
     /// been added to it while the news was on its way.
     fn plan_drain(&self, now: Time, packet: &SentPacket, queue: f64, capacity: f64) -> (f64, Time) {

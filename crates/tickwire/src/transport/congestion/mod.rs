@@ -66,6 +66,9 @@ pub(super) struct Controller {
     limit_neared_at: Option<Time>,
     queue_was_empty: bool,
     tolerance: f64,
+    /// The queue at the last acknowledgement, and when it last fell with no drain to explain it.
+    last_queue: f64,
+    flickered_at: Option<Time>,
     delay: QueueDelay,
     flow: FlowMeter,
     loss: LossRate,
@@ -94,6 +97,8 @@ impl Controller {
             limit_neared_at: None,
             queue_was_empty: true,
             tolerance: 0.0,
+            last_queue: 0.0,
+            flickered_at: None,
             delay: QueueDelay::default(),
             flow: FlowMeter::default(),
             loss: LossRate::default(),
@@ -180,7 +185,12 @@ impl Controller {
 
         let queue = self.delay.standing();
         let empty = EMPTY_SECS + JITTER_FACTOR * self.delay.jitter() + self.tolerance;
-        let is_standing = queue > empty + blur + STANDING_SECS;
+        let is_certain = queue > empty + blur + STANDING_SECS;
+        let is_standing = is_certain || self.has_crept_up(now, empty + STANDING_SECS);
+        if self.drain.is_none() && queue < self.last_queue - blur / 2.0 {
+            self.flickered_at = Some(now);
+        }
+        self.last_queue = queue;
         if let Some(flow) = flow {
             let floor = if is_standing && self.drain.is_none() { 0.0 } else { self.carried_rate };
             self.carried_rate = flow.carried.max(floor);
@@ -191,7 +201,8 @@ impl Controller {
         let ended_drain = self.drain.take();
         if is_standing {
             match flow {
-                Some(flow) => self.start_drain(now, packet, queue, flow, ended_drain),
+                Some(flow) if is_certain => self.start_drain(now, packet, queue, flow, ended_drain),
+                Some(flow) => self.start_early_drain(now, packet, queue, flow),
                 None => self.queue_was_empty = false,
             }
         } else if !self.judge.is_experimenting() {
