@@ -20,6 +20,8 @@ use self::pages::Seat;
 pub(super) use self::replica::Replica;
 use self::replica::{Exceptions, Spot};
 use super::Departure;
+use super::baseline::Departures;
+use super::mask::Mask;
 use super::row::Row;
 use crate::transport::ClientId;
 use crate::world::viewer::{Focus, Viewer};
@@ -28,7 +30,7 @@ use crate::world::{Room, World};
 /// How much more urgent a client's own entities and the resources are than a near entity.
 const OWN_URGENCY: f32 = 8.0;
 /// How many times less urgent the farthest entities are than the nearest.
-const FAR_PATIENCE: f32 = 64.0;
+const FAR_PATIENCE: u32 = 64;
 
 /// One client's view of the world.
 #[derive(Debug)]
@@ -92,9 +94,10 @@ impl Sight {
         pages.dedup();
         for page in pages {
             let edition = self.shared_edition(replica, exceptions, page);
+            let same_cast = in_step && exceptions.is_none() && edition.cast != edition.id;
             if edition.live().is_empty() {
                 self.visible.remove(&page);
-            } else {
+            } else if !same_cast {
                 self.visible.insert(page);
             }
             out.push((2 * page, edition));
@@ -103,7 +106,8 @@ impl Sight {
         self.look(replica, world, viewer);
         let distance =
             viewer.distance.or(replica.grid.as_ref().map(|grid| grid.view_distance)).unwrap_or(0.0);
-        let outlook = Outlook { centre: self.centre, distance, rooms: &self.rooms, exceptions };
+        let outlook =
+            Outlook { centre: self.centre, distance, rooms: &self.rooms, exceptions, in_step };
         self.nearby.update(replica, &outlook, marks, |page, edition| {
             out.push((2 * page + 1, edition.clone()))
         });
@@ -154,8 +158,29 @@ impl Sight {
         Arc::new(own)
     }
 
-    /// Why a row that the client had is gone from its slot. Call it right after [`Sight::update`].
-    pub fn departure(&self, replica: &Replica, marks: &Marks, row: &Row) -> Gone {
+    /// Why the rows of some slots are gone from them. Call it right after [`Sight::update`].
+    pub fn departures(
+        &self,
+        replica: &Replica,
+        marks: &Marks,
+        old: &Edition,
+        vacated: Mask,
+    ) -> Departures {
+        let mut why = Departures::default();
+        for slot in vacated.iter() {
+            let gone = old.get(slot).map(|row| self.departure(replica, marks, row));
+            why.hidden.set(slot, gone == Some(Gone::Away(Departure::OutOfView)));
+            why.moved.set(slot, gone == Some(Gone::ToAnotherSlot));
+        }
+        why
+    }
+
+    /// Close for clients that look from close by.
+    pub fn whereabouts(&self, replica: &Replica) -> u64 {
+        replica.grid.as_ref().zip(self.centre).map_or(0, |(grid, centre)| grid.order_of(centre))
+    }
+
+    fn departure(&self, replica: &Replica, marks: &Marks, row: &Row) -> Gone {
         let entry = &replica.entries[row.source as usize];
         let still_seen = match replica.spot(row.source) {
             _ if entry.entity != row.entity => return Gone::Away(Departure::Destroyed),
@@ -185,7 +210,7 @@ impl Sight {
         }
         // In powers of two, so that entities fall into step and can share chunks.
         let farness = self.distance_squared(replica, row).map_or(1.0, |distance| distance / near);
-        priority / (farness.max(1.0).min(FAR_PATIENCE) as u32).next_power_of_two() as f32
+        priority / (farness as u32).clamp(1, FAR_PATIENCE).next_power_of_two() as f32
     }
 }
 
