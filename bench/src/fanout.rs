@@ -71,8 +71,7 @@ pub fn run() -> Result<Report> {
 /// What a plain socket costs a server in this workload, in µs per client and tick.
 #[cfg(feature = "worlds")]
 pub fn bare_micros() -> Result<f64> {
-    let rounds = (0..ROUNDS).map(|_| play(Library::Bare)).collect::<Result<Vec<_>>>()?;
-    Ok(median(&rounds, |it| it.micros))
+    Ok(play(Library::Bare)?.micros)
 }
 
 fn median(rounds: &[Figures], figure: impl Fn(&Figures) -> f64) -> f64 {

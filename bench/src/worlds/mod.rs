@@ -97,7 +97,8 @@ pub fn swarm() -> Result<Report> {
         };
         let large =
             Setup { entities: 10_000, clients: 128, measured_ticks: 2 * TICKS_PER_SEC, ..small };
-        let millis = side_by_side(large)?.map(|figures| figures.millis);
+        let large = side_by_side(large)?;
+        let millis = large.map(|figures| figures.millis);
         let bytes = side_by_side(small)?.map(|figures| figures.bytes);
         for (figure, ratio, [ours, theirs], target) in
             [("bytes", "bytes", bytes, bytes_target), ("server_ms", "cpu", millis, cpu_target)]
@@ -107,6 +108,7 @@ pub fn swarm() -> Result<Report> {
             report.add(format!("{prefix}{ratio}_vs_replicon"), ours / theirs);
             report.target(&format!("{prefix}{ratio}_vs_replicon"), target);
         }
+        report.add(format!("{prefix}large_bytes_vs_replicon"), large[0].bytes / large[1].bytes);
     }
     Ok(report)
 }

@@ -1,11 +1,12 @@
-//! A herd over tickwire, with its default settings, on the simulated network.
+//! A herd over tickwire, on the simulated network. The workload has no budget, so every change is
+//! sent in its tick; all else is as by default.
 
 use std::marker::PhantomData;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tickwire::sim::{Link, Network};
-use tickwire::snapshot::Standing;
+use tickwire::snapshot::{Budget, Standing};
 use tickwire::{Client, Component, Entity, Protocol, Server, Wire};
 
 use super::herd::{Beast, Herd, Shape};
@@ -93,8 +94,8 @@ impl<P: Posed> Game<P> {
         let protocol = Protocol::builder("bench").tick_rate(TICKS_PER_SEC);
         let protocol =
             protocol.component::<P>().component::<Health>().component::<Kind>().build()?;
-        let mut server =
-            network.listen(Server::builder(protocol.clone()).max_clients(setup.clients))?;
+        let server = Server::builder(protocol.clone()).max_clients(setup.clients);
+        let mut server = network.listen(server.budget(Budget::Unlimited))?;
         let world = server.world_mut();
         let spawn =
             |beast: &Beast| world.spawn((P::of(beast), Health(beast.health), Kind(beast.kind)));

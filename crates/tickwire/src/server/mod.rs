@@ -46,9 +46,8 @@ impl Server {
 
     fn new(protocol: Protocol, host: Host, budget: Budget) -> Self {
         let settings = Settings { tick_rate: protocol.tick_rate(), budget, await_large: true };
-        let snapshots =
-            (protocol.schema().len() > 0).then(|| Sender::new(protocol.schema(), settings));
         let (world, clock) = (protocol.new_world(), Clock::default());
+        let snapshots = (protocol.schema().len() > 0).then(|| Sender::new(&world, settings));
         Self { protocol, host, events: VecDeque::new(), world, clock, snapshots, fates: Vec::new() }
     }
 

@@ -41,6 +41,8 @@ impl Server {
     }
 
     /// The world, to change it outside a tick. Clients get the change with the next snapshot.
+    ///
+    /// If another world is put in its place, every client starts over with that one.
     pub fn world_mut(&mut self) -> &mut World {
         &mut self.world
     }

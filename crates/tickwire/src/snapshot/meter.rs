@@ -97,13 +97,14 @@ impl Meter {
 
     /// An empty world, with a client that has joined.
     pub fn new(schema: &Schema) -> Result<Self, MeterError> {
+        let world = World::new(schema);
         let mut meter = Self {
             sender: Sender::new(
-                schema,
+                &world,
                 Settings { tick_rate: 1, budget: Budget::Unlimited, await_large: false },
             ),
             receiver: Receiver::default(),
-            world: World::new(schema),
+            world,
             client_world: World::new(schema),
             snapshots: 0,
             packets: 0,

@@ -69,6 +69,9 @@ pub enum Warning {
         /// The Rust type.
         component: &'static str,
     },
+    /// The server's world was replaced by one with another schema.
+    #[error("the server's world does not have the protocol's schema, so nothing is sent")]
+    ForeignWorld,
     /// A setting such as an owner or a room was given to an entity that is not in the world.
     #[error("{entity} is not in the world, so `{call}` did nothing")]
     #[non_exhaustive]

@@ -2,7 +2,7 @@
 
 use std::any::{TypeId, type_name};
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -35,6 +35,8 @@ use crate::transport::ClientId;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct World {
+    /// No other world has the same.
+    identity: u64,
     pub(super) schema: Schema,
     /// By row; [`Entity::NONE`] where the row is free.
     pub(super) entities: Vec<Entity>,
@@ -63,10 +65,12 @@ struct Details {
 impl World {
     /// An empty world. A server and a client make their own; this is for tests and tools.
     pub fn new(schema: &Schema) -> Self {
+        static WORLDS: AtomicU64 = AtomicU64::new(0);
         let bound = schema
             .components()
             .filter_map(|(id, component)| Some((component.binding.as_ref()?.0, id.0)));
         Self {
+            identity: WORLDS.fetch_add(1, Relaxed),
             schema: schema.clone(),
             entities: Vec::new(),
             details: Vec::new(),
@@ -307,6 +311,21 @@ impl World {
             self.reshaped.resize(block + 1, 0);
         }
         self.reshaped[block] |= bit;
+    }
+
+    pub(crate) fn note_all_reshaped(&mut self) {
+        (0..self.entities.len() as u32).for_each(|row| self.note_reshaped(row));
+    }
+
+    pub(crate) fn identity(&self) -> u64 {
+        self.identity
+    }
+
+    /// Whether anything may have changed since [`World::forget_changes`].
+    pub(crate) fn has_changes(&self) -> bool {
+        let mut written =
+            self.columns[..self.schema.len()].iter().flat_map(|column| column.written());
+        self.reshaped.iter().any(|&rows| rows != 0) || written.any(|rows| rows.load(Relaxed) != 0)
     }
 
     /// Lists the rows that may have changed since [`World::forget_changes`], each with whether more

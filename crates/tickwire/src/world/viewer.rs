@@ -31,7 +31,7 @@ impl World {
     pub fn set_view_distance(&mut self, distance: impl Into<Option<f32>>) {
         let distance = distance.into().filter(|distance| distance.is_normal() && *distance > 0.0);
         if std::mem::replace(&mut self.view_distance, distance) != distance {
-            (0..self.entities.len() as u32).for_each(|row| self.note_reshaped(row));
+            self.note_all_reshaped();
         }
     }
 

@@ -182,3 +182,34 @@ fn a_client_that_stops_acknowledging_is_sent_a_bounded_amount_and_recovers() {
     };
     assert!(line.iter().all(right));
 }
+
+#[test]
+fn urgent_groups_starve_nothing() {
+    let server = Server::builder(protocol().build().unwrap()).budget(Budget::AtMost(20_000));
+    let mut game = Game::with(1, server);
+    game.join(distant());
+    let crowd: Vec<_> = (0..1000).map(|_| game.world().spawn(Health(0))).collect();
+    for (group, members) in (0..).zip(crowd[..990].chunks(3)) {
+        members.iter().for_each(|&member| game.world().set_group(member, Group(group)));
+        game.world().set_priority(members[0], 4.0);
+    }
+    bits_per_sec(&mut game, 400);
+    assert!(crowd.iter().all(|&entity| age(&game, entity) < 100));
+}
+
+#[test]
+fn a_page_whose_changes_all_travel_in_groups_does_not_pass_for_unchanged() {
+    let mut game = Game::pair(1, awful(0.3));
+    let crowd: Vec<_> = (0..1000).map(|_| game.world().spawn(Health(0))).collect();
+    for (index, &member) in crowd[..256].iter().enumerate() {
+        game.world().set_group(member, Group(index as u32 / 64));
+    }
+    let mut history = vec![Health(0)];
+    for _ in 0..400 {
+        game.tick_with(stir);
+        history.push(*game.server.world().get(crowd[0]).unwrap());
+        if let Some(tick) = game.clients[0].confirmed_tick(crowd[0]) {
+            assert_eq!(game.clients[0].world().get(crowd[0]), Some(&history[tick.get() as usize]));
+        }
+    }
+}

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use tickwire::snapshot::Meter;
-use tickwire::{Component, Name, Protocol, ServerEvent, Wire};
+use tickwire::snapshot::{Budget, Meter};
+use tickwire::world::{Room, Visibility};
+use tickwire::{Component, Name, Protocol, Server, ServerEvent, Wire};
 
 use crate::harness::*;
 
@@ -18,7 +19,10 @@ fn bag(items: usize, seed: usize) -> Bag {
 #[test]
 fn a_component_larger_than_a_datagram_arrives_whole_and_holds_nothing_up() {
     for seed in 0..4 {
-        let mut game = Game::pair(seed, awful(0.2));
+        let budget = [Budget::FollowLink, Budget::AtMost(10_000)][seed as usize % 2];
+        let mut game =
+            Game::with(seed, Server::builder(protocol().build().unwrap()).budget(budget));
+        game.join(awful(0.2));
         let versions = [0, 1, 2].map(|version| bag(8000, version << 20));
         let [chest, clock] = [0, 0].map(|_| game.world().spawn(Health(0)));
         game.settle();
@@ -62,11 +66,15 @@ fn one_lost_datagram_spoils_only_its_own_part_of_a_snapshot() {
 #[test]
 fn an_entity_over_the_limit_is_reported_and_keeps_its_last_state() {
     let mut game = Game::pair(1, distant());
-    let entity = game.world().spawn(Bag { items: Vec::new(), note: "short".into() });
+    let entity = game.world().spawn((Bag { items: Vec::new(), note: "short".into() }, Health(1)));
     game.settle();
     game.world().get_mut::<Bag>(entity).unwrap().note = "x".repeat(17 << 20);
+    game.world().insert(entity, Health(2)).unwrap();
     game.settle();
     assert_eq!(game.clients[0].world().get::<Bag>(entity).unwrap().note, "short");
+    game.world().insert(entity, Bag::default()).unwrap();
+    game.settle();
+    assert_eq!(game.clients[0].world().get(entity), Some(&Health(2)));
     let mut events = std::iter::from_fn(|| game.server.poll_event());
     assert!(events.any(|event| matches!(event, ServerEvent::Warning(warning) if warning.to_string().contains("over 16777216"))));
 }
@@ -168,4 +176,37 @@ fn the_model_is_renewed_when_the_game_changes() {
         );
         assert!(learned < 0.25 && fresh > 2.0 * learned, "{choices:?}: {fresh}, {learned}");
     }
+}
+
+/// Enough work that the server thins out its baselines, and clients share the state of pages.
+#[test]
+fn many_clients_on_mixed_links_stay_right_while_entities_come_and_go() {
+    let mut game = Game::new(1);
+    for client in 0..14 {
+        game.join(tickwire::sim::Link::new().delay(ms(17 * (client % 7))).loss(0.03));
+    }
+    let herd: Vec<_> = (0..2000).map(|_| game.world().spawn(Health(0))).collect();
+    let room =
+        |tick: u32, index: usize| (index % 256 == 7 && tick / 20 % 2 == 1).then_some(Room(1));
+    let first = game.server.tick().get() + 1;
+    for tick in 0..200 {
+        game.tick_with(|world| {
+            for (index, &entity) in herd.iter().enumerate() {
+                world.insert(entity, Health(tick * index as u32)).unwrap();
+                let hidden = index % 256 == 9 && tick / 15 % 2 == 1;
+                world.set_visibility(
+                    entity,
+                    if hidden { Visibility::Hidden } else { Visibility::Normal },
+                );
+                world.set_room(entity, room(tick, index));
+            }
+        });
+        let client = &game.clients[tick as usize % 14];
+        for (entity, health) in client.world().query::<&Health>() {
+            let then = client.confirmed_tick(entity).unwrap().get() - first;
+            assert_eq!(health.0, then as u32 * entity.id().unwrap());
+        }
+    }
+    game.settle();
+    assert!(game.clients.iter().all(|client| client.world().len() == 2000 - 16));
 }

@@ -95,3 +95,58 @@ fn a_resync_is_paced_and_never_costs_the_connection() {
     assert_eq!((spawned.count(), game.clients[0].world().len()), (20_000, 20_000));
     assert!(game.clients[0].is_connected());
 }
+
+/// Serves the clients and runs no tick.
+fn pause(game: &mut Game) {
+    for _ in 0..40 {
+        game.server.update().unwrap();
+        game.pass_time();
+    }
+}
+
+#[test]
+fn a_paused_server_shows_a_newcomer_nothing_that_it_has_since_hidden_or_cleared() {
+    let mut game = Game::new(1);
+    let secret = game.world().spawn(Health(1));
+    game.run(3);
+    let newcomer = game.join(distant());
+    game.world().hide_from(secret, newcomer);
+    pause(&mut game);
+    assert!(game.clients[0].world().is_empty());
+
+    game.world().spawn(Health(2));
+    game.settle();
+    game.server.change_map("next").unwrap();
+    game.world().clear();
+    pause(&mut game);
+    assert_eq!(maps(&mut game, 0), ["next"]);
+    game.clients[0].map_loaded();
+    pause(&mut game);
+    assert!(game.clients[0].world().is_empty());
+}
+
+#[test]
+fn a_resync_keeps_the_view_from_where_a_followed_entity_last_was() {
+    let mut game = Game::pair(1, distant());
+    let (client, [player, _]) =
+        (game.id(0), [500.0, 501.0].map(|x| game.world().spawn(Position([x, 0.0]))));
+    game.world().set_view_distance(10.0);
+    game.world().follow(client, player);
+    game.settle();
+    game.world().despawn(player);
+    game.clients[0].resync();
+    game.run(30);
+    assert_eq!(game.clients[0].world().len(), 1);
+}
+
+#[test]
+fn clients_start_over_when_the_world_is_replaced() {
+    let mut game = Game::pair(1, distant());
+    (0..5).for_each(|health| _ = game.world().spawn(Health(health)));
+    game.settle();
+    *game.world() = tickwire::World::new(game.server.protocol().schema());
+    let entity = game.world().spawn(Health(9));
+    game.run(30);
+    let world = game.clients[0].world();
+    assert_eq!((world.len(), world.get(entity)), (1, Some(&Health(9))));
+}

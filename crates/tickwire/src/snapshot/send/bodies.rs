@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::page::{Run, Sent};
+use super::stride::Effort;
 use crate::snapshot::Seq;
 use crate::snapshot::baseline::{Departures, Ghosts};
 use crate::snapshot::mask::Mask;
@@ -69,6 +70,8 @@ pub(super) struct Bodies {
     bodies: Vec<(Key, Body)>,
     pub bytes: Vec<u8>,
     pub names: Vec<u16>,
+    /// The changed slots that they hold.
+    pub changes: usize,
 }
 
 impl Bodies {
@@ -77,6 +80,12 @@ impl Bodies {
         self.bodies.clear();
         self.bytes.clear();
         self.names.clear();
+        self.changes = 0;
+    }
+
+    pub fn effort(&self) -> Effort {
+        let pages: HashSet<_> = self.index.keys().map(|versions| versions.edition).collect();
+        Effort { changes: self.changes, bodies: self.bodies.len(), pages: pages.len() }
     }
 
     #[inline]

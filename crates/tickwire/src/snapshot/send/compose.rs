@@ -59,7 +59,7 @@ impl Composer {
         }
     }
 
-    /// Sends the client what `budget` bytes allow. Returns the bytes that it took.
+    /// Sends the client what `budget` bytes allow.
     pub fn compose(
         &mut self,
         link: &mut Link,
@@ -67,12 +67,12 @@ impl Composer {
         budget: usize,
         mut samples: Option<&mut Samples>,
         outlet: &mut impl Outlet,
-    ) -> usize {
+    ) {
         link.pages.warm(link.busy.iter().copied());
         self.look(link, world);
         let dirty = link.tidy();
         if budget < MIN_BUDGET || link.has_too_much_in_flight(self.stamp.seq) {
-            return 0;
+            return;
         }
         let affordable = (budget as f32 / link.slot_bytes) as usize;
         let hopeful = dirty <= affordable || link.latest.is_none_or(|latest| latest.complete);
@@ -98,7 +98,6 @@ impl Composer {
             complete: outcome.complete,
             undelivered: outcome.parcels,
         });
-        self.bench.bytes.len()
     }
 
     /// Brings the link's pages up to date with the replica.
@@ -166,6 +165,8 @@ impl Composer {
         samples: Option<&mut Samples>,
     ) -> Outcome {
         let joining = link.join.filter(|(entities, arrived)| arrived < entities);
+        let large_room =
+            MAX_LARGE_BYTES.saturating_sub(link.large.iter().map(|flight| flight.bytes).sum());
         let order = Order {
             schema: &self.schema,
             stamp: self.stamp,
@@ -177,8 +178,7 @@ impl Composer {
             pages: &link.pages,
             joining: joining.map(|(entities, arrived)| (arrived * 256 / entities) as u8),
             share: self.share,
-            large_room: MAX_LARGE_BYTES
-                .saturating_sub(link.large.iter().map(|flight| flight.bytes).sum()),
+            large_room: if link.allowance.allows_messages() { large_room } else { 0 },
         };
         Packer::new(order, &mut self.bench, samples).pack(&self.plan, limit)
     }
@@ -206,6 +206,7 @@ impl Composer {
             }
             let flight =
                 Flight { tag, stamp: self.stamp, pages, names: packed.names, bytes: bytes.len() };
+            link.allowance.spend(bytes.len(), packed.reliable);
             if packed.reliable {
                 outlet.message(link.client, Some(tag), bytes);
                 link.large.push(flight);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::allowance::Allowance;
 use super::page::{PageLink, Ticket};
 use super::pages::{Commons, PageLinks};
 use super::{Outlet, Standing};
@@ -82,8 +83,7 @@ pub(super) struct Link {
     pub join: Option<(usize, usize)>,
     /// What a changed slot has cost lately.
     pub slot_bytes: f32,
-    /// What is left of a budget that the game has set.
-    pub balance: f64,
+    pub allowance: Allowance,
 }
 
 impl Link {
@@ -112,7 +112,7 @@ impl Link {
             loads_map: false,
             join: None,
             slot_bytes: 8.0,
-            balance: 0.0,
+            allowance: Allowance::default(),
         }
     }
 
@@ -123,7 +123,7 @@ impl Link {
 
     /// Forgets what the client has, tells it to do the same, and waits for it to be ready.
     pub fn reset(&mut self, first: Seq, map: Option<&str>, outlet: &mut impl Outlet) {
-        self.sight = Sight::new(self.client);
+        self.sight.forget(map.is_some());
         self.pages = PageLinks::default();
         self.busy.clear();
         self.spent.clear();

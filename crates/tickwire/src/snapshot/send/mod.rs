@@ -1,5 +1,6 @@
 //! The server's side of snapshots. It knows no transport: bytes go to an [`Outlet`].
 
+mod allowance;
 mod bodies;
 mod compose;
 mod link;
@@ -7,6 +8,7 @@ mod packer;
 mod page;
 mod pages;
 mod plan;
+mod stride;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,12 +20,11 @@ use super::Stamp;
 use super::learn::Learner;
 use super::message::{ToClient, ToServer};
 use super::model::{Model, patch};
+use super::view::Replica;
 use crate::Tick;
-use crate::limits::MAX_PARCEL;
-use crate::schema::Schema;
 use crate::transport::{ClientId, Fate};
 use crate::wire::bytes::Malformed;
-use crate::world::World;
+use crate::world::{Warning, World};
 
 /// How many bytes of snapshots each client gets.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -81,10 +82,13 @@ pub(crate) struct Sender {
     /// The patches to the newest model, by the versions that they lead from and to.
     patches: BTreeMap<(u64, u64), Arc<[u8]>>,
     map: Option<String>,
+    /// Which world the replica shows.
+    world: u64,
 }
 
 impl Sender {
-    pub fn new(schema: &Schema, settings: Settings) -> Self {
+    pub fn new(world: &World, settings: Settings) -> Self {
+        let schema = world.schema();
         let composer = Composer::new(schema, settings);
         let learner = Learner::new(schema, &composer.untrained);
         Self {
@@ -94,6 +98,7 @@ impl Sender {
             sampled: ClientId::from_bits(0),
             patches: BTreeMap::new(),
             map: None,
+            world: world.identity(),
         }
     }
 
@@ -174,6 +179,12 @@ impl Sender {
         interval: Duration,
         outlet: &mut impl Outlet,
     ) {
+        if self.world != world.identity() {
+            if *world.schema() != self.composer.schema {
+                return world.warn(Warning::ForeignWorld);
+            }
+            self.start_over(world, outlet);
+        }
         let composer = &mut self.composer;
         composer.stamp = Stamp { seq: composer.stamp.seq + 1, tick, time };
         composer.captures += 1;
@@ -184,11 +195,24 @@ impl Sender {
         self.send_to_all(world, interval, outlet, |link, _| link.ready);
     }
 
+    /// The game has put another world in the place of its own.
+    fn start_over(&mut self, world: &mut World, outlet: &mut impl Outlet) {
+        (self.world, self.composer.replica) = (world.identity(), Replica::default());
+        world.note_all_reshaped();
+        for link in self.links.values_mut() {
+            world.add_viewer(link.client);
+            if link.ready {
+                link.reset(self.composer.stamp.seq + 1, None, outlet);
+            }
+        }
+    }
+
     /// Sends the latest snapshot again, under a new number, to those who lack it and would get
     /// nothing more otherwise. Returns whether there were any.
     pub fn repeat(&mut self, world: &World, interval: Duration, outlet: &mut impl Outlet) -> bool {
         let stalled = |link: &Link, stamp| match link.standing(stamp) {
-            Standing::Behind => true,
+            // The game may since have hidden something from a newcomer, or changed the map.
+            Standing::Behind => link.sight.has_looked() || !world.has_changes(),
             Standing::Sent => link.parcels.is_empty(),
             Standing::Loading | Standing::Current => false,
         };
@@ -229,14 +253,14 @@ impl Sender {
                 Budget::FollowLink => outlet.budget(link.client, interval),
                 Budget::Unlimited => usize::MAX,
                 Budget::AtMost(rate) => {
-                    let share = f64::from(rate) * interval.as_secs_f64();
-                    link.balance = (link.balance + share).min(share + MAX_PARCEL as f64);
-                    outlet.budget(link.client, interval).min(link.balance as usize)
+                    let allowed = link.allowance.earn(f64::from(rate) * interval.as_secs_f64());
+                    outlet.budget(link.client, interval).min(allowed)
                 }
             };
-            link.balance -= composer.compose(link, world, budget, samples.take(), outlet) as f64;
+            composer.compose(link, world, budget, samples.take(), outlet);
         }
         composer.commons.clear();
+        composer.commons.stride.adapt(stamp.seq, || composer.bench.bodies.effort());
         learner.advance();
     }
 }

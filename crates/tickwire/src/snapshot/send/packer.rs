@@ -362,6 +362,7 @@ impl<'a> Packer<'a> {
                 names: first_name..bodies.names.len(),
             };
             bodies.insert(key, body.clone());
+            bodies.changes += (run.slots & page.dirty).len();
             body
         });
         if body.bytes.is_empty() {

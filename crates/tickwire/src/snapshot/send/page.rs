@@ -14,6 +14,8 @@ use crate::snapshot::{MAX_BASELINE_SENDS, Seq, Stamp};
 const REFRESH_SENDS: u64 = 64;
 /// After this many sends with room for every change, room is expected to last.
 const CALM_SENDS: u64 = 16;
+/// The most that a baseline falls behind what is acknowledged.
+const MAX_SKIPPED_SENDS: u64 = 8;
 
 /// The page as it was sent in one snapshot.
 #[derive(Debug, Clone)]
@@ -159,7 +161,7 @@ impl PageLink {
         self.edition = edition;
     }
 
-    /// Divides `slots` by their baselines.
+    /// Divides `slots` by their baselines. No slots make one run, which only names the page.
     #[inline]
     pub fn runs(&self, slots: Mask) -> SmallVec<[Run<'_>; 2]> {
         let (mut runs, mut baseless) = (SmallVec::new(), slots);
@@ -181,7 +183,7 @@ impl PageLink {
                 runs.push(Run { slots: rest, base: Some(&base.sent), older: None });
             }
         }
-        if !baseless.is_empty() {
+        if !baseless.is_empty() || slots.is_empty() {
             runs.push(Run { slots: baseless, base: None, older: None });
         }
         runs
@@ -288,8 +290,9 @@ impl PageLink {
         self.flights.iter().position(|flight| (flight.sent.stamp.seq, flight.part) == (seq, part))
     }
 
-    /// Settles a flight. Returns how many slots of the first snapshot it brought.
-    pub fn settle(&mut self, ticket: Ticket, delivered: bool) -> usize {
+    /// Settles a flight. One that is not `favoured` becomes a baseline only if it has to. Returns
+    /// how many slots of the first snapshot it brought.
+    pub fn settle(&mut self, ticket: Ticket, delivered: bool, favoured: bool) -> usize {
         let Some(at) = self.find(ticket) else { return 0 };
         let Flight { sent, slots, mut news, .. } = self.flights.remove(at);
         if !delivered {
@@ -302,7 +305,9 @@ impl PageLink {
         }
         self.flights[..at].iter_mut().for_each(|earlier| earlier.news -= slots);
         self.dirty = self.flights.iter().fold(self.unsent, |dirty, flight| dirty | flight.news);
-        self.accept(sent, slots);
+        if favoured || !self.can_do_without(&sent) {
+            self.accept(sent, slots);
+        }
         let joined = self.unjoined & slots;
         self.unjoined -= slots;
         joined.len()
@@ -315,6 +320,16 @@ impl PageLink {
             // Its slots were not sent meanwhile, so the client has no newer states of them.
             flight.sent.sends = self.sends;
         }
+    }
+
+    /// The reason for a departure is given only until it is acknowledged, so a baseline must show
+    /// every departure that is.
+    fn can_do_without(&self, sent: &Sent) -> bool {
+        let base = self.acknowledged.last().filter(|base| base.newest == Mask::FULL);
+        base.is_some_and(|base| {
+            base.sent.edition.cast == sent.edition.cast
+                && sent.sends < base.sent.sends + MAX_SKIPPED_SENDS
+        })
     }
 
     fn accept(&mut self, sent: Sent, mut slots: Mask) {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::page::{PageLink, Ticket};
+use super::stride::Stride;
 use crate::snapshot::Stamp;
 use crate::snapshot::baseline::Departures;
 use crate::snapshot::mask::Mask;
@@ -35,9 +36,10 @@ struct Taken {
     result: usize,
 }
 
-/// What clients have in common, until the end of the next snapshot.
+/// What clients have in common. Steps and states are kept until the end of the next snapshot.
 #[derive(Debug, Default)]
 pub(super) struct Commons {
+    pub stride: Stride,
     steps: HashMap<(usize, Step), Taken>,
     /// The states that pages have been sent into, by page and fingerprint.
     states: HashMap<(u32, u64), Arc<PageLink>>,
@@ -154,8 +156,10 @@ impl PageLinks {
         commons: &mut Commons,
     ) -> usize {
         let Some(page) = self.0.get_mut(&number) else { return 0 };
-        let settle =
-            |page: &mut _, _: &mut _| Arc::<PageLink>::make_mut(page).settle(ticket, delivered);
+        let favoured = number % 2 == 1 || commons.stride.favours(ticket.seq);
+        let settle = |page: &mut _, _: &mut _| {
+            Arc::<PageLink>::make_mut(page).settle(ticket, delivered, favoured)
+        };
         commons.take(page, Step::Settle(ticket, delivered), settle)
     }
 

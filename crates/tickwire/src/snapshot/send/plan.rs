@@ -4,7 +4,10 @@
 //! arrives is complete. Otherwise each waiting entity's claim grows by its urgency, and the
 //! strongest claims go. A claim only grows, so nothing starves.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::pages::PageLinks;
 use crate::snapshot::mask::Mask;
@@ -39,6 +42,13 @@ struct Claim {
     /// The index of the page among the busy ones.
     piece: u32,
     slot: u8,
+}
+
+impl Claim {
+    /// The strongest first. Neighbours stay together among equals, which keeps a page in few runs.
+    fn order(a: &Self, b: &Self) -> Ordering {
+        b.strength.total_cmp(&a.strength).then((a.piece, a.slot).cmp(&(b.piece, b.slot)))
+    }
 }
 
 /// A client's pages, and those of them that have changes, ascending.
@@ -79,13 +89,10 @@ impl Plan {
             );
         }
         if count < self.claims.len() {
-            // Neighbours stay together among equals, which keeps a page in few runs.
-            let order = |a: &Claim, b: &Claim| {
-                b.strength.total_cmp(&a.strength).then((a.piece, a.slot).cmp(&(b.piece, b.slot)))
-            };
-            self.claims.select_nth_unstable_by(count, order);
+            self.claims.select_nth_unstable_by(count, Claim::order);
             self.claims.truncate(count);
         }
+        self.make_room_for_groups(pages, count);
 
         self.groups.clear();
         self.pieces.clear();
@@ -100,6 +107,30 @@ impl Plan {
             piece.slots =
                 if chosen == page.dirty { page.everything() } else { chosen | page.stale() };
             !chosen.is_empty()
+        });
+    }
+
+    /// Drops the weakest claims, until those that are left make `count` slots with their groups.
+    fn make_room_for_groups(&mut self, pages: &Pages<'_>, count: usize) {
+        let (mut groups, mut sizes) = (HashMap::default(), HashMap::<Group, usize>::default());
+        for (piece, page) in (0_u32..).zip(pages.busy.iter().map(|&number| &pages.all[number])) {
+            for &(slot, group) in
+                page.edition.groups.iter().filter(|(slot, _)| page.dirty.contains(*slot))
+            {
+                groups.insert((piece, slot), group);
+                *sizes.entry(group).or_default() += 1;
+            }
+        }
+        if groups.is_empty() {
+            return;
+        }
+        self.claims.sort_unstable_by(Claim::order);
+        let mut slots = 0;
+        self.claims.retain(|claim| {
+            let has_room = slots < count;
+            let group = groups.get(&(claim.piece, claim.slot));
+            slots += group.map_or(1, |group| sizes.remove(group).unwrap_or(0));
+            has_room
         });
     }
 

@@ -57,6 +57,15 @@ impl Sight {
         }
     }
 
+    /// Starts afresh, but for where the client last looked from on the same map.
+    pub fn forget(&mut self, new_map: bool) {
+        *self = Self { centre: self.centre.filter(|_| !new_map), ..Self::new(self.client) };
+    }
+
+    pub fn has_looked(&self) -> bool {
+        self.capture.is_some()
+    }
+
     /// Catches up with the replica's capture number `capture`, and lists the pages' new editions.
     pub fn update(
         &mut self,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::schema::flat::Flat;
 use crate::schema::quantise::Fault;
@@ -19,6 +19,8 @@ const WARNING_INTERVAL: Seq = 1024;
 pub(super) struct Quantiser {
     /// When each component was last the cause of a warning, by field and kind of mistake.
     reported: HashMap<(u16, usize, Option<Fault>), Seq>,
+    /// The rows that were too large, and so have writes that their last state lacks.
+    oversized: HashSet<u32>,
     pub warnings: Vec<Warning>,
 }
 
@@ -34,6 +36,7 @@ impl Quantiser {
     ) -> Option<Arc<Row>> {
         let (schema, entity, components) =
             (world.schema(), world.entity_at(source), world.replicated_at(source));
+        let is_outdated = !self.oversized.is_empty() && self.oversized.remove(&source);
         if components.is_empty() {
             return None;
         }
@@ -42,7 +45,7 @@ impl Quantiser {
         for &component in components {
             let (column, before) =
                 (world.column(component), old_records.as_mut().and_then(|old| old.seek(component)));
-            if let Some(before) = before.filter(|_| !column.was_written(source)) {
+            if let Some(before) = before.filter(|_| !is_outdated && !column.was_written(source)) {
                 flat.push(before);
                 continue;
             }
@@ -71,6 +74,7 @@ impl Quantiser {
             if self.is_due((components[0], 0, None), seq) {
                 self.warnings.push(Warning::EntityTooLarge { entity, bytes });
             }
+            self.oversized.insert(source);
             return old.cloned();
         }
         Some(reuse(old, row))
