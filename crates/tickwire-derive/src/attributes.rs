@@ -33,6 +33,7 @@ pub struct FieldOptions {
     bits: Option<LitInt>,
     pub position: bool,
     pub smooth: bool,
+    pub press: bool,
     pub owner_only: bool,
     pub skip: bool,
 }
@@ -118,13 +119,14 @@ impl FieldOptions {
             "angle" => self.circular = Some(angle(meta)?),
             "rotation" => self.circular = Some(Circular::Rotation),
             "position" => self.position = true,
+            "press" => self.press = true,
             "smooth" => self.smooth = true,
             "owner_only" => self.owner_only = true,
             "skip" => self.skip = true,
             _ => {
                 return Err(meta.error(
                     "unknown attribute; a field takes `step`, `range`, `angle`, `rotation`, `bits`, \
-                     `position`, `smooth`, `owner_only`, `name`, `was` and `skip`",
+                     `position`, `smooth`, `press`, `owner_only`, `name`, `was` and `skip`",
                 ));
             }
         }

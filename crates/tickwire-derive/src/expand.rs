@@ -200,6 +200,7 @@ fn describe(ty: &syn::Type, name: &str, path: &str, options: &FieldOptions) -> R
     let flags = [
         (options.owner_only, "owner_only"),
         (options.smooth, "smooth"),
+        (options.press, "press"),
         (options.position, "position"),
     ];
     let flags = flags.iter().filter(|(set, _)| *set).map(|(_, method)| format_ident!("{method}"));

@@ -15,7 +15,8 @@ use proc_macro::TokenStream;
 /// | `rotation` | A quaternion, or `[f32; 4]` as x, y, z, w. |
 /// | `bits = 10` | The precision of an `angle` (per turn) or a `rotation` (per part). Default 12. |
 /// | `position` | This vector is where the entity is, for view distances and priority. |
-/// | `smooth` | The value is continuous: values between two snapshots make sense. |
+/// | `smooth` | Its floats are continuous, so a client's view blends them. A `position` is smooth too. |
+/// | `press` | In an input: it happens once, neither lost when late nor repeated. |
 /// | `owner_only` | Only the owner and those whom the game allows get it. |
 /// | `name = "x"`, `was = "old"` | The name by which builds match the field, and a former one. |
 /// | `skip` | It stays local. A client gets its `Default`. |

@@ -11,6 +11,9 @@ extern crate self as tickwire;
 
 mod client;
 mod error;
+mod event;
+mod input;
+mod owned;
 mod protocol;
 mod server;
 mod step;
@@ -20,6 +23,7 @@ mod wire;
 pub mod limits;
 #[cfg(feature = "net")]
 pub mod net;
+pub mod predict;
 pub mod schema;
 pub mod sim;
 pub mod snapshot;
@@ -28,6 +32,7 @@ pub mod world;
 
 pub use client::{Client, ClientBuilder, ClientEvent, ClientState, ServerInfo};
 pub use error::Error;
+pub use event::Event;
 pub use protocol::{Protocol, ProtocolBuilder, ProtocolError};
 #[doc(hidden)]
 pub use schema::derive_support as __derive;

@@ -68,6 +68,25 @@ pub const MAX_MAP_NAME_BYTES: usize = 4 * KIB;
 /// Snapshots that wait for a client which takes them one at a time. Older ones are applied unseen.
 pub const MAX_WAITING_SNAPSHOT_BYTES: usize = 64 * MIB;
 
+/// The ticks that a client may run ahead of the newest snapshot, by default and at most.
+pub const DEFAULT_INPUT_WINDOW: u32 = 128;
+/// See [`DEFAULT_INPUT_WINDOW`].
+pub const MAX_INPUT_WINDOW: u32 = 2048;
+/// How long the server repeats a client's last input before it runs a neutral one.
+pub const INPUT_REPEAT: Duration = Duration::from_millis(250);
+/// The packed size of an input, an event, or a component that its owner writes.
+pub const MAX_SIGNAL_BYTES: usize = 512;
+/// How long after its tick an event is still shown, by default.
+pub const DEFAULT_EVENT_LIFE: Duration = Duration::from_millis(250);
+/// The events that are on their way to one client.
+pub const MAX_WAITING_EVENTS: usize = 4096;
+/// How long motion goes on when snapshots are missing.
+pub const MAX_EXTRAPOLATION: Duration = Duration::from_millis(100);
+/// How far the server looks back for a hit test, by default and at most.
+pub const DEFAULT_REWIND: Duration = Duration::from_millis(500);
+/// See [`DEFAULT_REWIND`].
+pub const MAX_REWIND: Duration = Duration::from_secs(5);
+
 /// The largest parcel. It leaves room for the longest header and a usual acknowledgement.
 pub(crate) const MAX_PARCEL: usize = 1168;
 /// Messages above this size travel in pieces of this size.

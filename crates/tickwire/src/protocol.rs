@@ -1,9 +1,11 @@
 //! What a game's server and clients agree on.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::limits::{DEFAULT_TICK_RATE, MAX_TICK_RATE};
+use crate::limits::{DEFAULT_EVENT_LIFE, DEFAULT_INPUT_WINDOW, DEFAULT_TICK_RATE, MAX_INPUT_WINDOW, MAX_TICK_RATE};
+use crate::owned::Check;
 use crate::schema::{ComponentType, Schema, SchemaError};
 use crate::transport::text::check_name;
 use crate::transport::{Channel, ChannelTable};
@@ -22,6 +24,10 @@ pub struct Protocol {
     send_rate: u32,
     schema: Schema,
     locals: Arc<[DeclareLocal]>,
+    pub(crate) input_window: u32,
+    pub(crate) event_life: Duration,
+    /// By the name of the component.
+    pub(crate) checks: BTreeMap<String, Check>,
 }
 
 impl Protocol {
@@ -36,6 +42,9 @@ impl Protocol {
             send_rate: None,
             components: Vec::new(),
             locals: Vec::new(),
+            input_window: DEFAULT_INPUT_WINDOW,
+            event_life: DEFAULT_EVENT_LIFE,
+            checks: BTreeMap::new(),
         }
     }
 
@@ -92,6 +101,9 @@ pub struct ProtocolBuilder {
     send_rate: Option<u32>,
     components: Vec<Result<ComponentType, SchemaError>>,
     locals: Vec<DeclareLocal>,
+    input_window: u32,
+    event_life: Duration,
+    checks: BTreeMap<String, Check>,
 }
 
 impl ProtocolBuilder {
@@ -139,15 +151,58 @@ impl ProtocolBuilder {
         self
     }
 
-    /// Adds a component or a resource that was described at run time.
+    /// Adds a component of which clients get every tick's value, as an [`Event`](crate::Event), and
+    /// not only the newest. A [view](crate::Client::view) follows them all. It costs more bytes.
+    pub fn every_tick<T: Wire + Component>(mut self) -> Self {
+        self.components.push(ComponentType::of::<T>().map(ComponentType::every_tick));
+        self
+    }
+
+    /// Adds a component that an entity's owner writes in its own world, for games whose players trust
+    /// each other. The server passes a write on if `check` accepts it, given the old value, the new one
+    /// and the time between them. Otherwise, or when the server writes it, the owner is overruled.
+    pub fn owner_writes<T: Wire + Component>(mut self, check: impl Fn(&T, &T, Duration) -> bool + Send + Sync + 'static) -> Self {
+        let component = ComponentType::of::<T>().map(ComponentType::owner_writes);
+        self.checks.extend(component.as_ref().ok().map(|component| (component.name().to_owned(), Check::new(check))));
+        self.components.push(component);
+        self
+    }
+
+    /// Sets what a player does in one tick. The entities that a client [controls](World::control)
+    /// have it as a component, and the server can give it to its own bots.
+    pub fn input<T: Wire + Component>(mut self) -> Self {
+        self.components.push(ComponentType::of::<T>().map(ComponentType::input));
+        self
+    }
+
+    /// Sets how many ticks a client may run ahead of its newest snapshot. The default is 128.
+    pub fn input_window(mut self, ticks: u32) -> Self {
+        self.input_window = ticks;
+        self
+    }
+
+    /// Adds something that a step can [emit](crate::Step::emit).
+    pub fn event<T: Wire + Component>(mut self) -> Self {
+        self.components.push(ComponentType::of::<T>().map(ComponentType::event));
+        self
+    }
+
+    /// Sets how late an event may still be shown. The default is 250 ms.
+    pub fn event_life(mut self, life: Duration) -> Self {
+        self.event_life = life;
+        self
+    }
+
+    /// Adds a component, a resource, the input or an event that was described at run time.
     pub fn described(mut self, component: ComponentType) -> Self {
         self.components.push(Ok(component));
         self
     }
 
-    /// Says that a type which derives `Wire` is meant to stay on the machine that has it.
-    /// Otherwise putting it in a world raises a [`Warning`](crate::world::Warning).
-    pub fn local<T: Component>(mut self) -> Self {
+    /// Adds a component that stays on the machine that has it, and is rolled back with a predicted
+    /// entity. A type that derives `Wire` and is not in the protocol at all raises a
+    /// [`Warning`](crate::world::Warning).
+    pub fn local<T: Component + Clone>(mut self) -> Self {
         self.locals.push(World::declare_local::<T>);
         self
     }
@@ -163,6 +218,9 @@ impl ProtocolBuilder {
             send_rate,
             components,
             locals,
+            input_window,
+            event_life,
+            checks,
         } = self;
         check_name("the game's name", &name).map_err(ProtocolError)?;
         if name.is_empty() {
@@ -185,6 +243,12 @@ impl ProtocolBuilder {
                 "the send rate is {send_rate}, and must be from 1 to the tick rate, {tick_rate}"
             )));
         }
+        if !(8..=MAX_INPUT_WINDOW).contains(&input_window) {
+            return Err(ProtocolError(format!("the input window is {input_window} ticks, and must be from 8 to {MAX_INPUT_WINDOW}")));
+        }
+        if event_life > Duration::from_secs(60) {
+            return Err(ProtocolError("an event lives for 60 s at most; send a reliable message instead".into()));
+        }
         let schema = components.into_iter().collect::<Result<Vec<_>, _>>().and_then(Schema::new);
         let schema = schema.map_err(|error| ProtocolError(error.to_string()))?;
         Ok(Protocol {
@@ -196,6 +260,9 @@ impl ProtocolBuilder {
             send_rate,
             schema,
             locals: locals.into(),
+            input_window,
+            event_life,
+            checks,
         })
     }
 }

@@ -1,34 +1,130 @@
 //! One tick of the game, as its step function sees it.
 
+use std::any::{TypeId, type_name};
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use crate::{Server, Tick, World};
+use crate::predict::{InputStatus, Rewound};
+use crate::schema::flat::Flat;
+use crate::schema::writer::Writer;
+use crate::world::{Bundle, Warning};
+use crate::{Client, Entity, Event, Server, Tick, Wire, World};
 
 /// One tick of the game. It gives access to the [`World`], and the tick ends when it is dropped.
+///
+/// The same step function runs on the server and on a predicting client. There, only predicted
+/// entities can be written: a query with `&mut` skips the others, `get_mut` gives `None` for them,
+/// and other changes to them do nothing. They read as of their newest snapshot.
 pub struct Step<'a> {
-    server: &'a mut Server,
+    side: Side<'a>,
+    tick: Tick,
+    is_replay: bool,
+}
+
+enum Side<'a> {
+    Server(&'a mut Server),
+    Client(&'a mut Client),
 }
 
 impl<'a> Step<'a> {
     pub(crate) fn on_server(server: &'a mut Server) -> Self {
-        Self { server }
+        Self { tick: server.tick(), side: Side::Server(server), is_replay: false }
+    }
+
+    pub(crate) fn on_client(client: &'a mut Client, tick: Tick, is_replay: bool) -> Self {
+        Self { side: Side::Client(client), tick, is_replay }
     }
 
     /// The number of this tick.
     pub fn tick(&self) -> Tick {
-        self.server.tick()
+        self.tick
     }
 
     /// How long a tick lasts.
     pub fn duration(&self) -> Duration {
-        self.server.protocol().tick_duration()
+        Duration::from_secs(1) / self.rate()
     }
 
     /// How long a tick lasts, in seconds.
     pub fn dt(&self) -> f32 {
-        1.0 / self.server.protocol().tick_rate() as f32
+        1.0 / self.rate() as f32
+    }
+
+    /// Whether this is the server. Only there should damage be dealt or a score be kept.
+    pub fn is_authority(&self) -> bool {
+        matches!(self.side, Side::Server(_))
+    }
+
+    /// Whether a client runs this tick again, or only to catch up. Play no sound in it.
+    pub fn is_replay(&self) -> bool {
+        self.is_replay
+    }
+
+    /// Where the input of an entity's owner came from; `None` if no client plays it.
+    pub fn input_status(&self, entity: Entity) -> Option<InputStatus> {
+        match &self.side {
+            Side::Server(server) => server.input_status(entity),
+            Side::Client(client) => client.input_status(entity),
+        }
+    }
+
+    /// Spawns something that belongs to the owner of `parent`, such as a player's rocket. If that
+    /// client predicts `parent` it predicts this too, from this tick on.
+    ///
+    /// What a client's step spawns in any other way is gone again when the tick ends.
+    pub fn spawn_for(&mut self, parent: Entity, components: impl Bundle) -> Entity {
+        let entity = self.spawn(components);
+        self.inherit(entity, parent);
+        entity
+    }
+
+    /// Shows an event to the clients who can see `entity` now. Call it before despawning that.
+    ///
+    /// A client that predicts the entity shows it at once, and neither in a replay nor when the
+    /// server's arrives.
+    pub fn emit<T: Wire>(&mut self, entity: Entity, event: T) {
+        let schema = self.schema().clone();
+        let mut signals = schema.event_signals().iter().enumerate();
+        let found = signals.find(|(_, signal)| signal.description.rust_type() == Some(TypeId::of::<T>()));
+        let Some((kind, signal)) = found else {
+            return self.warn(Warning::NotInProtocol { component: type_name::<T>() });
+        };
+        let mut record = Flat::default();
+        if let Some((field, fault)) = Writer::append(&signal.layout, &mut record, |out| event.write(out)) {
+            self.warn(Warning::of_fault(entity, field, fault));
+        }
+        match &mut self.side {
+            Side::Server(server) if *server.protocol().schema() == schema => server.emit(kind, entity, record),
+            Side::Client(client) if !self.is_replay && client.world().is_predicted(entity) => {
+                client.foresee(Event { tick: self.tick, entity, is_predicted: true, signal: signal.clone(), record });
+            }
+            _ => {}
+        }
+    }
+
+    /// Shows an event to every client.
+    pub fn emit_to_all<T: Wire>(&mut self, event: T) {
+        self.emit(Entity::NONE, event);
+    }
+
+    /// The world as the owner of `entity` saw it when it gave this tick's input, for a hit test.
+    ///
+    /// The server looks back by [`max_rewind`](crate::ServerBuilder::max_rewind) at most. For an
+    /// entity that no client plays, this is the world as it is. On a client it is the last
+    /// [`view`](Client::view).
+    pub fn rewind(&self, entity: Entity) -> Rewound<'_> {
+        match &self.side {
+            Side::Server(server) => server.rewind(entity),
+            Side::Client(client) => client.rewind(),
+        }
+    }
+
+    fn rate(&self) -> u32 {
+        match &self.side {
+            Side::Server(server) => server.protocol().tick_rate(),
+            Side::Client(client) => client.tick_rate(),
+        }
     }
 }
 
@@ -36,27 +132,35 @@ impl Deref for Step<'_> {
     type Target = World;
 
     fn deref(&self) -> &World {
-        self.server.world()
+        match &self.side {
+            Side::Server(server) => server.world(),
+            Side::Client(client) => client.world(),
+        }
     }
 }
 
 impl DerefMut for Step<'_> {
     fn deref_mut(&mut self) -> &mut World {
-        self.server.world_mut()
+        match &mut self.side {
+            Side::Server(server) => server.world_mut(),
+            Side::Client(client) => client.world_mut(),
+        }
     }
 }
 
 impl Drop for Step<'_> {
     fn drop(&mut self) {
-        // A tick that panicked is half done, and clients must not see that.
-        if !std::thread::panicking() {
-            self.server.end_tick();
+        match &mut self.side {
+            // A tick that panicked is half done, and clients must not see that.
+            _ if std::thread::panicking() => self.lower_fence(),
+            Side::Server(server) => server.end_tick(),
+            Side::Client(client) => client.end_tick(self.is_replay),
         }
     }
 }
 
 impl fmt::Debug for Step<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Step").field("tick", &self.tick()).finish_non_exhaustive()
+        f.debug_struct("Step").field("tick", &self.tick).finish_non_exhaustive()
     }
 }

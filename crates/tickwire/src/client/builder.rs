@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use super::Client;
 use super::dialer::{Credentials, Destination, Dialer};
+use super::play::Habits;
+use crate::predict::FullWindow;
 use super::state::Intake;
 use crate::transport::join::Password;
 use crate::transport::{Carrier, ConnectToken, Io, Platform, PublicKey, RejoinTicket, Settings};
@@ -18,6 +20,7 @@ pub struct ClientBuilder {
     settings: Settings,
     credentials: Credentials,
     intake: Intake,
+    habits: Habits,
 }
 
 impl ClientBuilder {
@@ -28,6 +31,7 @@ impl ClientBuilder {
             protocol,
             settings,
             intake: Intake::default(),
+            habits: Habits::default(),
         }
     }
 
@@ -73,7 +77,7 @@ impl ClientBuilder {
     /// [`Value`](crate::schema::Value)s.
     pub fn any_game(mut self) -> Self {
         self.credentials.game = "".into();
-        self.intake.options.adopt_schema = self.protocol.schema().len() == 0;
+        self.intake.options.adopt_schema = self.protocol.schema().is_empty();
         self
     }
 
@@ -87,6 +91,19 @@ impl ClientBuilder {
     /// Keeps a [`breakdown`](Client::breakdown) of the bytes. That makes decoding a little slower.
     pub fn count_bytes(mut self) -> Self {
         self.intake.options.keep_ledger = true;
+        self
+    }
+
+    /// Sends inputs in at most this many packets a second. The default is one for each tick. Fewer save
+    /// bytes, and make the client run further ahead.
+    pub fn packet_rate(mut self, packets: u32) -> Self {
+        self.habits.packet_rate = Some(packets);
+        self
+    }
+
+    /// Sets what happens when the [input window](crate::ProtocolBuilder::input_window) is full.
+    pub fn when_window_is_full(mut self, policy: FullWindow) -> Self {
+        self.habits.full_window = policy;
         self
     }
 
@@ -149,8 +166,11 @@ impl ClientBuilder {
     ) -> Result<Client, Error> {
         self.settings.check()?;
         self.credentials.check()?;
+        if self.habits.packet_rate == Some(0) {
+            return Err(Error::Setting("the packet rate must be at least 1".into()));
+        }
         let io = Io::new(carrier, platform, self.settings.max_stall);
         let dialer = Dialer::new(io, self.settings, self.credentials, destination);
-        Ok(Client::new(self.protocol, dialer, self.intake))
+        Ok(Client::new(self.protocol, dialer, self.intake, self.habits))
     }
 }

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use crate::transport::PublicKey;
-use crate::{Message, MessageId, Reason};
+use crate::{Entity, Event, Message, MessageId, Reason};
 
 /// Something that happened at a [`Client`](crate::Client).
 #[derive(Debug, Clone)]
@@ -24,6 +24,20 @@ pub enum ClientEvent {
     /// [`map_loaded`](crate::Client::map_loaded) is called. The name is the server's text: check it
     /// before using it as a path.
     MapChanged(String),
+    /// Something has happened at the tick that the [view](crate::Client::view) now shows, or in this
+    /// client's own step.
+    Event(Event),
+    /// The server has spawned what this client's step [did](crate::Step::spawn_for), so the entity
+    /// has another handle from now on.
+    #[non_exhaustive]
+    SpawnConfirmed {
+        /// The handle that it had.
+        predicted: Entity,
+        /// The server's.
+        entity: Entity,
+    },
+    /// An entity that this client's step spawned has gone, since the server did not do the same.
+    SpawnWithdrawn(Entity),
 }
 
 /// Where a [`Client`](crate::Client) is in its life.

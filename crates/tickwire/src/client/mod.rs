@@ -4,6 +4,7 @@ mod builder;
 mod dialer;
 mod event;
 mod messages;
+mod play;
 mod serve;
 mod state;
 
@@ -13,6 +14,7 @@ use std::fmt;
 pub use self::builder::ClientBuilder;
 use self::dialer::{Dialer, Notice};
 pub use self::event::{ClientEvent, ClientState, ServerInfo};
+use self::play::{Habits, Play};
 use self::state::{Intake, State};
 use crate::Protocol;
 
@@ -25,6 +27,7 @@ pub struct Client {
     dialer: Dialer,
     events: VecDeque<ClientEvent>,
     state: State,
+    play: Play,
 }
 
 impl Client {
@@ -33,8 +36,10 @@ impl Client {
         ClientBuilder::new(protocol)
     }
 
-    fn new(protocol: Protocol, dialer: Dialer, intake: Intake) -> Self {
-        Self { state: State::new(&protocol, intake), protocol, dialer, events: VecDeque::new() }
+    fn new(protocol: Protocol, dialer: Dialer, intake: Intake, habits: Habits) -> Self {
+        let mut play = Play::default();
+        play.habits = habits;
+        Self { state: State::new(&protocol, intake), protocol, dialer, play, events: VecDeque::new() }
     }
 
     /// The description of the game.
@@ -45,7 +50,8 @@ impl Client {
     /// The next thing that happened, in order. Call it until it returns `None`, every frame: a
     /// server whose messages are not read is slowed down.
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
-        let event = self.events.pop_front()?;
+        let is_open = self.state() != ClientState::Disconnected;
+        let event = self.events.pop_front().or_else(|| is_open.then(|| self.next_due_event())?.map(ClientEvent::Event))?;
         self.dialer.on_event_read(&event);
         self.state.on_event_read(&event);
         Some(event)

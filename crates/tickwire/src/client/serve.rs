@@ -119,6 +119,7 @@ impl Client {
     }
 
     pub(crate) fn transmit(&mut self) {
+        self.send_leftovers();
         self.dialer.transmit();
         self.dispatch();
     }

@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 
+use super::play::Session;
+use crate::event::BESIDE;
 use super::{Client, ClientEvent};
 use crate::limits::MAX_WAITING_SNAPSHOT_BYTES;
 use crate::schema::Schema;
 use crate::snapshot::receive::{self, Options, Receiver, Refusal, Request};
 use crate::snapshot::{Breakdown, Change};
-use crate::transport::{Arrival, Payload, Stream};
+use crate::transport::{Arrival, Fate, Payload, Stream};
 use crate::{Entity, Protocol, Reason, Tick, World};
 
 /// What a waiting arrival counts for beyond its bytes.
@@ -22,8 +24,10 @@ pub(super) struct Intake {
 
 #[derive(Debug)]
 pub(super) struct State {
-    world: World,
-    receiver: Receiver,
+    pub world: World,
+    pub receiver: Receiver,
+    /// Snapshots have been applied since the world was last settled.
+    is_unsettled: bool,
     one_at_a_time: bool,
     waiting: VecDeque<Arrival>,
     waiting_bytes: usize,
@@ -41,6 +45,7 @@ impl State {
         Self {
             world,
             receiver: Receiver::new(intake.options),
+            is_unsettled: false,
             one_at_a_time: intake.one_at_a_time,
             waiting: VecDeque::new(),
             waiting_bytes: 0,
@@ -58,7 +63,8 @@ impl State {
 }
 
 impl Client {
-    /// The part of the server's world that this client may see, each entity at its newest.
+    /// The part of the server's world that this client may see, each entity at its newest, or as
+    /// predicted. To draw, take the [`view`](Self::view).
     pub fn world(&self) -> &World {
         &self.state.world
     }
@@ -141,15 +147,20 @@ impl Client {
     pub fn next_snapshot(&mut self) -> Option<Tick> {
         while let Some(arrival) = self.next_waiting() {
             if self.apply(&arrival) {
+                self.settle();
                 return self.whole_tick();
             }
         }
-        self.state.receiver.settle(&mut self.state.world);
+        self.settle();
         None
     }
 
     pub(super) fn take_news(&mut self) {
-        while self.dialer.connection.next_fate().is_some() {}
+        while let Some(fate) = self.dialer.connection.next_fate() {
+            if let Fate::Delivered(tag) = fate {
+                self.play.acknowledge(tag);
+            }
+        }
         while let Some(arrival) = self.dialer.connection.next_arrival() {
             if !self.state.one_at_a_time {
                 self.apply(&arrival);
@@ -163,7 +174,14 @@ impl Client {
                 self.apply(&oldest);
             }
         }
-        self.state.receiver.settle(&mut self.state.world);
+        self.settle();
+    }
+
+    fn settle(&mut self) {
+        if std::mem::take(&mut self.state.is_unsettled) {
+            self.state.receiver.settle(&mut self.state.world);
+            self.reconcile();
+        }
     }
 
     fn next_waiting(&mut self) -> Option<Arrival> {
@@ -175,16 +193,14 @@ impl Client {
 
     /// Returns whether the world now holds a new tick whole.
     fn apply(&mut self, arrival: &Arrival) -> bool {
-        let State { world, receiver, failed, .. } = &mut self.state;
         let result = match arrival {
-            _ if *failed => Ok(false),
+            _ if self.state.failed => Ok(false),
+            Arrival::Parcel { bytes, .. } if let [BESIDE, rest @ ..] = &bytes[..] => self.take_beside(rest).map(|()| false).map_err(Refusal::from),
             Arrival::Parcel { packet_number, bytes } => {
+                let State { world, receiver, .. } = self.unsettle();
                 receiver.parcel(*packet_number, bytes, world).map_err(Refusal::from)
             }
-            Arrival::System { bytes, .. } => receiver.message(bytes, world).map(|request| {
-                request.into_iter().for_each(|request| self.answer(request));
-                false
-            }),
+            Arrival::System { bytes, .. } => self.take_message(bytes).map(|()| false),
         };
         result.unwrap_or_else(|refusal| {
             self.state.failed = true;
@@ -196,7 +212,26 @@ impl Client {
         })
     }
 
+    /// The state, ready for the server's news.
+    fn unsettle(&mut self) -> &mut State {
+        self.state.is_unsettled = true;
+        if self.protocol.schema().input_signal().is_some() {
+            self.play.predictor.step_aside(&mut self.state.world);
+        }
+        &mut self.state
+    }
+
+    fn take_message(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
+        let State { world, receiver, .. } = self.unsettle();
+        receiver.message(bytes, world)?.into_iter().for_each(|request| self.answer(request));
+        if let (None, Some(schema), Some(rate)) = (&self.play.session, self.server_schema(), self.server_tick_rate()) {
+            self.play.session = Some(Session::new(schema, self.world().schema(), rate)?);
+        }
+        Ok(())
+    }
+
     fn answer(&mut self, Request::Reset { epoch, map }: Request) {
+        self.play.start_over();
         let Some(map) = map else { return self.tell_server(&receive::ready(epoch)) };
         // Only the newest map matters to a game that has not heard of the others.
         self.events.retain(|event| !matches!(event, ClientEvent::MapChanged(_)));

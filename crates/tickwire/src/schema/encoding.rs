@@ -1,6 +1,7 @@
 //! A schema as bytes. Whoever reads them treats them as untrusted.
 
-use super::layout::too_deep;
+use super::component::Role;
+use super::compile::too_deep;
 use super::{ComponentType, Field, MAX_DEPTH, MAX_FIELDS, Schema, SchemaError, Type, Variant};
 use crate::wire::bytes::{ByteReader, Malformed, put_prefixed, put_varint};
 
@@ -34,10 +35,12 @@ impl Schema {
     /// The schema in its versioned binary form, which is the same on every platform.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut out = vec![FORMAT_VERSION];
-        put_varint(&mut out, self.len() as u64);
-        for (_, component) in self.components() {
+        put_varint(&mut out, self.descriptions().len() as u64);
+        for component in self.descriptions() {
             put_prefixed(&mut out, component.name.as_bytes());
-            out.push(pack([component.owner_only, component.resource]));
+            let ComponentType { owner_only, role, every_tick, owner_writes, .. } = *component;
+            let [resource, input, event] = [Role::Resource, Role::Input, Role::Event].map(|other| role == other);
+            out.push(pack([owner_only, resource, input, event, every_tick, owner_writes]));
             put_type(&mut out, &component.ty);
         }
         out
@@ -54,8 +57,14 @@ impl Schema {
         }
         let components = parser.list(|parser| {
             let name = parser.input.text()?;
-            let [owner_only, resource] = parser.flags()?;
-            Ok(ComponentType { owner_only, resource, ..ComponentType::new(name, parser.ty(0)?) })
+            let [owner_only, resource, input, event, every_tick, owner_writes] = parser.flags()?;
+            let role = match (resource, input, event) {
+                (true, ..) => Role::Resource,
+                (_, true, _) => Role::Input,
+                (.., true) => Role::Event,
+                _ => Role::Component,
+            };
+            Ok(ComponentType { owner_only, role, every_tick, owner_writes, ..ComponentType::new(name, parser.ty(0)?) })
         })?;
         if !parser.input.rest().is_empty() {
             return Err(Malformed("bytes follow its end").into());
@@ -130,7 +139,7 @@ fn put_fields(out: &mut Vec<u8>, fields: &[Field]) {
     for field in fields {
         put_prefixed(out, field.name.as_bytes());
         let renamed = !field.former_names.is_empty();
-        out.push(pack([field.owner_only, field.smooth, field.position, renamed]));
+        out.push(pack([field.owner_only, field.smooth, field.position, renamed, field.press]));
         if renamed {
             put_varint(out, field.former_names.len() as u64);
             field.former_names.iter().for_each(|name| put_prefixed(out, name.as_bytes()));
@@ -178,13 +187,13 @@ impl Parser<'_> {
     fn fields(&mut self, depth: u32) -> Result<Vec<Field>, SchemaError> {
         self.list(|parser| {
             let name = parser.input.text()?.to_owned();
-            let [owner_only, smooth, position, renamed] = parser.flags()?;
+            let [owner_only, smooth, position, renamed, press] = parser.flags()?;
             let former_names = if renamed {
                 parser.list(|parser| Ok(parser.input.text()?.to_owned()))?
             } else {
                 Vec::new()
             };
-            Ok(Field { name, former_names, owner_only, smooth, position, ty: parser.ty(depth)? })
+            Ok(Field { name, former_names, owner_only, smooth, position, press, ty: parser.ty(depth)? })
         })
     }
 

@@ -10,6 +10,7 @@ pub struct Entity(u64);
 
 /// Each resource lives on an entity of its own, numbered above those of the game.
 const FIRST_RESOURCE: u64 = (1 << 32) + 1;
+const FIRST_PROVISIONAL_ID: u32 = 7 << 29;
 
 impl Entity {
     /// Names no entity. It is the default.
@@ -25,6 +26,16 @@ impl Entity {
     /// The entity's id, or `None` for [`Entity::NONE`].
     pub fn id(self) -> Option<u32> {
         u32::try_from(self.0.checked_sub(1)?).ok()
+    }
+
+    /// The id of the first entity that a client's step spawns in this tick.
+    pub(crate) const fn first_provisional_id(tick: u64) -> u32 {
+        FIRST_PROVISIONAL_ID + (tick % (1 << 20)) as u32 * 256
+    }
+
+    /// Whether a client has spawned it, ahead of the server.
+    pub(crate) fn is_provisional(self) -> bool {
+        self.id().is_some_and(|id| (FIRST_PROVISIONAL_ID..FIRST_PROVISIONAL_ID + (1 << 28)).contains(&id))
     }
 
     pub(crate) const fn for_resource(component: u16) -> Self {

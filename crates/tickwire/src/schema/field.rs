@@ -11,6 +11,7 @@ pub struct Field {
     pub(super) owner_only: bool,
     pub(super) smooth: bool,
     pub(super) position: bool,
+    pub(super) press: bool,
 }
 
 impl Field {
@@ -23,6 +24,7 @@ impl Field {
             owner_only: false,
             smooth: false,
             position: false,
+            press: false,
         }
     }
 
@@ -34,7 +36,8 @@ impl Field {
         self
     }
 
-    /// Marks the field as continuous: values between two snapshots make sense.
+    /// Marks the floats in the field as continuous, so that a [view](crate::Client::view) blends them.
+    /// Those in lists and maps, and in arrays of more than 64 numbers, are never blended.
     #[must_use]
     pub fn smooth(mut self) -> Self {
         self.smooth = true;
@@ -42,10 +45,19 @@ impl Field {
     }
 
     /// Marks this vector of two or three numbers as the entity's place in the world, for
-    /// [view distances](crate::World::set_view_distance) and for sending near things first.
+    /// [view distances](crate::World::set_view_distance) and for sending near things first. It is
+    /// [smooth](Self::smooth) too.
     #[must_use]
     pub fn position(mut self) -> Self {
         self.position = true;
+        self
+    }
+
+    /// Marks a field of the game's input as something that happens once when it is not zero, false or
+    /// empty: a jump, a shot, a choice of weapon. It is neither lost when it is late, nor repeated.
+    #[must_use]
+    pub fn press(mut self) -> Self {
+        self.press = true;
         self
     }
 
@@ -74,6 +86,11 @@ impl Field {
     /// See [`Field::smooth`].
     pub fn is_smooth(&self) -> bool {
         self.smooth
+    }
+
+    /// See [`Field::press`].
+    pub fn is_press(&self) -> bool {
+        self.press
     }
 
     /// See [`Field::position`].

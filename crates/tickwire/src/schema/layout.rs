@@ -1,22 +1,11 @@
 //! A type compiled for speed: the steps that write and read it, and the lanes and parts they fill.
-//!
-//! Compiling also checks the type, so whatever has a layout is within every limit.
 
-use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::error::join_path;
-use super::flat::{Flat, Offset, Part, Record};
+use super::blend::Smooth;
+use super::flat::{Flat, Offset, Record};
 use super::quantise::{IntBounds, Steps, Turn};
-use super::{
-    Entity, Field, MAX_DEPTH, MAX_ENTITY_BYTES, MAX_FIELDS, MAX_LABEL_BYTES, SchemaError, Type,
-};
-
-/// A longer array is kept like a list, so that its items share their statistics.
-const MAX_INLINE_OPS: usize = 64;
-/// Paths only label reports, so a cut one does no harm.
-const MAX_PATH_BYTES: usize = 512;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum LaneKind {
@@ -34,6 +23,15 @@ pub(crate) struct Lane {
     pub kind: LaneKind,
     pub private: bool,
     pub path: String,
+    /// For a float that is exact here and rounded elsewhere: a difference too small to matter.
+    pub tolerance: f64,
+}
+
+/// A field of an input that happens once.
+#[derive(Debug)]
+pub(crate) struct Press {
+    pub lanes: Range<usize>,
+    pub parts: Range<usize>,
 }
 
 #[derive(Debug)]
@@ -102,331 +100,21 @@ pub(crate) struct Layout {
     /// The first op and the number of coordinates of the field marked as the position.
     pub(super) position: Option<(usize, usize)>,
     pub(super) ops: Vec<Op>,
-    zero: Flat,
+    pub(super) smooth: Vec<Smooth>,
+    pub presses: Vec<Press>,
+    pub(super) zero: Flat,
 }
 
 impl Layout {
+    pub fn has_position(&self) -> bool {
+        self.position.is_some()
+    }
+
+    pub fn is_smooth(&self) -> bool {
+        !self.smooth.is_empty()
+    }
+
     pub fn zero(&self) -> Record<'_> {
         self.zero.record(self, Offset::default())
     }
-}
-
-/// Compiles the types of one schema, and collects their layouts.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Compiler {
-    pub layouts: Vec<Arc<Layout>>,
-    fields: usize,
-}
-
-#[derive(Clone)]
-struct Place {
-    path: String,
-    depth: u32,
-    private: bool,
-    /// Inside a list or a variant, where a field is not always there.
-    optional: bool,
-}
-
-impl Place {
-    fn child(&self, name: &str) -> Self {
-        let mut path = join_path(&self.path, name);
-        path.truncate(path.floor_char_boundary(MAX_PATH_BYTES));
-        Self { path, depth: self.depth + 1, ..*self }
-    }
-
-    fn optional_child(&self, name: &str) -> Self {
-        Self { optional: true, ..self.child(name) }
-    }
-
-    fn require(&self, holds: bool, cause: impl std::fmt::Display) -> Result<(), SchemaError> {
-        if holds { Ok(()) } else { Err(SchemaError::new(cause).within(&self.path)) }
-    }
-
-    fn require_bits(&self, bits: u8, allowed: RangeInclusive<u8>) -> Result<(), SchemaError> {
-        let (least, most) = (allowed.start(), allowed.end());
-        self.require(
-            allowed.contains(&bits),
-            format_args!("takes {least} to {most} bits, not {bits}"),
-        )
-    }
-
-    fn require_names<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<(), SchemaError> {
-        let mut seen = BTreeSet::new();
-        for name in names {
-            self.require(
-                (1..=MAX_LABEL_BYTES).contains(&name.len()),
-                format_args!("a name takes 1 to {MAX_LABEL_BYTES} bytes, not {}", name.len()),
-            )?;
-            self.require(seen.insert(name), format_args!("the name {name:?} is used twice"))?;
-        }
-        Ok(())
-    }
-}
-
-impl Compiler {
-    pub fn component(
-        &mut self,
-        name: &str,
-        ty: &Type,
-        private: bool,
-    ) -> Result<Arc<Layout>, SchemaError> {
-        let place = Place { path: name.to_owned(), depth: 0, private, optional: false };
-        place.require_names([name].into_iter())?;
-        self.layout(&[(ty, place)])
-    }
-
-    fn layout(&mut self, members: &[(&Type, Place)]) -> Result<Arc<Layout>, SchemaError> {
-        let mut layout = Layout::default();
-        for (ty, place) in members {
-            self.add(&mut layout, ty, place)?;
-        }
-        layout.weight += 8 * layout.ops.len().max(1);
-        members[0].1.require(layout.weight <= MAX_ENTITY_BYTES, too_large())?;
-        layout.id = self.layouts.len();
-        layout.has_private = layout.lanes.iter().any(|lane| lane.private)
-            || layout
-                .parts
-                .iter()
-                .any(|part| part.private || part.item().is_some_and(|item| item.has_private));
-        layout.zero.lanes.resize(layout.lanes.len(), 0);
-        layout.zero.parts.resize(layout.parts.len(), Part::Empty);
-        let layout = Arc::new(layout);
-        self.layouts.push(layout.clone());
-        Ok(layout)
-    }
-
-    fn add(&mut self, out: &mut Layout, ty: &Type, place: &Place) -> Result<(), SchemaError> {
-        self.fields += 1;
-        place.require(
-            self.fields <= MAX_FIELDS,
-            format_args!("a schema holds at most {MAX_FIELDS} fields"),
-        )?;
-        place.require(place.depth <= MAX_DEPTH, too_deep())?;
-        match ty {
-            Type::Bool => out.add_lane(OpKind::Plain, unsigned(1), place),
-            Type::Entity => out.add_lane(OpKind::Plain, unsigned(Entity::BITS), place),
-            Type::Int { bits, signed, range } => {
-                out.add_int(*bits, *signed, range.as_ref(), place)?
-            }
-            Type::Float { bits, step, range } => {
-                out.add_float(*bits, *step, range.as_ref(), place)?
-            }
-            Type::Angle { bits, degrees } => {
-                place.require_bits(*bits, 2..=32)?;
-                out.add_lane(OpKind::Angle(Turn::new(*bits, *degrees)), signed(*bits), place);
-            }
-            Type::Rotation { bits } => out.add_rotation(*bits, place)?,
-            Type::String | Type::Bytes => out.add_part(PartKind::Bytes, place),
-            Type::Name => out.add_part(PartKind::Name, place),
-            Type::Option(item) => {
-                let choice = out.add_choice(2, place);
-                let start = out.ops.len();
-                self.add(out, item, &place.optional_child(""))?;
-                out.ops[choice].kind = OpKind::Choice(vec![start, start, out.ops.len()]);
-            }
-            Type::Array(item, len)
-                if len.saturating_mul(op_count(item, place.depth)) <= MAX_INLINE_OPS =>
-            {
-                out.ops.push(Op { at: 0, kind: OpKind::Inline });
-                for index in 0..*len {
-                    self.add(out, item, &place.child(&format!("[{index}]")))?;
-                }
-            }
-            Type::Array(item, len) => {
-                let item = self.layout(&[(item, place.optional_child("[]"))])?;
-                out.weight = out.weight.saturating_add(len.saturating_mul(item.weight));
-                place.require(out.weight <= MAX_ENTITY_BYTES, too_large())?;
-                out.add_part(PartKind::List(item), place);
-            }
-            Type::List(item) => {
-                let item = self.layout(&[(item, place.optional_child("[]"))])?;
-                out.add_part(PartKind::List(item), place);
-            }
-            Type::Map(key, value) => {
-                let entry =
-                    [(&**key, place.optional_child("[key]")), (value, place.optional_child("[]"))];
-                out.add_part(PartKind::List(self.layout(&entry)?), place);
-            }
-            Type::Struct { fields, .. } => self.add_fields(out, fields, place)?,
-            Type::Enum { variants, .. } => {
-                place.require(!variants.is_empty(), "an enum needs a variant")?;
-                place.require_names(variants.iter().map(|variant| variant.name()))?;
-                let choice = out.add_choice(variants.len(), place);
-                let mut starts = vec![out.ops.len()];
-                for variant in variants {
-                    self.fields += 1;
-                    self.add_fields(out, &variant.fields, &place.optional_child(&variant.name))?;
-                    starts.push(out.ops.len());
-                }
-                out.ops[choice].kind = OpKind::Choice(starts);
-            }
-        }
-        Ok(())
-    }
-
-    fn add_fields(
-        &mut self,
-        out: &mut Layout,
-        fields: &[Field],
-        place: &Place,
-    ) -> Result<(), SchemaError> {
-        place.require_names(fields.iter().map(Field::name))?;
-        for field in fields {
-            let place =
-                Place { private: place.private || field.owner_only, ..place.child(&field.name) };
-            if field.position {
-                let dimensions = match &field.ty {
-                    Type::Array(item, len @ 2..=3)
-                        if matches!(**item, Type::Float { .. } | Type::Int { .. }) =>
-                    {
-                        *len
-                    }
-                    _ => 0,
-                };
-                place.require(dimensions > 0, "a position is a vector of two or three numbers")?;
-                place.require(
-                    !place.optional,
-                    "a position can't be inside a list, an option or an enum",
-                )?;
-                place.require(out.position.is_none(), "a component has at most one position")?;
-                out.position = Some((out.ops.len() + 1, dimensions));
-            }
-            self.add(out, &field.ty, &place)?;
-        }
-        Ok(())
-    }
-}
-
-impl Layout {
-    fn add_lane(&mut self, op: OpKind, kind: LaneKind, place: &Place) {
-        self.ops.push(Op { at: self.lanes.len(), kind: op });
-        self.add_further_lane(kind, place);
-    }
-
-    fn add_further_lane(&mut self, kind: LaneKind, place: &Place) {
-        self.lanes.push(Lane { kind, private: place.private, path: place.path.clone() });
-    }
-
-    fn add_part(&mut self, kind: PartKind, place: &Place) {
-        self.ops.push(Op { at: self.parts.len(), kind: OpKind::Part });
-        self.parts.push(PartSlot { kind, private: place.private, path: place.path.clone() });
-    }
-
-    /// Returns the op, for the caller to complete once the variants are laid out.
-    fn add_choice(&mut self, variants: usize, place: &Place) -> usize {
-        let bits = IntBounds { min: 0, max: variants as i128 - 1 }.bits() as u8;
-        self.add_lane(OpKind::Plain, unsigned(bits), place);
-        self.ops.len() - 1
-    }
-
-    fn add_int(
-        &mut self,
-        bits: u8,
-        signed: bool,
-        range: Option<&RangeInclusive<i128>>,
-        place: &Place,
-    ) -> Result<(), SchemaError> {
-        place.require_bits(bits, 1..=128)?;
-        let widest = IntBounds::of_width(bits, signed);
-        let bounds =
-            range.map_or(widest, |range| IntBounds { min: *range.start(), max: *range.end() });
-        place.require(
-            widest.min <= bounds.min && bounds.min <= bounds.max && bounds.max <= widest.max,
-            format_args!(
-                "the range {}..={} is empty or does not fit the integer",
-                bounds.min, bounds.max
-            ),
-        )?;
-        if let needed @ ..=64 = bounds.bits() {
-            let bits = needed as u8;
-            self.add_lane(
-                OpKind::Int { bounds, bits },
-                LaneKind::Int { bits, signed: bounds.signed() },
-                place,
-            );
-        } else {
-            let full_u128 = bits == 128 && !signed && range.is_none();
-            self.add_lane(OpKind::WideInt((!full_u128).then_some(bounds)), unsigned(64), place);
-            self.add_further_lane(unsigned(64), place);
-        }
-        Ok(())
-    }
-
-    fn add_float(
-        &mut self,
-        bits: u8,
-        step: Option<f64>,
-        range: Option<&RangeInclusive<f64>>,
-        place: &Place,
-    ) -> Result<(), SchemaError> {
-        place.require(bits == 32 || bits == 64, "a float has 32 or 64 bits")?;
-        let range = range.map(|range| (*range.start(), *range.end()));
-        place.require(
-            range.is_none_or(|(min, max)| min.is_finite() && max.is_finite() && min <= max),
-            "the range is empty or not finite",
-        )?;
-        if let Some(step) = step {
-            place.require(
-                step.is_normal() && step > 0.0,
-                format_args!("the step must be above zero, not {step}"),
-            )?;
-            let steps = Steps::new(step, range);
-            self.add_lane(OpKind::Stepped(steps), signed(steps.bits), place);
-        } else {
-            let double = bits == 64;
-            self.add_lane(
-                OpKind::Float { double, range },
-                if double { LaneKind::F64 } else { LaneKind::F32 },
-                place,
-            );
-        }
-        Ok(())
-    }
-
-    fn add_rotation(&mut self, bits: u8, place: &Place) -> Result<(), SchemaError> {
-        place.require_bits(bits, 4..=24)?;
-        let at = self.lanes.len();
-        self.ops.push(Op { at, kind: OpKind::Inline });
-        for (index, kind) in
-            [unsigned(2), signed(bits), signed(bits), signed(bits)].into_iter().enumerate()
-        {
-            self.ops.push(Op { at, kind: OpKind::Rotation { bits, index } });
-            self.add_further_lane(kind, place);
-        }
-        Ok(())
-    }
-}
-
-/// About how many ops a type takes; at least one.
-fn op_count(ty: &Type, depth: u32) -> usize {
-    let sum = |fields: &[Field]| {
-        fields.iter().map(|field| op_count(&field.ty, depth + 1)).fold(1, usize::saturating_add)
-    };
-    match ty {
-        _ if depth > MAX_DEPTH => usize::MAX,
-        Type::Rotation { .. } => 5,
-        Type::Option(item) => op_count(item, depth + 1).saturating_add(1),
-        Type::Array(item, len) => len.saturating_mul(op_count(item, depth + 1)).saturating_add(1),
-        Type::Struct { fields, .. } => sum(fields),
-        Type::Enum { variants, .. } => {
-            variants.iter().map(|variant| sum(&variant.fields)).fold(1, usize::saturating_add)
-        }
-        _ => 1,
-    }
-}
-
-const fn unsigned(bits: u8) -> LaneKind {
-    LaneKind::Int { bits, signed: false }
-}
-
-const fn signed(bits: u8) -> LaneKind {
-    LaneKind::Int { bits, signed: true }
-}
-
-pub(super) fn too_deep() -> String {
-    format!("types nest at most {MAX_DEPTH} deep, and can't contain themselves")
-}
-
-fn too_large() -> String {
-    format!("an entity holds at most {} MiB", MAX_ENTITY_BYTES >> 20)
 }

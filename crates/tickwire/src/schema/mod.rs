@@ -23,8 +23,11 @@
 //! # Ok::<(), tickwire::schema::SchemaError>(())
 //! ```
 
+pub(crate) mod blend;
 #[doc(hidden)]
 pub mod derive_support;
+mod compile;
+mod component;
 mod encoding;
 mod entity;
 mod error;
@@ -38,6 +41,7 @@ pub(crate) mod project;
 pub(crate) mod quantise;
 pub(crate) mod reader;
 mod registry;
+pub(crate) mod signal;
 mod types;
 pub(crate) mod value;
 pub(crate) mod wire_trait;
@@ -47,7 +51,8 @@ pub use entity::Entity;
 pub use error::{SchemaError, ValueError};
 pub use field::{Field, Variant};
 pub use name::Name;
-pub use registry::{ComponentId, ComponentType, Schema};
+pub use component::{ComponentId, ComponentType};
+pub use registry::Schema;
 pub use types::Type;
 pub use value::Value;
 pub use wire_trait::Wire;

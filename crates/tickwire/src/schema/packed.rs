@@ -10,16 +10,21 @@ use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 use foldhash::HashMap;
 
 use super::flat::{Flat, Offset, Part, Record, low_bits, sign_extend};
-use super::layout::{Compiler, LaneKind, Layout, OpKind, PartKind};
+use super::compile::Compiler;
+use super::layout::{LaneKind, Layout, OpKind, PartKind};
 use super::quantise::Fault;
 use super::reader::Reader;
 use super::writer::Writer;
 use super::{MAX_ENTITY_BYTES, Name, SchemaError, Type, ValueError, Wire};
+use crate::limits::MAX_SIGNAL_BYTES;
 use crate::wire::bits::{BitReader, BitWriter};
 use crate::wire::bytes::Malformed;
-use crate::wire::table::{unzigzag, zigzag};
+use crate::wire::table::{bit_length, unzigzag, zigzag};
 
 const MAX_PLAIN_BITS: u8 = 16;
+const MIN_STEPPED_BITS: u8 = 9;
+/// The memory that the lists of an input or an event may take.
+const MAX_SIGNAL_WEIGHT: usize = 32 << 10;
 /// The bytes of memory that a byte of input may unpack to, beyond [`MAX_ENTITY_BYTES`].
 const MAX_EXPANSION: usize = 64;
 
@@ -111,6 +116,43 @@ pub(crate) fn pack(layout: &Layout, record: Record<'_>, out: &mut BitWriter) {
     });
 }
 
+/// Whether a record is small enough to be an input, an event or an owner's write.
+pub(crate) fn fits_signal(layout: &Layout, record: Record<'_>) -> bool {
+    let mut out = BitWriter::default();
+    record.parts.iter().map(Part::weight).sum::<usize>() <= MAX_SIGNAL_WEIGHT && {
+        pack(layout, record, &mut out);
+        out.len() <= MAX_SIGNAL_BYTES
+    }
+}
+
+/// Packs what differs from `old`. A small change of a wide number goes as a difference.
+pub(crate) fn pack_change(layout: &Layout, old: Record<'_>, new: Record<'_>, out: &mut BitWriter) {
+    out.flag(new.differs(old));
+    if !new.differs(old) {
+        return;
+    }
+    for (lane, (&old, &new)) in layout.lanes.iter().zip(old.lanes.iter().zip(new.lanes)) {
+        out.flag(old != new);
+        match lane.kind {
+            _ if old == new => {}
+            LaneKind::Int { bits: 1, .. } => {}
+            LaneKind::Int { bits: bits @ MIN_STEPPED_BITS.., .. } => {
+                let step = zigzag(sign_extend(new.wrapping_sub(old), bits));
+                let is_small = 2 * bit_length(step) < bits.min(MAX_PLAIN_BITS);
+                out.flag(is_small);
+                if is_small { out.small(step - 1) } else { pack_lane(lane.kind, new, out) }
+            }
+            kind => pack_lane(kind, new, out),
+        }
+    }
+    for (slot, (old, new)) in layout.parts.iter().zip(old.parts.iter().zip(new.parts)) {
+        out.flag(old != new);
+        if old != new {
+            pack_part(slot.item(), new, out);
+        }
+    }
+}
+
 fn pack_lane(kind: LaneKind, lane: u64, out: &mut BitWriter) {
     match kind {
         LaneKind::F32 => out.bits(32, lane),
@@ -139,6 +181,39 @@ impl<'a> Unpacker<'a> {
             input: BitReader::new(bytes),
             room: bytes.len().saturating_mul(MAX_EXPANSION).saturating_add(MAX_ENTITY_BYTES),
         }
+    }
+
+    /// Reads a record that has passed [`fits_signal`].
+    pub fn signal(&mut self, layout: &Layout) -> Result<Flat, Malformed> {
+        let mut record = Flat::default();
+        self.room = MAX_SIGNAL_WEIGHT;
+        self.record(layout, &mut record).map(|()| record)
+    }
+
+    /// Applies what [`pack_change`] wrote of such a record.
+    pub fn change(&mut self, layout: &Layout, record: &mut Flat) -> Result<(), Malformed> {
+        self.room = MAX_SIGNAL_WEIGHT;
+        if !self.input.flag()? {
+            return Ok(());
+        }
+        for (lane, value) in layout.lanes.iter().zip(&mut record.lanes) {
+            if !self.input.flag()? {
+                continue;
+            }
+            *value = match lane.kind {
+                LaneKind::Int { bits: 1, .. } => *value ^ 1,
+                LaneKind::Int { bits: bits @ MIN_STEPPED_BITS.., .. } if self.input.flag()? => {
+                    value.wrapping_add_signed(unzigzag(self.input.small()?.wrapping_add(1))) & low_bits(bits)
+                }
+                kind => self.lane(kind)?,
+            };
+        }
+        for (slot, part) in layout.parts.iter().zip(&mut record.parts) {
+            if self.input.flag()? {
+                *part = self.part(&slot.kind)?;
+            }
+        }
+        Ok(())
     }
 
     /// Appends one record to `out`.

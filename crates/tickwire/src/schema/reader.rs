@@ -1,5 +1,6 @@
 //! Turns a record back into a value, one op of its layout at a time.
 
+use super::blend::Floats;
 use super::flat::{Part, Record, sign_extend};
 use super::layout::{Layout, Op, OpKind};
 use super::quantise::{clamp_float, decode_rotation};
@@ -13,17 +14,28 @@ pub struct Reader<'a> {
     layout: &'a Layout,
     next_op: usize,
     record: Record<'a>,
+    /// By op, what to give in place of the record's floats.
+    floats: &'a [f64],
 }
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(layout: &'a Layout, record: Record<'a>) -> Self {
-        Self { layout, next_op: 0, record }
+        Self { layout, next_op: 0, record, floats: &[] }
+    }
+
+    /// Lays blended numbers over the record. Those may lie a little outside their range.
+    pub(crate) fn with(self, floats: &'a Floats) -> Self {
+        Self { floats: &floats.0, ..self }
+    }
+
+    pub(super) fn float_at(layout: &'a Layout, record: Record<'a>, next_op: usize) -> f64 {
+        Self { next_op, ..Self::new(layout, record) }.float()
     }
 
     /// The field marked as the position, if the layout has one.
     pub(crate) fn position(layout: &'a Layout, record: Record<'a>) -> Option<[f32; 3]> {
         let (next_op, dimensions) = layout.position?;
-        let mut reader = Self { layout, next_op, record };
+        let mut reader = Self { next_op, ..Self::new(layout, record) };
         let whole = matches!(layout.ops[next_op].kind, OpKind::Int { .. } | OpKind::WideInt(_));
         let mut position = [0.0; 3];
         for coordinate in &mut position[..dimensions] {
@@ -78,6 +90,9 @@ impl<'a> Reader<'a> {
     pub fn float(&mut self) -> f64 {
         let lanes = self.record.lanes;
         let Some(&Op { at, ref kind }) = self.op() else { return 0.0 };
+        if let Some(&blended) = self.floats.get(self.next_op - 1).filter(|float| !float.is_nan()) {
+            return blended;
+        }
         match *kind {
             OpKind::Stepped(ref steps) => steps.decode(lanes[at]),
             OpKind::Angle(turn) => turn.decode(lanes[at]),

@@ -1,93 +1,16 @@
 //! The list of a game's components.
 
-use std::any::{Any, TypeId};
+use std::any::TypeId;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::layout::{Compiler, Layout};
-use super::{MAX_COMPONENTS, MAX_LABEL_BYTES, SchemaError, Type, Wire};
+use super::component::Role;
+use super::compile::Compiler;
+use super::layout::Layout;
+use super::signal::Signal;
+use super::{ComponentId, ComponentType, MAX_COMPONENTS, MAX_LABEL_BYTES, SchemaError};
 
-/// A component's place in one [`Schema`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ComponentId(pub(crate) u16);
-
-impl ComponentId {
-    /// Its index in [`Schema::components`].
-    pub fn index(self) -> usize {
-        self.0.into()
-    }
-}
-
-/// The description of a component or a resource.
-#[derive(Debug, Clone)]
-pub struct ComponentType {
-    pub(super) name: String,
-    pub(super) ty: Type,
-    pub(super) owner_only: bool,
-    pub(super) resource: bool,
-    /// The Rust type behind it, if any, and what the world needs to store that type.
-    pub(crate) binding: Option<(TypeId, Arc<dyn Any + Send + Sync>)>,
-}
-
-impl ComponentType {
-    /// A component whose values are [`Value`](super::Value)s.
-    pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { name: name.into(), ty, owner_only: false, resource: false, binding: None }
-    }
-
-    /// A component named after its Rust type.
-    pub(crate) fn named_after<T: Wire>() -> Result<Self, SchemaError> {
-        let ty = Type::of::<T>()?;
-        match &ty {
-            Type::Struct { name, .. } | Type::Enum { name, .. } => Ok(Self::new(name.clone(), ty)),
-            _ => Err(SchemaError::new("a component is a struct or an enum")),
-        }
-    }
-
-    /// Sends the component only to the entity's owner and to clients whom the game
-    /// [allows](crate::World::allow). To others the entity does not have it.
-    #[must_use]
-    pub fn owner_only(mut self) -> Self {
-        self.owner_only = true;
-        self
-    }
-
-    /// Makes it a resource: one of a kind, on no entity.
-    #[must_use]
-    pub fn resource(mut self) -> Self {
-        self.resource = true;
-        self
-    }
-
-    /// The name by which builds match it.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The type of its values.
-    pub fn ty(&self) -> &Type {
-        &self.ty
-    }
-
-    /// See [`ComponentType::owner_only`].
-    pub fn is_owner_only(&self) -> bool {
-        self.owner_only
-    }
-
-    /// See [`ComponentType::resource`].
-    pub fn is_resource(&self) -> bool {
-        self.resource
-    }
-}
-
-/// Equal if they describe the same data, whether or not a Rust type stands behind them.
-impl PartialEq for ComponentType {
-    fn eq(&self, other: &Self) -> bool {
-        (&self.name, &self.ty, self.owner_only, self.resource)
-            == (&other.name, &other.ty, other.owner_only, other.resource)
-    }
-}
-
-/// The components and resources that a game replicates. Cloning one is cheap.
+/// The components and resources that a game replicates, with its input and its events. Cloning one is cheap.
 ///
 /// A [`Protocol`](crate::Protocol) builds one, and the server sends it to each client that joins.
 #[derive(Debug, Clone, Default)]
@@ -95,35 +18,76 @@ pub struct Schema(Arc<Compiled>);
 
 #[derive(Debug, Default)]
 struct Compiled {
-    components: Vec<ComponentType>,
+    /// The components and resources, then the input and the events.
+    descriptions: Vec<ComponentType>,
+    components: usize,
+    /// By component. In a game with an input, each has a second further on, in which nothing is
+    /// rounded. That is how a client gets what it predicts.
     roots: Vec<Arc<Layout>>,
     layouts: Vec<Arc<Layout>>,
+    input: Option<Signal>,
+    /// Those that were described, then one for each of `sampled`.
+    events: Vec<Signal>,
+    sampled: Vec<u16>,
+    owner_written: Vec<u16>,
+}
+
+fn check(description: &ComponentType, is_new: bool) -> Result<(), SchemaError> {
+    let ComponentType { role, owner_only, every_tick, owner_writes, .. } = *description;
+    let cause = match role {
+        _ if !is_new => "two types have this name; register each once, or give one `#[wire(name = \"...\")]`",
+        Role::Resource if owner_only => "a resource has no owner, so it can't be owner-only",
+        Role::Component => return Ok(()),
+        _ if every_tick || owner_writes => "only a component can be sent at every tick or be written by its owner",
+        _ => return Ok(()),
+    };
+    Err(SchemaError::new(cause).within(&description.name))
+}
+
+impl Compiled {
+    fn new(mut descriptions: Vec<ComponentType>) -> Result<Self, SchemaError> {
+        let is_signal = |description: &ComponentType| matches!(description.role, Role::Input | Role::Event);
+        descriptions.sort_by_key(is_signal);
+        let (components, signals) = descriptions.split_at(descriptions.partition_point(|other| !is_signal(other)));
+        let compile = |compiler: &mut Compiler, it: &ComponentType| compiler.component(&it.name, &it.ty, it.owner_only);
+
+        let (mut compiler, mut input, mut events) = (Compiler::default(), None, Vec::new());
+        for description in signals {
+            let signal = Signal { layout: compile(&mut compiler, description)?, description: description.clone() };
+            if description.role == Role::Event {
+                events.push(signal);
+            } else if input.replace(signal).is_some() {
+                return Err(SchemaError::new("a game has one input; put all its controls in that").within(&description.name));
+            }
+        }
+        let (mut compiler, mut roots) = (Compiler::default(), Vec::new());
+        for _ in 0..1 + usize::from(input.is_some()) {
+            for component in components {
+                roots.push(compile(&mut compiler, component)?);
+            }
+            compiler.stop_rounding();
+        }
+        let those = |has: fn(&ComponentType) -> bool| {
+            (0..).zip(components).filter(|(_, it)| has(it)).map(|(id, _)| id).collect::<Vec<u16>>()
+        };
+        let (sampled, owner_written) = (those(|it| it.every_tick), those(|it| it.owner_writes));
+        let sample = |id: usize| Signal { description: components[id].clone(), layout: roots[id].clone() };
+        events.extend(sampled.iter().map(|&id| sample(id.into())));
+        let (components, layouts) = (components.len(), compiler.layouts);
+        Ok(Self { descriptions, components, roots, layouts, input, events, sampled, owner_written })
+    }
 }
 
 impl Schema {
-    /// Checks these components and puts them in a schema, in order.
-    pub fn new(components: impl IntoIterator<Item = ComponentType>) -> Result<Self, SchemaError> {
-        let components: Vec<_> = components.into_iter().collect();
-        if components.len() > MAX_COMPONENTS {
-            return Err(SchemaError::new(format_args!(
-                "a schema holds at most {MAX_COMPONENTS} components"
-            )));
+    /// Checks these descriptions and puts them in a schema, in order.
+    pub fn new(descriptions: impl IntoIterator<Item = ComponentType>) -> Result<Self, SchemaError> {
+        let descriptions: Vec<_> = descriptions.into_iter().collect();
+        if descriptions.len() > MAX_COMPONENTS {
+            return Err(SchemaError::new(format_args!("a schema holds at most {MAX_COMPONENTS} components and events")));
         }
-        let mut compiler = Compiler::default();
-        let mut roots = Vec::new();
-        for (index, component) in components.iter().enumerate() {
-            let fail = |cause: &str| Err(SchemaError::new(cause).within(&component.name));
-            if components[..index].iter().any(|earlier| earlier.name == component.name) {
-                return fail(
-                    "two components have this name; register each once, or give one `#[wire(name = \"...\")]`",
-                );
-            }
-            if component.resource && component.owner_only {
-                return fail("a resource has no owner, so it can't be owner-only");
-            }
-            roots.push(compiler.component(&component.name, &component.ty, component.owner_only)?);
-        }
-        let schema = Self(Arc::new(Compiled { components, roots, layouts: compiler.layouts }));
+        let mut names = BTreeSet::new();
+        descriptions.iter().try_for_each(|description| check(description, names.insert(&description.name)))?;
+        let schema = Self(Arc::new(Compiled::new(descriptions)?));
         // Names of types and former names are bounded by nothing else.
         if schema.to_bytes().len() > super::MAX_FIELDS * MAX_LABEL_BYTES {
             return Err(SchemaError::new("the schema's names take more than 16 MB"));
@@ -133,13 +97,13 @@ impl Schema {
 
     /// Every component and resource, with its id.
     pub fn components(&self) -> impl ExactSizeIterator<Item = (ComponentId, &ComponentType)> {
-        let numbered = self.0.components.iter().enumerate();
+        let numbered = self.0.descriptions[..self.len()].iter().enumerate();
         numbered.map(|(index, component)| (ComponentId(index as u16), component))
     }
 
     /// The component with this id.
     pub fn component(&self, id: ComponentId) -> Option<&ComponentType> {
-        self.0.components.get(id.index())
+        self.0.descriptions[..self.len()].get(id.index())
     }
 
     /// The id of the component with this name.
@@ -149,19 +113,67 @@ impl Schema {
 
     /// The id of the component with this Rust type.
     pub fn id_of<T: 'static>(&self) -> Option<ComponentId> {
-        let is_bound = |component: &ComponentType| {
-            component.binding.as_ref().is_some_and(|(id, _)| *id == TypeId::of::<T>())
-        };
-        self.components().find(|(_, component)| is_bound(component)).map(|(id, _)| id)
+        self.components().find(|(_, component)| component.rust_type() == Some(TypeId::of::<T>())).map(|(id, _)| id)
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.0.components.len()
+        self.0.components
+    }
+
+    /// It describes nothing at all.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.descriptions.is_empty()
+    }
+
+    pub(super) fn descriptions(&self) -> &[ComponentType] {
+        &self.0.descriptions
+    }
+
+    /// The indices that a row may hold: the components, and their exact twins if they have any.
+    pub(crate) fn len_with_twins(&self) -> usize {
+        self.0.roots.len()
+    }
+
+    /// The twin of a component, or else the component itself.
+    #[inline]
+    pub(crate) fn exact(&self, component: u16) -> u16 {
+        component + (self.0.roots.len() - self.len()) as u16
+    }
+
+    /// The component of a twin, or else the component itself.
+    #[inline]
+    pub(crate) fn plain(&self, component: u16) -> u16 {
+        component.checked_sub(self.len() as u16).unwrap_or(component)
+    }
+
+    pub(crate) fn exact_layout(&self, component: u16) -> &Layout {
+        self.layout(self.exact(component))
+    }
+
+    pub(crate) fn input_signal(&self) -> Option<&Signal> {
+        self.0.input.as_ref()
+    }
+
+    pub(crate) fn event_signals(&self) -> &[Signal] {
+        &self.0.events
+    }
+
+    pub(crate) fn as_signal(&self, component: u16) -> Signal {
+        Signal { description: self.at(component).clone(), layout: self.0.roots[usize::from(component)].clone() }
+    }
+
+    /// The components that are sent at every tick, each after its place among the events.
+    pub(crate) fn sampled(&self) -> impl Iterator<Item = (usize, u16)> + '_ {
+        (self.0.events.len() - self.0.sampled.len()..).zip(self.0.sampled.iter().copied())
+    }
+
+    pub(crate) fn owner_written(&self) -> impl Iterator<Item = u16> + '_ {
+        self.0.owner_written.iter().copied()
     }
 
     /// The component with an index that is known to be in range.
     pub(crate) fn at(&self, component: u16) -> &ComponentType {
-        &self.0.components[usize::from(component)]
+        &self.0.descriptions[usize::from(self.plain(component))]
     }
 
     #[inline]
@@ -177,6 +189,6 @@ impl Schema {
 
 impl PartialEq for Schema {
     fn eq(&self, other: &Self) -> bool {
-        self.0.components == other.0.components
+        Arc::ptr_eq(&self.0, &other.0) || self.0.descriptions == other.0.descriptions
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, Hash};
 
-use super::layout::too_deep;
+use super::compile::too_deep;
 use super::reader::Reader;
 use super::writer::Writer;
 use super::{Entity, Field, MAX_DEPTH, Name, SchemaError, Type, ValueError, packed};

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Server;
 use super::host::{Host, Policy};
+use crate::limits::{DEFAULT_REWIND, MAX_REWIND};
 use crate::snapshot::Budget;
 use crate::transport::join::Password;
 use crate::transport::{Carrier, Io, Platform, ServerKey, Settings, TokenKey};
@@ -19,12 +20,13 @@ pub struct ServerBuilder {
     key: Option<ServerKey>,
     token_key: Option<TokenKey>,
     budget: Budget,
+    max_rewind: Duration,
 }
 
 impl ServerBuilder {
     pub(super) fn new(protocol: Protocol) -> Self {
         let (settings, policy) = (Settings::new(protocol.channels.clone()), Policy::new(&protocol));
-        Self { protocol, settings, policy, key: None, token_key: None, budget: Budget::default() }
+        Self { protocol, settings, policy, key: None, token_key: None, budget: Budget::default(), max_rewind: DEFAULT_REWIND }
     }
 
     /// The player limit.
@@ -109,6 +111,22 @@ impl ServerBuilder {
         self
     }
 
+    /// How far [`Step::rewind`](crate::Step::rewind) looks back. A player with more lag has to lead
+    /// its shots, and one who is hit may have been in cover for this long.
+    pub fn max_rewind(mut self, longest: Duration) -> Self {
+        self.max_rewind = longest;
+        self
+    }
+
+    /// Starts the server with no socket, for a solo game. See [`Server::connect_local`].
+    #[cfg(feature = "net")]
+    pub fn offline(self) -> Result<Server, Error> {
+        let board = crate::net::local::Switchboard::default();
+        let mut server = self.listen_on(board.server(None), crate::net::System::new())?;
+        server.switchboard = Some(board);
+        Ok(server)
+    }
+
     /// Starts the server on a UDP socket.
     ///
     /// `"0.0.0.0:7777"` is every IPv4 address, and `":7777"` is every address of both kinds. Port 0
@@ -126,8 +144,10 @@ impl ServerBuilder {
     ) -> Result<Server, Error> {
         self.settings.check()?;
         self.policy.check()?;
+        let millis = |span: Duration| span.as_millis().try_into().unwrap_or(usize::MAX);
+        Error::check_size("the longest rewind in ms", millis(self.max_rewind), millis(MAX_REWIND))?;
         let io = Io::new(carrier, platform, self.settings.max_stall);
         let host = Host::new(io, self.settings, self.policy, self.key, self.token_key);
-        Ok(Server::new(self.protocol, host, self.budget))
+        Ok(Server::new(self.protocol, host, self.budget, self.max_rewind))
     }
 }

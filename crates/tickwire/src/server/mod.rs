@@ -2,26 +2,33 @@
 
 mod builder;
 mod clients;
+mod emit;
 mod event;
 mod host;
 mod messages;
+mod players;
 mod serve;
 mod state;
 mod ticks;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
+use std::time::Duration;
 
 pub use self::builder::ServerBuilder;
 pub use self::event::{ClientInfo, ServerEvent};
 pub use self::host::Ban;
 use self::host::{Host, Notice};
 pub use self::messages::GroupSendError;
+use self::emit::Emitted;
+use self::players::Player;
+use crate::owned::Umpire;
+use crate::schema::flat::Flat;
 use self::ticks::Clock;
 use crate::snapshot::Budget;
 use crate::snapshot::send::{Sender, Settings};
 use crate::transport::Fate;
-use crate::{Protocol, World};
+use crate::{ClientId, Entity, Protocol, World};
 
 /// Accepts clients and talks to them.
 ///
@@ -36,6 +43,15 @@ pub struct Server {
     /// A game that has only messages pays nothing for snapshots.
     snapshots: Option<Sender>,
     fates: Vec<Fate>,
+    players: BTreeMap<ClientId, Player>,
+    umpire: Umpire,
+    emitted: Vec<Emitted>,
+    /// The last value of each component that is sent at every tick.
+    samples: BTreeMap<(Entity, u16), Flat>,
+    max_rewind: Duration,
+    /// There once a client in this process has connected.
+    #[cfg(feature = "net")]
+    switchboard: Option<crate::net::local::Switchboard>,
 }
 
 impl Server {
@@ -44,11 +60,29 @@ impl Server {
         ServerBuilder::new(protocol)
     }
 
-    fn new(protocol: Protocol, host: Host, budget: Budget) -> Self {
+    fn new(protocol: Protocol, host: Host, budget: Budget, max_rewind: Duration) -> Self {
         let settings = Settings { tick_rate: protocol.tick_rate(), budget, await_large: true };
         let (world, clock) = (protocol.new_world(), Clock::default());
-        let snapshots = (protocol.schema().len() > 0).then(|| Sender::new(&world, settings));
-        Self { protocol, host, events: VecDeque::new(), world, clock, snapshots, fates: Vec::new() }
+        let snapshots = (!protocol.schema().is_empty()).then(|| Sender::new(&world, settings));
+        Self { protocol, host, events: VecDeque::new(), world, clock, snapshots, fates: Vec::new(), players: BTreeMap::new(), umpire: Umpire::default(), emitted: Vec::new(), samples: BTreeMap::new(), max_rewind,
+#[cfg(feature = "net")]
+switchboard: None }
+    }
+
+    /// Connects a client that runs in this process, for a host who plays or a solo game. It is a
+    /// client like any other, and needs no socket.
+    #[cfg(feature = "net")]
+    pub fn connect_local(&mut self, client: crate::ClientBuilder) -> Result<crate::Client, crate::Error> {
+        use crate::net::{System, local};
+
+        let board = self.switchboard.get_or_insert_with(|| {
+            let board = local::Switchboard::default();
+            let outside = self.host.io.swap_carrier(Box::new(local::Switchboard::default().server(None)));
+            self.host.io.swap_carrier(Box::new(board.server(Some(outside))));
+            board
+        });
+        let carrier = board.client().ok_or_else(|| crate::Error::Setting("there are too many local clients".into()))?;
+        client.connect_on(carrier, System::new(), local::SERVER)
     }
 
     /// The description of the game.

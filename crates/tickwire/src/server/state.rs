@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::host::Host;
+use super::players::Player;
 use super::{Server, ServerEvent};
 use crate::limits::MAX_MAP_NAME_BYTES;
 use crate::snapshot::Standing;
 use crate::snapshot::send::Outlet;
-use crate::transport::{Arrival, Payload, Stream};
-use crate::{ClientId, Error, Reason, World};
+use crate::transport::{Arrival, Fate, Payload, Stream};
+use crate::{ClientId, Error, Reason, World, event};
 
 impl Outlet for Host {
     fn budget(&mut self, client: ClientId, interval: Duration) -> usize {
@@ -78,9 +79,13 @@ impl Server {
 
     pub(super) fn send_snapshot(&mut self) {
         let (tick, interval) = (self.tick(), self.protocol.send_interval());
-        if let Some(snapshots) = &mut self.snapshots {
-            snapshots.send(&mut self.world, tick, self.clock.timestamp, interval, &mut self.host);
-        }
+        let (now, Some(snapshots)) = (self.now(), &mut self.snapshots) else { return };
+        self.umpire.review(&mut self.world, now);
+        snapshots.send(&mut self.world, tick, self.clock.timestamp, interval, &mut self.host);
+        // The snapshot that a player saw may be somewhat older than the moment.
+        let kept = (self.max_rewind.as_secs() + 2) * u64::from(self.protocol.tick_rate());
+        snapshots.forget_past_before(tick.get().saturating_sub(kept));
+        self.send_beside_snapshot();
     }
 
     /// A server that has stopped ticking still brings its clients up to its last snapshot.
@@ -98,12 +103,16 @@ impl Server {
         match *event {
             ServerEvent::Joined { client, .. } => {
                 self.world.add_viewer(client);
+                if self.snapshots.is_some() {
+                    self.players.insert(client, Player::new(self.protocol.schema()));
+                }
                 self.snapshots
                     .iter_mut()
                     .for_each(|snapshots| snapshots.add_client(client, &mut self.host));
             }
             ServerEvent::Left { client, .. } => {
                 self.world.remove_viewer(client);
+                self.players.remove(&client);
                 self.snapshots.iter_mut().for_each(|snapshots| snapshots.remove_client(client));
             }
             _ => {}
@@ -114,15 +123,22 @@ impl Server {
         let Some(connection) = self.host.connection(client) else { return };
         self.fates.clear();
         self.fates.extend(std::iter::from_fn(|| connection.next_fate()));
+        let is_beside = |&mut (Fate::Delivered(tag) | Fate::Lost(tag)): &mut Fate| tag & event::TAG_BIT != 0;
+        for fate in self.fates.extract_if(.., is_beside) {
+            if let (Fate::Delivered(tag), Some(player)) = (fate, self.players.get_mut(&client)) {
+                player.events.acknowledge(tag);
+            }
+        }
         self.snapshots.iter_mut().for_each(|snapshots| snapshots.settle(client, &mut self.fates));
         while let Some(arrival) =
             self.host.connection(client).and_then(|connection| connection.next_arrival())
         {
-            let (Arrival::System { bytes, .. }, Some(snapshots)) = (arrival, &mut self.snapshots)
-            else {
-                continue;
+            let has_loaded = match (arrival, &mut self.snapshots) {
+                (Arrival::System { bytes, .. }, Some(snapshots)) => snapshots.receive(client, &bytes, &mut self.host),
+                (Arrival::Parcel { packet_number, bytes }, Some(_)) => self.take_parcel(client, packet_number, &bytes).map(|()| false),
+                (_, None) => continue,
             };
-            match snapshots.receive(client, &bytes, &mut self.host) {
+            match has_loaded {
                 Ok(true) => self.events.push_back(ServerEvent::MapLoaded { client }),
                 Ok(false) => {}
                 Err(cause) => self.host.connection(client).into_iter().for_each(|connection| {

@@ -17,12 +17,18 @@ pub(super) struct Clock {
     /// A snapshot was put off because the server was catching up.
     owes_snapshot: bool,
     pub last_snapshot: Time,
+    began: Time,
 }
 
 impl Clock {
+    /// When the latest tick was due, or began if the game keeps the pace.
+    pub fn tick_time(&self, rate: u32) -> Time {
+        self.due(self.tick, rate).unwrap_or(self.began)
+    }
+
     fn due(&self, tick: u64, rate: u32) -> Option<Time> {
         let (first, start) = self.pace?;
-        Some(start + Duration::from_secs(tick - first) / rate)
+        Some(start + Duration::from_secs(tick.checked_sub(first)?) / rate)
     }
 }
 
@@ -71,12 +77,14 @@ impl Server {
 
     fn begin_tick(&mut self, timestamp: Option<i64>) -> Step<'_> {
         self.clock.tick += 1;
-        self.clock.timestamp = timestamp;
+        (self.clock.timestamp, self.clock.began) = (timestamp, self.now());
+        self.deal_inputs();
         Step::on_server(self)
     }
 
     pub(crate) fn end_tick(&mut self) {
         let (now, tick, rate) = (self.now(), self.clock.tick, self.protocol.tick_rate());
+        self.sample_components();
         let snapshots_by =
             |tick: u64| (tick * u64::from(self.protocol.send_rate())).div_ceil(rate.into());
         self.clock.owes_snapshot |= snapshots_by(tick) > snapshots_by(tick - 1);

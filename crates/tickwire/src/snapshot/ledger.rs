@@ -60,7 +60,13 @@ impl Ledger {
     pub fn breakdown(&self, schema: &Schema) -> Breakdown {
         let mut fields = Vec::new();
         for (component, _) in schema.components() {
+            let first = fields.len();
             self.list(component, schema.layout(component.0), &mut fields);
+            if schema.exact(component.0) != component.0 {
+                let mut exact = Vec::new();
+                self.list(component, schema.exact_layout(component.0), &mut exact);
+                fields[first..].iter_mut().zip(exact).for_each(|(field, exact)| field.bytes += exact.bytes);
+            }
         }
         Breakdown {
             bytes: self.bytes,

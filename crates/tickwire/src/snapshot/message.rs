@@ -1,8 +1,8 @@
 //! What travels reliably beside the parcels.
 
-use super::{Seq, Stamp};
+use super::{MAX_TICK, Seq, Stamp};
 use crate::Tick;
-use crate::limits::MAX_MAP_NAME_BYTES;
+use crate::limits::{MAX_MAP_NAME_BYTES, MAX_TICK_RATE};
 use crate::wire::bytes::{ByteReader, Malformed, put_varint};
 use crate::wire::table::{unzigzag, zigzag};
 
@@ -67,7 +67,7 @@ impl<'a> ToClient<'a> {
                 ));
             }
             0 => Self::Welcome {
-                tick_rate: input.varint()?.clamp(1, u32::MAX.into()) as u32,
+                tick_rate: input.varint()?.clamp(1, MAX_TICK_RATE.into()) as u32,
                 schema: input.rest(),
             },
             1 => Self::Model(input.rest()),
@@ -80,7 +80,7 @@ impl<'a> ToClient<'a> {
                 Self::Reset { epoch, first, map: has_map.then_some(map) }
             }
             3 => {
-                let (seq, tick) = (input.varint()?.min(Seq::MAX / 2), Tick::new(input.varint()?));
+                let (seq, tick) = (input.varint()?.min(Seq::MAX / 2), Tick::new(input.varint()?.min(MAX_TICK)));
                 let time = (input.varint()? != 0).then_some(unzigzag(input.varint()?));
                 Self::Large { stamp: Stamp { seq, tick, time }, chunks: input.rest() }
             }

@@ -15,6 +15,7 @@ mod mask;
 mod message;
 mod meter;
 mod model;
+pub(crate) mod past;
 pub(crate) mod receive;
 mod row;
 pub(crate) mod send;
@@ -23,13 +24,17 @@ mod view;
 pub use ledger::{Breakdown, FieldCost};
 pub use meter::{Meter, MeterError, Reading};
 pub use receive::change::{Change, Departure};
+pub(crate) use row::Row;
 pub use send::{Budget, Standing};
+pub(crate) use view::Audience;
 
 use crate::Tick;
 use crate::wire::bytes::Malformed;
 
 /// Pages of both kinds. Half are shared, which makes 16 million slots.
 const MAX_PAGES: u32 = 1 << 17;
+/// Thousands of years at any rate, and low enough that no sum of ticks overflows.
+const MAX_TICK: u64 = 1 << 46;
 /// A parcel that is this many snapshots late is ignored.
 const REORDER_WINDOW: Seq = 8;
 /// The states of one slot that a client keeps.

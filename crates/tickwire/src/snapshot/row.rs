@@ -10,13 +10,15 @@ use crate::schema::{Entity, Schema};
 /// A row never changes once it is shared, so frames and baselines hold it by reference.
 #[derive(Debug, Clone, Default)]
 #[repr(C)]
-pub(super) struct Row {
+pub(crate) struct Row {
     pub entity: Entity,
     /// The client that gets this row owns the entity.
     pub mine: bool,
+    /// Counts the entity's teleports.
+    pub jumps: u8,
     /// On the server, the entity's row in the world. It does not travel.
     pub source: u32,
-    /// Ascending.
+    /// Ascending. In a row that its client predicts, they are the exact twins.
     pub components: SmallVec<[u16; 8]>,
     /// A record for each component.
     pub flat: Flat,
@@ -38,7 +40,12 @@ impl Row {
 
     #[inline]
     pub fn same_shape(&self, other: &Self) -> bool {
-        self.mine == other.mine && same(&self.components, &other.components)
+        (self.mine, self.jumps) == (other.mine, other.jumps) && same(&self.components, &other.components)
+    }
+
+    #[inline]
+    pub fn is_predicted(&self, schema: &Schema) -> bool {
+        self.components.first().is_some_and(|&first| usize::from(first) >= schema.len())
     }
 
     /// Whether the two hold the same, whichever entities they belong to.
@@ -71,7 +78,7 @@ impl Row {
 }
 
 /// The components of a row with their records, ascending.
-pub(super) struct Records<'a> {
+pub(crate) struct Records<'a> {
     schema: &'a Schema,
     components: &'a [u16],
     rest: Record<'a>,

@@ -50,6 +50,12 @@ impl Io {
         }
     }
 
+    /// Returns the old one.
+    #[cfg(feature = "net")]
+    pub fn swap_carrier(&mut self, carrier: Box<dyn Carrier>) -> Box<dyn Carrier> {
+        std::mem::replace(&mut self.carrier, carrier)
+    }
+
     pub fn now(&self) -> Time {
         self.platform.now()
     }

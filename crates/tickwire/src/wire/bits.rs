@@ -31,6 +31,23 @@ impl BitWriter {
         self.bits(if width == 63 { 64 } else { width.saturating_sub(1) }, value);
     }
 
+    pub fn flag(&mut self, value: bool) {
+        self.bits(1, value.into());
+    }
+
+    /// A number that is mostly small: one bit for zero, and two more for each doubling.
+    pub fn small(&mut self, value: u64) {
+        let width = bit_length(value);
+        self.bits(width, u64::MAX);
+        self.flag(false);
+        self.bits(width.saturating_sub(1), value);
+    }
+
+    /// In whole bytes.
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// The length, then the bytes from the next whole byte on.
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.number(bytes.len() as u64);
@@ -81,6 +98,18 @@ impl<'a> BitReader<'a> {
             63 => self.bits(64),
             width => Ok(1 << (width - 1) | self.bits(width - 1)?),
         }
+    }
+
+    pub fn flag(&mut self) -> Result<bool, Malformed> {
+        Ok(self.bits(1)? == 1)
+    }
+
+    pub fn small(&mut self) -> Result<u64, Malformed> {
+        let mut width = 0;
+        while self.flag()? {
+            width = Some(width + 1).filter(|&width| width <= 64).ok_or(Malformed("a number is too wide"))?;
+        }
+        Ok(if width == 0 { 0 } else { 1 << (width - 1) | self.bits(width - 1)? })
     }
 
     pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {

@@ -32,15 +32,17 @@ pub(super) struct Column<T> {
     pub written: Vec<AtomicU64>,
     /// None for a component that never travels.
     codec: Option<Codec<T>>,
+    /// For one that never travels and is rolled back.
+    copy: Option<fn(&T) -> T>,
 }
 
 impl<T> Column<T> {
     fn new(codec: Option<Codec<T>>) -> Self {
-        Self { blocks: Vec::new(), present: Vec::new(), written: Vec::new(), codec }
+        Self { blocks: Vec::new(), present: Vec::new(), written: Vec::new(), codec, copy: None }
     }
 
-    pub fn local() -> Self {
-        Self::new(None)
+    pub fn local(copy: Option<fn(&T) -> T>) -> Self {
+        Self { copy, ..Self::new(None) }
     }
 
     #[inline]
@@ -91,9 +93,28 @@ pub(crate) trait AnyColumn: Any + Send + Sync {
     fn write(&self, row: u32, out: &mut Writer<'_, '_>);
 
     fn read(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>);
+
+    /// A copy of a row's value, if the column is rolled back.
+    fn save(&self, row: u32) -> Option<Arc<dyn Any + Send + Sync>>;
+
+    /// Undoes all since [`AnyColumn::save`] gave `saved`. Returns whether the row then has a value,
+    /// if that may have changed.
+    fn load(&mut self, row: u32, saved: Option<&(dyn Any + Send + Sync)>) -> Option<bool>;
 }
 
 impl<T: Send + Sync + 'static> AnyColumn for Column<T> {
+    fn save(&self, row: u32) -> Option<Arc<dyn Any + Send + Sync>> {
+        Some(Arc::new(self.copy?(self.get(row)?)))
+    }
+
+    fn load(&mut self, row: u32, saved: Option<&(dyn Any + Send + Sync)>) -> Option<bool> {
+        match saved.and_then(|saved| saved.downcast_ref()).map(self.copy?) {
+            Some(value) => self.insert(row, value),
+            None => return self.take(row).map(|_| false),
+        }
+        Some(true)
+    }
+
     fn discard(&mut self, row: u32) {
         self.take(row);
     }

@@ -1,7 +1,7 @@
 //! Access by [`ComponentId`] and [`Value`], for callers without Rust types.
 
 use super::{Component, World, WorldError};
-use crate::schema::flat::{Flat, Offset, Record};
+use crate::schema::flat::{Flat, Record};
 use crate::schema::reader::Reader;
 use crate::schema::writer::Writer;
 use crate::schema::{ComponentId, Entity, Value};
@@ -27,10 +27,8 @@ impl World {
         if let Some(values) = column.typed::<Value>() {
             return values.get(row).cloned();
         }
-        let layout = self.schema().layout(component.0);
-        let mut flat = Flat::default();
-        Writer::append(layout, &mut flat, |out| column.write(row, out));
-        let mut input = Reader::new(layout, flat.record(layout, Offset::default()));
+        let record = self.record(row, component.0);
+        let mut input = Reader::new(self.schema().layout(component.0), record.all());
         Some(Value::read(self.schema().at(component.0).ty(), &mut input))
     }
 
@@ -43,13 +41,15 @@ impl World {
     ) -> Result<(), WorldError> {
         let row = self.row(entity).ok_or(WorldError::NoSuchEntity(entity))?;
         self.check_value(component, &value)?;
-        self.store_value(row, component.0, value);
+        if self.writable_row(entity).is_some() {
+            self.store_value(row, component.0, value);
+        }
         Ok(())
     }
 
     /// Takes a component off an entity. Returns whether it was there.
     pub fn remove_value(&mut self, entity: Entity, component: ComponentId) -> bool {
-        let row = self.row(entity).filter(|&row| self.replicated_at(row).contains(&component.0));
+        let row = self.writable_row(entity).filter(|&row| self.replicated_at(row).contains(&component.0));
         let Some(row) = row else { return false };
         self.columns[component.index()].discard(row);
         self.detach(row, component.0);
@@ -68,8 +68,10 @@ impl World {
         value: Value,
     ) -> Result<(), WorldError> {
         self.check_value(resource, &value)?;
-        let row = self.row_or_spawn(Entity::for_resource(resource.0));
-        self.store_value(row, resource.0, value);
+        if self.fence.is_none() {
+            let row = self.row_or_spawn(Entity::for_resource(resource.0));
+            self.store_value(row, resource.0, value);
+        }
         Ok(())
     }
 
@@ -93,6 +95,11 @@ impl World {
         let mut flat = Flat::default();
         Writer::append(layout, &mut flat, |out| value.write(out));
         self.store_record(row, component, Record { lanes: &flat.lanes, parts: &flat.parts });
+    }
+
+    pub(crate) fn store_from(&mut self, row: u32, component: u16, input: &mut Reader<'_>) {
+        self.columns[usize::from(component)].read(row, self.schema.at(component).ty(), input);
+        self.attach(row, component);
     }
 
     /// Stores a record that has the component's layout.

@@ -1,5 +1,7 @@
 //! Mistakes in the use of a world.
 
+use crate::limits::MAX_SIGNAL_BYTES;
+use crate::schema::quantise::Fault;
 use crate::schema::{ComponentId, Entity, MAX_ENTITY_BYTES, ValueError};
 
 /// Why a change to a [`World`](super::World) was not made.
@@ -62,12 +64,19 @@ pub enum Warning {
     },
     /// A type that derives `Wire` was put in the world, but the protocol does not list it.
     #[error(
-        "`{component}` is not in the protocol, so no client gets it; add it with `component`, `resource` or `local`"
+        "`{component}` is not in the protocol, so no client gets it; add it with `component`, `resource`, `event` or `local`"
     )]
     #[non_exhaustive]
     NotInProtocol {
         /// The Rust type.
         component: &'static str,
+    },
+    /// An event was too large, or there were too many since the last snapshot.
+    #[error("the event `{}` is not sent: it is over {MAX_SIGNAL_BYTES} bytes, or one of too many", name.escape_debug())]
+    #[non_exhaustive]
+    EventDropped {
+        /// The name of its type.
+        name: String,
     },
     /// The server's world was replaced by one with another schema.
     #[error("the server's world does not have the protocol's schema, so nothing is sent")]
@@ -81,4 +90,14 @@ pub enum Warning {
         /// The method of `World`.
         call: &'static str,
     },
+}
+
+impl Warning {
+    pub(crate) fn of_fault(entity: Entity, field: &str, fault: Fault) -> Self {
+        let field = field.to_owned();
+        match fault {
+            Fault::OutOfRange => Self::OutOfRange { entity, field },
+            Fault::NotANumber => Self::NotANumber { entity, field },
+        }
+    }
 }

@@ -7,6 +7,7 @@ mod bundle;
 pub(crate) mod column;
 mod dynamic;
 mod error;
+mod players;
 mod query;
 pub(crate) mod sharing;
 mod store;

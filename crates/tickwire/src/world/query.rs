@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::column::{AnyColumn, BLOCK, Block, Column, Mut, locate};
+use super::players::Fence;
 use super::{Component, World};
 use crate::schema::Entity;
 
@@ -48,6 +49,8 @@ enum Loan<'w> {
 pub struct Columns<'w> {
     loans: SmallVec<[Loan<'w>; 16]>,
     index: &'w HashMap<TypeId, u16>,
+    /// One was lent to a writer.
+    writes: bool,
 }
 
 impl<'w> Columns<'w> {
@@ -103,6 +106,7 @@ impl<T: Component> Query for &mut T {
     type Cursor<'w> = WriteCursor<'w, T>;
 
     fn start<'w>(columns: &mut Columns<'w>) -> Option<Self::Cursor<'w>> {
+        columns.writes = true;
         let Loan::Exclusive(column) = std::mem::replace(columns.loan::<T>()?, Loan::Taken) else {
             return named_twice::<T, _>();
         };
@@ -193,6 +197,7 @@ tuple!(A a, B b, C c, D d, E e, F f, G g, H h);
 pub struct QueryIter<'w, Q: Query> {
     entities: &'w [Entity],
     cursor: Option<Q::Cursor<'w>>,
+    fence: Option<&'w Fence>,
     next_block: usize,
     /// The rows still to visit in the block before `next_block`.
     rows: u64,
@@ -207,7 +212,7 @@ impl<'w, Q: Query> Iterator for QueryIter<'w, Q> {
         loop {
             while self.rows == 0 {
                 self.entities.get(self.next_block * BLOCK)?;
-                self.rows = Q::matches(cursor, self.next_block);
+                self.rows = Q::matches(cursor, self.next_block) & self.fence.map_or(u64::MAX, |fence| fence.block(self.next_block));
                 self.next_block += 1;
             }
             let row = (self.next_block - 1) * BLOCK + self.rows.trailing_zeros() as usize;
@@ -228,20 +233,22 @@ impl World {
     /// The order is the same whenever the same spawns and despawns led to the world.
     pub fn query<Q: ReadOnlyQuery>(&self) -> QueryIter<'_, Q> {
         let loans = self.columns.iter().map(|column| Loan::Shared(&**column)).collect();
-        let cursor = Q::start(&mut Columns { loans, index: &self.column_of_type });
-        QueryIter { entities: &self.entities, cursor, next_block: 0, rows: 0 }
+        let cursor = Q::start(&mut Columns { loans, index: &self.column_of_type, writes: false });
+        QueryIter { entities: &self.entities, cursor, fence: None, next_block: 0, rows: 0 }
     }
 
     /// Like [`World::query`], and with `&mut`.
     pub fn query_mut<Q: Query>(&mut self) -> QueryIter<'_, Q> {
         let loans = self.columns.iter_mut().map(|column| Loan::Exclusive(&mut **column)).collect();
-        let cursor = Q::start(&mut Columns { loans, index: &self.column_of_type });
-        QueryIter { entities: &self.entities, cursor, next_block: 0, rows: 0 }
+        let mut columns = Columns { loans, index: &self.column_of_type, writes: false };
+        let (cursor, fence) = (Q::start(&mut columns), self.fence.as_ref().filter(|_| columns.writes));
+        QueryIter { entities: &self.entities, cursor, fence, next_block: 0, rows: 0 }
     }
 
     /// Several components of one entity at once.
     pub fn query_one<Q: Query>(&mut self, entity: Entity) -> Option<Q::Item<'_>> {
-        let row = self.row(entity)?;
-        Q::fetch(&mut self.query_mut::<Q>().cursor?, row)
+        let (row, is_writable) = (self.row(entity)?, self.writable_row(entity).is_some());
+        let query = self.query_mut::<Q>();
+        Q::fetch(&mut query.cursor.filter(|_| is_writable || query.fence.is_none())?, row)
     }
 }

@@ -12,6 +12,8 @@ use crate::transport::ClientId;
 pub struct Room(pub u32);
 
 /// Entities that reach a client together, so that it never sees them at different ticks.
+///
+/// The highest number is the group of what a client predicts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Group(pub u32);
 
@@ -36,6 +38,11 @@ pub(crate) struct Sharing {
     pub owner: Option<ClientId>,
     /// On a client: the server says that this client is the owner.
     pub mine: bool,
+    /// It has its owner's input, and its owner runs it ahead.
+    pub controlled: bool,
+    pub predicted: bool,
+    /// Counts its teleports.
+    pub jumps: u8,
     pub visibility: Visibility,
     pub room: Option<Room>,
     pub group: Option<Group>,
@@ -56,6 +63,9 @@ impl Default for Sharing {
         Self {
             owner: None,
             mine: false,
+            controlled: false,
+            predicted: false,
+            jumps: 0,
             visibility: Visibility::Normal,
             room: None,
             group: None,
@@ -73,7 +83,8 @@ impl Sharing {
 }
 
 /// Each of these is cheap to call again with the same value, so a rule can run every tick. Given
-/// an entity that is not in the world, they do nothing and raise a [`Warning`].
+/// an entity that is not in the world, they do nothing and raise a [`Warning`]. On a client they do
+/// nothing.
 impl World {
     /// Gives an entity to a client, or to nobody. The owner sees it and its owner-only data.
     pub fn set_owner(&mut self, entity: Entity, owner: impl Into<Option<ClientId>>) {
@@ -175,13 +186,7 @@ impl World {
         });
     }
 
-    pub(crate) fn set_mine(&mut self, row: u32, mine: bool) {
-        if self.sharing_at(row).mine != mine {
-            self.sharing_mut(row).mine = mine;
-        }
-    }
-
-    fn share(
+    pub(super) fn share(
         &mut self,
         entity: Entity,
         call: &'static str,
@@ -189,6 +194,7 @@ impl World {
         change: impl FnOnce(&mut Sharing),
     ) {
         match self.row(entity) {
+            _ if self.is_client => {}
             Some(row) if differs(self.sharing_at(row)) => change(self.sharing_mut(row)),
             Some(_) => {}
             None => self.warn(Warning::NoSuchEntity { entity, call }),

@@ -1,7 +1,7 @@
 //! The world itself: spawning, despawning, and access to one component at a time.
 
 use std::any::{TypeId, type_name};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::HashMap;
@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::bundle::Row;
 use super::column::{AnyColumn, BLOCK, Column, Mut, column_for, locate};
+use super::players::Fence;
 use super::sharing::Sharing;
 use super::viewer::Viewer;
 use super::{Bundle, Component, MAX_PENDING_WARNINGS, Warning, WorldError};
@@ -44,8 +45,13 @@ pub struct World {
     free_rows: Vec<u32>,
     rows: HashMap<Entity, u32>,
     resources: usize,
-    next_id: u32,
-    /// The schema's components in its order, then those that never travel.
+    pub(super) next_id: u32,
+    pub(super) is_client: bool,
+    /// See [`World::player_rows`].
+    pub(super) players: BTreeSet<Entity>,
+    /// There during a client's step.
+    pub(super) fence: Option<Fence>,
+    /// The schema's components in its order, then its input, then those that never travel.
     pub(super) columns: Vec<Box<dyn AnyColumn>>,
     pub(super) column_of_type: HashMap<TypeId, u16>,
     /// A bit for each row whose entity, set of components or sharing has changed.
@@ -66,9 +72,9 @@ impl World {
     /// An empty world. A server and a client make their own; this is for tests and tools.
     pub fn new(schema: &Schema) -> Self {
         static WORLDS: AtomicU64 = AtomicU64::new(0);
-        let bound = schema
-            .components()
-            .filter_map(|(id, component)| Some((component.binding.as_ref()?.0, id.0)));
+        let input = schema.input_signal().map(|input| &input.description);
+        let described = || schema.components().map(|(_, component)| component).chain(input);
+        let bound = described().zip(0..).filter_map(|(component, column)| Some((component.rust_type()?, column)));
         Self {
             identity: WORLDS.fetch_add(1, Relaxed),
             schema: schema.clone(),
@@ -78,7 +84,10 @@ impl World {
             rows: HashMap::default(),
             resources: 0,
             next_id: 0,
-            columns: schema.components().map(|(_, component)| column_for(component)).collect(),
+            is_client: false,
+            players: BTreeSet::new(),
+            fence: None,
+            columns: described().map(column_for).collect(),
             column_of_type: bound.collect(),
             reshaped: Vec::new(),
             viewers: BTreeMap::new(),
@@ -101,9 +110,17 @@ impl World {
                 break entity;
             }
         };
-        let row = self.row_or_spawn(entity);
-        components.insert_at(self, Row(row));
+        self.spawn_at(entity, components);
         entity
+    }
+
+    fn spawn_at(&mut self, entity: Entity, components: impl Bundle) {
+        let row = self.row_or_spawn(entity);
+        if let Some(fence) = &mut self.fence {
+            fence.open(row);
+            fence.spawned.push(entity);
+        }
+        components.insert_at(self, Row(row));
     }
 
     /// Adds an entity with an id that the game chooses, such as a door's number in a level file.
@@ -114,14 +131,15 @@ impl World {
         if self.contains(entity) {
             return Err(WorldError::IdInUse(entity));
         }
-        let row = self.row_or_spawn(entity);
-        components.insert_at(self, Row(row));
+        self.spawn_at(entity, components);
         Ok(entity)
     }
 
     /// Removes an entity with its components. Returns whether it was there.
     pub fn despawn(&mut self, entity: Entity) -> bool {
-        let Some(row) = self.rows.remove(&entity) else { return false };
+        let Some(row) = self.writable_row(entity) else { return false };
+        self.rows.remove(&entity);
+        self.players.remove(&entity);
         for column in std::mem::take(&mut self.details[row as usize]).columns {
             self.columns[usize::from(column)].discard(row);
         }
@@ -163,14 +181,17 @@ impl World {
 
     /// Adds components to an entity, or replaces those that it has.
     pub fn insert(&mut self, entity: Entity, components: impl Bundle) -> Result<(), WorldError> {
-        let row = self.row(entity).ok_or(WorldError::NoSuchEntity(entity))?;
-        components.insert_at(self, Row(row));
+        match self.writable_row(entity) {
+            Some(row) => components.insert_at(self, Row(row)),
+            None if self.contains(entity) => {}
+            None => return Err(WorldError::NoSuchEntity(entity)),
+        }
         Ok(())
     }
 
     /// Takes a component off an entity.
     pub fn remove<T: Component>(&mut self, entity: Entity) -> Option<T> {
-        let (row, column) = (self.row(entity)?, self.column_index::<T>()?);
+        let (row, column) = (self.writable_row(entity)?, self.column_index::<T>()?);
         let value = self.columns[usize::from(column)].typed_mut()?.take(row)?;
         self.detach(row, column);
         Some(value)
@@ -183,12 +204,15 @@ impl World {
 
     /// A component of an entity, to change it.
     pub fn get_mut<T: Component>(&mut self, entity: Entity) -> Option<&mut T> {
-        let (row, column) = (self.row(entity)?, self.column_index::<T>()?);
+        let (row, column) = (self.writable_row(entity)?, self.column_index::<T>()?);
         self.columns[usize::from(column)].typed_mut()?.get_mut(row).map(Mut::into_inner)
     }
 
     /// Sets a resource: one-of-a-kind state such as the score, which every client gets.
     pub fn set_resource<T: Component>(&mut self, value: T) {
+        if self.fence.is_some() {
+            return;
+        }
         let holder = Entity::for_resource(self.column_or_new::<T>());
         let row = self.row_or_spawn(holder);
         self.insert_component(row, value);
@@ -212,16 +236,20 @@ impl World {
         value
     }
 
-    /// Makes [`World::spawn`] count from far above the ids that a server hands out.
+    /// Makes it a client's. [`World::spawn`] then counts from far above the ids that a server hands out.
     pub(crate) fn spawn_apart(&mut self) {
-        self.next_id = 3 << 30;
+        (self.is_client, self.next_id) = (true, 3 << 30);
     }
 
-    /// Declares that a type which derives `Wire` is meant to stay on this machine.
-    pub(crate) fn declare_local<T: Component>(&mut self) {
+    /// Declares a type that stays on this machine, and is rolled back with its entity.
+    pub(crate) fn declare_local<T: Component + Clone>(&mut self) {
+        self.add_column(Column::<T>::local(Some(T::clone)));
+    }
+
+    fn add_column<T: Component>(&mut self, column: Column<T>) {
         let next = self.columns.len() as u16;
         if *self.column_of_type.entry(TypeId::of::<T>()).or_insert(next) == next {
-            self.columns.push(Box::new(Column::<T>::local()));
+            self.columns.push(Box::new(column));
         }
     }
 
@@ -235,7 +263,7 @@ impl World {
             if T::DERIVED {
                 self.warn(Warning::NotInProtocol { component: type_name::<T>() });
             }
-            self.declare_local::<T>();
+            self.add_column(Column::<T>::local(None));
             self.columns.len() as u16 - 1
         })
     }
@@ -311,6 +339,14 @@ impl World {
             self.reshaped.resize(block + 1, 0);
         }
         self.reshaped[block] |= bit;
+    }
+
+    /// The rows that have a component and have written it since [`World::forget_changes`].
+    pub(crate) fn written_rows(&self, component: u16) -> Vec<u32> {
+        let blocks = self.column(component).written().iter().map(|rows| rows.load(Relaxed));
+        let blocks = (0..).step_by(BLOCK).zip(blocks).filter(|&(_, rows)| rows != 0);
+        let rows = blocks.flat_map(|(first, rows)| (0..BLOCK as u32).filter(move |bit| rows >> bit & 1 == 1).map(move |bit| first + bit));
+        rows.filter(|&row| self.replicated_at(row).contains(&component)).collect()
     }
 
     pub(crate) fn note_all_reshaped(&mut self) {

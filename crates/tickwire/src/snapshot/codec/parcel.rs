@@ -12,7 +12,7 @@ use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::model::predict::Timing;
 use crate::snapshot::model::topic::Topic;
 use crate::snapshot::model::{Case, sheet_of_stamps};
-use crate::snapshot::{MAX_PAGES, Seq, Stamp};
+use crate::snapshot::{MAX_PAGES, MAX_TICK, Seq, Stamp};
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
 use crate::wire::table::{unzigzag, zigzag};
@@ -71,6 +71,13 @@ pub(in crate::snapshot) enum Ending {
 /// The most bytes that an ending takes, whatever the model.
 pub(in crate::snapshot) const MAX_ENDING_BYTES: usize = 18;
 
+/// Starts a parcel with which of the client's two models it uses. The top of the range stays free, so
+/// no snapshot's first byte is [`BESIDE`](crate::event::BESIDE).
+pub(in crate::snapshot) fn model_place(coder: &mut impl Coder, place: bool) -> bool {
+    coder.bit(1 << 8, false);
+    coder.raw(1, place.into()) == 1
+}
+
 impl<C: Coder> Codec<'_, C> {
     pub(in crate::snapshot) fn seq_hint(
         &mut self,
@@ -96,7 +103,7 @@ impl<C: Coder> Codec<'_, C> {
         let lanes = &self.work.lanes;
         Stamp {
             seq: new.seq,
-            tick: Tick::new(lanes[0]),
+            tick: Tick::new(lanes[0].min(MAX_TICK)),
             time: (lanes[1] != 0).then_some(lanes[2] as i64),
         }
     }

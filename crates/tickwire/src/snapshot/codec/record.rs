@@ -89,11 +89,11 @@ impl<C: Coder> Codec<'_, C> {
     ) -> Result<Option<Arc<Row>>, Malformed> {
         let schema = self.schema;
         let shape;
-        let (mine, components) = if reshaped {
+        let ((mine, jumps), components) = if reshaped {
             shape = self.shape(new)?;
             (shape.0, &shape.1)
         } else {
-            (against.base.mine, &against.base.components)
+            ((against.base.mine, against.base.jumps), &against.base.components)
         };
         self.book(Account::Entities);
         let mut flat = Flat::default();
@@ -112,7 +112,7 @@ impl<C: Coder> Codec<'_, C> {
         if C::ENCODES {
             return self.check_length().map(|()| None);
         }
-        let row = Row { entity, mine, source: 0, components: components.clone(), flat };
+        let row = Row { entity, mine, jumps, source: 0, components: components.clone(), flat };
         if row.weight(schema) > MAX_ENTITY_BYTES {
             return Err(TOO_LARGE);
         }
@@ -172,9 +172,9 @@ impl<C: Coder> Codec<'_, C> {
         Ok(())
     }
 
-    /// Whether the client owns the entity, and which components it has.
-    fn shape(&mut self, new: &Row) -> Result<(bool, SmallVec<[u16; 8]>), Malformed> {
-        let mine = self.flag(Topic::Shape, 1, new.mine);
+    /// Whether the client owns the entity, its teleports, and which components it has.
+    fn shape(&mut self, new: &Row) -> Result<((bool, u8), SmallVec<[u16; 8]>), Malformed> {
+        let standing = self.at_most(Topic::Shape, 1, 511, usize::from(new.mine) + 2 * usize::from(new.jumps))?;
         let (mut components, mut next) = (SmallVec::new(), 0);
         loop {
             let step = new.components.get(components.len()).filter(|_| C::ENCODES);
@@ -182,10 +182,13 @@ impl<C: Coder> Codec<'_, C> {
             match self.at_most(
                 Topic::ComponentStep,
                 components.len().min(1),
-                self.schema.len() - next,
+                self.schema.len_with_twins() - next,
                 step,
             )? {
-                0 => return Ok((mine, components)),
+                0 if components.first().zip(components.last()).is_some_and(|(&first, &last)| {
+                    usize::from(first) < self.schema.len() && self.schema.len() <= usize::from(last)
+                }) => return Err(Malformed("an entity is only partly predicted")),
+                0 => return Ok(((standing % 2 == 1, (standing / 2) as u8), components)),
                 step => next += step,
             }
             components.push(next as u16 - 1);

@@ -6,13 +6,15 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::change::{Change, Departure};
 use super::mirror::Mirror;
 use super::page::Page;
+use crate::Tick;
 use crate::schema::{ComponentId, Entity};
+use crate::snapshot::past::Past;
 use crate::snapshot::row::Row;
 use crate::snapshot::view::Gone;
 use crate::snapshot::{Seq, Stamp};
@@ -44,11 +46,38 @@ pub(super) struct Holdings {
     /// Those of which the game may have something to learn.
     untold: VecDeque<Entity>,
     changes: VecDeque<Change>,
+    /// Kept once the game draws a view, with the entities that have news for that.
+    pub past: Option<Past>,
+    pub stirred: HashSet<Entity>,
 }
 
 impl Holdings {
-    /// A place has a new row.
-    pub fn arrive(&mut self, world: &mut World, place: Place, row: &Arc<Row>, stamp: Stamp) {
+    /// Starts to keep the past, with what is held now.
+    pub fn keep_past(&mut self) {
+        self.past = Some(Past::default());
+        for (row, tick) in self.held.values().map(|held| (held.row.clone(), held.stamp.tick)).collect::<Vec<_>>() {
+            self.remember(row.entity, Some(&row), tick, tick);
+        }
+    }
+
+    fn remember(&mut self, entity: Entity, row: Option<&Arc<Row>>, tick: Tick, held_until: Tick) {
+        let Some(past) = &mut self.past else { return };
+        match row {
+            Some(row) if row.is_predicted(&self.mirror.theirs) => past.forget(entity),
+            row => past.record(entity, tick.get(), held_until.get(), row),
+        }
+        self.stirred.insert(entity);
+        // A game that has stopped drawing has no use for more.
+        if self.stirred.len() > 4 * self.held.len() + (1 << 20) {
+            self.stirred.retain(|entity| self.held.contains_key(entity));
+        }
+    }
+
+    /// A place has a new row. It was known to have its last until `held_until`.
+    pub fn arrive(&mut self, world: &mut World, place: Place, row: &Arc<Row>, stamp: Stamp, held_until: Tick) {
+        if self.past.is_some() && self.held.get(&row.entity).is_none_or(|held| held.stamp.seq <= stamp.seq) {
+            self.remember(row.entity, Some(row), stamp.tick, held_until);
+        }
         let held = self.held.entry(row.entity).or_insert_with(|| {
             self.mirror.write(world, None, row);
             Held {
@@ -81,7 +110,7 @@ impl Holdings {
         let Some(held) = self.held.get_mut(&entity) else { return };
         held.places.retain(|other| *other != place);
         match gone {
-            Gone::Away(why) if held.places.is_empty() => self.remove(world, entity, why),
+            Gone::Away(why) if held.places.is_empty() => self.remove(world, entity, why, stamp.tick),
             _ => {
                 if held.places.is_empty() && stamp.seq > held.stamp.seq {
                     held.stamp.seq = stamp.seq;
@@ -119,7 +148,8 @@ impl Holdings {
                     }
                 }
                 None if whole || newest > held.stamp.seq + MOVE_PATIENCE => {
-                    self.remove(world, entity, Departure::OutOfView);
+                    let tick = held.stamp.tick;
+                    self.remove(world, entity, Departure::OutOfView, tick);
                     continue;
                 }
                 None => {}
@@ -128,7 +158,8 @@ impl Holdings {
         }
     }
 
-    fn remove(&mut self, world: &mut World, entity: Entity, why: Departure) {
+    fn remove(&mut self, world: &mut World, entity: Entity, why: Departure, tick: Tick) {
+        self.remember(entity, None, tick, tick);
         let (Some(held), Some(local)) = (self.held.remove(&entity), self.mirror.local(entity))
         else {
             return;
@@ -151,7 +182,7 @@ impl Holdings {
     pub fn clear(&mut self, world: &mut World) {
         let mut entities: Vec<_> = self.held.keys().copied().collect();
         entities.sort_unstable();
-        entities.into_iter().for_each(|entity| self.remove(world, entity, Departure::Reset));
+        entities.into_iter().for_each(|entity| self.remove(world, entity, Departure::Reset, Tick::default()));
     }
 
     /// The snapshot as of which the world's state of an entity is known to be right.

@@ -4,6 +4,7 @@ use crate::schema::flat::Record;
 use crate::schema::project::Projection;
 use crate::schema::reader::Reader;
 use crate::schema::{ComponentId, Entity, Schema, SchemaError, Value};
+use crate::snapshot::past::Pose;
 use crate::snapshot::row::Row;
 use crate::world::World;
 
@@ -18,8 +19,8 @@ struct Target {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Mirror {
-    theirs: Schema,
+pub(crate) struct Mirror {
+    pub(super) theirs: Schema,
     /// By the server's component; `None` for one that this build lacks.
     targets: Vec<Option<Target>>,
 }
@@ -64,24 +65,54 @@ impl Mirror {
             Some(row) => (old, row),
             None => (None, world.row_or_spawn(entity)),
         };
-        world.set_mine(row, new.mine);
-        self.compare(old, new, |theirs, target, difference| {
-            match (difference, &target.projection) {
-                (Difference::Removed, _) => {
-                    _ = world.remove_value(entity, ComponentId(target.component))
-                }
-                (Difference::Added(record) | Difference::Changed(record), None) => {
-                    world.store_record(row, target.component, record)
-                }
-                (Difference::Added(record) | Difference::Changed(record), Some(projection)) => {
-                    let value = Value::read(
-                        self.theirs.at(theirs).ty(),
-                        &mut Reader::new(self.theirs.layout(theirs), record),
-                    );
-                    world.store_value(row, target.component, projection.apply(value));
-                }
-            }
+        world.set_standing(row, new.mine, new.is_predicted(&self.theirs), new.jumps);
+        let is_owner = new.mine && old.is_some_and(|old| old.mine);
+        let is_overruled = old.is_some_and(|old| old.jumps != new.jumps || old.mine != new.mine);
+        let is_owners = |theirs| self.theirs.at(theirs).is_written_by_owner();
+        self.compare(old, new, |theirs, target, difference| match difference {
+            Difference::Removed => _ = world.remove_value(entity, ComponentId(target.component)),
+            Difference::Changed(_) if is_owner && is_owners(theirs) => {}
+            Difference::Added(record) | Difference::Changed(record) => self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record)),
         });
+        for (theirs, record) in new.records(&self.theirs).take_while(|_| is_overruled).filter(|&(id, _)| is_owners(id)) {
+            self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record));
+        }
+    }
+
+    /// Puts a pose in a world that shows the entity as `shown`, if that is known.
+    pub fn draw(&self, world: &mut World, shown: Option<&Row>, pose: Pose<'_>) {
+        let (new, Some(entity)) = (pose.row(), self.local(pose.row().entity)) else { return };
+        let (shown, row) = (shown.filter(|_| world.contains(entity)), world.row_or_spawn(entity));
+        world.set_standing(row, new.mine, false, new.jumps);
+        if shown.is_none_or(|shown| !shown.same_shape(new)) {
+            let is_kept = |own: u16| new.components.iter().any(|&theirs| self.target(theirs).is_some_and(|target| target.component == own));
+            for gone in world.components_of(entity).filter(|own| !is_kept(own.0)).collect::<Vec<_>>() {
+                world.remove_value(entity, gone);
+            }
+        }
+        let mut before = shown.map(|shown| shown.records(&self.theirs));
+        for &theirs in &new.components {
+            let (layout, Some((record, floats))) = (self.theirs.layout(theirs), pose.component(&self.theirs, theirs)) else { continue };
+            let is_fluid = layout.is_smooth() || self.theirs.sampled().any(|(_, id)| id == theirs);
+            if is_fluid || before.as_mut().and_then(|before| before.seek(theirs)).is_none_or(|before| before.differs(record)) {
+                self.store(world, row, theirs, Reader::new(layout, record).with(&floats));
+            }
+        }
+    }
+
+    fn target(&self, theirs: u16) -> Option<&Target> {
+        self.targets[usize::from(self.theirs.plain(theirs))].as_ref()
+    }
+
+    fn store(&self, world: &mut World, row: u32, theirs: u16, mut input: Reader<'_>) {
+        match self.target(theirs) {
+            Some(Target { component, projection: None }) => world.store_from(row, *component, &mut input),
+            Some(Target { component, projection: Some(projection) }) => {
+                let value = Value::read(self.theirs.at(theirs).ty(), &mut input);
+                world.store_value(row, *component, projection.apply(value));
+            }
+            None => {}
+        }
     }
 
     /// Tells how `new` differs from what the game was last told.
@@ -111,13 +142,19 @@ impl Mirror {
         mut differs: impl FnMut(u16, &Target, Difference<'a>),
     ) {
         let mut report = |component: u16, difference| {
-            if let Some(target) = &self.targets[usize::from(component)] {
+            if let Some(target) = self.target(component) {
                 differs(component, target, difference);
             }
+        };
+        // As itself or as its exact twin.
+        let has = |row: &Row, component| {
+            let plain = self.theirs.plain(component);
+            [plain, self.theirs.exact(plain)].iter().any(|form| row.components.binary_search(form).is_ok())
         };
         let mut before = old.map(|old| old.records(&self.theirs));
         for (component, record) in new.records(&self.theirs) {
             match before.as_mut().and_then(|before| before.seek(component)) {
+                None if old.is_some_and(|old| has(old, component)) => report(component, Difference::Changed(record)),
                 None => report(component, Difference::Added(record)),
                 Some(before) if before.differs(record) => {
                     report(component, Difference::Changed(record))
@@ -128,7 +165,7 @@ impl Mirror {
         for &component in
             old.iter().filter(|old| !old.same_shape(new)).flat_map(|old| &old.components)
         {
-            if new.components.binary_search(&component).is_err() {
+            if !has(new, component) {
                 report(component, Difference::Removed);
             }
         }

@@ -10,20 +10,26 @@ mod timeline;
 use std::sync::Arc;
 
 use self::change::{Change, Departure};
+use self::holdings::Holdings;
 use self::mirror::Mirror;
 use self::state::State;
 use self::timeline::Timeline;
-use super::codec::parcel::Ending;
+use super::codec::parcel::{Ending, model_place};
 use super::codec::{Codec, Workspace};
 use super::ledger::{Account, Breakdown, Ledger};
 use super::message::{ToClient, ToServer};
 use super::model::{Model, patch};
+use super::past::Past;
 use super::{MAX_CLIENT_STATE_BYTES, MAX_PAGES, Seq, Stamp, TOO_MUCH_STATE};
 use crate::Tick;
+use crate::event::outbox::Happening;
 use crate::schema::{Entity, Schema, SchemaError};
 use crate::wire::bytes::Malformed;
-use crate::wire::range::{Coder, Decoder};
+use crate::wire::range::Decoder;
 use crate::world::World;
+
+/// How far behind the newest snapshot a view can lie.
+const PAST_SECS: u64 = 3;
 
 /// Why a client can't go on.
 #[derive(Debug, thiserror::Error)]
@@ -183,7 +189,7 @@ impl Receiver {
             return Ok(false);
         }
         let mut coder = Decoder::new(bytes);
-        let model = &models[coder.raw(1, 0) as usize];
+        let model = &models[usize::from(model_place(&mut coder, false))];
         let mut codec =
             Codec { coder: &mut coder, model, schema, work, known_names: None, samples: None };
         let resolved = self.timeline.resolve(packet, codec.seq_hint(0, None)?);
@@ -223,6 +229,8 @@ impl Receiver {
     fn finish(&mut self, stamp: Stamp) -> Result<(), Malformed> {
         self.newest = self.newest.into_iter().chain([stamp]).max_by_key(|stamp| stamp.seq);
         self.state.release(self.timeline.newest());
+        let kept = self.tick_rate().map_or(0, |rate| PAST_SECS * u64::from(rate));
+        self.state.holdings.past.iter_mut().for_each(|past| past.forget_before(stamp.tick.get().saturating_sub(kept)));
         // Room is taken as rows are made, and given back only here.
         if let Some(Decoding { work, measured_room, .. }) = &mut self.decoding
             && work.room < *measured_room / 4 * 3
@@ -238,6 +246,28 @@ impl Receiver {
     /// Call it after a batch of parcels.
     pub fn settle(&mut self, world: &mut World) {
         self.state.holdings.settle(world, &self.state.pages, self.timeline.newest(), false);
+    }
+
+    /// Starts to keep what a view needs.
+    pub fn keep_past(&mut self) {
+        self.state.holdings.keep_past();
+    }
+
+    pub fn past(&self) -> (Option<&Past>, &Mirror) {
+        (self.state.holdings.past.as_ref(), &self.state.holdings.mirror)
+    }
+
+    /// The entities whose past has grown since the last call.
+    pub fn take_stirred(&mut self) -> impl Iterator<Item = Entity> {
+        self.state.holdings.stirred.drain()
+    }
+
+    /// An event may be one tick's value of a component.
+    pub fn note_event(&mut self, Happening { tick, kind, entity, record }: &Happening) {
+        let Holdings { mirror, past, .. } = &mut self.state.holdings;
+        if let Some((past, (_, component))) = past.as_mut().zip(mirror.theirs.sampled().find(|(other, _)| other == kind)) {
+            past.record_extra(*entity, *tick, component, record.clone());
+        }
     }
 
     pub fn poll_change(&mut self) -> Option<Change> {

@@ -27,7 +27,7 @@ pub(super) struct Page {
     /// The newest row of each slot.
     pub shown: Frame,
     /// The newest snapshot that has told of each slot.
-    confirmed: SmallVec<[(Mask, Stamp); 1]>,
+    pub confirmed: SmallVec<[(Mask, Stamp); 1]>,
 }
 
 impl Page {

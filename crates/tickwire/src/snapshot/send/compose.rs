@@ -89,6 +89,7 @@ impl Composer {
                     count,
                     &link.sight,
                     &self.replica,
+                    &self.schema,
                 );
                 self.pack(link, budget.saturating_add(budget / 4), samples)
             });

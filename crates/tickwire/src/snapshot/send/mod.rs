@@ -20,7 +20,8 @@ use super::Stamp;
 use super::learn::Learner;
 use super::message::{ToClient, ToServer};
 use super::model::{Model, patch};
-use super::view::Replica;
+use super::past::Past;
+use super::view::{Audience, Replica};
 use crate::Tick;
 use crate::transport::{ClientId, Fate};
 use crate::wire::bytes::Malformed;
@@ -164,6 +165,19 @@ impl Sender {
         self.links.get(&client).map_or(0, |link| link.parcels.len())
     }
 
+    /// Whether a client who is not the owner is in an audience.
+    pub fn reaches(&self, audience: &Audience, client: ClientId, world: &World) -> bool {
+        self.links.get(&client).is_some_and(|link| link.sight.is_among(audience, world))
+    }
+
+    pub fn past(&self) -> Option<&Past> {
+        self.composer.replica.past.as_ref()
+    }
+
+    pub fn forget_past_before(&mut self, tick: u64) {
+        self.composer.replica.past.iter_mut().for_each(|past| past.forget_before(tick));
+    }
+
     /// Whether the client must acknowledge something before it gets the next snapshot.
     pub fn is_stalled(&self, client: ClientId) -> bool {
         let next = self.composer.stamp.seq + 1;
@@ -188,7 +202,8 @@ impl Sender {
         let composer = &mut self.composer;
         composer.stamp = Stamp { seq: composer.stamp.seq + 1, tick, time };
         composer.captures += 1;
-        for warning in composer.replica.capture(world, composer.stamp.seq) {
+        world.touch_predicted();
+        for warning in composer.replica.capture(world, composer.stamp.seq, tick.get()) {
             world.warn(warning);
         }
         world.forget_changes();

@@ -10,7 +10,7 @@ use crate::limits::MAX_PARCEL;
 use crate::schema::Schema;
 use crate::snapshot::baseline::{Baseline, Departures};
 use crate::snapshot::codec::names::KnownNames;
-use crate::snapshot::codec::parcel::{ChunkContext, ChunkHead, Ending, MAX_ENDING_BYTES, Now};
+use crate::snapshot::codec::parcel::{self, ChunkContext, ChunkHead, Ending, MAX_ENDING_BYTES, Now};
 use crate::snapshot::codec::{Codec, Workspace};
 use crate::snapshot::learn::Samples;
 use crate::snapshot::mask::Mask;
@@ -218,7 +218,7 @@ impl<'a> Packer<'a> {
             tail_bytes: 0,
             first_piece: self.bench.pieces.len(),
         };
-        self.bench.stream.raw(1, model_place.into());
+        parcel::model_place(&mut self.bench.stream, model_place);
         let mut codec = self.codec();
         let coded = codec.seq_hint(stamp.seq, anchor_seq);
         debug_assert!(coded.is_ok());

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::pages::PageLinks;
+use crate::schema::Schema;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::view::{Replica, Sight};
 use crate::world::Group;
@@ -26,7 +27,7 @@ pub(super) struct Piece {
 
 #[derive(Debug, Default)]
 pub(super) struct Plan {
-    /// Each has to arrive whole.
+    /// Each has to arrive whole. What the client predicts comes first.
     pub groups: Vec<Vec<Piece>>,
     /// Ascending by page.
     pub pieces: Vec<Piece>,
@@ -78,13 +79,14 @@ impl Plan {
         count: usize,
         sight: &Sight,
         replica: &Replica,
+        schema: &Schema,
     ) {
         let near = self.near_distance(pages, count, sight, replica);
         self.claims.clear();
         for (piece, &number) in pages.busy.iter().enumerate() {
             let Some(page) = pages.all.get_mut(number) else { continue };
             page.ration(
-                |row| row.map_or(DEPARTURE_URGENCY, |row| sight.urgency(replica, row, near)),
+                |row| row.map_or(DEPARTURE_URGENCY, |row| sight.urgency(replica, schema, row, near)),
                 |slot, strength| self.claims.push(Claim { strength, piece: piece as u32, slot }),
             );
         }
@@ -172,7 +174,7 @@ impl Plan {
             }
         }
         let any = !groups.is_empty();
-        for members in groups.into_values() {
+        for members in groups.into_values().rev() {
             let (mut planned, mut locked) = (false, false);
             for member in &members {
                 locked |= !(pages.all[member.page].locked & member.slots).is_empty();

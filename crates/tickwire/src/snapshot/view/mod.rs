@@ -3,6 +3,7 @@
 //! Nothing that a client may not see is ever in one of its editions, so no later step can leak it.
 //! Shared pages have even numbers, and a client's own pages odd ones.
 
+mod audience;
 pub(super) mod edition;
 mod grid;
 mod nearby;
@@ -13,6 +14,7 @@ mod replica;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub(crate) use self::audience::Audience;
 use self::edition::Edition;
 pub(super) use self::nearby::Marks;
 use self::nearby::{Nearby, Outlook};
@@ -23,6 +25,7 @@ use super::Departure;
 use super::baseline::Departures;
 use super::mask::Mask;
 use super::row::Row;
+use crate::schema::Schema;
 use crate::transport::ClientId;
 use crate::world::viewer::{Focus, Viewer};
 use crate::world::{Room, World};
@@ -212,8 +215,11 @@ impl Sight {
     }
 
     /// How fast an entity's claim to be sent grows. `near` is a distance squared that counts as near.
-    pub fn urgency(&self, replica: &Replica, row: &Row, near: f32) -> f32 {
+    pub fn urgency(&self, replica: &Replica, schema: &Schema, row: &Row, near: f32) -> f32 {
         let priority = replica.entries[row.source as usize].priority;
+        if row.is_predicted(schema) {
+            return f32::MAX;
+        }
         if row.mine || row.entity.is_resource() {
             return priority * OWN_URGENCY;
         }

@@ -23,7 +23,8 @@ use crate::world::Room;
 /// enters and leaves. So it is always seen within one, and never beyond 1.1.
 const SLACK: f32 = 0.02;
 const ENTER: f32 = 1.0 + SLACK;
-const LEAVE: f32 = 1.1 - SLACK;
+const LEAVE: f32 = FARTHEST - SLACK;
+pub(super) const FARTHEST: f32 = 1.1;
 
 /// Where a client looks from, and what it may see.
 pub(super) struct Outlook<'a> {

@@ -20,31 +20,33 @@ pub(super) struct Quantiser {
     /// When each component was last the cause of a warning, by field and kind of mistake.
     reported: HashMap<(u16, usize, Option<Fault>), Seq>,
     /// The rows that were too large, and so have writes that their last state lacks.
-    oversized: HashSet<u32>,
+    oversized: HashSet<(u32, bool)>,
     pub warnings: Vec<Warning>,
 }
 
 impl Quantiser {
     /// The entity's state now. It is `old` itself if nothing changed by a whole step, or if the
-    /// entity is too large to send.
+    /// entity is too large to send. With `exact`, it is as its owner gets it to predict.
     pub fn quantise(
         &mut self,
         world: &World,
         source: u32,
         old: Option<&Arc<Row>>,
+        exact: bool,
         seq: Seq,
     ) -> Option<Arc<Row>> {
         let (schema, entity, components) =
             (world.schema(), world.entity_at(source), world.replicated_at(source));
-        let is_outdated = !self.oversized.is_empty() && self.oversized.remove(&source);
+        let is_outdated = !self.oversized.is_empty() && self.oversized.remove(&(source, exact));
         if components.is_empty() {
             return None;
         }
         let mut flat = Flat::default();
         let mut old_records = old.map(|old| old.records(schema));
-        for &component in components {
+        let form = |&component: &u16| if exact { schema.exact(component) } else { component };
+        for (&plain, component) in components.iter().zip(components.iter().map(form)) {
             let (column, before) =
-                (world.column(component), old_records.as_mut().and_then(|old| old.seek(component)));
+                (world.column(plain), old_records.as_mut().and_then(|old| old.seek(component)));
             if let Some(before) = before.filter(|_| !is_outdated && !column.was_written(source)) {
                 flat.push(before);
                 continue;
@@ -63,9 +65,10 @@ impl Quantiser {
         }
         let row = Row {
             entity,
-            mine: false,
+            mine: exact,
+            jumps: world.sharing_at(source).jumps,
             source,
-            components: components.iter().copied().collect(),
+            components: components.iter().map(form).collect(),
             flat,
         };
         if let bytes = row.weight(schema)
@@ -74,7 +77,7 @@ impl Quantiser {
             if self.is_due((components[0], 0, None), seq) {
                 self.warnings.push(Warning::EntityTooLarge { entity, bytes });
             }
-            self.oversized.insert(source);
+            self.oversized.insert((source, exact));
             return old.cloned();
         }
         Some(reuse(old, row))
@@ -90,11 +93,7 @@ impl Quantiser {
         seq: Seq,
     ) {
         if self.is_due((component, field.as_ptr().addr(), Some(fault)), seq) {
-            let field = field.to_owned();
-            self.warnings.push(match fault {
-                Fault::OutOfRange => Warning::OutOfRange { entity, field },
-                Fault::NotANumber => Warning::NotANumber { entity, field },
-            });
+            self.warnings.push(Warning::of_fault(entity, field, fault));
         }
     }
 
@@ -123,7 +122,7 @@ pub(super) fn restrict(
     if !mine && !full.components.iter().copied().any(withheld) {
         return Some(full.clone());
     }
-    let mut row = Row { entity: full.entity, source: full.source, mine, ..Row::default() };
+    let mut row = Row { entity: full.entity, source: full.source, mine, jumps: full.jumps, ..Row::default() };
     for (component, record) in full.records(schema) {
         match withheld(component) {
             false => row.flat.push(record),

@@ -12,6 +12,7 @@ use crate::schema::Entity;
 use crate::schema::reader::Reader;
 use crate::snapshot::Seq;
 use crate::snapshot::frame::same_row;
+use crate::snapshot::past::Past;
 use crate::snapshot::row::Row;
 use crate::transport::ClientId;
 use crate::world::sharing::Sharing;
@@ -19,6 +20,8 @@ use crate::world::{Group, Room, Visibility, Warning, World};
 
 /// A client that owns this many entities gets the further ones on pages apart.
 const MANY_OWNED: usize = 32;
+/// The group of all that one client predicts.
+const PREDICTED: Group = Group(u32::MAX);
 /// The rows that are fetched from memory together.
 const BATCH: usize = 64;
 
@@ -81,11 +84,19 @@ pub(in crate::snapshot) struct Replica {
     changed: Vec<(u32, bool)>,
     /// A bit for each entry that changed in this snapshot.
     fresh: Vec<u64>,
+    /// Kept for a game with an input.
+    pub past: Option<Past>,
+    /// Of the capture before, and of the latest.
+    ticks: [u64; 2],
 }
 
 impl Replica {
     /// Takes in what has changed in the world. Returns the mistakes that it found there.
-    pub fn capture(&mut self, world: &World, seq: Seq) -> Vec<Warning> {
+    pub fn capture(&mut self, world: &World, seq: Seq, tick: u64) -> Vec<Warning> {
+        self.ticks = [self.ticks[1], tick];
+        if world.schema().input_signal().is_some() {
+            self.past.get_or_insert_default();
+        }
         self.pages.begin(seq);
         self.exceptions.retain(|_, exceptions| {
             exceptions.changed_pages.clear();
@@ -126,13 +137,16 @@ impl Replica {
     fn capture_row(&mut self, world: &World, source: u32, reshaped: bool, seq: Seq) {
         let (index, entity) = (source as usize, world.entity_at(source));
         if self.entries[index].entity != entity {
+            self.remember(self.entries[index].entity, None);
             self.unplace(source, seq);
             (self.entries[index], self.placements[index]) =
                 (Entry { entity, ..Entry::default() }, Placement::default());
         }
         let full =
-            self.quantiser.quantise(world, source, self.placements[index].full.as_ref(), seq);
-        if !reshaped && same_row(full.as_ref(), self.placements[index].full.as_ref()) {
+            self.quantiser.quantise(world, source, self.placements[index].full.as_ref(), false, seq);
+        if !same_row(full.as_ref(), self.placements[index].full.as_ref()) {
+            self.remember(entity, full.as_ref());
+        } else if !reshaped {
             return;
         }
         self.fresh[index / 64] |= 1 << (index % 64);
@@ -173,8 +187,13 @@ impl Replica {
             None => self.seat(source, sharing),
         }
         if self.entries[index].has_exceptions || !self.placements[index].exceptions.is_empty() {
-            self.capture_exceptions(world, &full, sharing);
+            self.capture_exceptions(world, &full, sharing, seq);
         }
+    }
+
+    fn remember(&mut self, entity: Entity, row: Option<&Arc<Row>>) {
+        let [before, now] = self.ticks;
+        self.past.iter_mut().for_each(|past| past.record(entity, now, before, row));
     }
 
     /// Whether anything about an entity changed in this snapshot.
@@ -241,7 +260,7 @@ impl Replica {
         by_distance.or(self.placements[source as usize].seat.map(Spot::Shared))
     }
 
-    fn capture_exceptions(&mut self, world: &World, full: &Arc<Row>, sharing: &Sharing) {
+    fn capture_exceptions(&mut self, world: &World, full: &Arc<Row>, sharing: &Sharing, seq: Seq) {
         let Some(spot) = self.spot(full.source) else { return };
         let others =
             sharing.exceptions.keys().copied().filter(|&client| Some(client) != sharing.owner);
@@ -257,6 +276,13 @@ impl Replica {
             let allowed =
                 |component| mine || rules.is_some_and(|rules| rules.allowed.contains(&component));
             let old = self.exception(client, spot).and_then(|old| old.row.as_ref());
+            if mine && sharing.predicted && self.past.is_some() {
+                let exact = self.quantiser.quantise(world, full.source, old.cloned().as_ref(), true, seq);
+                // A row of its own puts it in every snapshot, so the client learns of each tick.
+                let row = exact.map(|row| Arc::new(Arc::unwrap_or_clone(row)));
+                self.set_exception(client, spot, Some(Exception { row, group: Some(PREDICTED), always: true }));
+                continue;
+            }
             let visible = shown.unwrap_or(sharing.visibility != Visibility::Hidden);
             let row = visible.then(|| restrict(world.schema(), full, mine, allowed, old)).flatten();
             self.set_exception(

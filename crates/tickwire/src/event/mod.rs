@@ -1,0 +1,75 @@
+//! Things that happen at one tick: shown once, at that tick, or not at all if they are too old.
+//!
+//! They travel beside the snapshots, in parcels that repeat each event until it is acknowledged.
+
+pub(crate) mod inbox;
+pub(crate) mod outbox;
+
+use std::any::TypeId;
+use std::fmt;
+
+use crate::schema::flat::Flat;
+use crate::schema::reader::Reader;
+use crate::schema::signal::Signal;
+use crate::schema::{Entity, Value, Wire};
+use crate::Tick;
+
+/// The first byte of a parcel that goes beside a snapshot. No snapshot starts with it.
+pub(crate) const BESIDE: u8 = 0xff;
+/// Set in the tags of such parcels.
+pub(crate) const TAG_BIT: u64 = 1 << 63;
+
+/// Something that the game [emitted](crate::Step::emit), or one tick's value of a component that is
+/// sent [at every tick](crate::ProtocolBuilder::every_tick).
+#[derive(Clone)]
+pub struct Event {
+    pub(crate) tick: Tick,
+    pub(crate) entity: Entity,
+    pub(crate) is_predicted: bool,
+    pub(crate) signal: Signal,
+    pub(crate) record: Flat,
+}
+
+impl Event {
+    /// What happened, if it is a `T`.
+    pub fn get<T: Wire>(&self) -> Option<T> {
+        let is_bound = self.signal.description.rust_type() == Some(TypeId::of::<T>());
+        is_bound.then(|| T::read(&mut self.reader()))
+    }
+
+    /// The name of its type.
+    pub fn name(&self) -> &str {
+        self.signal.description.name()
+    }
+
+    /// What happened, for callers without Rust types.
+    pub fn value(&self) -> Value {
+        Value::read(self.signal.description.ty(), &mut self.reader())
+    }
+
+    /// When it happened.
+    pub fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    /// Whom it happened to; [`Entity::NONE`] for an event that went to all. It may be gone by now.
+    pub fn entity(&self) -> Entity {
+        self.entity
+    }
+
+    /// Whether this client's own step emitted it, ahead of the server. It will not come again.
+    pub fn is_predicted(&self) -> bool {
+        self.is_predicted
+    }
+
+    fn reader(&self) -> Reader<'_> {
+        Reader::new(&self.signal.layout, self.record.all())
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut out = f.debug_struct("Event");
+        out.field("name", &self.name()).field("tick", &self.tick).field("entity", &self.entity).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,104 @@
+//! A client's own inputs, kept to send again and to replay.
+
+use std::collections::BTreeMap;
+
+use super::{Input, InputStatus, wire};
+use crate::limits::{MAX_PARCEL, MAX_SIGNAL_BYTES};
+use crate::schema::flat::Flat;
+use crate::schema::layout::Layout;
+use crate::schema::signal::Bridge;
+use crate::snapshot::past::Moment;
+use crate::wire::bits::BitWriter;
+
+/// The first byte of a parcel of inputs.
+pub(crate) const INPUTS: u8 = 0;
+/// With more unacknowledged, the oldest wait.
+const MAX_PARCELS: usize = 4;
+
+#[derive(Debug)]
+struct Entry {
+    own: Input,
+    /// In the server's schema.
+    theirs: Input,
+    /// When its tick was due, in ticks of the client's own time.
+    due: f64,
+    acknowledged: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct InputLog {
+    /// What the game has set, with the presses since the last tick.
+    held: Option<Flat>,
+    entries: BTreeMap<u64, Entry>,
+    newest_sent: u64,
+}
+
+impl InputLog {
+    pub fn set(&mut self, layout: &Layout, mut record: Flat) {
+        for (press, held) in layout.presses.iter().zip(self.held.iter().cycle()) {
+            if !press.is_in(&record) {
+                press.copy(held, &mut record);
+            }
+        }
+        self.held = Some(record);
+    }
+
+    /// Makes what is held the input of a tick.
+    pub fn stamp(&mut self, tick: u64, due: f64, seen: Option<Moment>, layout: &Layout, bridge: &Bridge) {
+        let held = self.held.get_or_insert_with(|| Input::neutral(layout).record);
+        let own = Input { record: held.clone(), seen };
+        let theirs = Input { record: bridge.carry(held.all()), seen };
+        layout.presses.iter().for_each(|press| press.release(held));
+        self.entries.insert(tick, Entry { own, theirs, due, acknowledged: false });
+    }
+
+    /// What the server should run at a tick.
+    pub fn input_of(&self, tick: u64, layout: &Layout, rate: u32) -> (Input, InputStatus) {
+        let last = self.entries.range(..=tick).next_back();
+        Input::stand_in(last.map(|(then, entry)| (&entry.own, tick - then)), layout, rate)
+    }
+
+    pub fn due(&self, report: wire::Report) -> Option<(u64, f64)> {
+        let tick = report.tick_up_to(self.newest_sent)?;
+        Some((tick, self.entries.get(&tick)?.due))
+    }
+
+    pub fn forget_before(&mut self, tick: u64) {
+        while self.entries.first_key_value().is_some_and(|(&oldest, _)| oldest < tick) {
+            self.entries.pop_first();
+        }
+    }
+
+    /// `tag` is one that [`InputLog::send`] gave.
+    pub fn acknowledge(&mut self, tag: u64) {
+        let (first, count) = (tag >> 16, tag & 0xffff);
+        self.entries.range_mut(first..first + count).for_each(|(_, entry)| entry.acknowledged = true);
+    }
+
+    pub fn has_unacknowledged(&self) -> bool {
+        self.entries.values().any(|entry| !entry.acknowledged)
+    }
+
+    /// Hands out parcels of all that is unacknowledged, each with its tag.
+    pub fn send(&mut self, layout: &Layout, mut send: impl FnMut(u64, &[u8])) {
+        let mut entries = self.entries.iter().filter(|(_, entry)| !entry.acknowledged).peekable();
+        let (mut parcels, neutral) = (Vec::new(), Input::neutral(layout));
+        while let Some(&(&first, _)) = entries.peek() {
+            let (mut out, mut before, mut count) = (BitWriter::default(), &neutral, 0);
+            out.bits(8, INPUTS.into());
+            wire::put_head(&mut out, first, (self.newest_sent + 1).saturating_sub(first));
+            while out.len() < MAX_PARCEL - MAX_SIGNAL_BYTES - 160
+                && let Some((&tick, entry)) = entries.next_if(|&(&tick, _)| tick == first + count)
+            {
+                wire::put_input(&mut out, layout, tick, before, &entry.theirs);
+                (before, count) = (&entry.theirs, count + 1);
+            }
+            out.flag(false);
+            parcels.push((first << 16 | count, out.into_bytes()));
+        }
+        // An input that the server's build makes too large is as good as lost.
+        let fitting = parcels.iter().rev().filter(|(_, bytes)| bytes.len() <= MAX_PARCEL);
+        fitting.take(MAX_PARCELS).for_each(|(tag, bytes)| send(*tag, bytes));
+        self.newest_sent = self.entries.last_key_value().map_or(0, |(&tick, _)| tick);
+    }
+}

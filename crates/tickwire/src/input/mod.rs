@@ -1,0 +1,97 @@
+//! What a player does, one input for each tick.
+//!
+//! An input runs once, at the tick that it is stamped with, or not at all. Only its presses outlive
+//! that tick.
+
+pub(crate) mod log;
+pub(crate) mod queue;
+pub(crate) mod wire;
+
+use std::time::Duration;
+
+use crate::limits::INPUT_REPEAT;
+use crate::schema::flat::{Flat, Part};
+use crate::schema::layout::{Layout, Press};
+use crate::snapshot::past::Moment;
+
+/// Where the input of a tick came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InputStatus {
+    /// The player gave it for this tick.
+    Fresh,
+    /// That one has not arrived, so the last is repeated, without its presses.
+    Repeated,
+    /// None has arrived for a while, so every field is zero, false or empty.
+    Neutral,
+}
+
+/// How one client's inputs have fared at the server, since the first arrived.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
+pub struct InputStats {
+    /// The ticks that had their input.
+    pub on_time: u64,
+    /// The ticks that did not.
+    pub missed: u64,
+    /// How long the inputs that were on time have waited for their ticks, in all.
+    pub waited: Duration,
+}
+
+/// What a client does when the server has not confirmed a whole window of its ticks.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FullWindow {
+    /// It runs no more ticks until it hears from the server.
+    #[default]
+    Pause,
+    /// It goes on, and is corrected when it does.
+    Continue,
+}
+
+/// One tick's input.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Input {
+    pub record: Flat,
+    /// What the player was seeing.
+    pub seen: Option<Moment>,
+}
+
+impl Input {
+    pub fn neutral(layout: &Layout) -> Self {
+        let mut record = Flat::default();
+        record.push(layout.zero());
+        Self { record, seen: None }
+    }
+
+    /// What runs `gap` ticks after the last input that there was. Server and client agree on it.
+    pub fn stand_in(last: Option<(&Self, u64)>, layout: &Layout, rate: u32) -> (Self, InputStatus) {
+        let patience = (INPUT_REPEAT.as_secs_f64() * f64::from(rate)).ceil() as u64;
+        match last {
+            Some((input, 0)) => (input.clone(), InputStatus::Fresh),
+            Some((input, gap)) if gap <= patience => {
+                let mut input = input.clone();
+                layout.presses.iter().for_each(|press| press.release(&mut input.record));
+                (input, InputStatus::Repeated)
+            }
+            _ => (Self::neutral(layout), InputStatus::Neutral),
+        }
+    }
+}
+
+impl Press {
+    fn is_in(&self, record: &Flat) -> bool {
+        record.lanes[self.lanes.clone()].iter().any(|&lane| lane != 0)
+            || record.parts[self.parts.clone()].iter().any(|part| *part != Part::Empty)
+    }
+
+    fn release(&self, record: &mut Flat) {
+        record.lanes[self.lanes.clone()].fill(0);
+        record.parts[self.parts.clone()].fill(Part::Empty);
+    }
+
+    fn copy(&self, from: &Flat, to: &mut Flat) {
+        to.lanes[self.lanes.clone()].copy_from_slice(&from.lanes[self.lanes.clone()]);
+        to.parts[self.parts.clone()].clone_from_slice(&from.parts[self.parts.clone()]);
+    }
+}

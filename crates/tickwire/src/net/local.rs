@@ -1,0 +1,104 @@
+//! Clients in the server's own process: a host who plays, or a solo game.
+//!
+//! They are clients like any other, so a game has one code path. Their datagrams just stay in memory.
+
+use std::collections::{HashMap, VecDeque};
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::transport::{Carrier, KeepAlive, Route};
+
+/// No datagram from a network has this source. The server has port 0 on it.
+const HERE: Ipv4Addr = Ipv4Addr::UNSPECIFIED;
+pub(crate) const SERVER: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(HERE), 0);
+/// The datagrams that wait for one end.
+const MAX_WAITING: usize = 4096;
+
+/// By port, the datagrams for it with the ports that they came from.
+type Trays = HashMap<u16, VecDeque<(u16, Vec<u8>)>>;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Switchboard(Arc<(Mutex<Trays>, Condvar)>);
+
+/// One end at a switchboard, and for the server its way to all other clients.
+pub(crate) struct Extension {
+    board: Switchboard,
+    port: u16,
+    outside: Option<Box<dyn Carrier>>,
+}
+
+impl Switchboard {
+    fn trays(&self) -> MutexGuard<'_, Trays> {
+        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn server(&self, outside: Option<Box<dyn Carrier>>) -> Extension {
+        self.trays().insert(0, VecDeque::new());
+        Extension { board: self.clone(), port: 0, outside }
+    }
+
+    pub fn client(&self) -> Option<Extension> {
+        let mut trays = self.trays();
+        let port = (1..=u16::MAX).find(|port| !trays.contains_key(port))?;
+        trays.insert(port, VecDeque::new());
+        Some(Extension { board: self.clone(), port, outside: None })
+    }
+}
+
+impl Carrier for Extension {
+    fn local_addr(&self) -> SocketAddr {
+        self.outside.as_ref().map_or((HERE, self.port).into(), |outside| outside.local_addr())
+    }
+
+    fn send(&mut self, to: Route, datagram: &[u8]) {
+        if to.remote().ip() != HERE {
+            return self.outside.iter_mut().for_each(|outside| outside.send(to, datagram));
+        }
+        if let Some(tray) = self.board.trays().get_mut(&to.remote().port()).filter(|tray| tray.len() < MAX_WAITING) {
+            tray.push_back((self.port, datagram.to_vec()));
+            self.board.0.1.notify_all();
+        }
+    }
+
+    fn flush(&mut self) {
+        self.outside.iter_mut().for_each(|outside| outside.flush());
+    }
+
+    fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Option<(usize, Route)>> {
+        if let Some((from, datagram)) = self.board.trays().get_mut(&self.port).and_then(VecDeque::pop_front) {
+            let len = datagram.len().min(buffer.len());
+            buffer[..len].copy_from_slice(&datagram[..len]);
+            return Ok(Some((len, Route::new((HERE, from).into()))));
+        }
+        let received = self.outside.as_mut().map_or(Ok(None), |outside| outside.receive(buffer))?;
+        Ok(received.map(|(len, from)| (if from.remote().ip() == HERE { 0 } else { len }, from)))
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        let trays = self.board.trays();
+        match &mut self.outside {
+            _ if trays.get(&self.port).is_some_and(|tray| !tray.is_empty()) => Ok(()),
+            // A socket can't be woken from here, so it is never waited on for long.
+            Some(outside) => {
+                drop(trays);
+                outside.wait(timeout.min(Duration::from_millis(2)))
+            }
+            None => {
+                drop(self.board.0.1.wait_timeout(trays, timeout));
+                Ok(())
+            }
+        }
+    }
+
+    fn keep_alive(&mut self, keep_alive: KeepAlive) {
+        self.outside.iter_mut().for_each(|outside| outside.keep_alive(keep_alive.clone()));
+    }
+}
+
+impl Drop for Extension {
+    fn drop(&mut self) {
+        self.board.trays().remove(&self.port);
+    }
+}

@@ -1,0 +1,55 @@
+//! Hiding the network's delay: a client's own entities run ahead of the server, the others are
+//! shown a little behind it, and the server can look back at what a player saw.
+
+pub(crate) mod clocks;
+mod pace;
+pub(crate) mod predictor;
+mod rewind;
+mod saved;
+pub(crate) mod view;
+
+use std::fmt;
+use std::time::Duration;
+
+pub use self::rewind::Rewound;
+pub use crate::input::{FullWindow, InputStats, InputStatus};
+use crate::{Entity, Tick};
+
+/// How a client's prediction and interpolation are doing.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct PredictionStats {
+    /// The times that the server's state differed from what was predicted.
+    pub corrections: u64,
+    /// The latest of them.
+    pub last_misprediction: Option<Misprediction>,
+    /// The ticks that were run again.
+    pub replayed_ticks: u64,
+    /// How far this client's own tick is ahead of the newest snapshot.
+    pub lead_ticks: u64,
+    /// How long after their usual arrival snapshots are shown.
+    pub view_delay: Duration,
+}
+
+/// The first difference that was found between a prediction and the server's state.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Misprediction {
+    /// When they differed.
+    pub tick: Tick,
+    /// Whose state it was.
+    pub entity: Entity,
+    /// The field, as in `Body.velocity[1]`. Only the component, if one side lacks that, and empty if
+    /// one side lacks the entity or has teleported it.
+    pub field: String,
+}
+
+impl fmt::Display for Misprediction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { tick, entity, field } = self;
+        match field.as_str() {
+            "" => write!(f, "a spawn, despawn or teleport of {entity} was mispredicted at tick {tick}"),
+            field => write!(f, "`{}` of {entity} was mispredicted at tick {tick}", field.escape_debug()),
+        }
+    }
+}

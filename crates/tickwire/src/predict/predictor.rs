@@ -1,0 +1,185 @@
+//! Running a client's own entities ahead, and going back when the server says otherwise.
+//!
+//! Snapshots are applied to the server's last state, as for any entity. The prediction is put
+//! aside for that, and put back if the new state bears it out.
+
+use std::collections::BTreeMap;
+
+use super::saved::{Saved, SavedEntity};
+use super::{Misprediction, PredictionStats};
+use crate::schema::blend::Floats;
+use crate::schema::reader::Reader;
+use crate::schema::{ComponentId, Entity};
+use crate::world::World;
+use crate::{Tick, Time};
+
+/// A correction fades to about a third in this many seconds.
+const FADE_SECS: f64 = 0.1;
+
+/// What became of an entity that this client spawned.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Verdict {
+    Matched { predicted: Entity, entity: Entity },
+    Withdrawn(Entity),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Predictor {
+    /// What the world holds, and the tick of that.
+    shown: Saved,
+    pub cursor: u64,
+    /// The newest tick that has run. The ticks from the cursor to here are to be replayed.
+    pub newest: u64,
+    confirmed: Saved,
+    confirmed_tick: u64,
+    history: BTreeMap<u64, Saved>,
+    /// The prediction, while snapshots are applied.
+    aside: Option<Saved>,
+    /// The newest prediction from before a replay, with its tick.
+    mistaken: Option<(u64, Saved)>,
+    /// What is added to a component when it is drawn, and since when that has faded.
+    offsets: BTreeMap<(Entity, u16), (Floats, Time)>,
+    pub verdicts: Vec<Verdict>,
+    pub stats: PredictionStats,
+}
+
+impl Predictor {
+    /// Call it before snapshots are applied to the world.
+    pub fn step_aside(&mut self, world: &mut World) {
+        if self.aside.is_none() {
+            let prediction = Saved::take(world, &self.shown);
+            self.confirmed.restore(world, &prediction);
+            self.aside = Some(prediction);
+        }
+    }
+
+    /// Call it after. The predicted entities are now as they were at `tick`, if there is any.
+    pub fn reconcile(&mut self, world: &mut World, tick: Option<u64>, window: u64) {
+        let Some(mut prediction) = self.aside.take() else { return };
+        let before = std::mem::take(&mut self.confirmed);
+        self.confirmed = Saved::take(world, &before);
+        let schema = world.schema().clone();
+        let is_news = tick.is_some_and(|tick| tick > self.confirmed_tick)
+            || self.confirmed.difference(&before, &schema).is_some();
+        let tick = tick.unwrap_or(self.confirmed_tick);
+        self.confirmed_tick = tick;
+
+        let mut is_right = !is_news;
+        if is_news && self.history.contains_key(&tick) {
+            self.match_spawns(tick, &before, &mut prediction, world);
+            let difference = self.history[&tick].difference(&self.confirmed, &schema);
+            is_right = difference.is_none();
+            // An entity that the server hands over or takes away is news, and no mistake.
+            let is_ours = |entity: &Entity| self.history[&tick].0.contains_key(entity) && !before.0.is_empty();
+            if let Some((entity, field)) = difference.filter(|(entity, _)| is_ours(entity)) {
+                let misprediction = Misprediction { tick: Tick::new(tick), entity, field };
+                tracing::debug!("{misprediction}");
+                self.stats.corrections += 1;
+                self.stats.last_misprediction = Some(misprediction);
+            }
+        }
+        let same_cast = || self.confirmed.0.keys().eq(before.0.keys());
+        if is_right || tick + window < self.cursor && same_cast() {
+            prediction.restore(world, &self.confirmed);
+            prediction.restore_locals(world);
+            self.shown = prediction;
+        } else {
+            self.roll_back(world, tick.max(self.newest.saturating_sub(window)), prediction);
+        }
+        self.history = self.history.split_off(&tick.min(self.cursor.saturating_sub(1)));
+    }
+
+    fn roll_back(&mut self, world: &mut World, tick: u64, prediction: Saved) {
+        self.history.get(&tick).into_iter().for_each(|then| then.restore_locals(world));
+        self.mistaken.get_or_insert((self.cursor, prediction));
+        self.shown = Saved::take(world, &self.confirmed);
+        self.history = BTreeMap::from([(tick, self.shown.clone())]);
+        (self.cursor, self.newest) = (tick, self.newest.max(tick));
+    }
+
+    /// Pairs the entities that this client had spawned by `tick` with those that the server has added.
+    fn match_spawns(&mut self, tick: u64, before: &Saved, prediction: &mut Saved, world: &World) {
+        for (&entity, theirs) in self.confirmed.0.iter().filter(|(entity, _)| !before.0.contains_key(entity)) {
+            let ours = self.history[&tick].0.iter();
+            let alike = ours.filter(|(own, ours)| own.is_provisional() && ours.is_shaped_like(theirs));
+            let best = alike.min_by_key(|(_, ours)| ours.difference(theirs, world.schema()).is_some());
+            let Some((&predicted, _)) = best else { continue };
+            let mistaken = self.mistaken.iter_mut().map(|(_, saved)| saved);
+            for saved in self.history.values_mut().chain(mistaken).chain([&mut *prediction]) {
+                saved.rename(predicted, entity);
+            }
+            self.verdicts.push(Verdict::Matched { predicted, entity });
+        }
+    }
+
+    /// Notes the state after the tick that follows the cursor.
+    pub fn end_tick(&mut self, world: &mut World, now: Time, window: u64) {
+        self.stats.replayed_ticks += u64::from(self.cursor < self.newest);
+        self.cursor += 1;
+        self.newest = self.newest.max(self.cursor);
+        self.shown = Saved::take(world, &self.shown);
+        self.history.insert(self.cursor, self.shown.clone());
+        while self.history.len() as u64 > window + 1 {
+            self.history.pop_first();
+        }
+        self.finish_replay(world, now);
+    }
+
+    /// Once the replay has come to where the mistaken prediction was, hides the difference.
+    pub fn finish_replay(&mut self, world: &World, now: Time) {
+        let Some((_, mistaken)) = self.mistaken.take_if(|(tick, _)| *tick <= self.cursor) else { return };
+        let mut offsets = BTreeMap::new();
+        for (&entity, old) in &mistaken.0 {
+            let Some(new) = self.shown.0.get(&entity) else {
+                self.verdicts.extend(entity.is_provisional().then_some(Verdict::Withdrawn(entity)));
+                continue;
+            };
+            for (component, record) in new.components.iter().filter(|_| old.jumps == new.jumps) {
+                let layout = world.schema().exact_layout(*component);
+                let Some(old) = old.get(*component).filter(|_| layout.is_smooth()) else { continue };
+                let mut offset = Floats::change(layout, record.all(), old.all());
+                if let Some((earlier, since)) = self.offsets.get(&(entity, *component)) {
+                    offset.accumulate(earlier, fade(now, *since));
+                }
+                offsets.insert((entity, *component), (offset, now));
+            }
+        }
+        self.offsets = offsets;
+    }
+
+    pub fn entities(&self) -> impl Iterator<Item = Entity> + '_ {
+        self.shown.0.keys().copied()
+    }
+
+    /// Puts the predicted entities in `view`, `share` of the way through the newest tick.
+    pub fn draw(&self, view: &mut World, share: f64, now: Time) {
+        let before = self.cursor.checked_sub(1).and_then(|tick| self.history.get(&tick));
+        for (&entity, new) in &self.shown.0 {
+            let old = before.and_then(|before| before.0.get(&entity));
+            let is_steady = old.is_none_or(|old| old.jumps == new.jumps);
+            self.draw_entity(view, entity, [old.filter(|_| is_steady).unwrap_or(new), new], share, is_steady.then_some(now));
+        }
+    }
+
+    /// Corrections fade until `now`, or are left out.
+    fn draw_entity(&self, view: &mut World, entity: Entity, [old, new]: [&SavedEntity; 2], share: f64, now: Option<Time>) {
+        let (schema, row) = (view.schema().clone(), view.row_or_spawn(entity));
+        view.set_standing(row, true, true, new.jumps);
+        let stale = view.replicated_at(row).iter().filter(|&&id| new.get(id).is_none());
+        for component in stale.copied().collect::<Vec<_>>() {
+            view.remove_value(entity, ComponentId(component));
+        }
+        for (component, record) in &new.components {
+            let (layout, old) = (schema.exact_layout(*component), old.get(*component).unwrap_or(record));
+            let mut floats = Floats::between(layout, record.all(), old.all(), 1.0 - share);
+            if let Some(((offset, since), now)) = self.offsets.get(&(entity, *component)).zip(now) {
+                floats.add(layout, offset, fade(now, *since));
+            }
+            view.store_from(row, *component, &mut Reader::new(layout, record.all()).with(&floats));
+        }
+    }
+}
+
+fn fade(now: Time, since: Time) -> f64 {
+    Some(now.secs_since(since) / FADE_SECS).filter(|&lives| lives < 12.0).map_or(0.0, |lives| (-lives).exp())
+}

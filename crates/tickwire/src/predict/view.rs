@@ -1,0 +1,57 @@
+//! The world to draw: other entities a little in the past, and the client's own in the present.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::schema::Entity;
+use crate::snapshot::Row;
+use crate::snapshot::receive::Receiver;
+use crate::world::World;
+
+#[derive(Debug)]
+pub(crate) struct View {
+    pub world: World,
+    /// The entities that may look different in the next frame, each with the row that it shows.
+    moving: BTreeMap<Entity, Option<Arc<Row>>>,
+    predicted: BTreeSet<Entity>,
+}
+
+impl View {
+    pub fn new(world: World) -> Self {
+        Self { world, moving: BTreeMap::new(), predicted: BTreeSet::new() }
+    }
+
+    /// Takes out the entities that were predicted and no longer are.
+    pub fn set_predicted(&mut self, entities: impl Iterator<Item = Entity>) {
+        let before = std::mem::replace(&mut self.predicted, entities.collect());
+        for &entity in before.difference(&self.predicted) {
+            self.world.despawn(entity);
+            self.moving.insert(entity, None);
+        }
+    }
+
+    /// Shows the others at `time`. Motion goes on for `reach` ticks where news is missing.
+    pub fn show(&mut self, receiver: &mut Receiver, time: f64, reach: f64) {
+        for entity in receiver.take_stirred() {
+            self.moving.entry(entity).or_default();
+        }
+        let (past, mirror) = receiver.past();
+        self.moving.retain(|&entity, shown| {
+            if self.predicted.contains(&entity) {
+                return false;
+            }
+            let track = past.and_then(|past| past.track(entity));
+            let last = track.map_or(0, |track| track.last_tick());
+            let is_resting = receiver.confirmed_tick(entity).is_none_or(|tick| tick.get() > last);
+            let reach = if is_resting { 0.0 } else { reach };
+            let pose = track.and_then(|track| track.at_time(time, reach));
+            match pose {
+                Some(pose) => mirror.draw(&mut self.world, shown.as_deref(), pose),
+                None => _ = mirror.local(entity).map(|local| self.world.despawn(local)),
+            }
+            *shown = pose.map(|pose| pose.row().clone());
+            // One that was carried on too far has to come back once it is known to rest.
+            !is_resting || time < last as f64
+        });
+    }
+}

@@ -1,0 +1,86 @@
+//! Events, from the step that emits them to the clients who can see them.
+
+use std::sync::Arc;
+
+use super::Server;
+use crate::Entity;
+use crate::event::outbox::Happening;
+use crate::limits::MAX_WAITING_EVENTS;
+use crate::schema::flat::Flat;
+use crate::schema::packed::fits_signal;
+use crate::snapshot::send::Outlet;
+use crate::snapshot::{Audience, Standing};
+use crate::world::Warning;
+
+/// An event that waits for the next snapshot.
+#[derive(Debug)]
+pub(super) struct Emitted {
+    /// `None` for everyone.
+    audience: Option<Audience>,
+    for_owner: Arc<Happening>,
+    for_others: Option<Arc<Happening>>,
+}
+
+impl Server {
+    pub(crate) fn emit(&mut self, kind: usize, entity: Entity, record: Flat) {
+        let signal = &self.protocol.schema().event_signals()[kind];
+        let audience = self.world.row(entity).map(|row| Audience::of(&self.world, row));
+        if audience.is_none() && entity != Entity::NONE {
+            return self.world.warn(Warning::NoSuchEntity { entity, call: "emit" });
+        }
+        if !fits_signal(&signal.layout, record.all()) || self.emitted.len() >= 16 * MAX_WAITING_EVENTS {
+            return self.world.warn(Warning::EventDropped { name: signal.description.name().to_owned() });
+        }
+        let happening = |record| Arc::new(Happening { tick: self.clock.tick, kind, entity, record });
+        let for_owner = happening(record);
+        let for_others = match signal.layout.has_private {
+            _ if signal.description.is_owner_only() => None,
+            false => Some(for_owner.clone()),
+            true => {
+                let mut public = Flat::default();
+                public.push_public(&signal.layout, for_owner.record.all());
+                Some(happening(public))
+            }
+        };
+        self.emitted.push(Emitted { audience, for_owner, for_others });
+    }
+
+    /// Emits this tick's value of each component that is sent at every tick, where it has changed.
+    pub(super) fn sample_components(&mut self) {
+        let schema = self.world.schema().clone();
+        for (kind, component) in schema.sampled().filter(|_| schema == *self.protocol.schema()).collect::<Vec<_>>() {
+            for row in self.world.written_rows(component) {
+                let (entity, record) = (self.world.entity_at(row), self.world.record(row, component));
+                if self.samples.insert((entity, component), record.clone()).is_none_or(|old| old != record) {
+                    self.emit(kind, entity, record);
+                }
+            }
+        }
+        if self.samples.len() > 2 * (self.world.len() + 1) * schema.sampled().count() {
+            self.samples.retain(|(entity, _), _| self.world.contains(*entity));
+        }
+    }
+
+    /// Sends what goes beside a snapshot: events, and the report on a client's inputs.
+    pub(super) fn send_beside_snapshot(&mut self) {
+        let (now, Some(snapshots)) = (self.now(), &self.snapshots) else { return };
+        // A client shows a tick about two snapshots after it has arrived.
+        let life = self.protocol.event_life + 2 * self.protocol.send_interval();
+        let life = (life.as_secs_f64() * f64::from(self.protocol.tick_rate())).ceil() as u64;
+        for (&client, player) in &mut self.players {
+            let is_playing = snapshots.standing(client) != Some(Standing::Loading);
+            for Emitted { audience, for_owner, for_others } in self.emitted.iter().filter(|_| is_playing) {
+                let happening = match audience {
+                    Some(audience) if audience.owner() == Some(client) => Some(for_owner),
+                    Some(audience) if !snapshots.reaches(audience, client, &self.world) => None,
+                    _ => for_others.as_ref(),
+                };
+                happening.into_iter().for_each(|happening| player.events.push(happening.clone()));
+            }
+            player.events.forget_before(if is_playing { self.clock.tick.saturating_sub(life) } else { u64::MAX });
+            let report = player.inputs.as_mut().and_then(|queue| queue.take_report(now));
+            player.events.send(self.protocol.schema(), report, |tag, bytes| self.host.parcel(client, tag, bytes));
+        }
+        self.emitted.clear();
+    }
+}
