@@ -10,6 +10,8 @@ mod stage;
 #[cfg(feature = "worlds")]
 mod worlds;
 
+use std::io::Write;
+
 use clap::{Parser, ValueEnum};
 
 #[derive(Parser)]
@@ -51,6 +53,6 @@ fn main() -> anyhow::Result<()> {
         #[cfg(feature = "worlds")]
         Name::Crowd => worlds::crowd(),
     }?;
-    println!("{}", if arguments.json { report.to_json() } else { report.to_table() });
-    Ok(())
+    let text = if arguments.json { report.to_json() } else { report.to_table() };
+    Ok(writeln!(std::io::stdout(), "{text}")?)
 }
