@@ -247,8 +247,9 @@ mod tests {
             let (mut next, mut known_end, mut delayed) = (0, 0, Vec::new());
             for own_number in 0..150 {
                 let mut batch = std::mem::take(&mut delayed);
-                for number in next..next + rng.random_range(1..60) {
-                    next = number + 1;
+                let fresh = next..next + rng.random_range(1..60);
+                next = fresh.end;
+                for number in fresh {
                     if !rng.random_bool(loss) {
                         if rng.random_bool(0.02) { &mut delayed } else { &mut batch }.push(number);
                     }

@@ -110,9 +110,10 @@ impl Search {
                 }));
             }
             Some(Answer::Cookie(cookie)) => {
-                if std::mem::replace(&mut target.cookie, cookie) == Cookie::default() {
+                if target.cookie == Cookie::default() {
                     self.next_round = now;
                 }
+                target.cookie = cookie;
             }
             Some(Answer::OtherVersion(version)) if version != WIRE_VERSION => {
                 return Err(Reason::Incompatible(format!(

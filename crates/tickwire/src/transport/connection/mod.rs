@@ -5,6 +5,7 @@ mod receive;
 mod seam;
 #[cfg(test)]
 mod tests;
+mod timers;
 mod transmit;
 
 use std::time::Duration;
