@@ -115,6 +115,7 @@ pub(crate) const MAX_TOKEN_SKEW: Duration = Duration::from_secs(5);
 /// Dropped players that are remembered. Beyond that, the oldest are forgotten.
 pub(crate) const MAX_DROPPED_PLAYERS: usize = 1 << 16;
 /// Addresses of one host name that a client tries.
+#[cfg(feature = "net")]
 pub(crate) const MAX_SERVER_ADDRESSES: usize = 8;
 /// Datagrams on their way to one simulated socket, or on one line. More are lost.
 pub(crate) const MAX_SIMULATED_IN_FLIGHT: usize = 1 << 16;
