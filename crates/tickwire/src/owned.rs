@@ -33,7 +33,9 @@ type Judge = dyn Fn(&World, Entity, &mut Reader<'_>, Duration) -> bool + Send + 
 pub(crate) struct Check(Arc<Judge>);
 
 impl Check {
-    pub fn new<T: Wire + Component>(check: impl Fn(&T, &T, Duration) -> bool + Send + Sync + 'static) -> Self {
+    pub fn new<T: Wire + Component>(
+        check: impl Fn(&T, &T, Duration) -> bool + Send + Sync + 'static,
+    ) -> Self {
         Self(Arc::new(move |world, entity, new, elapsed| {
             world.get(entity).is_some_and(|old| check(old, &T::read(new), elapsed))
         }))
@@ -72,11 +74,17 @@ impl Umpire {
         let schema = world.schema().clone();
         while parcel.input.flag()? {
             let input = &mut parcel.input;
-            let (entity, component, jumps) = (Entity::from_bits(input.small()?), input.small()?, input.small()?);
+            let (entity, component, jumps) =
+                (Entity::from_bits(input.small()?), input.small()?, input.small()?);
             let component = schema.owner_written().find(|&id| u64::from(id) == component);
-            let component = component.ok_or(Malformed("a client wrote a component that is not for owners to write"))?;
-            let (layout, record) = (schema.layout(component), parcel.signal(schema.layout(component))?);
-            let Some(row) = world.row(entity).filter(|_| world.owner(entity) == Some(client)) else { continue };
+            let component = component
+                .ok_or(Malformed("a client wrote a component that is not for owners to write"))?;
+            let (layout, record) =
+                (schema.layout(component), parcel.signal(schema.layout(component))?);
+            let Some(row) = world.row(entity).filter(|_| world.owner(entity) == Some(client))
+            else {
+                continue;
+            };
             let Some(last) = self.accepted.get_mut(&(entity, component)) else { continue };
             let is_outdated = u64::from(world.sharing_at(row).jumps) != jumps
                 || last.origin.is_some_and(|(author, newest)| author == client && newest > packet)
@@ -85,10 +93,17 @@ impl Umpire {
             if is_outdated || record == last.record {
                 continue;
             }
-            let (elapsed, check) = ((now - last.at).min(MAX_ELAPSED), checks.get(schema.at(component).name()));
-            if check.is_none_or(|Check(judge)| judge(world, entity, &mut Reader::new(layout, record.all()), elapsed)) {
+            let (elapsed, check) =
+                ((now - last.at).min(MAX_ELAPSED), checks.get(schema.at(component).name()));
+            if check.is_none_or(|Check(judge)| {
+                judge(world, entity, &mut Reader::new(layout, record.all()), elapsed)
+            }) {
                 world.store_record(row, component, record.all());
-                *last = Accepted { record: world.record(row, component), origin: Some((client, packet)), at: now };
+                *last = Accepted {
+                    record: world.record(row, component),
+                    origin: Some((client, packet)),
+                    at: now,
+                };
             } else {
                 world.teleport(entity);
             }
@@ -107,7 +122,8 @@ impl Umpire {
                     if last.is_some() && world.owner(entity).is_some() {
                         world.teleport(entity);
                     }
-                    self.accepted.insert((entity, component), Accepted { record, origin: None, at: now });
+                    self.accepted
+                        .insert((entity, component), Accepted { record, origin: None, at: now });
                 }
             }
         }
@@ -139,16 +155,24 @@ impl Author {
     pub fn new(theirs: &Schema, ours: &Schema) -> Result<Self, SchemaError> {
         let components = theirs.owner_written().filter_map(|their| {
             let own = ours.id_by_name(theirs.at(their).name())?.0;
-            Some(Bridge::new(&ours.as_signal(own), &theirs.as_signal(their)).map(|bridge| (own, their, bridge)))
+            Some(
+                Bridge::new(&ours.as_signal(own), &theirs.as_signal(their))
+                    .map(|bridge| (own, their, bridge)),
+            )
         });
         let components = components.collect::<Result<_, _>>()?;
         Ok(Self { components, writes: BTreeMap::new(), flights: VecDeque::new(), parcels: 0 })
     }
 
     /// The components of the client's own entities that it writes.
-    pub fn written<'a>(&'a self, world: &'a World) -> impl Iterator<Item = (Entity, u32, u16)> + 'a {
+    pub fn written<'a>(
+        &'a self,
+        world: &'a World,
+    ) -> impl Iterator<Item = (Entity, u32, u16)> + 'a {
         self.components.iter().flat_map(move |&(component, ..)| {
-            let holders = world.player_rows().filter(move |&(_, row)| world.replicated_at(row).contains(&component));
+            let holders = world
+                .player_rows()
+                .filter(move |&(_, row)| world.replicated_at(row).contains(&component));
             holders.map(move |(entity, row)| (entity, row, component))
         })
     }
@@ -163,7 +187,8 @@ impl Author {
         };
         self.writes = self.written(world).map(refresh).collect();
 
-        let mut due: Vec<_> = self.writes.iter().filter(|(_, write)| write.since.is_some()).collect();
+        let mut due: Vec<_> =
+            self.writes.iter().filter(|(_, write)| write.since.is_some()).collect();
         // Should they not all fit, each gets its turn.
         let first = (self.parcels as usize).wrapping_mul(7919).checked_rem(due.len()).unwrap_or(0);
         due.rotate_left(first);
@@ -176,11 +201,16 @@ impl Author {
             {
                 let record = bridge.carry(record.all());
                 if !fits_signal(&bridge.to.layout, record.all()) {
-                    tracing::warn!("`{}` of {entity} is over {MAX_SIGNAL_BYTES} bytes, and is not sent", world.schema().at(own).name());
+                    tracing::warn!(
+                        "`{}` of {entity} is over {MAX_SIGNAL_BYTES} bytes, and is not sent",
+                        world.schema().at(own).name()
+                    );
                     continue;
                 }
                 out.flag(true);
-                [entity.bits(), u64::from(*their), u64::from(*jumps)].into_iter().for_each(|number| out.small(number));
+                [entity.bits(), u64::from(*their), u64::from(*jumps)]
+                    .into_iter()
+                    .for_each(|number| out.small(number));
                 pack(&bridge.to.layout, record.all(), &mut out);
                 keys.push((entity, own));
             }
@@ -198,8 +228,13 @@ impl Author {
     pub fn acknowledge(&mut self, tag: u64) {
         let parcel = tag & !TAG_BIT;
         let flight = self.flights.binary_search_by_key(&parcel, |(number, _)| *number).ok();
-        for key in flight.and_then(|at| self.flights.remove(at)).into_iter().flat_map(|(_, keys)| keys) {
-            self.writes.get_mut(&key).into_iter().for_each(|write| _ = write.since.take_if(|since| *since <= parcel));
+        for key in
+            flight.and_then(|at| self.flights.remove(at)).into_iter().flat_map(|(_, keys)| keys)
+        {
+            self.writes
+                .get_mut(&key)
+                .into_iter()
+                .for_each(|write| _ = write.since.take_if(|since| *since <= parcel));
         }
     }
 }

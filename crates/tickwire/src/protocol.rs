@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::limits::{DEFAULT_EVENT_LIFE, DEFAULT_INPUT_WINDOW, DEFAULT_TICK_RATE, MAX_INPUT_WINDOW, MAX_TICK_RATE};
+use crate::limits::{
+    DEFAULT_EVENT_LIFE, DEFAULT_INPUT_WINDOW, DEFAULT_TICK_RATE, MAX_INPUT_WINDOW, MAX_TICK_RATE,
+};
 use crate::owned::Check;
 use crate::schema::{ComponentType, Schema, SchemaError};
 use crate::transport::text::check_name;
@@ -161,9 +163,17 @@ impl ProtocolBuilder {
     /// Adds a component that an entity's owner writes in its own world, for games whose players trust
     /// each other. The server passes a write on if `check` accepts it, given the old value, the new one
     /// and the time between them. Otherwise, or when the server writes it, the owner is overruled.
-    pub fn owner_writes<T: Wire + Component>(mut self, check: impl Fn(&T, &T, Duration) -> bool + Send + Sync + 'static) -> Self {
+    pub fn owner_writes<T: Wire + Component>(
+        mut self,
+        check: impl Fn(&T, &T, Duration) -> bool + Send + Sync + 'static,
+    ) -> Self {
         let component = ComponentType::of::<T>().map(ComponentType::owner_writes);
-        self.checks.extend(component.as_ref().ok().map(|component| (component.name().to_owned(), Check::new(check))));
+        self.checks.extend(
+            component
+                .as_ref()
+                .ok()
+                .map(|component| (component.name().to_owned(), Check::new(check))),
+        );
         self.components.push(component);
         self
     }
@@ -244,10 +254,14 @@ impl ProtocolBuilder {
             )));
         }
         if !(8..=MAX_INPUT_WINDOW).contains(&input_window) {
-            return Err(ProtocolError(format!("the input window is {input_window} ticks, and must be from 8 to {MAX_INPUT_WINDOW}")));
+            return Err(ProtocolError(format!(
+                "the input window is {input_window} ticks, and must be from 8 to {MAX_INPUT_WINDOW}"
+            )));
         }
         if event_life > Duration::from_secs(60) {
-            return Err(ProtocolError("an event lives for 60 s at most; send a reliable message instead".into()));
+            return Err(ProtocolError(
+                "an event lives for 60 s at most; send a reliable message instead".into(),
+            ));
         }
         let schema = components.into_iter().collect::<Result<Vec<_>, _>>().and_then(Schema::new);
         let schema = schema.map_err(|error| ProtocolError(error.to_string()))?;

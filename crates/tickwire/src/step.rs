@@ -86,18 +86,29 @@ impl<'a> Step<'a> {
     pub fn emit<T: Wire>(&mut self, entity: Entity, event: T) {
         let schema = self.schema().clone();
         let mut signals = schema.event_signals().iter().enumerate();
-        let found = signals.find(|(_, signal)| signal.description.rust_type() == Some(TypeId::of::<T>()));
+        let found =
+            signals.find(|(_, signal)| signal.description.rust_type() == Some(TypeId::of::<T>()));
         let Some((kind, signal)) = found else {
             return self.warn(Warning::NotInProtocol { component: type_name::<T>() });
         };
         let mut record = Flat::default();
-        if let Some((field, fault)) = Writer::append(&signal.layout, &mut record, |out| event.write(out)) {
+        if let Some((field, fault)) =
+            Writer::append(&signal.layout, &mut record, |out| event.write(out))
+        {
             self.warn(Warning::of_fault(entity, field, fault));
         }
         match &mut self.side {
-            Side::Server(server) if *server.protocol().schema() == schema => server.emit(kind, entity, record),
+            Side::Server(server) if *server.protocol().schema() == schema => {
+                server.emit(kind, entity, record)
+            }
             Side::Client(client) if !self.is_replay && client.world().is_predicted(entity) => {
-                client.foresee(Event { tick: self.tick, entity, is_predicted: true, signal: signal.clone(), record });
+                client.foresee(Event {
+                    tick: self.tick,
+                    entity,
+                    is_predicted: true,
+                    signal: signal.clone(),
+                    record,
+                });
             }
             _ => {}
         }

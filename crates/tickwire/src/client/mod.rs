@@ -39,7 +39,13 @@ impl Client {
     fn new(protocol: Protocol, dialer: Dialer, intake: Intake, habits: Habits) -> Self {
         let mut play = Play::default();
         play.habits = habits;
-        Self { state: State::new(&protocol, intake), protocol, dialer, play, events: VecDeque::new() }
+        Self {
+            state: State::new(&protocol, intake),
+            protocol,
+            dialer,
+            play,
+            events: VecDeque::new(),
+        }
     }
 
     /// The description of the game.
@@ -51,7 +57,10 @@ impl Client {
     /// server whose messages are not read is slowed down.
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
         let is_open = self.state() != ClientState::Disconnected;
-        let event = self.events.pop_front().or_else(|| is_open.then(|| self.next_due_event())?.map(ClientEvent::Event))?;
+        let event = self
+            .events
+            .pop_front()
+            .or_else(|| is_open.then(|| self.next_due_event())?.map(ClientEvent::Event))?;
         self.dialer.on_event_read(&event);
         self.state.on_event_read(&event);
         Some(event)

@@ -63,7 +63,10 @@ pub(super) struct Session {
 
 impl Session {
     pub fn new(theirs: &Schema, ours: &Schema, rate: u32) -> Result<Self, SchemaError> {
-        let input = ours.input_signal().zip(theirs.input_signal()).map(|(own, their)| Bridge::new(own, their));
+        let input = ours
+            .input_signal()
+            .zip(theirs.input_signal())
+            .map(|(own, their)| Bridge::new(own, their));
         Ok(Self {
             rate,
             input: input.transpose()?,
@@ -97,12 +100,18 @@ impl Client {
     /// the nearest bound.
     pub fn set_input<T: Wire>(&mut self, input: &T) -> Result<(), Error> {
         let signal = self.protocol.schema().input_signal();
-        let signal = signal.filter(|signal| signal.description.rust_type() == Some(std::any::TypeId::of::<T>()));
+        let signal = signal
+            .filter(|signal| signal.description.rust_type() == Some(std::any::TypeId::of::<T>()));
         let Some(signal) = signal else {
-            return Err(Error::Setting(format!("`{}` is not the protocol's input", std::any::type_name::<T>())));
+            return Err(Error::Setting(format!(
+                "`{}` is not the protocol's input",
+                std::any::type_name::<T>()
+            )));
         };
         let mut record = Flat::default();
-        if let Some((field, _)) = Writer::append(&signal.layout, &mut record, |out| input.write(out)) {
+        if let Some((field, _)) =
+            Writer::append(&signal.layout, &mut record, |out| input.write(out))
+        {
             tracing::warn!("the input `{field}` is out of range or not a number");
         }
         if !fits_signal(&signal.layout, record.all()) {
@@ -119,11 +128,18 @@ impl Client {
     /// [replays](Step::is_replay). A protocol without an input has no ticks here.
     pub fn next_tick(&mut self) -> Option<Step<'_>> {
         let (now, is_replay) = (self.now(), self.plan_tick()?);
-        let (Play { log, predictor, session, seen, status, .. }, world) = (&mut self.play, &mut self.state.world);
+        let (Play { log, predictor, session, seen, status, .. }, world) =
+            (&mut self.play, &mut self.state.world);
         let (session, layout) = (session.as_ref()?, &self.protocol.schema().input_signal()?.layout);
         let tick = predictor.cursor + 1;
         if !is_replay {
-            log.stamp(tick, session.input_clock.due(now, tick), *seen, layout, session.input.as_ref()?);
+            log.stamp(
+                tick,
+                session.input_clock.due(now, tick),
+                *seen,
+                layout,
+                session.input.as_ref()?,
+            );
             log.forget_before(tick.saturating_sub(self.protocol.input_window.into()));
         }
         let (Input { record, .. }, input_status) = log.input_of(tick, layout, session.rate);
@@ -139,16 +155,22 @@ impl Client {
     fn plan_tick(&mut self) -> Option<bool> {
         let (time, latest) = (self.own_time()? as u64, self.latest_tick()?.get());
         let (window, predictor) = (u64::from(self.protocol.input_window), &mut self.play.predictor);
-        let time = if self.play.habits.full_window == FullWindow::Pause { time.min(latest + window) } else { time };
+        let time = if self.play.habits.full_window == FullWindow::Pause {
+            time.min(latest + window)
+        } else {
+            time
+        };
         // The server has run these without an input, or soon will.
         let catch_up = u64::from(self.play.session.as_ref()?.rate).div_ceil(8).max(2);
         if predictor.newest < latest || predictor.newest + catch_up < time {
             predictor.newest = time.saturating_sub(1).max(latest);
-            if predictor.entities().next().is_none() || predictor.cursor + window < predictor.newest {
+            if predictor.entities().next().is_none() || predictor.cursor + window < predictor.newest
+            {
                 predictor.cursor = predictor.newest;
             }
         }
-        (predictor.cursor < predictor.newest.max(time)).then_some(predictor.cursor < predictor.newest)
+        (predictor.cursor < predictor.newest.max(time))
+            .then_some(predictor.cursor < predictor.newest)
     }
 
     fn ticks_per_packet(&self, tick_rate: u32) -> u64 {
@@ -158,7 +180,8 @@ impl Client {
     /// The time of this client's own entities, in ticks.
     fn own_time(&mut self) -> Option<f64> {
         let (now, latest) = (self.now(), self.latest_tick().filter(|_| self.is_connected())?);
-        let (loss, spacing) = (self.stats().loss.into(), self.ticks_per_packet(self.play.session.as_ref()?.rate));
+        let (loss, spacing) =
+            (self.stats().loss.into(), self.ticks_per_packet(self.play.session.as_ref()?.rate));
         let session = self.play.session.as_mut().filter(|session| session.input.is_some())?;
         session.input_clock.read(now, latest.get() + 1, loss, spacing as f64)
     }
@@ -168,7 +191,8 @@ impl Client {
         world.lower_fence();
         self.play.predictor.end_tick(world, now, self.protocol.input_window.into());
         self.announce_verdicts();
-        let (spacing, newest) = (self.ticks_per_packet(self.tick_rate()), self.play.predictor.newest);
+        let (spacing, newest) =
+            (self.ticks_per_packet(self.tick_rate()), self.play.predictor.newest);
         if !is_replay && newest >= self.play.sent.0 + spacing && self.plan_tick().is_none() {
             self.send_inputs();
             self.flush();
@@ -177,8 +201,11 @@ impl Client {
 
     fn send_inputs(&mut self) {
         self.play.sent = (self.play.predictor.newest, self.now());
-        if let Some(bridge) = self.play.session.as_ref().and_then(|session| session.input.as_ref()) {
-            self.play.log.send(&bridge.to.layout, |tag, bytes| self.dialer.connection.send_parcel(tag, bytes));
+        if let Some(bridge) = self.play.session.as_ref().and_then(|session| session.input.as_ref())
+        {
+            self.play.log.send(&bridge.to.layout, |tag, bytes| {
+                self.dialer.connection.send_parcel(tag, bytes)
+            });
         }
     }
 
@@ -189,14 +216,18 @@ impl Client {
         if !self.is_connected() {
             return;
         }
-        if now - self.play.sent.1 >= IDLE_RESEND.max(2 * spacing) && self.play.log.has_unacknowledged() {
+        if now - self.play.sent.1 >= IDLE_RESEND.max(2 * spacing)
+            && self.play.log.has_unacknowledged()
+        {
             self.send_inputs();
         }
         if let Some(session) = &mut self.play.session
             && now - self.play.writes_sent_at >= spacing * 3 / 4
         {
             self.play.writes_sent_at = now;
-            session.author.send(&self.state.world, |tag, bytes| self.dialer.connection.send_parcel(tag, bytes));
+            session.author.send(&self.state.world, |tag, bytes| {
+                self.dialer.connection.send_parcel(tag, bytes)
+            });
         }
     }
 
@@ -205,7 +236,8 @@ impl Client {
     /// the ticks. Inputs tell the server what it showed, for [`Step::rewind`].
     pub fn view(&mut self) -> &World {
         let (now, own_time) = (self.now(), self.own_time());
-        let (Play { view, predictor, session, seen, .. }, state) = (&mut self.play, &mut self.state);
+        let (Play { view, predictor, session, seen, .. }, state) =
+            (&mut self.play, &mut self.state);
         // A tool's world takes the server's schema once that arrives.
         view.take_if(|view| view.world.schema() != state.world.schema());
         let view = view.get_or_insert_with(|| {
@@ -214,15 +246,23 @@ impl Client {
         });
         let Some(Session { view_clock, author, .. }) = session else { return &view.world };
         let moment = view_clock.read(now).and_then(|time| view_clock.moment(time));
-        let time = moment.map_or(state.receiver.newest().map_or(0.0, |stamp| stamp.tick.get() as f64), Moment::time);
+        let time = moment.map_or(
+            state.receiver.newest().map_or(0.0, |stamp| stamp.tick.get() as f64),
+            Moment::time,
+        );
         *seen = moment;
         view.set_predicted(predictor.entities());
         view.show(&mut state.receiver, time, view_clock.reach());
         let share = own_time.map_or(1.0, |time| (time - predictor.cursor as f64).clamp(0.0, 1.0));
         predictor.draw(&mut view.world, share, now);
         for (entity, row, component) in author.written(&state.world) {
-            let (record, layout) = (state.world.exact_record(row, component), state.world.schema().exact_layout(component));
-            view.world.row(entity).into_iter().for_each(|row| view.world.store_from(row, component, &mut Reader::new(layout, record.all())));
+            let (record, layout) = (
+                state.world.exact_record(row, component),
+                state.world.schema().exact_layout(component),
+            );
+            view.world.row(entity).into_iter().for_each(|row| {
+                view.world.store_from(row, component, &mut Reader::new(layout, record.all()))
+            });
         }
         &view.world
     }
@@ -232,7 +272,9 @@ impl Client {
         let Play { predictor, session, .. } = &self.play;
         let delay = session.as_ref().map_or(0.0, |session| session.view_clock.delay_secs());
         PredictionStats {
-            lead_ticks: self.latest_tick().map_or(0, |latest| predictor.newest.saturating_sub(latest.get())),
+            lead_ticks: self
+                .latest_tick()
+                .map_or(0, |latest| predictor.newest.saturating_sub(latest.get())),
             view_delay: Duration::try_from_secs_f64(delay).unwrap_or(Duration::MAX),
             ..predictor.stats.clone()
         }
@@ -258,9 +300,13 @@ impl Client {
 
     /// Takes a parcel that came beside a snapshot.
     pub(super) fn take_beside(&mut self, bytes: &[u8]) -> Result<(), Malformed> {
-        let Some(Session { inbox, input_clock, .. }) = &mut self.play.session else { return Ok(()) };
+        let Some(Session { inbox, input_clock, .. }) = &mut self.play.session else {
+            return Ok(());
+        };
         let report = inbox.receive(bytes, |happening| self.state.receiver.note_event(happening))?;
-        if let Some((report, (tick, due))) = report.and_then(|report| Some((report, self.play.log.due(report)?))) {
+        if let Some((report, (tick, due))) =
+            report.and_then(|report| Some((report, self.play.log.due(report)?)))
+        {
             input_clock.on_report(tick, due, report.slack);
         }
         Ok(())
@@ -275,7 +321,10 @@ impl Client {
             session.view_clock.on_snapshot(now, tick);
         }
         // They arrive together, and in every snapshot.
-        let ticks = state.world.predicted_rows().filter_map(|(entity, _)| state.receiver.confirmed_tick(entity));
+        let ticks = state
+            .world
+            .predicted_rows()
+            .filter_map(|(entity, _)| state.receiver.confirmed_tick(entity));
         let tick = ticks.max().map(Tick::get).or(latest);
         self.play.predictor.reconcile(&mut state.world, tick, self.protocol.input_window.into());
         self.play.predictor.finish_replay(&state.world, now);
@@ -286,7 +335,10 @@ impl Client {
         for verdict in self.play.predictor.verdicts.drain(..) {
             self.events.push_back(match verdict {
                 Verdict::Matched { predicted, entity } => {
-                    self.play.session.iter_mut().for_each(|session| session.inbox.rename(predicted, entity));
+                    self.play
+                        .session
+                        .iter_mut()
+                        .for_each(|session| session.inbox.rename(predicted, entity));
                     ClientEvent::SpawnConfirmed { predicted, entity }
                 }
                 Verdict::Withdrawn(entity) => ClientEvent::SpawnWithdrawn(entity),

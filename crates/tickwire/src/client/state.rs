@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use super::play::Session;
-use crate::event::BESIDE;
 use super::{Client, ClientEvent};
+use crate::event::BESIDE;
 use crate::limits::MAX_WAITING_SNAPSHOT_BYTES;
 use crate::schema::Schema;
 use crate::snapshot::receive::{self, Options, Receiver, Refusal, Request};
@@ -195,7 +195,9 @@ impl Client {
     fn apply(&mut self, arrival: &Arrival) -> bool {
         let result = match arrival {
             _ if self.state.failed => Ok(false),
-            Arrival::Parcel { bytes, .. } if let [BESIDE, rest @ ..] = &bytes[..] => self.take_beside(rest).map(|()| false).map_err(Refusal::from),
+            Arrival::Parcel { bytes, .. } if let [BESIDE, rest @ ..] = &bytes[..] => {
+                self.take_beside(rest).map(|()| false).map_err(Refusal::from)
+            }
             Arrival::Parcel { packet_number, bytes } => {
                 let State { world, receiver, .. } = self.unsettle();
                 receiver.parcel(*packet_number, bytes, world).map_err(Refusal::from)
@@ -224,7 +226,9 @@ impl Client {
     fn take_message(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
         let State { world, receiver, .. } = self.unsettle();
         receiver.message(bytes, world)?.into_iter().for_each(|request| self.answer(request));
-        if let (None, Some(schema), Some(rate)) = (&self.play.session, self.server_schema(), self.server_tick_rate()) {
+        if let (None, Some(schema), Some(rate)) =
+            (&self.play.session, self.server_schema(), self.server_tick_rate())
+        {
             self.play.session = Some(Session::new(schema, self.world().schema(), rate)?);
         }
         Ok(())

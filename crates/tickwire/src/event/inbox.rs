@@ -41,7 +41,11 @@ impl Inbox {
     }
 
     /// Reads a parcel from after its first byte, and shows `arrived` each event that is new.
-    pub fn receive(&mut self, bytes: &[u8], mut arrived: impl FnMut(&Happening)) -> Result<Option<Report>, Malformed> {
+    pub fn receive(
+        &mut self,
+        bytes: &[u8],
+        mut arrived: impl FnMut(&Happening),
+    ) -> Result<Option<Report>, Malformed> {
         let mut parcel = Unpacker::new(bytes);
         let report = parcel.input.flag()?.then(|| Report::read(&mut parcel.input)).transpose()?;
         let mut last: Option<(u64, u64)> = None;
@@ -49,11 +53,18 @@ impl Inbox {
             let input = &mut parcel.input;
             let (number, tick) = match last {
                 None => (input.number()?, input.number()?),
-                Some((number, tick)) => (number.saturating_add(input.small()?).saturating_add(1), tick.saturating_add(input.small()?)),
+                Some((number, tick)) => (
+                    number.saturating_add(input.small()?).saturating_add(1),
+                    tick.saturating_add(input.small()?),
+                ),
             };
             last = Some((number, tick));
-            let (kind, entity) = (input.small()?.try_into().unwrap_or(usize::MAX), Entity::from_bits(input.small()?));
-            let signal = self.theirs.event_signals().get(kind).ok_or(Malformed("an event is unknown"))?;
+            let (kind, entity) = (
+                input.small()?.try_into().unwrap_or(usize::MAX),
+                Entity::from_bits(input.small()?),
+            );
+            let signal =
+                self.theirs.event_signals().get(kind).ok_or(Malformed("an event is unknown"))?;
             let record = parcel.signal(&signal.layout)?;
             if number >= self.next_number && self.waiting.len() < MAX_WAITING_EVENTS {
                 self.waiting.entry(number).or_insert_with(|| {
@@ -75,25 +86,43 @@ impl Inbox {
 
     /// An entity that this client had spawned is now known by the server's handle.
     pub fn rename(&mut self, old: Entity, new: Entity) {
-        self.foreseen.iter_mut().filter(|event| event.entity == old).for_each(|event| event.entity = new);
+        self.foreseen
+            .iter_mut()
+            .filter(|event| event.entity == old)
+            .for_each(|event| event.entity = new);
     }
 
     /// The next event up to the tick `time`, unless it is more than `patience` ticks older.
     pub fn next(&mut self, time: f64, patience: f64) -> Option<Event> {
         loop {
-            let entry = self.waiting.first_entry().filter(|entry| entry.get().tick as f64 <= time)?;
+            let entry =
+                self.waiting.first_entry().filter(|entry| entry.get().tick as f64 <= time)?;
             let (number, Happening { tick, kind, entity, record }) = entry.remove_entry();
             self.next_number = number.saturating_add(1);
             let Some(bridge) = &self.bridges[kind] else { continue };
             let is_near = |event: &Event| event.tick.get().abs_diff(tick) as f64 <= patience;
-            while self.foreseen.pop_front_if(|event| event.tick.get() < tick && !is_near(event)).is_some() {}
+            while self
+                .foreseen
+                .pop_front_if(|event| event.tick.get() < tick && !is_near(event))
+                .is_some()
+            {}
             // A late input puts the server's event a little after the predicted one.
             let twin = self.foreseen.iter().position(|event| {
-                event.entity == entity && event.name() == bridge.to.description.name() && event.tick.get() <= tick + 1
+                event.entity == entity
+                    && event.name() == bridge.to.description.name()
+                    && event.tick.get() <= tick + 1
             });
-            if twin.and_then(|at| self.foreseen.remove(at)).is_none() && time - tick as f64 <= patience {
+            if twin.and_then(|at| self.foreseen.remove(at)).is_none()
+                && time - tick as f64 <= patience
+            {
                 let (signal, record) = (bridge.to.clone(), bridge.carry(record.all()));
-                return Some(Event { tick: Tick::new(tick), entity, is_predicted: false, signal, record });
+                return Some(Event {
+                    tick: Tick::new(tick),
+                    entity,
+                    is_predicted: false,
+                    signal,
+                    record,
+                });
             }
         }
     }

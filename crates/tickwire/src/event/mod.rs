@@ -8,11 +8,11 @@ pub(crate) mod outbox;
 use std::any::TypeId;
 use std::fmt;
 
+use crate::Tick;
 use crate::schema::flat::Flat;
 use crate::schema::reader::Reader;
 use crate::schema::signal::Signal;
 use crate::schema::{Entity, Value, Wire};
-use crate::Tick;
 
 /// The first byte of a parcel that goes beside a snapshot. No snapshot starts with it.
 pub(crate) const BESIDE: u8 = 0xff;
@@ -70,6 +70,9 @@ impl Event {
 impl fmt::Debug for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut out = f.debug_struct("Event");
-        out.field("name", &self.name()).field("tick", &self.tick).field("entity", &self.entity).finish_non_exhaustive()
+        out.field("name", &self.name())
+            .field("tick", &self.tick)
+            .field("entity", &self.entity)
+            .finish_non_exhaustive()
     }
 }

@@ -47,12 +47,18 @@ impl Outbox {
     /// `tag` is one that [`Outbox::send`] gave.
     pub fn acknowledge(&mut self, tag: u64) {
         let (first, span) = ((tag & !TAG_BIT) >> 16, tag & 0xffff);
-        let [from, to] = [first, first + span].map(|end| self.waiting.partition_point(|&(number, _)| number < end));
+        let [from, to] = [first, first + span]
+            .map(|end| self.waiting.partition_point(|&(number, _)| number < end));
         self.waiting.drain(from..to);
     }
 
     /// Hands out parcels with the report and the events, each with its tag.
-    pub fn send(&self, schema: &Schema, mut report: Option<Report>, mut send: impl FnMut(u64, &[u8])) {
+    pub fn send(
+        &self,
+        schema: &Schema,
+        mut report: Option<Report>,
+        mut send: impl FnMut(u64, &[u8]),
+    ) {
         let mut waiting = self.waiting.iter().peekable();
         for _ in 0..MAX_PARCELS {
             if report.is_none() && waiting.peek().is_none() {
@@ -68,12 +74,20 @@ impl Outbox {
             {
                 out.flag(true);
                 match last.replace((*number, happening.tick)) {
-                    None => [*number, happening.tick].into_iter().for_each(|whole| out.number(whole)),
-                    Some((before, then)) => [number - before - 1, happening.tick - then].into_iter().for_each(|step| out.small(step)),
+                    None => {
+                        [*number, happening.tick].into_iter().for_each(|whole| out.number(whole))
+                    }
+                    Some((before, then)) => [number - before - 1, happening.tick - then]
+                        .into_iter()
+                        .for_each(|step| out.small(step)),
                 }
                 out.small(happening.kind as u64);
                 out.small(happening.entity.bits());
-                pack(&schema.event_signals()[happening.kind].layout, happening.record.all(), &mut out);
+                pack(
+                    &schema.event_signals()[happening.kind].layout,
+                    happening.record.all(),
+                    &mut out,
+                );
             }
             out.flag(false);
             let span = last.map_or(0, |(last, _)| last + 1 - first);

@@ -44,7 +44,14 @@ impl InputLog {
     }
 
     /// Makes what is held the input of a tick.
-    pub fn stamp(&mut self, tick: u64, due: f64, seen: Option<Moment>, layout: &Layout, bridge: &Bridge) {
+    pub fn stamp(
+        &mut self,
+        tick: u64,
+        due: f64,
+        seen: Option<Moment>,
+        layout: &Layout,
+        bridge: &Bridge,
+    ) {
         let held = self.held.get_or_insert_with(|| Input::neutral(layout).record);
         let own = Input { record: held.clone(), seen };
         let theirs = Input { record: bridge.carry(held.all()), seen };
@@ -72,7 +79,9 @@ impl InputLog {
     /// `tag` is one that [`InputLog::send`] gave.
     pub fn acknowledge(&mut self, tag: u64) {
         let (first, count) = (tag >> 16, tag & 0xffff);
-        self.entries.range_mut(first..first + count).for_each(|(_, entry)| entry.acknowledged = true);
+        self.entries
+            .range_mut(first..first + count)
+            .for_each(|(_, entry)| entry.acknowledged = true);
     }
 
     pub fn has_unacknowledged(&self) -> bool {

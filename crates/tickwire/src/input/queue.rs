@@ -57,7 +57,12 @@ impl InputQueue {
         }
     }
 
-    pub fn receive(&mut self, parcel: &mut Unpacker<'_>, layout: &Layout, now: Now) -> Result<(), Malformed> {
+    pub fn receive(
+        &mut self,
+        parcel: &mut Unpacker<'_>,
+        layout: &Layout,
+        now: Now,
+    ) -> Result<(), Malformed> {
         wire::read(parcel, layout, |tick, input, is_first_try| {
             let slack = tick as f64 - now.tick as f64 - now.phase;
             if is_first_try && self.worst.is_none_or(|worst| slack < worst.slack) {
@@ -100,7 +105,10 @@ impl InputQueue {
         let last = self.last.as_ref().map(|(tick, input)| (input, now.tick - tick));
         self.current = Input::stand_in(last, layout, now.rate);
         for (press, overdue) in layout.presses.iter().zip(&mut self.overdue) {
-            overdue.pop_front().into_iter().for_each(|from| press.copy(&from, &mut self.current.0.record));
+            overdue
+                .pop_front()
+                .into_iter()
+                .for_each(|from| press.copy(&from, &mut self.current.0.record));
         }
     }
 

@@ -18,7 +18,13 @@ pub(super) fn put_head(out: &mut BitWriter, first: u64, sent_before: u64) {
     out.small(sent_before);
 }
 
-pub(super) fn put_input(out: &mut BitWriter, layout: &Layout, tick: u64, before: &Input, input: &Input) {
+pub(super) fn put_input(
+    out: &mut BitWriter,
+    layout: &Layout,
+    tick: u64,
+    before: &Input,
+    input: &Input,
+) {
     out.flag(true);
     pack_change(layout, before.record.all(), input.record.all(), out);
     out.flag(input.seen.is_some());
@@ -53,7 +59,11 @@ pub(super) fn read(
     Err(Malformed("a parcel holds more inputs than any window"))
 }
 
-fn read_moment(input: &mut BitReader<'_>, tick: u64, before: Option<Moment>) -> Result<Option<Moment>, Malformed> {
+fn read_moment(
+    input: &mut BitReader<'_>,
+    tick: u64,
+    before: Option<Moment>,
+) -> Result<Option<Moment>, Malformed> {
     if !input.flag()? {
         return Ok(None);
     }
@@ -84,7 +94,10 @@ impl Report {
     }
 
     pub fn read(input: &mut BitReader<'_>) -> Result<Self, Malformed> {
-        Ok(Self { tick: input.bits(12)? as u16, slack: unzigzag(input.small()?) as f64 / SLACK_PARTS })
+        Ok(Self {
+            tick: input.bits(12)? as u16,
+            slack: unzigzag(input.small()?) as f64 / SLACK_PARTS,
+        })
     }
 
     /// Its whole tick, given the newest that has been sent.

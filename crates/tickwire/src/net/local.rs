@@ -56,7 +56,9 @@ impl Carrier for Extension {
         if to.remote().ip() != HERE {
             return self.outside.iter_mut().for_each(|outside| outside.send(to, datagram));
         }
-        if let Some(tray) = self.board.trays().get_mut(&to.remote().port()).filter(|tray| tray.len() < MAX_WAITING) {
+        if let Some(tray) =
+            self.board.trays().get_mut(&to.remote().port()).filter(|tray| tray.len() < MAX_WAITING)
+        {
             tray.push_back((self.port, datagram.to_vec()));
             self.board.0.1.notify_all();
         }
@@ -67,7 +69,9 @@ impl Carrier for Extension {
     }
 
     fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Option<(usize, Route)>> {
-        if let Some((from, datagram)) = self.board.trays().get_mut(&self.port).and_then(VecDeque::pop_front) {
+        if let Some((from, datagram)) =
+            self.board.trays().get_mut(&self.port).and_then(VecDeque::pop_front)
+        {
             let len = datagram.len().min(buffer.len());
             buffer[..len].copy_from_slice(&datagram[..len]);
             return Ok(Some((len, Route::new((HERE, from).into()))));

@@ -6,10 +6,10 @@
 mod address;
 mod heartbeat;
 mod key_files;
+pub(crate) mod local;
 #[cfg_attr(all(target_os = "linux", not(tickwire_portable_udp)), path = "linux.rs")]
 #[cfg_attr(any(not(target_os = "linux"), tickwire_portable_udp), path = "portable.rs")]
 mod os;
-pub(crate) mod local;
 mod system;
 mod udp;
 

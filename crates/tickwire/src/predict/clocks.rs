@@ -39,7 +39,9 @@ impl InputClock {
     }
 
     pub fn on_snapshot(&mut self, now: Time, tick: u64, round_trip_secs: f64) {
-        self.guess = Some(tick as f64 + (round_trip_secs + 0.03) * self.rate + 1.0 - in_ticks(now, self.rate));
+        self.guess = Some(
+            tick as f64 + (round_trip_secs + 0.03) * self.rate + 1.0 - in_ticks(now, self.rate),
+        );
     }
 
     /// The input of `tick`, which was due at the local time `due`, arrived with `slack` to spare.
@@ -48,8 +50,15 @@ impl InputClock {
     }
 
     /// The time now, in ticks. It is never before `earliest`, which the server has already run.
-    pub fn read(&mut self, now: Time, earliest: u64, loss: f64, ticks_per_packet: f64) -> Option<f64> {
-        let tries = (LATE_SHARE.ln() / loss.clamp(LATE_SHARE / 2.0, 0.9).ln()).ceil().min(MAX_TRIES);
+    pub fn read(
+        &mut self,
+        now: Time,
+        earliest: u64,
+        loss: f64,
+        ticks_per_packet: f64,
+    ) -> Option<f64> {
+        let tries =
+            (LATE_SHARE.ln() / loss.clamp(LATE_SHARE / 2.0, 0.9).ln()).ceil().min(MAX_TRIES);
         let margin = SPARE_TICKS + SPARE_SECS * self.rate + (tries - 1.0) * ticks_per_packet;
         let now = in_ticks(now, self.rate);
         let target = now + self.offsets.estimate().or(self.guess)? + margin;
@@ -85,7 +94,14 @@ pub(crate) struct ViewClock {
 
 impl ViewClock {
     pub fn new(rate: u32) -> Self {
-        Self { rate: rate.into(), lags: Envelope::new(256, 3), usual_lag: 0.0, ticks: VecDeque::new(), hand: None, now: 0.0 }
+        Self {
+            rate: rate.into(),
+            lags: Envelope::new(256, 3),
+            usual_lag: 0.0,
+            ticks: VecDeque::new(),
+            hand: None,
+            now: 0.0,
+        }
     }
 
     pub fn on_snapshot(&mut self, now: Time, tick: u64) {
@@ -119,7 +135,8 @@ impl ViewClock {
     /// Where a time lies among the snapshots that have arrived.
     pub fn moment(&self, time: f64) -> Option<Moment> {
         let newest = *self.ticks.back()?;
-        let next = self.ticks.partition_point(|&tick| tick as f64 <= time).min(self.ticks.len() - 1);
+        let next =
+            self.ticks.partition_point(|&tick| tick as f64 <= time).min(self.ticks.len() - 1);
         let (from, to) = (self.ticks[next.saturating_sub(1)], self.ticks[next]);
         Some(Moment::between(from, to, time.min(newest as f64 + self.reach())))
     }

@@ -48,8 +48,13 @@ impl fmt::Display for Misprediction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { tick, entity, field } = self;
         match field.as_str() {
-            "" => write!(f, "a spawn, despawn or teleport of {entity} was mispredicted at tick {tick}"),
-            field => write!(f, "`{}` of {entity} was mispredicted at tick {tick}", field.escape_debug()),
+            "" => write!(
+                f,
+                "a spawn, despawn or teleport of {entity} was mispredicted at tick {tick}"
+            ),
+            field => {
+                write!(f, "`{}` of {entity} was mispredicted at tick {tick}", field.escape_debug())
+            }
         }
     }
 }

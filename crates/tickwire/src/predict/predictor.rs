@@ -70,7 +70,9 @@ impl Predictor {
             let difference = self.history[&tick].difference(&self.confirmed, &schema);
             is_right = difference.is_none();
             // An entity that the server hands over or takes away is news, and no mistake.
-            let is_ours = |entity: &Entity| self.history[&tick].0.contains_key(entity) && !before.0.is_empty();
+            let is_ours = |entity: &Entity| {
+                self.history[&tick].0.contains_key(entity) && !before.0.is_empty()
+            };
             if let Some((entity, field)) = difference.filter(|(entity, _)| is_ours(entity)) {
                 let misprediction = Misprediction { tick: Tick::new(tick), entity, field };
                 tracing::debug!("{misprediction}");
@@ -99,10 +101,14 @@ impl Predictor {
 
     /// Pairs the entities that this client had spawned by `tick` with those that the server has added.
     fn match_spawns(&mut self, tick: u64, before: &Saved, prediction: &mut Saved, world: &World) {
-        for (&entity, theirs) in self.confirmed.0.iter().filter(|(entity, _)| !before.0.contains_key(entity)) {
+        for (&entity, theirs) in
+            self.confirmed.0.iter().filter(|(entity, _)| !before.0.contains_key(entity))
+        {
             let ours = self.history[&tick].0.iter();
-            let alike = ours.filter(|(own, ours)| own.is_provisional() && ours.is_shaped_like(theirs));
-            let best = alike.min_by_key(|(_, ours)| ours.difference(theirs, world.schema()).is_some());
+            let alike =
+                ours.filter(|(own, ours)| own.is_provisional() && ours.is_shaped_like(theirs));
+            let best =
+                alike.min_by_key(|(_, ours)| ours.difference(theirs, world.schema()).is_some());
             let Some((&predicted, _)) = best else { continue };
             let mistaken = self.mistaken.iter_mut().map(|(_, saved)| saved);
             for saved in self.history.values_mut().chain(mistaken).chain([&mut *prediction]) {
@@ -127,7 +133,9 @@ impl Predictor {
 
     /// Once the replay has come to where the mistaken prediction was, hides the difference.
     pub fn finish_replay(&mut self, world: &World, now: Time) {
-        let Some((_, mistaken)) = self.mistaken.take_if(|(tick, _)| *tick <= self.cursor) else { return };
+        let Some((_, mistaken)) = self.mistaken.take_if(|(tick, _)| *tick <= self.cursor) else {
+            return;
+        };
         let mut offsets = BTreeMap::new();
         for (&entity, old) in &mistaken.0 {
             let Some(new) = self.shown.0.get(&entity) else {
@@ -136,7 +144,9 @@ impl Predictor {
             };
             for (component, record) in new.components.iter().filter(|_| old.jumps == new.jumps) {
                 let layout = world.schema().exact_layout(*component);
-                let Some(old) = old.get(*component).filter(|_| layout.is_smooth()) else { continue };
+                let Some(old) = old.get(*component).filter(|_| layout.is_smooth()) else {
+                    continue;
+                };
                 let mut offset = Floats::change(layout, record.all(), old.all());
                 if let Some((earlier, since)) = self.offsets.get(&(entity, *component)) {
                     offset.accumulate(earlier, fade(now, *since));
@@ -157,12 +167,25 @@ impl Predictor {
         for (&entity, new) in &self.shown.0 {
             let old = before.and_then(|before| before.0.get(&entity));
             let is_steady = old.is_none_or(|old| old.jumps == new.jumps);
-            self.draw_entity(view, entity, [old.filter(|_| is_steady).unwrap_or(new), new], share, is_steady.then_some(now));
+            self.draw_entity(
+                view,
+                entity,
+                [old.filter(|_| is_steady).unwrap_or(new), new],
+                share,
+                is_steady.then_some(now),
+            );
         }
     }
 
     /// Corrections fade until `now`, or are left out.
-    fn draw_entity(&self, view: &mut World, entity: Entity, [old, new]: [&SavedEntity; 2], share: f64, now: Option<Time>) {
+    fn draw_entity(
+        &self,
+        view: &mut World,
+        entity: Entity,
+        [old, new]: [&SavedEntity; 2],
+        share: f64,
+        now: Option<Time>,
+    ) {
         let (schema, row) = (view.schema().clone(), view.row_or_spawn(entity));
         view.set_standing(row, true, true, new.jumps);
         let stale = view.replicated_at(row).iter().filter(|&&id| new.get(id).is_none());
@@ -170,7 +193,8 @@ impl Predictor {
             view.remove_value(entity, ComponentId(component));
         }
         for (component, record) in &new.components {
-            let (layout, old) = (schema.exact_layout(*component), old.get(*component).unwrap_or(record));
+            let (layout, old) =
+                (schema.exact_layout(*component), old.get(*component).unwrap_or(record));
             let mut floats = Floats::between(layout, record.all(), old.all(), 1.0 - share);
             if let Some(((offset, since), now)) = self.offsets.get(&(entity, *component)).zip(now) {
                 floats.add(layout, offset, fade(now, *since));
@@ -181,5 +205,7 @@ impl Predictor {
 }
 
 fn fade(now: Time, since: Time) -> f64 {
-    Some(now.secs_since(since) / FADE_SECS).filter(|&lives| lives < 12.0).map_or(0.0, |lives| (-lives).exp())
+    Some(now.secs_since(since) / FADE_SECS)
+        .filter(|&lives| lives < 12.0)
+        .map_or(0.0, |lives| (-lives).exp())
 }

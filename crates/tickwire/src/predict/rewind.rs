@@ -29,7 +29,8 @@ impl<'a> Rewound<'a> {
             let record = self.world.exact_record(row, component);
             return Some(T::read(&mut Reader::new(schema.exact_layout(component), record.all())));
         };
-        let (record, floats) = past.track(entity)?.at_moment(moment)?.component(schema, component)?;
+        let (record, floats) =
+            past.track(entity)?.at_moment(moment)?.component(schema, component)?;
         Some(T::read(&mut Reader::new(schema.layout(component), record).with(&floats)))
     }
 
@@ -46,6 +47,8 @@ impl<'a> Rewound<'a> {
 
 impl fmt::Debug for Rewound<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Rewound").field("time", &self.past.map(|(_, moment)| moment.time())).finish_non_exhaustive()
+        f.debug_struct("Rewound")
+            .field("time", &self.past.map(|(_, moment)| moment.time()))
+            .finish_non_exhaustive()
     }
 }

@@ -37,7 +37,9 @@ impl SavedEntity {
         }
         self.components.iter().chain(&other.components).find_map(|&(component, _)| {
             match self.get(component).zip(other.get(component)) {
-                Some((ours, theirs)) => differing_field(schema.exact_layout(component), ours.all(), theirs.all()),
+                Some((ours, theirs)) => {
+                    differing_field(schema.exact_layout(component), ours.all(), theirs.all())
+                }
                 None => Some(schema.at(component).name()),
             }
             .map(str::to_owned)
@@ -46,7 +48,11 @@ impl SavedEntity {
 }
 
 /// Platforms differ in the last bits of a sine, so a float may be off by a small part of its step.
-fn differing_field<'a>(layout: &'a Layout, ours: Record<'_>, theirs: Record<'_>) -> Option<&'a str> {
+fn differing_field<'a>(
+    layout: &'a Layout,
+    ours: Record<'_>,
+    theirs: Record<'_>,
+) -> Option<&'a str> {
     let mut lanes = layout.lanes.iter().zip(ours.lanes.iter().zip(theirs.lanes));
     let lane = lanes.find(|&(lane, (&ours, &theirs))| {
         let gap = match lane.kind {
@@ -68,11 +74,22 @@ impl Saved {
             let record = |&component: &u16| {
                 let known = before.0.get(&entity).and_then(|before| before.get(component));
                 let unchanged = known.filter(|_| !world.column(component).was_written(row));
-                (component, unchanged.cloned().unwrap_or_else(|| world.exact_record(row, component)))
+                (
+                    component,
+                    unchanged.cloned().unwrap_or_else(|| world.exact_record(row, component)),
+                )
             };
             let is_predicted = |id: &&u16| !world.schema().at(**id).is_written_by_owner();
-            let components = world.replicated_at(row).iter().filter(is_predicted).map(record).collect();
-            (entity, SavedEntity { jumps: world.sharing_at(row).jumps, components, locals: world.save_locals(row) })
+            let components =
+                world.replicated_at(row).iter().filter(is_predicted).map(record).collect();
+            (
+                entity,
+                SavedEntity {
+                    jumps: world.sharing_at(row).jumps,
+                    components,
+                    locals: world.save_locals(row),
+                },
+            )
         };
         let saved = Self(world.predicted_rows().map(save).collect());
         world.forget_changes();
@@ -91,7 +108,9 @@ impl Saved {
             for (component, _) in old.components.iter().filter(|(id, _)| saved.get(*id).is_none()) {
                 world.remove_value(entity, ComponentId(*component));
             }
-            for (component, record) in saved.components.iter().filter(|(id, record)| old.get(*id) != Some(record)) {
+            for (component, record) in
+                saved.components.iter().filter(|(id, record)| old.get(*id) != Some(record))
+            {
                 world.store_exact(row, *component, record.all());
             }
         }

@@ -10,7 +10,9 @@ use super::error::join_path;
 use super::flat::Part;
 use super::layout::{Lane, LaneKind, Layout, Op, OpKind, PartKind, PartSlot, Press};
 use super::quantise::{IntBounds, Steps, Turn};
-use super::{Entity, Field, MAX_DEPTH, MAX_ENTITY_BYTES, MAX_FIELDS, MAX_LABEL_BYTES, SchemaError, Type};
+use super::{
+    Entity, Field, MAX_DEPTH, MAX_ENTITY_BYTES, MAX_FIELDS, MAX_LABEL_BYTES, SchemaError, Type,
+};
 
 /// A longer array is kept like a list, so that its items share their statistics.
 const MAX_INLINE_OPS: usize = 64;
@@ -86,7 +88,14 @@ impl Compiler {
         ty: &Type,
         private: bool,
     ) -> Result<Arc<Layout>, SchemaError> {
-        let place = Place { path: name.to_owned(), depth: 0, private, optional: false, smooth: false, press: false };
+        let place = Place {
+            path: name.to_owned(),
+            depth: 0,
+            private,
+            optional: false,
+            smooth: false,
+            press: false,
+        };
         place.require_names([name].into_iter())?;
         self.layout(&[(ty, place)])
     }
@@ -120,12 +129,18 @@ impl Compiler {
         place.require(place.depth <= MAX_DEPTH, too_deep())?;
         let course = match ty {
             Type::Float { .. } => Some((0, Course::Line)),
-            Type::Angle { degrees, .. } => Some((0, Course::Turn(if *degrees { 360.0 } else { TAU }))),
+            Type::Angle { degrees, .. } => {
+                Some((0, Course::Turn(if *degrees { 360.0 } else { TAU })))
+            }
             Type::Rotation { .. } => Some((1, Course::Rotation)),
             _ => None,
         };
         if let Some((skipped, course)) = course.filter(|_| place.smooth) {
-            out.smooth.push(Smooth { op: out.ops.len() + skipped, course, optional: place.optional });
+            out.smooth.push(Smooth {
+                op: out.ops.len() + skipped,
+                course,
+                optional: place.optional,
+            });
         }
         match ty {
             Type::Float { bits, step: Some(step), range } if self.is_exact => {
@@ -137,7 +152,8 @@ impl Compiler {
             }
             Type::Rotation { bits } if self.is_exact => {
                 out.ops.push(Op { at: 0, kind: OpKind::Inline });
-                (0..4).try_for_each(|_| out.add_exact(32, 1.0 / f64::from(1 << bits), None, place))?
+                (0..4)
+                    .try_for_each(|_| out.add_exact(32, 1.0 / f64::from(1 << bits), None, place))?
             }
             Type::Bool => out.add_lane(OpKind::Plain, unsigned(1), place),
             Type::Entity => out.add_lane(OpKind::Plain, unsigned(Entity::BITS), place),
@@ -208,14 +224,18 @@ impl Compiler {
     ) -> Result<(), SchemaError> {
         place.require_names(fields.iter().map(Field::name))?;
         for field in fields {
-            let (is_new_press, start) = (field.press && !place.press, (out.lanes.len(), out.parts.len()));
+            let (is_new_press, start) =
+                (field.press && !place.press, (out.lanes.len(), out.parts.len()));
             let place = Place {
                 private: place.private || field.owner_only,
                 smooth: place.smooth || field.smooth || field.position,
                 press: place.press || field.press,
                 ..place.child(&field.name)
             };
-            place.require(!is_new_press || !place.optional, "a press can't be inside a list, an option or an enum; mark that instead")?;
+            place.require(
+                !is_new_press || !place.optional,
+                "a press can't be inside a list, an option or an enum; mark that instead",
+            )?;
             if field.position {
                 let dimensions = match &field.ty {
                     Type::Array(item, len @ 2..=3)
@@ -235,7 +255,10 @@ impl Compiler {
             }
             self.add(out, &field.ty, &place)?;
             if is_new_press {
-                out.presses.push(Press { lanes: start.0..out.lanes.len(), parts: start.1..out.parts.len() });
+                out.presses.push(Press {
+                    lanes: start.0..out.lanes.len(),
+                    parts: start.1..out.parts.len(),
+                });
             }
         }
         Ok(())
@@ -249,7 +272,12 @@ impl Layout {
     }
 
     fn add_further_lane(&mut self, kind: LaneKind, place: &Place) {
-        self.lanes.push(Lane { kind, private: place.private, path: place.path.clone(), tolerance: 0.0 });
+        self.lanes.push(Lane {
+            kind,
+            private: place.private,
+            path: place.path.clone(),
+            tolerance: 0.0,
+        });
     }
 
     fn add_part(&mut self, kind: PartKind, place: &Place) {
@@ -329,7 +357,13 @@ impl Layout {
     }
 
     /// A float that has this step in the component's usual layout.
-    fn add_exact(&mut self, bits: u8, step: f64, range: Option<&RangeInclusive<f64>>, place: &Place) -> Result<(), SchemaError> {
+    fn add_exact(
+        &mut self,
+        bits: u8,
+        step: f64,
+        range: Option<&RangeInclusive<f64>>,
+        place: &Place,
+    ) -> Result<(), SchemaError> {
         self.add_float(bits, None, range, place)?;
         self.lanes.last_mut().into_iter().for_each(|lane| lane.tolerance = step * TOLERANCE);
         Ok(())

@@ -40,7 +40,15 @@ pub struct ComponentType {
 impl ComponentType {
     /// A component whose values are [`Value`](super::Value)s.
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { name: name.into(), ty, owner_only: false, role: Role::Component, every_tick: false, owner_writes: false, binding: None }
+        Self {
+            name: name.into(),
+            ty,
+            owner_only: false,
+            role: Role::Component,
+            every_tick: false,
+            owner_writes: false,
+            binding: None,
+        }
     }
 
     /// A component named after its Rust type.
@@ -128,6 +136,13 @@ impl ComponentType {
 impl PartialEq for ComponentType {
     fn eq(&self, other: &Self) -> bool {
         (&self.name, &self.ty, self.owner_only, self.role, self.every_tick, self.owner_writes)
-            == (&other.name, &other.ty, other.owner_only, other.role, other.every_tick, other.owner_writes)
+            == (
+                &other.name,
+                &other.ty,
+                other.owner_only,
+                other.role,
+                other.every_tick,
+                other.owner_writes,
+            )
     }
 }

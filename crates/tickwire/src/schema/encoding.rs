@@ -1,7 +1,7 @@
 //! A schema as bytes. Whoever reads them treats them as untrusted.
 
-use super::component::Role;
 use super::compile::too_deep;
+use super::component::Role;
 use super::{ComponentType, Field, MAX_DEPTH, MAX_FIELDS, Schema, SchemaError, Type, Variant};
 use crate::wire::bytes::{ByteReader, Malformed, put_prefixed, put_varint};
 
@@ -39,7 +39,8 @@ impl Schema {
         for component in self.descriptions() {
             put_prefixed(&mut out, component.name.as_bytes());
             let ComponentType { owner_only, role, every_tick, owner_writes, .. } = *component;
-            let [resource, input, event] = [Role::Resource, Role::Input, Role::Event].map(|other| role == other);
+            let [resource, input, event] =
+                [Role::Resource, Role::Input, Role::Event].map(|other| role == other);
             out.push(pack([owner_only, resource, input, event, every_tick, owner_writes]));
             put_type(&mut out, &component.ty);
         }
@@ -64,7 +65,13 @@ impl Schema {
                 (.., true) => Role::Event,
                 _ => Role::Component,
             };
-            Ok(ComponentType { owner_only, role, every_tick, owner_writes, ..ComponentType::new(name, parser.ty(0)?) })
+            Ok(ComponentType {
+                owner_only,
+                role,
+                every_tick,
+                owner_writes,
+                ..ComponentType::new(name, parser.ty(0)?)
+            })
         })?;
         if !parser.input.rest().is_empty() {
             return Err(Malformed("bytes follow its end").into());
@@ -193,7 +200,15 @@ impl Parser<'_> {
             } else {
                 Vec::new()
             };
-            Ok(Field { name, former_names, owner_only, smooth, position, press, ty: parser.ty(depth)? })
+            Ok(Field {
+                name,
+                former_names,
+                owner_only,
+                smooth,
+                position,
+                press,
+                ty: parser.ty(depth)?,
+            })
         })
     }
 

@@ -35,7 +35,9 @@ impl Entity {
 
     /// Whether a client has spawned it, ahead of the server.
     pub(crate) fn is_provisional(self) -> bool {
-        self.id().is_some_and(|id| (FIRST_PROVISIONAL_ID..FIRST_PROVISIONAL_ID + (1 << 28)).contains(&id))
+        self.id().is_some_and(|id| {
+            (FIRST_PROVISIONAL_ID..FIRST_PROVISIONAL_ID + (1 << 28)).contains(&id)
+        })
     }
 
     pub(crate) const fn for_resource(component: u16) -> Self {

@@ -24,10 +24,10 @@
 //! ```
 
 pub(crate) mod blend;
-#[doc(hidden)]
-pub mod derive_support;
 mod compile;
 mod component;
+#[doc(hidden)]
+pub mod derive_support;
 mod encoding;
 mod entity;
 mod error;
@@ -47,11 +47,11 @@ pub(crate) mod value;
 pub(crate) mod wire_trait;
 pub(crate) mod writer;
 
+pub use component::{ComponentId, ComponentType};
 pub use entity::Entity;
 pub use error::{SchemaError, ValueError};
 pub use field::{Field, Variant};
 pub use name::Name;
-pub use component::{ComponentId, ComponentType};
 pub use registry::Schema;
 pub use types::Type;
 pub use value::Value;

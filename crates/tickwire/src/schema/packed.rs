@@ -9,8 +9,8 @@ use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
 use foldhash::HashMap;
 
-use super::flat::{Flat, Offset, Part, Record, low_bits, sign_extend};
 use super::compile::Compiler;
+use super::flat::{Flat, Offset, Part, Record, low_bits, sign_extend};
 use super::layout::{LaneKind, Layout, OpKind, PartKind};
 use super::quantise::Fault;
 use super::reader::Reader;
@@ -203,7 +203,8 @@ impl<'a> Unpacker<'a> {
             *value = match lane.kind {
                 LaneKind::Int { bits: 1, .. } => *value ^ 1,
                 LaneKind::Int { bits: bits @ MIN_STEPPED_BITS.., .. } if self.input.flag()? => {
-                    value.wrapping_add_signed(unzigzag(self.input.small()?.wrapping_add(1))) & low_bits(bits)
+                    value.wrapping_add_signed(unzigzag(self.input.small()?.wrapping_add(1)))
+                        & low_bits(bits)
                 }
                 kind => self.lane(kind)?,
             };

@@ -4,8 +4,8 @@ use std::any::TypeId;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::component::Role;
 use super::compile::Compiler;
+use super::component::Role;
 use super::layout::Layout;
 use super::signal::Signal;
 use super::{ComponentId, ComponentType, MAX_COMPONENTS, MAX_LABEL_BYTES, SchemaError};
@@ -35,10 +35,14 @@ struct Compiled {
 fn check(description: &ComponentType, is_new: bool) -> Result<(), SchemaError> {
     let ComponentType { role, owner_only, every_tick, owner_writes, .. } = *description;
     let cause = match role {
-        _ if !is_new => "two types have this name; register each once, or give one `#[wire(name = \"...\")]`",
+        _ if !is_new => {
+            "two types have this name; register each once, or give one `#[wire(name = \"...\")]`"
+        }
         Role::Resource if owner_only => "a resource has no owner, so it can't be owner-only",
         Role::Component => return Ok(()),
-        _ if every_tick || owner_writes => "only a component can be sent at every tick or be written by its owner",
+        _ if every_tick || owner_writes => {
+            "only a component can be sent at every tick or be written by its owner"
+        }
         _ => return Ok(()),
     };
     Err(SchemaError::new(cause).within(&description.name))
@@ -46,18 +50,26 @@ fn check(description: &ComponentType, is_new: bool) -> Result<(), SchemaError> {
 
 impl Compiled {
     fn new(mut descriptions: Vec<ComponentType>) -> Result<Self, SchemaError> {
-        let is_signal = |description: &ComponentType| matches!(description.role, Role::Input | Role::Event);
+        let is_signal =
+            |description: &ComponentType| matches!(description.role, Role::Input | Role::Event);
         descriptions.sort_by_key(is_signal);
-        let (components, signals) = descriptions.split_at(descriptions.partition_point(|other| !is_signal(other)));
-        let compile = |compiler: &mut Compiler, it: &ComponentType| compiler.component(&it.name, &it.ty, it.owner_only);
+        let (components, signals) =
+            descriptions.split_at(descriptions.partition_point(|other| !is_signal(other)));
+        let compile = |compiler: &mut Compiler, it: &ComponentType| {
+            compiler.component(&it.name, &it.ty, it.owner_only)
+        };
 
         let (mut compiler, mut input, mut events) = (Compiler::default(), None, Vec::new());
         for description in signals {
-            let signal = Signal { layout: compile(&mut compiler, description)?, description: description.clone() };
+            let signal = Signal {
+                layout: compile(&mut compiler, description)?,
+                description: description.clone(),
+            };
             if description.role == Role::Event {
                 events.push(signal);
             } else if input.replace(signal).is_some() {
-                return Err(SchemaError::new("a game has one input; put all its controls in that").within(&description.name));
+                return Err(SchemaError::new("a game has one input; put all its controls in that")
+                    .within(&description.name));
             }
         }
         let (mut compiler, mut roots) = (Compiler::default(), Vec::new());
@@ -71,7 +83,8 @@ impl Compiled {
             (0..).zip(components).filter(|(_, it)| has(it)).map(|(id, _)| id).collect::<Vec<u16>>()
         };
         let (sampled, owner_written) = (those(|it| it.every_tick), those(|it| it.owner_writes));
-        let sample = |id: usize| Signal { description: components[id].clone(), layout: roots[id].clone() };
+        let sample =
+            |id: usize| Signal { description: components[id].clone(), layout: roots[id].clone() };
         events.extend(sampled.iter().map(|&id| sample(id.into())));
         let (components, layouts) = (components.len(), compiler.layouts);
         Ok(Self { descriptions, components, roots, layouts, input, events, sampled, owner_written })
@@ -83,10 +96,14 @@ impl Schema {
     pub fn new(descriptions: impl IntoIterator<Item = ComponentType>) -> Result<Self, SchemaError> {
         let descriptions: Vec<_> = descriptions.into_iter().collect();
         if descriptions.len() > MAX_COMPONENTS {
-            return Err(SchemaError::new(format_args!("a schema holds at most {MAX_COMPONENTS} components and events")));
+            return Err(SchemaError::new(format_args!(
+                "a schema holds at most {MAX_COMPONENTS} components and events"
+            )));
         }
         let mut names = BTreeSet::new();
-        descriptions.iter().try_for_each(|description| check(description, names.insert(&description.name)))?;
+        descriptions
+            .iter()
+            .try_for_each(|description| check(description, names.insert(&description.name)))?;
         let schema = Self(Arc::new(Compiled::new(descriptions)?));
         // Names of types and former names are bounded by nothing else.
         if schema.to_bytes().len() > super::MAX_FIELDS * MAX_LABEL_BYTES {
@@ -113,7 +130,9 @@ impl Schema {
 
     /// The id of the component with this Rust type.
     pub fn id_of<T: 'static>(&self) -> Option<ComponentId> {
-        self.components().find(|(_, component)| component.rust_type() == Some(TypeId::of::<T>())).map(|(id, _)| id)
+        self.components()
+            .find(|(_, component)| component.rust_type() == Some(TypeId::of::<T>()))
+            .map(|(id, _)| id)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -159,7 +178,10 @@ impl Schema {
     }
 
     pub(crate) fn as_signal(&self, component: u16) -> Signal {
-        Signal { description: self.at(component).clone(), layout: self.0.roots[usize::from(component)].clone() }
+        Signal {
+            description: self.at(component).clone(),
+            layout: self.0.roots[usize::from(component)].clone(),
+        }
     }
 
     /// The components that are sent at every tick, each after its place among the events.

@@ -26,7 +26,15 @@ pub struct ServerBuilder {
 impl ServerBuilder {
     pub(super) fn new(protocol: Protocol) -> Self {
         let (settings, policy) = (Settings::new(protocol.channels.clone()), Policy::new(&protocol));
-        Self { protocol, settings, policy, key: None, token_key: None, budget: Budget::default(), max_rewind: DEFAULT_REWIND }
+        Self {
+            protocol,
+            settings,
+            policy,
+            key: None,
+            token_key: None,
+            budget: Budget::default(),
+            max_rewind: DEFAULT_REWIND,
+        }
     }
 
     /// The player limit.

@@ -28,10 +28,15 @@ impl Server {
         if audience.is_none() && entity != Entity::NONE {
             return self.world.warn(Warning::NoSuchEntity { entity, call: "emit" });
         }
-        if !fits_signal(&signal.layout, record.all()) || self.emitted.len() >= 16 * MAX_WAITING_EVENTS {
-            return self.world.warn(Warning::EventDropped { name: signal.description.name().to_owned() });
+        if !fits_signal(&signal.layout, record.all())
+            || self.emitted.len() >= 16 * MAX_WAITING_EVENTS
+        {
+            return self
+                .world
+                .warn(Warning::EventDropped { name: signal.description.name().to_owned() });
         }
-        let happening = |record| Arc::new(Happening { tick: self.clock.tick, kind, entity, record });
+        let happening =
+            |record| Arc::new(Happening { tick: self.clock.tick, kind, entity, record });
         let for_owner = happening(record);
         let for_others = match signal.layout.has_private {
             _ if signal.description.is_owner_only() => None,
@@ -48,10 +53,17 @@ impl Server {
     /// Emits this tick's value of each component that is sent at every tick, where it has changed.
     pub(super) fn sample_components(&mut self) {
         let schema = self.world.schema().clone();
-        for (kind, component) in schema.sampled().filter(|_| schema == *self.protocol.schema()).collect::<Vec<_>>() {
+        for (kind, component) in
+            schema.sampled().filter(|_| schema == *self.protocol.schema()).collect::<Vec<_>>()
+        {
             for row in self.world.written_rows(component) {
-                let (entity, record) = (self.world.entity_at(row), self.world.record(row, component));
-                if self.samples.insert((entity, component), record.clone()).is_none_or(|old| old != record) {
+                let (entity, record) =
+                    (self.world.entity_at(row), self.world.record(row, component));
+                if self
+                    .samples
+                    .insert((entity, component), record.clone())
+                    .is_none_or(|old| old != record)
+                {
                     self.emit(kind, entity, record);
                 }
             }
@@ -69,7 +81,9 @@ impl Server {
         let life = (life.as_secs_f64() * f64::from(self.protocol.tick_rate())).ceil() as u64;
         for (&client, player) in &mut self.players {
             let is_playing = snapshots.standing(client) != Some(Standing::Loading);
-            for Emitted { audience, for_owner, for_others } in self.emitted.iter().filter(|_| is_playing) {
+            for Emitted { audience, for_owner, for_others } in
+                self.emitted.iter().filter(|_| is_playing)
+            {
                 let happening = match audience {
                     Some(audience) if audience.owner() == Some(client) => Some(for_owner),
                     Some(audience) if !snapshots.reaches(audience, client, &self.world) => None,
@@ -77,9 +91,15 @@ impl Server {
                 };
                 happening.into_iter().for_each(|happening| player.events.push(happening.clone()));
             }
-            player.events.forget_before(if is_playing { self.clock.tick.saturating_sub(life) } else { u64::MAX });
+            player.events.forget_before(if is_playing {
+                self.clock.tick.saturating_sub(life)
+            } else {
+                u64::MAX
+            });
             let report = player.inputs.as_mut().and_then(|queue| queue.take_report(now));
-            player.events.send(self.protocol.schema(), report, |tag, bytes| self.host.parcel(client, tag, bytes));
+            player.events.send(self.protocol.schema(), report, |tag, bytes| {
+                self.host.parcel(client, tag, bytes)
+            });
         }
         self.emitted.clear();
     }

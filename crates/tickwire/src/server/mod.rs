@@ -16,15 +16,15 @@ use std::fmt;
 use std::time::Duration;
 
 pub use self::builder::ServerBuilder;
+use self::emit::Emitted;
 pub use self::event::{ClientInfo, ServerEvent};
 pub use self::host::Ban;
 use self::host::{Host, Notice};
 pub use self::messages::GroupSendError;
-use self::emit::Emitted;
 use self::players::Player;
+use self::ticks::Clock;
 use crate::owned::Umpire;
 use crate::schema::flat::Flat;
-use self::ticks::Clock;
 use crate::snapshot::Budget;
 use crate::snapshot::send::{Sender, Settings};
 use crate::transport::Fate;
@@ -64,24 +64,43 @@ impl Server {
         let settings = Settings { tick_rate: protocol.tick_rate(), budget, await_large: true };
         let (world, clock) = (protocol.new_world(), Clock::default());
         let snapshots = (!protocol.schema().is_empty()).then(|| Sender::new(&world, settings));
-        Self { protocol, host, events: VecDeque::new(), world, clock, snapshots, fates: Vec::new(), players: BTreeMap::new(), umpire: Umpire::default(), emitted: Vec::new(), samples: BTreeMap::new(), max_rewind,
-#[cfg(feature = "net")]
-switchboard: None }
+        Self {
+            protocol,
+            host,
+            events: VecDeque::new(),
+            world,
+            clock,
+            snapshots,
+            fates: Vec::new(),
+            players: BTreeMap::new(),
+            umpire: Umpire::default(),
+            emitted: Vec::new(),
+            samples: BTreeMap::new(),
+            max_rewind,
+            #[cfg(feature = "net")]
+            switchboard: None,
+        }
     }
 
     /// Connects a client that runs in this process, for a host who plays or a solo game. It is a
     /// client like any other, and needs no socket.
     #[cfg(feature = "net")]
-    pub fn connect_local(&mut self, client: crate::ClientBuilder) -> Result<crate::Client, crate::Error> {
+    pub fn connect_local(
+        &mut self,
+        client: crate::ClientBuilder,
+    ) -> Result<crate::Client, crate::Error> {
         use crate::net::{System, local};
 
         let board = self.switchboard.get_or_insert_with(|| {
             let board = local::Switchboard::default();
-            let outside = self.host.io.swap_carrier(Box::new(local::Switchboard::default().server(None)));
+            let outside =
+                self.host.io.swap_carrier(Box::new(local::Switchboard::default().server(None)));
             self.host.io.swap_carrier(Box::new(board.server(Some(outside))));
             board
         });
-        let carrier = board.client().ok_or_else(|| crate::Error::Setting("there are too many local clients".into()))?;
+        let carrier = board
+            .client()
+            .ok_or_else(|| crate::Error::Setting("there are too many local clients".into()))?;
         client.connect_on(carrier, System::new(), local::SERVER)
     }
 

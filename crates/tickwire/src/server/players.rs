@@ -25,7 +25,10 @@ pub(super) struct Player {
 
 impl Player {
     pub fn new(schema: &Schema) -> Self {
-        Self { inputs: schema.input_signal().map(|input| InputQueue::new(&input.layout)), events: Outbox::default() }
+        Self {
+            inputs: schema.input_signal().map(|input| InputQueue::new(&input.layout)),
+            events: Outbox::default(),
+        }
     }
 }
 
@@ -41,12 +44,28 @@ impl Server {
         Now { time, tick: self.clock.tick, phase, rate, window: self.protocol.input_window.into() }
     }
 
-    pub(super) fn take_parcel(&mut self, client: ClientId, packet: u64, bytes: &[u8]) -> Result<(), Malformed> {
-        let (now, Some((&kind, rest))) = (self.input_now(), bytes.split_first()) else { return Ok(()) };
-        let (mut parcel, Some(player)) = (Unpacker::new(rest), self.players.get_mut(&client)) else { return Ok(()) };
+    pub(super) fn take_parcel(
+        &mut self,
+        client: ClientId,
+        packet: u64,
+        bytes: &[u8],
+    ) -> Result<(), Malformed> {
+        let (now, Some((&kind, rest))) = (self.input_now(), bytes.split_first()) else {
+            return Ok(());
+        };
+        let (mut parcel, Some(player)) = (Unpacker::new(rest), self.players.get_mut(&client))
+        else {
+            return Ok(());
+        };
         match (kind, player.inputs.as_mut().zip(self.protocol.schema().input_signal())) {
             (INPUTS, Some((queue, input))) => queue.receive(&mut parcel, &input.layout, now),
-            (WRITES, _) => self.umpire.receive(&mut parcel, (client, packet), &mut self.world, &self.protocol.checks, now.time),
+            (WRITES, _) => self.umpire.receive(
+                &mut parcel,
+                (client, packet),
+                &mut self.world,
+                &self.protocol.checks,
+                now.time,
+            ),
             // A later build may send more.
             _ => Ok(()),
         }
@@ -54,7 +73,9 @@ impl Server {
 
     /// Gives each player's entities the input of the tick that begins.
     pub(super) fn deal_inputs(&mut self) {
-        let (now, Some(signal)) = (self.input_now(), self.protocol.schema().input_signal()) else { return };
+        let (now, Some(signal)) = (self.input_now(), self.protocol.schema().input_signal()) else {
+            return;
+        };
         if *self.world.schema() != *self.protocol.schema() {
             return;
         }
@@ -62,9 +83,15 @@ impl Server {
         queues.for_each(|queue| queue.advance(&signal.layout, now));
         for (_, row) in self.world.player_rows().collect::<Vec<_>>() {
             let sharing = self.world.sharing_at(row);
-            let Some(owner) = sharing.owner.filter(|_| sharing.controlled || sharing.predicted) else { continue };
+            let Some(owner) = sharing.owner.filter(|_| sharing.controlled || sharing.predicted)
+            else {
+                continue;
+            };
             let queue = self.players.get(&owner).and_then(|player| player.inputs.as_ref());
-            self.world.give_input(row, queue.map_or(signal.layout.zero(), |queue| queue.current.0.record.all()));
+            self.world.give_input(
+                row,
+                queue.map_or(signal.layout.zero(), |queue| queue.current.0.record.all()),
+            );
         }
     }
 
@@ -85,9 +112,14 @@ impl Server {
             time if time < oldest || time > seen.to as f64 + ticks(MAX_EXTRAPOLATION) + 1.0 => {
                 Moment::at(oldest.max(time.min(seen.to as f64)).ceil() as u64)
             }
-            time if (seen.from as f64) < oldest - ticks(Duration::from_secs(1)) => Moment::at(time as u64),
+            time if (seen.from as f64) < oldest - ticks(Duration::from_secs(1)) => {
+                Moment::at(time as u64)
+            }
             _ => seen,
         });
-        Rewound::new(&self.world, self.snapshots.as_ref().and_then(|snapshots| snapshots.past()).zip(seen))
+        Rewound::new(
+            &self.world,
+            self.snapshots.as_ref().and_then(|snapshots| snapshots.past()).zip(seen),
+        )
     }
 }

@@ -123,7 +123,8 @@ impl Server {
         let Some(connection) = self.host.connection(client) else { return };
         self.fates.clear();
         self.fates.extend(std::iter::from_fn(|| connection.next_fate()));
-        let is_beside = |&mut (Fate::Delivered(tag) | Fate::Lost(tag)): &mut Fate| tag & event::TAG_BIT != 0;
+        let is_beside =
+            |&mut (Fate::Delivered(tag) | Fate::Lost(tag)): &mut Fate| tag & event::TAG_BIT != 0;
         for fate in self.fates.extract_if(.., is_beside) {
             if let (Fate::Delivered(tag), Some(player)) = (fate, self.players.get_mut(&client)) {
                 player.events.acknowledge(tag);
@@ -134,8 +135,12 @@ impl Server {
             self.host.connection(client).and_then(|connection| connection.next_arrival())
         {
             let has_loaded = match (arrival, &mut self.snapshots) {
-                (Arrival::System { bytes, .. }, Some(snapshots)) => snapshots.receive(client, &bytes, &mut self.host),
-                (Arrival::Parcel { packet_number, bytes }, Some(_)) => self.take_parcel(client, packet_number, &bytes).map(|()| false),
+                (Arrival::System { bytes, .. }, Some(snapshots)) => {
+                    snapshots.receive(client, &bytes, &mut self.host)
+                }
+                (Arrival::Parcel { packet_number, bytes }, Some(_)) => {
+                    self.take_parcel(client, packet_number, &bytes).map(|()| false)
+                }
                 (_, None) => continue,
             };
             match has_loaded {

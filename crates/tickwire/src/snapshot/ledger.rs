@@ -65,7 +65,10 @@ impl Ledger {
             if schema.exact(component.0) != component.0 {
                 let mut exact = Vec::new();
                 self.list(component, schema.exact_layout(component.0), &mut exact);
-                fields[first..].iter_mut().zip(exact).for_each(|(field, exact)| field.bytes += exact.bytes);
+                fields[first..]
+                    .iter_mut()
+                    .zip(exact)
+                    .for_each(|(field, exact)| field.bytes += exact.bytes);
             }
         }
         Breakdown {

@@ -80,7 +80,8 @@ impl<'a> ToClient<'a> {
                 Self::Reset { epoch, first, map: has_map.then_some(map) }
             }
             3 => {
-                let (seq, tick) = (input.varint()?.min(Seq::MAX / 2), Tick::new(input.varint()?.min(MAX_TICK)));
+                let (seq, tick) =
+                    (input.varint()?.min(Seq::MAX / 2), Tick::new(input.varint()?.min(MAX_TICK)));
                 let time = (input.varint()? != 0).then_some(unzigzag(input.varint()?));
                 Self::Large { stamp: Stamp { seq, tick, time }, chunks: input.rest() }
             }

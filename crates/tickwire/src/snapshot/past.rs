@@ -32,7 +32,11 @@ impl Moment {
 
     pub fn between(from: u64, to: u64, time: f64) -> Self {
         let share = (time - from as f64) / (to - from).max(1) as f64 * Self::WHOLE;
-        Self { from, to, share: if from == to { 0 } else { (share.round() as u16).min(u16::MAX >> 1) } }
+        Self {
+            from,
+            to,
+            share: if from == to { 0 } else { (share.round() as u16).min(u16::MAX >> 1) },
+        }
     }
 
     pub fn share(self) -> f64 {
@@ -80,7 +84,9 @@ impl Past {
         }
         let samples = &mut self.tracks.entry(entity).or_default().samples;
         while samples.pop_back_if(|(then, _)| *then >= tick).is_some() {}
-        if let Some((_, last)) = samples.back().filter(|(then, _)| *then < held_until && held_until < tick) {
+        if let Some((_, last)) =
+            samples.back().filter(|(then, _)| *then < held_until && held_until < tick)
+        {
             samples.push_back((held_until, last.clone()));
         }
         samples.push_back((tick, row.cloned()));
@@ -92,7 +98,8 @@ impl Past {
 
     pub fn record_extra(&mut self, entity: Entity, tick: u64, component: u16, record: Flat) {
         let Some(Track { extras, .. }) = self.tracks.get_mut(&entity) else { return };
-        extras.insert(extras.partition_point(|(then, ..)| *then <= tick), (tick, component, record));
+        extras
+            .insert(extras.partition_point(|(then, ..)| *then <= tick), (tick, component, record));
         extras.drain(..extras.len().saturating_sub(MAX_SAMPLES));
     }
 
@@ -175,7 +182,8 @@ impl<'a> Pose<'a> {
 
     /// A component of [`Pose::row`], and the floats to lay over it.
     pub fn component(&self, schema: &'a Schema, component: u16) -> Option<(Record<'a>, Floats)> {
-        let find = |(tick, row): (u64, &'a Arc<Row>)| Some((tick, row.records(schema).seek(component)?));
+        let find =
+            |(tick, row): (u64, &'a Arc<Row>)| Some((tick, row.records(schema).seek(component)?));
         let own = self.row().records(schema).seek(component)?;
         let ends = find(self.from).zip(find(self.to));
         let Some((mut from, mut to)) = ends.filter(|_| self.from.1.jumps == self.to.1.jumps) else {
@@ -183,7 +191,8 @@ impl<'a> Pose<'a> {
         };
         for (tick, _, record) in self.track.extras.iter().filter(|extra| extra.1 == component) {
             if from.0 < *tick && *tick < to.0 {
-                *if *tick as f64 <= self.time { &mut from } else { &mut to } = (*tick, record.all());
+                *if *tick as f64 <= self.time { &mut from } else { &mut to } =
+                    (*tick, record.all());
             }
         }
         let (layout, span) = (schema.layout(component), (to.0 - from.0).max(1) as f64);

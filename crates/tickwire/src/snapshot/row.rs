@@ -40,7 +40,8 @@ impl Row {
 
     #[inline]
     pub fn same_shape(&self, other: &Self) -> bool {
-        (self.mine, self.jumps) == (other.mine, other.jumps) && same(&self.components, &other.components)
+        (self.mine, self.jumps) == (other.mine, other.jumps)
+            && same(&self.components, &other.components)
     }
 
     #[inline]

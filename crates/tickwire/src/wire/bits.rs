@@ -107,7 +107,9 @@ impl<'a> BitReader<'a> {
     pub fn small(&mut self) -> Result<u64, Malformed> {
         let mut width = 0;
         while self.flag()? {
-            width = Some(width + 1).filter(|&width| width <= 64).ok_or(Malformed("a number is too wide"))?;
+            width = Some(width + 1)
+                .filter(|&width| width <= 64)
+                .ok_or(Malformed("a number is too wide"))?;
         }
         Ok(if width == 0 { 0 } else { 1 << (width - 1) | self.bits(width - 1)? })
     }

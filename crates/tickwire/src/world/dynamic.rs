@@ -49,7 +49,8 @@ impl World {
 
     /// Takes a component off an entity. Returns whether it was there.
     pub fn remove_value(&mut self, entity: Entity, component: ComponentId) -> bool {
-        let row = self.writable_row(entity).filter(|&row| self.replicated_at(row).contains(&component.0));
+        let row =
+            self.writable_row(entity).filter(|&row| self.replicated_at(row).contains(&component.0));
         let Some(row) = row else { return false };
         self.columns[component.index()].discard(row);
         self.detach(row, component.0);

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::column::locate;
 use super::{Component, World};
+use crate::schema::Entity;
 use crate::schema::flat::{Flat, Record};
 use crate::schema::reader::Reader;
 use crate::schema::writer::Writer;
-use crate::schema::Entity;
 use crate::transport::ClientId;
 
 /// What a client's step may write to.
@@ -46,7 +46,12 @@ impl World {
     /// Sets whether the entity's owner runs it ahead of the server. One that is predicted has its
     /// owner's input too. It takes a protocol with an [input](crate::ProtocolBuilder::input).
     pub fn set_predicted(&mut self, entity: Entity, predicted: bool) {
-        self.share(entity, "set_predicted", |old| old.predicted != predicted, |new| new.predicted = predicted);
+        self.share(
+            entity,
+            "set_predicted",
+            |old| old.predicted != predicted,
+            |new| new.predicted = predicted,
+        );
         if self.contains(entity) && !self.is_client {
             self.players.insert(entity);
         }
@@ -108,7 +113,11 @@ impl World {
     /// `record` has the layout of the schema's input.
     pub(crate) fn give_input(&mut self, row: u32, record: Record<'_>) {
         let (Some(input), column) = (self.schema.input_signal(), self.schema.len()) else { return };
-        self.columns[column].read(row, input.description.ty(), &mut Reader::new(&input.layout, record));
+        self.columns[column].read(
+            row,
+            input.description.ty(),
+            &mut Reader::new(&input.layout, record),
+        );
         self.attach(row, column as u16);
     }
 
@@ -145,7 +154,9 @@ impl World {
     /// A component that the row has, quantised.
     pub(crate) fn record(&self, row: u32, component: u16) -> Flat {
         let mut flat = Flat::default();
-        Writer::append(self.schema.layout(component), &mut flat, |out| self.column(self.schema.plain(component)).write(row, out));
+        Writer::append(self.schema.layout(component), &mut flat, |out| {
+            self.column(self.schema.plain(component)).write(row, out)
+        });
         flat
     }
 
@@ -167,7 +178,8 @@ impl World {
 
     pub(crate) fn load_locals(&mut self, row: u32, saved: &[(u16, Arc<dyn Any + Send + Sync>)]) {
         for index in self.schema.len() as u16..self.columns.len() as u16 {
-            let value = saved.iter().find(|(column, _)| *column == index).map(|(_, value)| &**value);
+            let value =
+                saved.iter().find(|(column, _)| *column == index).map(|(_, value)| &**value);
             match self.columns[usize::from(index)].load(row, value) {
                 Some(true) => self.attach(row, index),
                 Some(false) => self.detach(row, index),

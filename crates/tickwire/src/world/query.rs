@@ -212,7 +212,8 @@ impl<'w, Q: Query> Iterator for QueryIter<'w, Q> {
         loop {
             while self.rows == 0 {
                 self.entities.get(self.next_block * BLOCK)?;
-                self.rows = Q::matches(cursor, self.next_block) & self.fence.map_or(u64::MAX, |fence| fence.block(self.next_block));
+                self.rows = Q::matches(cursor, self.next_block)
+                    & self.fence.map_or(u64::MAX, |fence| fence.block(self.next_block));
                 self.next_block += 1;
             }
             let row = (self.next_block - 1) * BLOCK + self.rows.trailing_zeros() as usize;
@@ -241,7 +242,8 @@ impl World {
     pub fn query_mut<Q: Query>(&mut self) -> QueryIter<'_, Q> {
         let loans = self.columns.iter_mut().map(|column| Loan::Exclusive(&mut **column)).collect();
         let mut columns = Columns { loans, index: &self.column_of_type, writes: false };
-        let (cursor, fence) = (Q::start(&mut columns), self.fence.as_ref().filter(|_| columns.writes));
+        let (cursor, fence) =
+            (Q::start(&mut columns), self.fence.as_ref().filter(|_| columns.writes));
         QueryIter { entities: &self.entities, cursor, fence, next_block: 0, rows: 0 }
     }
 

@@ -74,7 +74,9 @@ impl World {
         static WORLDS: AtomicU64 = AtomicU64::new(0);
         let input = schema.input_signal().map(|input| &input.description);
         let described = || schema.components().map(|(_, component)| component).chain(input);
-        let bound = described().zip(0..).filter_map(|(component, column)| Some((component.rust_type()?, column)));
+        let bound = described()
+            .zip(0..)
+            .filter_map(|(component, column)| Some((component.rust_type()?, column)));
         Self {
             identity: WORLDS.fetch_add(1, Relaxed),
             schema: schema.clone(),
@@ -345,7 +347,9 @@ impl World {
     pub(crate) fn written_rows(&self, component: u16) -> Vec<u32> {
         let blocks = self.column(component).written().iter().map(|rows| rows.load(Relaxed));
         let blocks = (0..).step_by(BLOCK).zip(blocks).filter(|&(_, rows)| rows != 0);
-        let rows = blocks.flat_map(|(first, rows)| (0..BLOCK as u32).filter(move |bit| rows >> bit & 1 == 1).map(move |bit| first + bit));
+        let rows = blocks.flat_map(|(first, rows)| {
+            (0..BLOCK as u32).filter(move |bit| rows >> bit & 1 == 1).map(move |bit| first + bit)
+        });
         rows.filter(|&row| self.replicated_at(row).contains(&component)).collect()
     }
 

@@ -174,7 +174,8 @@ impl<C: Coder> Codec<'_, C> {
 
     /// Whether the client owns the entity, its teleports, and which components it has.
     fn shape(&mut self, new: &Row) -> Result<((bool, u8), SmallVec<[u16; 8]>), Malformed> {
-        let standing = self.at_most(Topic::Shape, 1, 511, usize::from(new.mine) + 2 * usize::from(new.jumps))?;
+        let standing =
+            self.at_most(Topic::Shape, 1, 511, usize::from(new.mine) + 2 * usize::from(new.jumps))?;
         let (mut components, mut next) = (SmallVec::new(), 0);
         loop {
             let step = new.components.get(components.len()).filter(|_| C::ENCODES);
@@ -185,9 +186,15 @@ impl<C: Coder> Codec<'_, C> {
                 self.schema.len_with_twins() - next,
                 step,
             )? {
-                0 if components.first().zip(components.last()).is_some_and(|(&first, &last)| {
-                    usize::from(first) < self.schema.len() && self.schema.len() <= usize::from(last)
-                }) => return Err(Malformed("an entity is only partly predicted")),
+                0 if components.first().zip(components.last()).is_some_and(
+                    |(&first, &last)| {
+                        usize::from(first) < self.schema.len()
+                            && self.schema.len() <= usize::from(last)
+                    },
+                ) =>
+                {
+                    return Err(Malformed("an entity is only partly predicted"));
+                }
                 0 => return Ok(((standing % 2 == 1, (standing / 2) as u8), components)),
                 step => next += step,
             }

@@ -55,7 +55,9 @@ impl Holdings {
     /// Starts to keep the past, with what is held now.
     pub fn keep_past(&mut self) {
         self.past = Some(Past::default());
-        for (row, tick) in self.held.values().map(|held| (held.row.clone(), held.stamp.tick)).collect::<Vec<_>>() {
+        for (row, tick) in
+            self.held.values().map(|held| (held.row.clone(), held.stamp.tick)).collect::<Vec<_>>()
+        {
             self.remember(row.entity, Some(&row), tick, tick);
         }
     }
@@ -74,8 +76,17 @@ impl Holdings {
     }
 
     /// A place has a new row. It was known to have its last until `held_until`.
-    pub fn arrive(&mut self, world: &mut World, place: Place, row: &Arc<Row>, stamp: Stamp, held_until: Tick) {
-        if self.past.is_some() && self.held.get(&row.entity).is_none_or(|held| held.stamp.seq <= stamp.seq) {
+    pub fn arrive(
+        &mut self,
+        world: &mut World,
+        place: Place,
+        row: &Arc<Row>,
+        stamp: Stamp,
+        held_until: Tick,
+    ) {
+        if self.past.is_some()
+            && self.held.get(&row.entity).is_none_or(|held| held.stamp.seq <= stamp.seq)
+        {
             self.remember(row.entity, Some(row), stamp.tick, held_until);
         }
         let held = self.held.entry(row.entity).or_insert_with(|| {
@@ -110,7 +121,9 @@ impl Holdings {
         let Some(held) = self.held.get_mut(&entity) else { return };
         held.places.retain(|other| *other != place);
         match gone {
-            Gone::Away(why) if held.places.is_empty() => self.remove(world, entity, why, stamp.tick),
+            Gone::Away(why) if held.places.is_empty() => {
+                self.remove(world, entity, why, stamp.tick)
+            }
             _ => {
                 if held.places.is_empty() && stamp.seq > held.stamp.seq {
                     held.stamp.seq = stamp.seq;
@@ -182,7 +195,9 @@ impl Holdings {
     pub fn clear(&mut self, world: &mut World) {
         let mut entities: Vec<_> = self.held.keys().copied().collect();
         entities.sort_unstable();
-        entities.into_iter().for_each(|entity| self.remove(world, entity, Departure::Reset, Tick::default()));
+        entities
+            .into_iter()
+            .for_each(|entity| self.remove(world, entity, Departure::Reset, Tick::default()));
     }
 
     /// The snapshot as of which the world's state of an entity is known to be right.

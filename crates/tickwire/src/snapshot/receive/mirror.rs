@@ -72,9 +72,13 @@ impl Mirror {
         self.compare(old, new, |theirs, target, difference| match difference {
             Difference::Removed => _ = world.remove_value(entity, ComponentId(target.component)),
             Difference::Changed(_) if is_owner && is_owners(theirs) => {}
-            Difference::Added(record) | Difference::Changed(record) => self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record)),
+            Difference::Added(record) | Difference::Changed(record) => {
+                self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record))
+            }
         });
-        for (theirs, record) in new.records(&self.theirs).take_while(|_| is_overruled).filter(|&(id, _)| is_owners(id)) {
+        for (theirs, record) in
+            new.records(&self.theirs).take_while(|_| is_overruled).filter(|&(id, _)| is_owners(id))
+        {
             self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record));
         }
     }
@@ -85,16 +89,31 @@ impl Mirror {
         let (shown, row) = (shown.filter(|_| world.contains(entity)), world.row_or_spawn(entity));
         world.set_standing(row, new.mine, false, new.jumps);
         if shown.is_none_or(|shown| !shown.same_shape(new)) {
-            let is_kept = |own: u16| new.components.iter().any(|&theirs| self.target(theirs).is_some_and(|target| target.component == own));
-            for gone in world.components_of(entity).filter(|own| !is_kept(own.0)).collect::<Vec<_>>() {
+            let is_kept = |own: u16| {
+                new.components.iter().any(|&theirs| {
+                    self.target(theirs).is_some_and(|target| target.component == own)
+                })
+            };
+            for gone in
+                world.components_of(entity).filter(|own| !is_kept(own.0)).collect::<Vec<_>>()
+            {
                 world.remove_value(entity, gone);
             }
         }
         let mut before = shown.map(|shown| shown.records(&self.theirs));
         for &theirs in &new.components {
-            let (layout, Some((record, floats))) = (self.theirs.layout(theirs), pose.component(&self.theirs, theirs)) else { continue };
+            let (layout, Some((record, floats))) =
+                (self.theirs.layout(theirs), pose.component(&self.theirs, theirs))
+            else {
+                continue;
+            };
             let is_fluid = layout.is_smooth() || self.theirs.sampled().any(|(_, id)| id == theirs);
-            if is_fluid || before.as_mut().and_then(|before| before.seek(theirs)).is_none_or(|before| before.differs(record)) {
+            if is_fluid
+                || before
+                    .as_mut()
+                    .and_then(|before| before.seek(theirs))
+                    .is_none_or(|before| before.differs(record))
+            {
                 self.store(world, row, theirs, Reader::new(layout, record).with(&floats));
             }
         }
@@ -106,7 +125,9 @@ impl Mirror {
 
     fn store(&self, world: &mut World, row: u32, theirs: u16, mut input: Reader<'_>) {
         match self.target(theirs) {
-            Some(Target { component, projection: None }) => world.store_from(row, *component, &mut input),
+            Some(Target { component, projection: None }) => {
+                world.store_from(row, *component, &mut input)
+            }
             Some(Target { component, projection: Some(projection) }) => {
                 let value = Value::read(self.theirs.at(theirs).ty(), &mut input);
                 world.store_value(row, *component, projection.apply(value));
@@ -149,12 +170,16 @@ impl Mirror {
         // As itself or as its exact twin.
         let has = |row: &Row, component| {
             let plain = self.theirs.plain(component);
-            [plain, self.theirs.exact(plain)].iter().any(|form| row.components.binary_search(form).is_ok())
+            [plain, self.theirs.exact(plain)]
+                .iter()
+                .any(|form| row.components.binary_search(form).is_ok())
         };
         let mut before = old.map(|old| old.records(&self.theirs));
         for (component, record) in new.records(&self.theirs) {
             match before.as_mut().and_then(|before| before.seek(component)) {
-                None if old.is_some_and(|old| has(old, component)) => report(component, Difference::Changed(record)),
+                None if old.is_some_and(|old| has(old, component)) => {
+                    report(component, Difference::Changed(record))
+                }
                 None => report(component, Difference::Added(record)),
                 Some(before) if before.differs(record) => {
                     report(component, Difference::Changed(record))

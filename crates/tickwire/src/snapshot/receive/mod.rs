@@ -230,7 +230,11 @@ impl Receiver {
         self.newest = self.newest.into_iter().chain([stamp]).max_by_key(|stamp| stamp.seq);
         self.state.release(self.timeline.newest());
         let kept = self.tick_rate().map_or(0, |rate| PAST_SECS * u64::from(rate));
-        self.state.holdings.past.iter_mut().for_each(|past| past.forget_before(stamp.tick.get().saturating_sub(kept)));
+        self.state
+            .holdings
+            .past
+            .iter_mut()
+            .for_each(|past| past.forget_before(stamp.tick.get().saturating_sub(kept)));
         // Room is taken as rows are made, and given back only here.
         if let Some(Decoding { work, measured_room, .. }) = &mut self.decoding
             && work.room < *measured_room / 4 * 3
@@ -265,7 +269,9 @@ impl Receiver {
     /// An event may be one tick's value of a component.
     pub fn note_event(&mut self, Happening { tick, kind, entity, record }: &Happening) {
         let Holdings { mirror, past, .. } = &mut self.state.holdings;
-        if let Some((past, (_, component))) = past.as_mut().zip(mirror.theirs.sampled().find(|(other, _)| other == kind)) {
+        if let Some((past, (_, component))) =
+            past.as_mut().zip(mirror.theirs.sampled().find(|(other, _)| other == kind))
+        {
             past.record_extra(*entity, *tick, component, record.clone());
         }
     }

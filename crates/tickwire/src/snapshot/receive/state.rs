@@ -88,7 +88,8 @@ impl State {
 
     fn show(&mut self, head: &ChunkHead, stamp: Stamp, why: &Departures, world: &mut World) {
         let Some(page) = self.pages.get_mut(&head.page) else { return };
-        let before = self.holdings.past.is_some().then(|| page.confirmed.clone()).unwrap_or_default();
+        let before =
+            self.holdings.past.is_some().then(|| page.confirmed.clone()).unwrap_or_default();
         let newest = page.confirm(head.slots, stamp);
         let Some((decoded, shown)) = page.decoded_and_shown(stamp.seq) else { return };
         let changed = decoded.differences(shown) & newest;
@@ -110,8 +111,12 @@ impl State {
                 };
                 self.holdings.leave(world, place, old.entity, gone, stamp);
             }
-            let held_until = before.iter().find(|(slots, _)| slots.contains(slot)).map_or(stamp, |&(_, then)| then);
-            new.into_iter().for_each(|new| self.holdings.arrive(world, place, new, stamp, held_until.tick));
+            let held_until = before
+                .iter()
+                .find(|(slots, _)| slots.contains(slot))
+                .map_or(stamp, |&(_, then)| then);
+            new.into_iter()
+                .for_each(|new| self.holdings.arrive(world, place, new, stamp, held_until.tick));
             shown.set(slot, new.cloned());
         }
         page.enforce_limit();

@@ -10,7 +10,9 @@ use crate::limits::MAX_PARCEL;
 use crate::schema::Schema;
 use crate::snapshot::baseline::{Baseline, Departures};
 use crate::snapshot::codec::names::KnownNames;
-use crate::snapshot::codec::parcel::{self, ChunkContext, ChunkHead, Ending, MAX_ENDING_BYTES, Now};
+use crate::snapshot::codec::parcel::{
+    self, ChunkContext, ChunkHead, Ending, MAX_ENDING_BYTES, Now,
+};
 use crate::snapshot::codec::{Codec, Workspace};
 use crate::snapshot::learn::Samples;
 use crate::snapshot::mask::Mask;

@@ -86,7 +86,9 @@ impl Plan {
         for (piece, &number) in pages.busy.iter().enumerate() {
             let Some(page) = pages.all.get_mut(number) else { continue };
             page.ration(
-                |row| row.map_or(DEPARTURE_URGENCY, |row| sight.urgency(replica, schema, row, near)),
+                |row| {
+                    row.map_or(DEPARTURE_URGENCY, |row| sight.urgency(replica, schema, row, near))
+                },
                 |slot, strength| self.claims.push(Claim { strength, piece: piece as u32, slot }),
             );
         }

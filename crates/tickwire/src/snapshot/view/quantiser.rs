@@ -122,7 +122,8 @@ pub(super) fn restrict(
     if !mine && !full.components.iter().copied().any(withheld) {
         return Some(full.clone());
     }
-    let mut row = Row { entity: full.entity, source: full.source, mine, jumps: full.jumps, ..Row::default() };
+    let mut row =
+        Row { entity: full.entity, source: full.source, mine, jumps: full.jumps, ..Row::default() };
     for (component, record) in full.records(schema) {
         match withheld(component) {
             false => row.flat.push(record),

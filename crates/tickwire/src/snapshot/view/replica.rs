@@ -142,8 +142,13 @@ impl Replica {
             (self.entries[index], self.placements[index]) =
                 (Entry { entity, ..Entry::default() }, Placement::default());
         }
-        let full =
-            self.quantiser.quantise(world, source, self.placements[index].full.as_ref(), false, seq);
+        let full = self.quantiser.quantise(
+            world,
+            source,
+            self.placements[index].full.as_ref(),
+            false,
+            seq,
+        );
         if !same_row(full.as_ref(), self.placements[index].full.as_ref()) {
             self.remember(entity, full.as_ref());
         } else if !reshaped {
@@ -277,10 +282,15 @@ impl Replica {
                 |component| mine || rules.is_some_and(|rules| rules.allowed.contains(&component));
             let old = self.exception(client, spot).and_then(|old| old.row.as_ref());
             if mine && sharing.predicted && self.past.is_some() {
-                let exact = self.quantiser.quantise(world, full.source, old.cloned().as_ref(), true, seq);
+                let exact =
+                    self.quantiser.quantise(world, full.source, old.cloned().as_ref(), true, seq);
                 // A row of its own puts it in every snapshot, so the client learns of each tick.
                 let row = exact.map(|row| Arc::new(Arc::unwrap_or_clone(row)));
-                self.set_exception(client, spot, Some(Exception { row, group: Some(PREDICTED), always: true }));
+                self.set_exception(
+                    client,
+                    spot,
+                    Some(Exception { row, group: Some(PREDICTED), always: true }),
+                );
                 continue;
             }
             let visible = shown.unwrap_or(sharing.visibility != Visibility::Hidden);
