@@ -1,0 +1,149 @@
+//! Events are shown once, at their tick, to those who can see them.
+
+use std::collections::BTreeSet;
+
+use tickwire::sim::Link;
+use tickwire::{ClientEvent, Wire};
+
+use crate::harness::*;
+
+/// A game in which a turret fires at every tick, and a cart shows the tick that is drawn.
+fn barrage(link: Link) -> (Match, impl Fn(&mut Match) -> Vec<(u32, f32)>) {
+    let mut game = Match::of(1, 1, link);
+    let clock = game.server.world_mut().spawn(Body::default());
+    game.rules = Box::new(move |tick| {
+        let now = tick.tick().get() as u32;
+        _ = tick.insert(clock, Body { at: [now as f32, 0.0], speed: 0.0 });
+        tick.emit(clock, Shot(now));
+    });
+    let take_shots = move |game: &mut Match| {
+        let (drawn, player) = (game.players[0].drawn(clock), &mut game.players[0]);
+        let shots = player.shown().map(|event| event.get::<Shot>().unwrap().0);
+        let shots = shots.map(|tick| (tick, drawn.unwrap_or(tick as f32) - tick as f32)).collect();
+        player.events.clear();
+        shots
+    };
+    (game, take_shots)
+}
+
+#[test]
+fn at_a_tenth_of_loss_nearly_all_are_shown_at_their_tick_and_none_twice_or_late() {
+    let (mut game, take_shots) = barrage(distant().jitter(ms(10)).loss(0.1).duplicates(0.05));
+    let (first, mut shown) = (game.server.tick().get() as u32 + 30, Vec::new());
+    game.run_with(ms(170_000), |game| shown.extend(take_shots(game)));
+    shown.retain(|(tick, _)| (first..first + 10_000).contains(tick));
+    assert!(shown.is_sorted_by(|a, b| a.0 < b.0) && shown.len() >= 9990, "{}", shown.len());
+    assert!(shown.iter().all(|(_, age)| *age <= 15.0));
+    let punctual = shown.iter().filter(|(_, age)| (-0.05..0.6).contains(age)).count();
+    assert!(punctual > 9700, "{punctual}");
+}
+
+#[test]
+fn after_an_outage_no_stale_one_is_shown() {
+    let (mut game, take_shots) = barrage(distant());
+    game.run(ms(1000));
+    game.set_link(0, Link::dead());
+    game.run(ms(3000));
+    take_shots(&mut game);
+    game.set_link(0, distant());
+    let mut shown = 0;
+    game.run_with(ms(2000), |game| {
+        // The view is about 7 ticks behind the server, and an event may be 15 older.
+        let now = game.server.tick().get() as u32;
+        shown += take_shots(game)
+            .iter()
+            .inspect(|(tick, _)| assert!(now - tick <= 24, "{tick} at {now}"))
+            .count();
+    });
+    assert!(shown > 100);
+}
+
+#[test]
+fn a_flag_that_is_taken_and_returned_between_two_snapshots_gives_both_in_order() {
+    #[derive(Wire, Debug, PartialEq)]
+    enum Flag {
+        Taken,
+        Returned,
+    }
+
+    let mut game = Match::new(1, protocol().send_rate(5).event::<Flag>());
+    game.join(distant());
+    game.rules = Box::new(|tick| match tick.tick().get() {
+        123 => tick.emit_to_all(Flag::Taken),
+        124 => tick.emit_to_all(Flag::Returned),
+        _ => {}
+    });
+    game.run(ms(4000));
+    let shown: Vec<_> =
+        game.players[0].shown().map(|event| (event.tick().get(), event.get().unwrap())).collect();
+    assert_eq!(shown, [(123, Flag::Taken), (124, Flag::Returned)]);
+}
+
+#[test]
+fn only_those_who_see_the_entity_get_its_event_even_if_it_is_gone() {
+    #[derive(Wire, Debug, PartialEq)]
+    struct Blast(#[wire(owner_only)] u8);
+
+    let mut game = Match::new(1, protocol().event::<Blast>());
+    (0..4).for_each(|_| game.join(distant()));
+    let (owner, blind, far) = (game.players[0].id, game.players[2].id, game.players[3].entity);
+    game.server.world_mut().set_view_distance(50.0);
+    game.server.world_mut().get_mut::<Body>(far).unwrap().at[0] = 60.0;
+    game.run(ms(1000));
+    let mut tick = game.server.step();
+    let mine = tick.spawn(Body::default());
+    tick.set_owner(mine, owner);
+    tick.hide_from(mine, blind);
+    tick.emit(mine, Blast(7));
+    tick.despawn(mine);
+    drop(tick);
+    game.run(ms(1000));
+    let shown: Vec<Vec<Blast>> = game
+        .players
+        .iter()
+        .map(|player| player.shown().flat_map(|it| it.get()).collect())
+        .collect();
+    assert_eq!(shown, [vec![Blast(7)], vec![Blast(0)], vec![], vec![]]);
+}
+
+#[test]
+fn a_players_own_shot_shows_at_once_and_never_again() {
+    let mut game = Match::of(2, 1, distant().loss(0.1));
+    let entity = game.players[0].entity;
+    for shot in 1..=40 {
+        game.server.world_mut().get_mut::<Body>(entity).unwrap().at[1] += 1.0;
+        game.players[0].controls.fire = true;
+        game.run(ms(28));
+        assert!(
+            matches!(game.players[0].events.last(), Some(ClientEvent::Event(it)) if it.is_predicted() && it.get() == Some(Shot(shot)))
+        );
+        game.run(ms(90));
+    }
+    game.run(ms(1000));
+    assert!(game.players[0].corrections() > 30);
+    assert!(game.players.iter().all(|player| player.shown().count() == 40));
+}
+
+#[test]
+fn a_component_can_be_sent_at_every_tick() {
+    #[derive(Wire, Debug, PartialEq)]
+    struct Needle(#[wire(step = 1, smooth)] f32);
+
+    let mut game = Match::new(1, protocol().every_tick::<Needle>());
+    game.join(distant().loss(0.05));
+    let gauge = game.server.world_mut().spawn(Needle(0.0));
+    // Each snapshot finds it at the same place.
+    game.rules = Box::new(move |tick| {
+        let place = [100.0, 0.0, 50.0][tick.tick().get() as usize % 3];
+        _ = tick.insert(gauge, Needle(place));
+    });
+    game.run(ms(3000));
+    game.players[0].events.clear();
+    let mut drawn = BTreeSet::new();
+    game.run_with(ms(2000), |game| {
+        _ = drawn.insert(game.players[0].client.view().get::<Needle>(gauge).unwrap().0 as u8 / 10)
+    });
+    let ticks: Vec<_> = game.players[0].shown().map(|event| event.tick().get()).collect();
+    assert!(ticks.len() > 110 && ticks.windows(2).all(|pair| pair[1] == pair[0] + 1), "{ticks:?}");
+    assert!(drawn.len() >= 10, "{drawn:?}");
+}

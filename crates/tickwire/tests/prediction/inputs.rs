@@ -1,0 +1,160 @@
+//! Inputs reach their tick in time, and run once.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use tickwire::Client;
+use tickwire::predict::{FullWindow, InputStatus};
+use tickwire::sim::Link;
+
+use crate::harness::*;
+
+#[test]
+fn with_no_latency_every_input_is_in_time_at_any_tick_rate() {
+    for (rate, frame) in [(15, 1), (15, 16), (128, 1), (128, 7), (128, 16)] {
+        let mut game = Match::new(1, protocol().tick_rate(rate).send_rate(rate.min(32)));
+        game.frame = ms(frame);
+        game.join(Link::new());
+        game.run(ms(30_000));
+        let stats = game.server.input_stats(game.players[0].id).unwrap();
+        assert!(
+            stats.missed == 0 && stats.on_time > 29 * u64::from(rate),
+            "{rate} Hz, {frame} ms: {stats:?}"
+        );
+    }
+}
+
+#[test]
+fn the_clock_follows_a_change_of_route_and_an_outage_leaves_no_lag() {
+    let mut game = Match::of(1, 1, distant());
+    let usual = game.queue(0);
+    assert!(usual < 1.5, "{usual}");
+    for link in [Link::new().delay(ms(160)), Link::new().delay(ms(10)), Link::dead(), distant()] {
+        game.set_link(0, link);
+        game.run(ms(3000));
+        if link == Link::dead() {
+            continue;
+        }
+        game.run(ms(9000));
+        let missed = game.missed(0);
+        let queue = game.queue(0);
+        assert!(
+            game.missed(0) == missed && queue < usual + 1.1,
+            "{link:?}: {queue} against {usual}"
+        );
+    }
+}
+
+#[test]
+fn a_press_happens_once_however_short_or_late() {
+    for seed in 0..5 {
+        let link = distant()
+            .jitter(ms(20))
+            .loss(0.2)
+            .bursts(0.005, ms(400))
+            .duplicates(0.1)
+            .reorder(0.1, ms(150));
+        let mut game = Match::of(1, seed, link);
+        game.frame = ms(3);
+        for _ in 0..300 {
+            game.players[0].controls.fire = true;
+            game.run(ms(60));
+        }
+        game.run(ms(3000));
+        assert!(game.missed(0) > 10, "no input was late");
+        assert_eq!(game.truth::<Gun>(0).shots, 300, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_missing_input_is_repeated_and_then_neutral_and_the_game_can_tell() {
+    let mut game = Match::of(1, 1, distant());
+    game.players[0].controls = PUSH;
+    game.run(ms(500));
+    let (seen, entity) = (Rc::new(RefCell::new(Vec::new())), game.players[0].entity);
+    let log = seen.clone();
+    game.rules = Box::new(move |tick| {
+        log.borrow_mut()
+            .push((tick.input_status(entity).unwrap(), tick.get::<Controls>(entity).unwrap().push));
+    });
+    game.players[0].is_hung = true;
+    game.run(ms(1000));
+    let seen = seen.borrow();
+    let runs: Vec<_> = seen.chunk_by(|a, b| a == b).collect();
+    let kinds: Vec<_> = runs.iter().map(|run| run[0]).collect();
+    assert_eq!(
+        kinds,
+        [(InputStatus::Fresh, 1), (InputStatus::Repeated, 1), (InputStatus::Neutral, 0)]
+    );
+    assert_eq!(runs[1].len(), 15);
+}
+
+#[test]
+fn a_client_whose_clock_races_gains_no_speed() {
+    struct Racing(tickwire::sim::Machine);
+    impl tickwire::transport::Platform for Racing {
+        fn now(&self) -> tickwire::Time {
+            tickwire::Time::from_micros(self.0.now().as_micros() * 3)
+        }
+        fn unix_time(&self) -> std::time::Duration {
+            self.0.unix_time()
+        }
+        fn fill_random(&mut self, bytes: &mut [u8]) {
+            self.0.fill_random(bytes);
+        }
+    }
+
+    let mut game = Match::of(2, 1, distant());
+    let builder = Client::builder(game.server.protocol().clone());
+    let (socket, clock) = (game.network.socket(), Racing(game.network.machine()));
+    game.players[1].client = builder.connect_on(socket, clock, game.server.local_addr()).unwrap();
+    game.run(ms(1000));
+    let (cheat, entity) = (game.players[1].client.id().unwrap(), game.players[1].entity);
+    game.server.world_mut().control(entity, cheat);
+    game.players.iter_mut().for_each(|player| player.controls = PUSH);
+    game.run(ms(5000));
+    let [honest, racing] = [0, 1].map(|player| game.truth::<Body>(player).at[0]);
+    assert!(racing > 1.0 && racing < honest + 1.0, "{racing} against {honest}");
+}
+
+#[test]
+fn when_the_window_is_full_the_game_chooses() {
+    for (policy, leads) in [(FullWindow::Pause, 32..=32), (FullWindow::Continue, 120..=140)] {
+        let mut game = Match::new(1, protocol().input_window(32));
+        game.join_as(
+            Client::builder(game.server.protocol().clone()).when_window_is_full(policy),
+            distant(),
+        );
+        game.players[0].controls = PUSH;
+        game.run(ms(2000));
+        game.set_link(0, Link::dead());
+        game.run(ms(2050));
+        let lead = game.players[0].client.prediction_stats().lead_ticks;
+        assert!(leads.contains(&lead), "{policy:?}: {lead}");
+
+        game.set_link(0, distant());
+        game.players[0].controls = IDLE;
+        game.run(ms(5000));
+        let (truth, entity) = (game.truth::<Body>(0).at[0], game.players[0].entity);
+        assert!((game.players[0].drawn(entity).unwrap() - truth).abs() < 0.001, "{policy:?}");
+    }
+}
+
+#[test]
+fn a_lower_packet_rate_sends_fewer_packets_and_is_still_in_time() {
+    let mut game = Match::new(1, protocol());
+    game.join_as(Client::builder(game.server.protocol().clone()).packet_rate(15), distant());
+    game.run(ms(5000));
+    let sent = |game: &Match| game.players[0].client.stats().sent_packets;
+    let (packets, missed) = (sent(&game), game.missed(0));
+    game.run(ms(10_000));
+    // The rest acknowledge snapshots.
+    assert!((150..=360).contains(&(sent(&game) - packets)), "{}", sent(&game) - packets);
+    assert_eq!(game.missed(0), missed);
+}
+
+#[test]
+fn an_input_of_the_wrong_type_is_refused() {
+    let error = Match::of(1, 1, distant()).players[0].client.set_input(&Shot(1)).unwrap_err();
+    assert!(error.to_string().ends_with("Shot` is not the protocol's input"), "{error}");
+}

@@ -1,0 +1,10 @@
+//! Inputs, prediction, views, events and rewinding, through the public API.
+
+mod events;
+mod harness;
+mod inputs;
+#[cfg(feature = "net")]
+mod local;
+mod owners;
+mod predicting;
+mod viewing;

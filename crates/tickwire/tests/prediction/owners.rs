@@ -1,0 +1,52 @@
+//! A component that its owner writes.
+
+use tickwire::Wire;
+
+use crate::harness::*;
+
+#[derive(Wire, Debug, Clone, Copy, PartialEq)]
+struct Cursor(#[wire(step = 0.125, smooth)] f32);
+
+#[test]
+fn the_server_passes_on_what_it_accepts_and_overrules_the_rest() {
+    for seed in 0..5 {
+        let mut game =
+            Match::new(seed, protocol().owner_writes::<Cursor>(|_, new, _| new.0 < 100.0));
+        (0..2).for_each(|_| game.join(distant().jitter(ms(20)).loss(0.2).reorder(0.2, ms(100))));
+        let cursor = game.server.world_mut().spawn(Cursor(0.0));
+        game.server.world_mut().set_owner(cursor, game.players[0].id);
+        game.run(ms(3000));
+        let everywhere = |game: &mut Match, expected: f32| {
+            game.run(ms(1500));
+            assert_eq!(game.server.world().get(cursor), Some(&Cursor(expected)), "seed {seed}");
+            assert_eq!(
+                game.players[0].client.world().get(cursor),
+                Some(&Cursor(expected)),
+                "seed {seed}"
+            );
+            assert!(
+                game.players
+                    .iter_mut()
+                    .all(|it| it.client.view().get(cursor) == Some(&Cursor(expected)))
+            );
+        };
+        let write = |game: &mut Match, player: usize, value| {
+            game.players[player].client.world_mut().insert(cursor, Cursor(value)).unwrap();
+        };
+
+        for step in 1..=200 {
+            write(&mut game, 0, step as f32 / 4.0);
+            game.run_frame();
+            assert_eq!(game.players[0].client.view().get(cursor), Some(&Cursor(step as f32 / 4.0)));
+        }
+        everywhere(&mut game, 50.0);
+        write(&mut game, 0, 500.0);
+        everywhere(&mut game, 50.0);
+        write(&mut game, 1, 3.0);
+        everywhere(&mut game, 50.0);
+        game.server.world_mut().insert(cursor, Cursor(7.0)).unwrap();
+        everywhere(&mut game, 7.0);
+        write(&mut game, 0, 8.0);
+        everywhere(&mut game, 8.0);
+    }
+}

@@ -1,0 +1,137 @@
+//! What a client draws of others, and how the server finds it again.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use tickwire::Wire;
+use tickwire::sim::Link;
+
+use crate::harness::*;
+
+#[test]
+fn others_move_evenly_at_any_frame_rate_and_the_delay_follows_the_link() {
+    let rough = distant().jitter(ms(20)).loss(0.05);
+    for (frame, link, delays) in
+        [(4, distant(), 40..70), (33, distant(), 40..100), (7, rough, 100..170)]
+    {
+        let mut game = Match::of(1, 1, link);
+        game.frame = ms(frame);
+        let cart = game.server.world_mut().spawn(Body { at: [0.0; 2], speed: 10.0 });
+        game.run(ms(10_000));
+        let (mut last, stride) = (game.players[0].drawn(cart).unwrap(), frame as f32 / 100.0);
+        game.run_with(ms(20_000), |game| {
+            let now = game.players[0].drawn(cart).unwrap();
+            assert!(((now - last) / stride - 1.0).abs() < 0.3, "{frame} ms: from {last} to {now}");
+            last = now;
+        });
+        let delay = game.players[0].client.prediction_stats().view_delay.as_millis();
+        assert!(delays.contains(&delay), "{frame} ms: {delay}");
+    }
+}
+
+#[test]
+fn in_an_outage_motion_goes_on_briefly_and_stops() {
+    let mut game = Match::of(1, 1, distant());
+    let cart = game.server.world_mut().spawn(Body { at: [0.0; 2], speed: 10.0 });
+    game.run(ms(1000));
+    game.set_link(0, Link::dead());
+    game.run(ms(2000));
+    let newest = game.players[0].client.world().get::<Body>(cart).unwrap().at[0];
+    assert!((game.players[0].drawn(cart).unwrap() - newest - 1.0).abs() < 0.05);
+}
+
+#[test]
+fn something_that_has_long_rested_does_not_start_early() {
+    let mut game = Match::of(1, 1, distant());
+    let door = game.server.world_mut().spawn(Body::default());
+    game.run(ms(2000));
+    game.server.world_mut().get_mut::<Body>(door).unwrap().at[0] = 1.0;
+    let mut frames_on_the_way = 0;
+    game.run_with(ms(1000), |game| {
+        let at = game.players[0].drawn(door).unwrap();
+        assert!((0.0..=1.0).contains(&at));
+        frames_on_the_way += usize::from(0.05 < at && at < 0.95);
+    });
+    assert!((5..=8).contains(&frames_on_the_way), "{frames_on_the_way}");
+}
+
+#[test]
+fn angles_and_rotations_turn_the_short_way_and_give_no_nan() {
+    #[derive(Wire, Debug)]
+    struct Turret(#[wire(angle = "degrees", smooth)] f32, #[wire(rotation, smooth)] [f32; 4]);
+
+    let mut game = Match::new(1, protocol().component::<Turret>());
+    game.join(distant());
+    // Which part is left out on the wire changes between these two, and so does their sign.
+    let (near, far) = ([0.72, 0.0, 0.0, -0.69], [-0.69, 0.0, 0.0, 0.72]);
+    let turret = game.server.world_mut().spawn(Turret(179.0, near));
+    let still = game.server.world_mut().spawn(Turret(0.0, [0.0; 4]));
+    game.rules = Box::new(move |tick| {
+        let flipped = tick.tick().get() / 3 % 2 == 0;
+        _ = tick.insert(turret, if flipped { Turret(-179.0, far) } else { Turret(179.0, near) });
+        _ = tick.insert(still, Turret(flipped.into(), [0.0; 4]));
+    });
+    game.run(ms(1000));
+    let mut between = 0;
+    game.run_with(ms(1000), |game| {
+        let view = game.players[0].client.view();
+        let Turret(angle, [x, _, _, w]) = *view.get(turret).unwrap();
+        assert!(
+            angle.abs() > 178.9 && angle.abs() <= 180.0 && (x * w + 0.5).abs() < 0.01,
+            "{angle}, {x}, {w}"
+        );
+        assert_eq!(view.get::<Turret>(still).unwrap().1, [0.0, 0.0, 0.0, 1.0]);
+        between += usize::from(angle.abs() > 179.2);
+    });
+    assert!(between > 50);
+}
+
+#[test]
+fn a_player_who_respawns_appears_there_and_does_not_slide() {
+    let mut game = Match::of(2, 1, distant().loss(0.1));
+    let entity = game.players[0].entity;
+    for place in [500.0, 0.0, 500.0] {
+        game.server.world_mut().get_mut::<Body>(entity).unwrap().at[0] = place;
+        game.server.world_mut().teleport(entity);
+        game.run_with(ms(1000), |game| {
+            assert!(
+                game.players
+                    .iter_mut()
+                    .all(|player| [0.0, 500.0].contains(&player.drawn(entity).unwrap()))
+            );
+        });
+        assert!(game.players.iter_mut().all(|player| player.drawn(entity) == Some(place)));
+    }
+}
+
+/// The farthest that a target was rewound from where it was drawn, at fifty shots.
+fn worst_rewind(link: Link) -> f32 {
+    let mut game = Match::of(1, 1, link);
+    let (shooter, target) =
+        (game.players[0].entity, game.server.world_mut().spawn(Body::default()));
+    let [aimed, found] = [0; 2].map(|_| Rc::new(Cell::new(f32::NAN)));
+    let marks = [aimed.clone(), found.clone()];
+    game.rules = Box::new(move |tick| {
+        let speed = 9.0 * (tick.tick().get() as f32 / 20.0).sin();
+        tick.get_mut::<Body>(target).into_iter().for_each(|body| body.speed = speed);
+        if tick.get::<Controls>(shooter).is_some_and(|controls| controls.fire) && !tick.is_replay()
+        {
+            marks[usize::from(tick.is_authority())]
+                .set(tick.rewind(shooter).get::<Body>(target).unwrap().at[0]);
+        }
+    });
+    game.run(ms(4000));
+    let miss = |_| {
+        game.players[0].controls.fire = true;
+        game.run(ms(777));
+        (aimed.replace(f32::NAN) - found.replace(f32::NAN)).abs()
+    };
+    (0..50).map(miss).max_by(f32::total_cmp).unwrap()
+}
+
+#[test]
+fn the_server_rewinds_to_what_was_drawn_within_its_limit() {
+    let error = worst_rewind(distant().jitter(ms(10)).loss(0.1));
+    assert!(error < 0.001, "{error}");
+    assert!(worst_rewind(Link::new().delay(ms(350))) > 1.0);
+}
