@@ -101,6 +101,7 @@ impl Past {
         extras
             .insert(extras.partition_point(|(then, ..)| *then <= tick), (tick, component, record));
         extras.drain(..extras.len().saturating_sub(MAX_SAMPLES));
+        self.growth.push_back((tick, entity));
     }
 
     /// Keeps only what it takes to show `tick` and later ones.
@@ -139,7 +140,8 @@ impl Past {
 
 impl Track {
     pub fn last_tick(&self) -> u64 {
-        self.samples.back().map_or(0, |&(tick, _)| tick)
+        let extra = self.extras.back().map_or(0, |&(tick, ..)| tick);
+        self.samples.back().map_or(extra, |&(tick, _)| tick.max(extra))
     }
 
     fn index_at(&self, time: f64) -> Option<usize> {
@@ -159,7 +161,11 @@ impl Track {
             (this, self.sample(index + 1).unwrap_or(this), time)
         } else {
             let before = index.checked_sub(1).and_then(|index| self.sample(index));
-            (before.unwrap_or(this), this, time.min(this.0 as f64 + reach))
+            if self.last_tick() > this.0 {
+                (this, this, time)
+            } else {
+                (before.unwrap_or(this), this, time.min(this.0 as f64 + reach))
+            }
         };
         Some(Pose { from, to, time, track: self })
     }
@@ -186,17 +192,21 @@ impl<'a> Pose<'a> {
             |(tick, row): (u64, &'a Arc<Row>)| Some((tick, row.records(schema).seek(component)?));
         let own = self.row().records(schema).seek(component)?;
         let ends = find(self.from).zip(find(self.to));
-        let Some((mut from, mut to)) = ends.filter(|_| self.from.1.jumps == self.to.1.jumps) else {
+        let Some((from, to)) = ends.filter(|_| self.from.1.jumps == self.to.1.jumps) else {
             return Some((own, Floats::default()));
         };
-        for (tick, _, record) in self.track.extras.iter().filter(|extra| extra.1 == component) {
-            if from.0 < *tick && *tick < to.0 {
-                *if *tick as f64 <= self.time { &mut from } else { &mut to } =
-                    (*tick, record.all());
+        let extras = || self.track.extras.iter().filter(|extra| extra.1 == component).map(|(tick, _, record)| (*tick, record.all()));
+        let (from, to) = match extras().find(|&(tick, _)| tick as f64 > self.time) {
+            None => (from, to),
+            // Every change has an extra, so the value before held until the tick before.
+            Some(next) => {
+                let earlier = [from, to].into_iter().chain(extras()).filter(|&(tick, _)| tick as f64 <= self.time);
+                let (_, last) = earlier.max_by_key(|&(tick, _)| tick).unwrap_or(from);
+                ((next.0.saturating_sub(1), last), next)
             }
-        }
+        };
         let (layout, span) = (schema.layout(component), (to.0 - from.0).max(1) as f64);
-        let share = (self.time - from.0 as f64) / span;
+        let share = (self.time - from.0 as f64).max(0.0) / span;
         Some(match share < 1.0 {
             true => (from.1, Floats::between(layout, from.1, to.1, share)),
             false => (to.1, Floats::between(layout, to.1, from.1, 1.0 - share)),

@@ -268,11 +268,12 @@ impl Receiver {
 
     /// An event may be one tick's value of a component.
     pub fn note_event(&mut self, Happening { tick, kind, entity, record }: &Happening) {
-        let Holdings { mirror, past, .. } = &mut self.state.holdings;
+        let Holdings { mirror, past, stirred, .. } = &mut self.state.holdings;
         if let Some((past, (_, component))) =
             past.as_mut().zip(mirror.theirs.sampled().find(|(other, _)| other == kind))
         {
             past.record_extra(*entity, *tick, component, record.clone());
+            stirred.extend(past.track(*entity).map(|_| *entity));
         }
     }
 
