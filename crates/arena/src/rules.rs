@@ -30,7 +30,7 @@ pub struct Coin;
 pub struct Haul(pub u32);
 
 /// Where a player wants to go.
-#[derive(Wire, Default)]
+#[derive(Wire, Clone, Default)]
 pub struct Controls {
     #[wire(angle, bits = 8)]
     pub heading: f32,

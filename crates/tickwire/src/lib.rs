@@ -52,6 +52,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../../docs/schema.md")]
     struct Schema;
+    #[doc = include_str!("../../../docs/prediction.md")]
+    struct Prediction;
     #[doc = include_str!("../../../docs/snapshots.md")]
     struct Snapshots;
 }

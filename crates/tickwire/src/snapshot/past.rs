@@ -195,12 +195,21 @@ impl<'a> Pose<'a> {
         let Some((from, to)) = ends.filter(|_| self.from.1.jumps == self.to.1.jumps) else {
             return Some((own, Floats::default()));
         };
-        let extras = || self.track.extras.iter().filter(|extra| extra.1 == component).map(|(tick, _, record)| (*tick, record.all()));
+        let extras = || {
+            self.track
+                .extras
+                .iter()
+                .filter(|extra| extra.1 == component)
+                .map(|(tick, _, record)| (*tick, record.all()))
+        };
         let (from, to) = match extras().find(|&(tick, _)| tick as f64 > self.time) {
             None => (from, to),
             // Every change has an extra, so the value before held until the tick before.
             Some(next) => {
-                let earlier = [from, to].into_iter().chain(extras()).filter(|&(tick, _)| tick as f64 <= self.time);
+                let earlier = [from, to]
+                    .into_iter()
+                    .chain(extras())
+                    .filter(|&(tick, _)| tick as f64 <= self.time);
                 let (_, last) = earlier.max_by_key(|&(tick, _)| tick).unwrap_or(from);
                 ((next.0.saturating_sub(1), last), next)
             }
