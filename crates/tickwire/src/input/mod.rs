@@ -3,6 +3,8 @@
 //! An input runs once, at the tick that it is stamped with, or not at all. Only its presses outlive
 //! that tick.
 
+#[cfg(test)]
+mod hostile_tests;
 pub(crate) mod log;
 pub(crate) mod queue;
 pub(crate) mod wire;

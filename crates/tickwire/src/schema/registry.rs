@@ -63,7 +63,7 @@ impl Compiled {
         for description in signals {
             let signal = Signal {
                 layout: compile(&mut compiler, description)?,
-                description: description.clone(),
+                description: description.clone().into(),
             };
             if description.role == Role::Event {
                 events.push(signal);
@@ -83,8 +83,10 @@ impl Compiled {
             (0..).zip(components).filter(|(_, it)| has(it)).map(|(id, _)| id).collect::<Vec<u16>>()
         };
         let (sampled, owner_written) = (those(|it| it.every_tick), those(|it| it.owner_writes));
-        let sample =
-            |id: usize| Signal { description: components[id].clone(), layout: roots[id].clone() };
+        let sample = |id: usize| Signal {
+            description: components[id].clone().into(),
+            layout: roots[id].clone(),
+        };
         events.extend(sampled.iter().map(|&id| sample(id.into())));
         let (components, layouts) = (components.len(), compiler.layouts);
         Ok(Self { descriptions, components, roots, layouts, input, events, sampled, owner_written })
@@ -179,7 +181,7 @@ impl Schema {
 
     pub(crate) fn as_signal(&self, component: u16) -> Signal {
         Signal {
-            description: self.at(component).clone(),
+            description: self.at(component).clone().into(),
             layout: self.0.roots[usize::from(component)].clone(),
         }
     }

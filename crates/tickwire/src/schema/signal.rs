@@ -11,7 +11,7 @@ use super::{ComponentType, SchemaError, Value};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Signal {
-    pub description: ComponentType,
+    pub description: Arc<ComponentType>,
     pub layout: Arc<Layout>,
 }
 

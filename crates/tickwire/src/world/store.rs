@@ -72,7 +72,7 @@ impl World {
     /// An empty world. A server and a client make their own; this is for tests and tools.
     pub fn new(schema: &Schema) -> Self {
         static WORLDS: AtomicU64 = AtomicU64::new(0);
-        let input = schema.input_signal().map(|input| &input.description);
+        let input = schema.input_signal().map(|input| &*input.description);
         let described = || schema.components().map(|(_, component)| component).chain(input);
         let bound = described()
             .zip(0..)

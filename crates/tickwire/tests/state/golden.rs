@@ -51,8 +51,8 @@ fn a_first_snapshot() {
     meter.world_mut().spawn(everything());
     assert_eq!(
         meter.send(Some(1000)).payloads().map(hex).collect::<String>(),
-        "0894e149c73b1ae9ed4fbdc5ee24890e000000654c701a54646ec20992b555b73fad0267df61893d0dba\
-         0baeff1b9b7c39fe832c15dd61d66f38dff9d79fd55c0faa1554de9b72145ecb7b"
+        "088c4c687d73772451a2ff4f82c78fd300000064e71246566a8f7cbac9ba1763ce07cd5d4fb41d29b862\
+         0a5b20b4ec746c397cdc2c39b26715ce4aad1924c8650f9a68873e190bb35f1873"
     );
 }
 
@@ -78,5 +78,5 @@ fn a_match_with_its_models() {
         tick.checked_sub(2).into_iter().for_each(|old| meter.acknowledge(old.into()));
     }
     assert!(meter.breakdown().model() > 0.0);
-    assert_eq!((meter.breakdown().bytes(), hash), (11_630, 4_855_129_204_157_595_956));
+    assert_eq!((meter.breakdown().bytes(), hash), (11_637, 2_811_649_815_489_922_954));
 }

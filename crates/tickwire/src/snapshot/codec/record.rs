@@ -18,6 +18,9 @@ use crate::wire::range::Coder;
 
 pub(super) const TOO_LARGE: Malformed = Malformed("an entity is over the size limit");
 
+/// Whether the client owns an entity, its teleports, and which components it has.
+type Shape = ((bool, u8), SmallVec<[u16; 8]>);
+
 /// What something is coded against. Without an older state, `older` is the same as `base`.
 #[derive(Clone, Copy)]
 pub(super) struct Against<'a, T> {
@@ -172,8 +175,7 @@ impl<C: Coder> Codec<'_, C> {
         Ok(())
     }
 
-    /// Whether the client owns the entity, its teleports, and which components it has.
-    fn shape(&mut self, new: &Row) -> Result<((bool, u8), SmallVec<[u16; 8]>), Malformed> {
+    fn shape(&mut self, new: &Row) -> Result<Shape, Malformed> {
         let standing =
             self.at_most(Topic::Shape, 1, 511, usize::from(new.mine) + 2 * usize::from(new.jumps))?;
         let (mut components, mut next) = (SmallVec::new(), 0);

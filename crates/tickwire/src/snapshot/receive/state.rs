@@ -89,7 +89,7 @@ impl State {
     fn show(&mut self, head: &ChunkHead, stamp: Stamp, why: &Departures, world: &mut World) {
         let Some(page) = self.pages.get_mut(&head.page) else { return };
         let before =
-            self.holdings.past.is_some().then(|| page.confirmed.clone()).unwrap_or_default();
+            self.holdings.past.as_ref().map(|_| page.confirmed.clone()).unwrap_or_default();
         let newest = page.confirm(head.slots, stamp);
         let Some((decoded, shown)) = page.decoded_and_shown(stamp.seq) else { return };
         let changed = decoded.differences(shown) & newest;
