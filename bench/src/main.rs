@@ -2,6 +2,7 @@
 
 mod bulk;
 mod fanout;
+mod inputs;
 mod measure;
 mod peers;
 mod reliable;
@@ -21,7 +22,7 @@ struct Arguments {
     /// Prints one flat JSON object in place of a table.
     #[arg(long)]
     json: bool,
-    /// The luck of the simulated link in `reliable` and `bulk`.
+    /// The luck of the simulated link in `reliable`, `bulk` and `inputs`.
     #[arg(long, default_value_t = 1)]
     seed: u64,
 }
@@ -34,6 +35,8 @@ enum Name {
     Reliable,
     /// A download during play.
     Bulk,
+    /// What a player of the demo game feels on a bad link.
+    Inputs,
     /// A large world that everyone sees.
     #[cfg(feature = "worlds")]
     Swarm,
@@ -47,6 +50,7 @@ fn main() -> anyhow::Result<()> {
     let report = match arguments.name {
         Name::Fanout => fanout::run(),
         Name::Reliable => reliable::run(arguments.seed),
+        Name::Inputs => inputs::run(arguments.seed),
         Name::Bulk => bulk::run(arguments.seed),
         #[cfg(feature = "worlds")]
         Name::Swarm => worlds::swarm(),

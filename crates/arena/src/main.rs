@@ -1,53 +1,95 @@
-//! tickwire's demo: a server and eight bots play a short match over loopback.
+//! The demo's program.
 
-mod bot;
-mod host;
-mod referee;
-mod rules;
+mod headless;
+mod window;
 
-use std::thread;
+use std::net::{SocketAddr, ToSocketAddrs};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use clap::Parser;
+use anyhow::{Context, Result};
+use arena::{net, rules};
+use clap::{Parser, Subcommand};
 use tickwire::Server;
+use tickwire::limits::DEFAULT_PORT;
 
-const BOTS: usize = 8;
-
-/// A server and eight bots play a match over encrypted UDP on this machine
+/// Capture the flag over tickwire. With no command it starts a match against bots; with no display,
+/// eight bots play it, and it prints how their connections fared.
 #[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Arguments {
-    /// How long the match lasts
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=600))]
-    seconds: u32,
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Have the bots play without a window, for this long
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=600))]
+    seconds: Option<u32>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Play, and let others join
+    Host(Serving),
+    /// Serve with no window and no player
+    Server(Serving),
+    /// Play on a server
+    Join {
+        #[arg(value_name = "ADDR")]
+        address: String,
+        #[arg(long, default_value = "Player")]
+        name: String,
+    },
+    /// Have a bot play on a server
+    Bot {
+        #[arg(value_name = "ADDR", default_value = "127.0.0.1")]
+        address: String,
+    },
+}
+
+#[derive(clap::Args)]
+struct Serving {
+    /// Where to listen; 127.0.0.1:7777 keeps it to this machine
+    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:7777")]
+    listen: String,
+    /// The bots that the server plays itself
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=32))]
+    bots: u8,
+}
+
+impl Serving {
+    fn start(&self) -> Result<Server> {
+        let mut server =
+            Server::builder(rules::protocol()?).max_clients(256).listen(&self.listen)?;
+        eprintln!("listening on {}", server.local_addr());
+        net::open(&mut server, self.bots.into());
+        Ok(server)
+    }
+
+    /// The host's own player joins over loopback, so that lag and loss can be put in its way.
+    fn host(&self) -> Result<()> {
+        let server = self.start()?;
+        let mut address = server.local_addr();
+        if address.ip().is_unspecified() {
+            address.set_ip([127, 0, 0, 1].into());
+        }
+        std::thread::spawn(|| headless::serve(server));
+        window::open(address, "Host")
+    }
+}
+
+fn look_up(address: &str) -> Result<SocketAddr> {
+    let found = address.to_socket_addrs().or_else(|_| (address, DEFAULT_PORT).to_socket_addrs());
+    let found = found.with_context(|| format!("cannot find {address:?}"))?;
+    found.min_by_key(SocketAddr::is_ipv6).with_context(|| format!("{address:?} has no address"))
 }
 
 fn main() -> Result<()> {
-    let Arguments { seconds } = Arguments::parse();
-    let server = Server::builder(rules::protocol()?).max_clients(BOTS).listen("127.0.0.1:0")?;
-    let address = server.local_addr();
-    println!(
-        "{BOTS} bots play on {address} for {seconds} s, at 60 ticks and 20 snapshots a second.\n"
-    );
-    let bots: Vec<_> = (0..BOTS).map(|_| thread::spawn(move || bot::run(address))).collect();
-    let (truth, connections) = host::run(server, seconds)?;
-
-    println!("bot  coins  bytes/s down  bytes/s up   loss  snapshots  same as the server");
-    let mut all_agree = true;
-    for (number, bot) in (1..).zip(bots) {
-        let (client, album) = bot.join().map_err(|_| anyhow!("a bot panicked"))??;
-        let stats =
-            client.id().and_then(|id| connections.get(&id)).context("a bot missed the end")?;
-        let coins = bot::me(client.world()).map_or(0, |(_, player)| player.coins);
-        let [down, up] =
-            [stats.sent_bytes, stats.received_bytes].map(|bytes| bytes / u64::from(seconds));
-        let loss = 100.0 * stats.lost_packets as f64 / stats.sent_packets as f64;
-        let (ticks, same) = (album.ticks(), album.ticks_that_agree_with(&truth));
-        println!(
-            "{number:>3}  {coins:>5}  {down:>12}  {up:>10}  {loss:>4.1}%  {ticks:>9}  {same:>18}"
-        );
-        all_agree &= ticks > 0 && same == ticks;
+    let Arguments { command, seconds } = Arguments::parse();
+    match command {
+        None if seconds.is_some() || !window::has_display() => {
+            headless::bot_match(seconds.unwrap_or(10))
+        }
+        None => Serving { listen: "127.0.0.1:0".into(), bots: 5 }.host(),
+        Some(Command::Host(serving)) => serving.host(),
+        Some(Command::Server(serving)) => headless::serve(serving.start()?),
+        Some(Command::Join { address, name }) => window::open(look_up(&address)?, &name),
+        Some(Command::Bot { address }) => headless::bot(&address, |_| {}).map(drop),
     }
-    ensure!(all_agree, "a client disagrees with the server");
-    println!("\nEvery client agrees with the server. Bytes are UDP payload, encryption included.");
-    Ok(())
 }

@@ -1,0 +1,92 @@
+//! The player's controls, and the switches that show what tickwire does.
+
+use std::time::Duration;
+
+use arena::rules::Controls;
+use macroquad::prelude::*;
+use tickwire::sim::Link;
+
+use super::lighting::{Lighting, SWITCHES};
+
+const LAGS_MS: [u64; 4] = [0, 100, 200, 400];
+const LOSSES: [f64; 4] = [0.0, 0.05, 0.1, 0.3];
+/// Radians a second for the arrows, and for the mouse in half a window.
+const KEY_TURN: f32 = 2.2;
+const MOUSE_TURN: f32 = 1.4;
+
+#[derive(Default)]
+pub struct Keys {
+    pub controls: Controls,
+    has_mouse: bool,
+    lag: usize,
+    loss: usize,
+    pub hides_prediction: bool,
+    pub hides_interpolation: bool,
+}
+
+impl Keys {
+    pub fn read_controls(&mut self) {
+        let axis = |plus, minus| i8::from(is_key_down(plus)) - i8::from(is_key_down(minus));
+        let arrows = vec2(
+            axis(KeyCode::Right, KeyCode::Left).into(),
+            axis(KeyCode::Up, KeyCode::Down).into(),
+        );
+        let mouse = mouse_delta_position()
+            * vec2(-MOUSE_TURN, MOUSE_TURN * screen_height() / screen_width());
+        let turn =
+            arrows * KEY_TURN * get_frame_time() + if self.has_mouse { mouse } else { Vec2::ZERO };
+        self.controls = Controls {
+            forward: axis(KeyCode::W, KeyCode::S),
+            right: axis(KeyCode::D, KeyCode::A),
+            yaw: (self.controls.yaw + turn.x) % std::f32::consts::TAU,
+            pitch: (self.controls.pitch + turn.y).clamp(-1.5, 1.5),
+            fire: is_key_down(KeyCode::F)
+                || self.has_mouse && is_mouse_button_down(MouseButton::Left),
+            jump: is_key_pressed(KeyCode::Space),
+            rocket: is_key_pressed(KeyCode::E) || is_mouse_button_pressed(MouseButton::Right),
+            reload: is_key_pressed(KeyCode::R),
+        };
+        if is_key_pressed(KeyCode::Escape)
+            || !self.has_mouse && is_mouse_button_pressed(MouseButton::Left)
+        {
+            self.has_mouse ^= true;
+            set_cursor_grab(self.has_mouse);
+            show_mouse(!self.has_mouse);
+        }
+    }
+
+    /// Returns the link, if that has changed.
+    pub fn read_switches(&mut self, lighting: &mut Lighting) -> Option<Link> {
+        for (is_on, (key, _)) in lighting.is_on.iter_mut().zip(SWITCHES) {
+            *is_on ^= is_key_pressed(key);
+        }
+        lighting.per_pixel ^= is_key_pressed(KeyCode::V);
+        self.hides_prediction ^= is_key_pressed(KeyCode::P);
+        self.hides_interpolation ^= is_key_pressed(KeyCode::I);
+        let (lag, loss) = (is_key_pressed(KeyCode::L), is_key_pressed(KeyCode::K));
+        self.lag = (self.lag + usize::from(lag)) % LAGS_MS.len();
+        self.loss = (self.loss + usize::from(loss)) % LOSSES.len();
+        (lag || loss).then(|| {
+            Link::new().delay(Duration::from_millis(LAGS_MS[self.lag] / 2)).loss(LOSSES[self.loss])
+        })
+    }
+
+    /// A line for each switch, with whether it is on.
+    pub fn describe(&self, lighting: &Lighting) -> Vec<(String, bool)> {
+        let mut lines = vec![
+            (format!("L  add lag: {} ms", LAGS_MS[self.lag]), self.lag > 0),
+            (format!("K  add loss: {:.0}%", 100.0 * LOSSES[self.loss]), self.loss > 0),
+            ("P  prediction".into(), !self.hides_prediction),
+            ("I  interpolation".into(), !self.hides_interpolation),
+            (
+                format!("V  lighting: per {}", if lighting.per_pixel { "pixel" } else { "vertex" }),
+                true,
+            ),
+        ];
+        let lights = (1..).zip(SWITCHES).zip(lighting.is_on);
+        lines.extend(
+            lights.map(|((key, (_, name)), is_on)| (format!("{key}  light: {name}"), is_on)),
+        );
+        lines
+    }
+}

@@ -1,0 +1,99 @@
+//! The window: keys in, pictures out.
+
+mod keys;
+mod lighting;
+mod overlay;
+mod scene;
+mod shapes;
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::sync::mpsc::Sender;
+
+use anyhow::{Result, ensure};
+use arena::net::{self, weather::Weather};
+use arena::rules::{self, Body, Player};
+use macroquad::prelude::{Conf, is_quit_requested, next_frame, prevent_quit};
+use tickwire::Client;
+use tickwire::net::{System, Udp};
+use tickwire::sim::Link;
+
+use self::keys::Keys;
+use self::lighting::Lighting;
+use self::overlay::Overlay;
+use self::scene::Scene;
+
+pub fn has_display() -> bool {
+    !cfg!(target_os = "linux")
+        || std::env::var_os("DISPLAY").is_some_and(|display| !display.is_empty())
+}
+
+/// Plays on a server until the window is closed.
+pub fn open(server: SocketAddr, name: &str) -> Result<()> {
+    ensure!(has_display(), "there is no display; try `arena server` or `arena bot`");
+    let any_port = match server {
+        _ if server.ip().is_loopback() => SocketAddr::new(server.ip(), 0).to_string(),
+        SocketAddr::V4(_) => "0.0.0.0:0".into(),
+        SocketAddr::V6(_) => "[::]:0".into(),
+    };
+    // Without the keys for lag and loss, this would be `.connect(server)`.
+    let (carrier, weather) = Weather::new(Udp::bind(any_port)?);
+    let client = Client::builder(rules::protocol()?).name(name).connect_on(
+        carrier,
+        System::new(),
+        server,
+    )?;
+    let window = Conf {
+        window_title: "tickwire arena".into(),
+        window_width: 1120,
+        window_height: 630,
+        ..Conf::default()
+    };
+    macroquad::Window::from_config(window, async {
+        if let Err(error) = run(client, weather).await {
+            eprintln!("arena: {error:#}");
+            std::process::exit(1);
+        }
+    });
+    Ok(())
+}
+
+async fn run(mut client: Client, weather: Sender<Link>) -> Result<()> {
+    let (mut keys, mut lighting) = (Keys::default(), Lighting::new()?);
+    let (mut scene, mut overlay, mut was_alive) = (Scene::default(), Overlay::default(), false);
+    // The player's body after each of the latest ticks.
+    let mut trail = VecDeque::new();
+    prevent_quit();
+    while !is_quit_requested() {
+        keys.read_controls();
+        keys.read_switches(&mut lighting).map(|link| weather.send(link));
+        let events = net::play(&mut client, &keys.controls, |tick| {
+            rules::step(tick);
+            trail.extend(net::me(tick).and_then(|me| Some((tick.tick(), *tick.get::<Body>(me)?))));
+        });
+        let Some(events) = events? else { break };
+        overlay.measure(&client);
+
+        // Without prediction, a player would see itself only as of the newest snapshot.
+        let latest = client.latest_tick();
+        while trail.pop_front_if(|(tick, _)| Some(*tick) < latest).is_some() {}
+        let unpredicted = trail.front().filter(|_| keys.hides_prediction).map(|&(_, body)| body);
+        let world = if keys.hides_interpolation { client.world() } else { client.view() };
+        let me = net::me(world);
+        let player = me.and_then(|me| world.get::<Player>(me)).filter(|player| player.health > 0);
+        if let Some(player) = player.filter(|_| !was_alive) {
+            (keys.controls.yaw, keys.controls.pitch) =
+                (f32::from(player.team) * std::f32::consts::PI, 0.0);
+        }
+        was_alive = player.is_some();
+        for event in &events {
+            scene.note(event, world);
+            overlay.note(event);
+        }
+        let camera = me.and_then(|me| Some((me, unpredicted.or(world.get::<Body>(me).copied())?)));
+        scene.draw(world, camera, &keys.controls, &lighting);
+        overlay.draw(world, me, &keys.describe(&lighting));
+        next_frame().await;
+    }
+    Ok(client.shutdown()?)
+}
