@@ -197,6 +197,7 @@ pub fn run(seed: u64) -> Result<Report> {
         "the bots did not play"
     );
 
+    let hit_percent = 100.0 * tally.counted as f64 / tally.fired as f64;
     let mut report = Report::default();
     for (key, value, target) in [
         ("late_percent", 100.0 * missed / (on_time + missed), 0.1),
@@ -208,12 +209,13 @@ pub fn run(seed: u64) -> Result<Report> {
             tally.delays_ms.iter().sum::<f64>() / tally.delays_ms.len() as f64,
             160.0,
         ),
+        ("miss_percent", 100.0 - hit_percent, 1.0),
         ("rewind_error_cm", percentile(&mut tally.errors_cm, 0.99), 2.0),
     ] {
         report.add(key, value);
         report.target(key, target);
     }
-    report.add("hit_percent", 100.0 * tally.counted as f64 / tally.fired as f64);
+    report.add("hit_percent", hit_percent);
     report.add("shots", tally.fired as f64);
     report.add("shots_not_fired", tally.aimed.len() as f64);
     let client_seconds = MATCH.as_secs_f64() * BOTS as f64;

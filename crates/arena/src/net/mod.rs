@@ -76,7 +76,7 @@ pub fn play(
 
 /// A client's own player.
 pub fn me(world: &World) -> Option<Entity> {
-    world.query::<&Player>().map(|(entity, _)| entity).find(|&entity| world.is_mine(entity))
+    world.mine().find(|&entity| world.get::<Player>(entity).is_some())
 }
 
 /// What a bot does that is a client. Call it where a window would draw.

@@ -77,7 +77,7 @@ pub struct Rocket {
 pub struct Flag {
     #[wire(range = 0..=1)]
     pub team: u8,
-    /// Where it stands, or where it was picked up.
+    /// Where it stands while nobody carries it.
     #[wire(step = 0.05)]
     pub position: Vec3,
     pub carrier: Option<Entity>,

@@ -88,6 +88,7 @@ impl Overlay {
             1.5,
             if get_time() < self.hit_until { RED } else { WHITE },
         );
+        draw_rectangle(0.0, height - 68.0, width, 68.0, PANEL);
         centred(&status(world, me), height - 40.0, 32, WHITE);
         centred(
             "WASD move   mouse or arrows look   Space jump   click or F fire   right click or E rocket   R reload   Esc mouse",

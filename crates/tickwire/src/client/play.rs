@@ -135,7 +135,7 @@ impl Client {
         if !is_replay {
             log.stamp(
                 tick,
-                session.input_clock.due(now, tick),
+                session.input_clock.local_time(now),
                 *seen,
                 layout,
                 session.input.as_ref()?,
@@ -267,6 +267,12 @@ impl Client {
         &view.world
     }
 
+    /// What [`view`](Self::view) gave last, or the [`world`](Self::world) if it was never called.
+    /// It leaves the client free to be asked other things while drawing.
+    pub fn last_view(&self) -> &World {
+        self.play.view.as_ref().map_or(self.world(), |view| &view.world)
+    }
+
     /// How prediction and interpolation are doing.
     pub fn prediction_stats(&self) -> PredictionStats {
         let Play { predictor, session, .. } = &self.play;
@@ -289,7 +295,7 @@ impl Client {
     }
 
     pub(crate) fn rewind(&self) -> Rewound<'_> {
-        Rewound::new(self.play.view.as_ref().map_or(self.world(), |view| &view.world), None)
+        Rewound::new(self.last_view(), None)
     }
 
     /// Shows an event of this client's own step at once.
@@ -304,10 +310,11 @@ impl Client {
             return Ok(());
         };
         let report = inbox.receive(bytes, |happening| self.state.receiver.note_event(happening))?;
-        if let Some((report, (tick, due))) =
-            report.and_then(|report| Some((report, self.play.log.due(report)?)))
+        if let Some((report, (tick, made))) =
+            report.and_then(|report| Some((report, self.play.log.made(report)?)))
         {
-            input_clock.on_report(tick, due, report.slack);
+            input_clock.on_report(tick, made, report.slack);
+            self.play.predictor.stats.late_inputs += u64::from(report.slack < 0.0);
         }
         Ok(())
     }
@@ -350,7 +357,11 @@ impl Client {
     pub(super) fn next_due_event(&mut self) -> Option<Event> {
         let (now, life) = (self.now(), self.protocol.event_life.as_secs_f64());
         let Session { view_clock, inbox, rate, .. } = self.play.session.as_mut()?;
-        inbox.next(view_clock.read(now)?, life * f64::from(*rate))
+        inbox.next(
+            view_clock.read(now)?,
+            life * f64::from(*rate),
+            self.protocol.input_window.into(),
+        )
     }
 
     fn push_event(&mut self, event: Event) {

@@ -92,21 +92,16 @@ impl Inbox {
             .for_each(|event| event.entity = new);
     }
 
-    /// The next event up to the tick `time`, unless it is more than `patience` ticks older.
-    pub fn next(&mut self, time: f64, patience: f64) -> Option<Event> {
+    /// The next event up to the tick `time`, unless it is more than `patience` ticks older. A
+    /// late press can put the server's event up to `window` ticks after the predicted one.
+    pub fn next(&mut self, time: f64, patience: f64, window: u64) -> Option<Event> {
         loop {
             let entry =
                 self.waiting.first_entry().filter(|entry| entry.get().tick as f64 <= time)?;
             let (number, Happening { tick, kind, entity, record }) = entry.remove_entry();
             self.next_number = number.saturating_add(1);
             let Some(bridge) = &self.bridges[kind] else { continue };
-            let is_near = |event: &Event| event.tick.get().abs_diff(tick) as f64 <= patience;
-            while self
-                .foreseen
-                .pop_front_if(|event| event.tick.get() < tick && !is_near(event))
-                .is_some()
-            {}
-            // A late input puts the server's event a little after the predicted one.
+            while self.foreseen.pop_front_if(|event| event.tick.get() + window < tick).is_some() {}
             let twin = self.foreseen.iter().position(|event| {
                 event.entity == entity
                     && event.name() == bridge.to.description.name()

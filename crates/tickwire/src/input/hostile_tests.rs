@@ -49,7 +49,7 @@ fn random_parcels_are_refused_or_give_values_in_range() {
             now.time,
         );
         _ = inbox.receive(&bytes, |_| {});
-        inbox.next(now.tick as f64, 15.0).and_then(|event| event.get::<Word>());
+        inbox.next(now.tick as f64, 15.0, now.window).and_then(|event| event.get::<Word>());
         if round % 1000 == 0 {
             queue.advance(layout, now);
             world.give_input(0, queue.current.0.record.all());

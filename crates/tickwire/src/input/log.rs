@@ -20,8 +20,8 @@ struct Entry {
     own: Input,
     /// In the server's schema.
     theirs: Input,
-    /// When its tick was due, in ticks of the client's own time.
-    due: f64,
+    /// When it was made, in ticks of the client's own time.
+    made: f64,
     acknowledged: bool,
 }
 
@@ -47,7 +47,7 @@ impl InputLog {
     pub fn stamp(
         &mut self,
         tick: u64,
-        due: f64,
+        made: f64,
         seen: Option<Moment>,
         layout: &Layout,
         bridge: &Bridge,
@@ -56,7 +56,7 @@ impl InputLog {
         let own = Input { record: held.clone(), seen };
         let theirs = Input { record: bridge.carry(held.all()), seen };
         layout.presses.iter().for_each(|press| press.release(held));
-        self.entries.insert(tick, Entry { own, theirs, due, acknowledged: false });
+        self.entries.insert(tick, Entry { own, theirs, made, acknowledged: false });
     }
 
     /// What the server should run at a tick.
@@ -65,9 +65,10 @@ impl InputLog {
         Input::stand_in(last.map(|(then, entry)| (&entry.own, tick - then)), layout, rate)
     }
 
-    pub fn due(&self, report: wire::Report) -> Option<(u64, f64)> {
+    /// The tick of a report, and when its input was made.
+    pub fn made(&self, report: wire::Report) -> Option<(u64, f64)> {
         let tick = report.tick_up_to(self.newest_sent)?;
-        Some((tick, self.entries.get(&tick)?.due))
+        Some((tick, self.entries.get(&tick)?.made))
     }
 
     pub fn forget_before(&mut self, tick: u64) {

@@ -26,8 +26,12 @@ fn in_ticks(now: Time, rate: f64) -> f64 {
 #[derive(Debug)]
 pub(crate) struct InputClock {
     rate: f64,
-    /// The server's clock when an input arrives, less the local time at which it was due.
+    /// The server's clock when an input arrives, less the local time of the frame that made it.
     offsets: Envelope,
+    /// A tick waits for the next frame. How long depends on this very clock, so a whole frame is
+    /// allowed for.
+    frames: Envelope,
+    frame_at: f64,
     /// The same from the round trip, until the server reports.
     guess: Option<f64>,
     hand: Option<Hand>,
@@ -35,7 +39,14 @@ pub(crate) struct InputClock {
 
 impl InputClock {
     pub fn new(rate: u32) -> Self {
-        Self { rate: rate.into(), offsets: Envelope::new(40, 3), guess: None, hand: None }
+        Self {
+            rate: rate.into(),
+            offsets: Envelope::new(40, 3),
+            frames: Envelope::new(64, 4),
+            frame_at: 0.0,
+            guess: None,
+            hand: None,
+        }
     }
 
     pub fn on_snapshot(&mut self, now: Time, tick: u64, round_trip_secs: f64) {
@@ -44,9 +55,9 @@ impl InputClock {
         );
     }
 
-    /// The input of `tick`, which was due at the local time `due`, arrived with `slack` to spare.
-    pub fn on_report(&mut self, tick: u64, due: f64, slack: f64) {
-        self.offsets.add(tick as f64 - slack - due, LEAP_SECS * self.rate);
+    /// The input of `tick`, which was made at the local time `made`, arrived with `slack` to spare.
+    pub fn on_report(&mut self, tick: u64, made: f64, slack: f64) {
+        self.offsets.add(tick as f64 - slack - made, LEAP_SECS * self.rate);
     }
 
     /// The time now, in ticks. It is never before `earliest`, which the server has already run.
@@ -61,18 +72,25 @@ impl InputClock {
             (LATE_SHARE.ln() / loss.clamp(LATE_SHARE / 2.0, 0.9).ln()).ceil().min(MAX_TRIES);
         let margin = SPARE_TICKS + SPARE_SECS * self.rate + (tries - 1.0) * ticks_per_packet;
         let now = in_ticks(now, self.rate);
-        let target = now + self.offsets.estimate().or(self.guess)? + margin;
+        let leap = (LEAP_SECS * self.rate).max(2.0);
+        if now - self.frame_at > SPARE_SECS * self.rate {
+            self.frames
+                .add((now - std::mem::replace(&mut self.frame_at, now)).min(leap / 4.0), leap);
+        }
+        let target = now
+            + self.offsets.estimate().or(self.guess)?
+            + margin
+            + self.frames.estimate().unwrap_or(0.0);
         let hand = self.hand.get_or_insert(Hand::new(now, target));
-        hand.follow(now, target, self.rate, (LEAP_SECS * self.rate).max(2.0));
+        hand.follow(now, target, self.rate, leap);
         if hand.time < earliest as f64 {
             hand.time = target.max(earliest as f64);
         }
         Some(hand.time)
     }
 
-    /// The local time at which a tick was due.
-    pub fn due(&self, now: Time, tick: u64) -> f64 {
-        in_ticks(now, self.rate) - self.hand.map_or(0.0, |hand| hand.time - tick as f64)
+    pub fn local_time(&self, now: Time) -> f64 {
+        in_ticks(now, self.rate)
     }
 }
 

@@ -23,6 +23,9 @@ pub struct PredictionStats {
     pub corrections: u64,
     /// The latest of them.
     pub last_misprediction: Option<Misprediction>,
+    /// How often the server has reported an input that came too late. A correction that follows one is
+    /// the network's doing, and not the step function's.
+    pub late_inputs: u64,
     /// The ticks that were run again.
     pub replayed_ticks: u64,
     /// How far this client's own tick is ahead of the newest snapshot.

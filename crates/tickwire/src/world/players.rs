@@ -62,6 +62,11 @@ impl World {
         self.row(entity).is_some_and(|row| self.sharing_at(row).predicted)
     }
 
+    /// On a client: the entities that it owns, ascending.
+    pub fn mine(&self) -> impl Iterator<Item = Entity> + '_ {
+        self.players.iter().copied().filter(|&entity| self.is_mine(entity))
+    }
+
     /// Says that the entity has jumped in this tick, so that no client shows it on the way.
     pub fn teleport(&mut self, entity: Entity) {
         if let Some(row) = self.writable_row(entity) {

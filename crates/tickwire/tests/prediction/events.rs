@@ -147,3 +147,14 @@ fn a_component_can_be_sent_at_every_tick() {
     assert!(ticks.len() > 110 && ticks.windows(2).all(|pair| pair[1] == pair[0] + 1), "{ticks:?}");
     assert!(drawn.len() >= 10, "{drawn:?}");
 }
+
+#[test]
+fn a_shot_that_an_outage_delays_is_shown_once() {
+    let mut game = Match::of(1, 1, distant());
+    game.set_link(0, Link::dead());
+    game.players[0].controls.fire = true;
+    game.run(ms(1500));
+    game.set_link(0, distant());
+    game.run(ms(2000));
+    assert_eq!((game.truth::<Gun>(0).shots, game.players[0].shown().count()), (1, 1));
+}

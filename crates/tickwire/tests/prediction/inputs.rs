@@ -158,3 +158,16 @@ fn an_input_of_the_wrong_type_is_refused() {
     let error = Match::of(1, 1, distant()).players[0].client.set_input(&Shot(1)).unwrap_err();
     assert!(error.to_string().ends_with("Shot` is not the protocol's input"), "{error}");
 }
+
+/// With a frame for each tick, how long an input waits for its frame depends on the clock's own phase.
+#[test]
+fn frames_in_step_with_the_ticks_make_no_input_late() {
+    for delay in [5, 12, 20, 27, 33, 50] {
+        let mut game = Match::new(1, protocol().tick_rate(50).send_rate(25));
+        game.frame = ms(20);
+        game.join(Link::new().delay(ms(delay)));
+        game.run(ms(60_000));
+        let late = game.players[0].client.prediction_stats().late_inputs;
+        assert_eq!((game.missed(0), late), (0, 0), "{delay} ms");
+    }
+}
