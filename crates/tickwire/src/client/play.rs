@@ -162,8 +162,11 @@ impl Client {
         };
         // The server has run these without an input, or soon will.
         let catch_up = u64::from(self.play.session.as_ref()?.rate).div_ceil(8).max(2);
-        if predictor.newest < latest || predictor.newest + catch_up < time {
-            predictor.newest = time.saturating_sub(1).max(latest);
+        if self.play.log.is_empty()
+            || predictor.newest < latest
+            || predictor.newest + catch_up < time
+        {
+            predictor.newest = time.saturating_sub(1).max(latest).max(predictor.newest);
             if predictor.entities().next().is_none() || predictor.cursor + window < predictor.newest
             {
                 predictor.cursor = predictor.newest;

@@ -85,6 +85,10 @@ impl InputLog {
             .for_each(|(_, entry)| entry.acknowledged = true);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     pub fn has_unacknowledged(&self) -> bool {
         self.entries.values().any(|entry| !entry.acknowledged)
     }
