@@ -66,7 +66,9 @@ async fn run(mut client: Client, weather: Sender<Link>) -> Result<()> {
     prevent_quit();
     while !is_quit_requested() {
         keys.read_controls();
-        keys.read_switches(&mut lighting).map(|link| weather.send(link));
+        if let Some(link) = keys.read_switches(&mut lighting) {
+            weather.send(link)?;
+        }
         let events = net::play(&mut client, &keys.controls, |tick| {
             rules::step(tick);
             trail.extend(net::me(tick).and_then(|me| Some((tick.tick(), *tick.get::<Body>(me)?))));
