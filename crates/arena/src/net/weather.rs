@@ -48,12 +48,9 @@ impl<C: Carrier> Carrier for Weather<C> {
     fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Option<(usize, Route)>> {
         self.changes.try_iter().for_each(|link| self.lines = lines(link));
         self.flush();
-        if let Some((len, from)) = self.carrier.receive(buffer)? {
+        for _ in 0..=64 {
+            let Some((len, from)) = self.carrier.receive(buffer)? else { break };
             self.lines[1].send(self.clock.now(), from, &buffer[..len]);
-            for _ in 0..64 {
-                let Some((len, from)) = self.carrier.receive(buffer)? else { break };
-                self.lines[1].send(self.clock.now(), from, &buffer[..len]);
-            }
         }
         Ok(self.lines[1].receive(self.clock.now()).map(|(from, datagram)| {
             buffer[..datagram.len()].copy_from_slice(datagram);

@@ -14,7 +14,6 @@ use crate::predict::view::View;
 use crate::predict::{PredictionStats, Rewound};
 use crate::schema::flat::Flat;
 use crate::schema::packed::fits_signal;
-use crate::schema::reader::Reader;
 use crate::schema::signal::Bridge;
 use crate::schema::writer::Writer;
 use crate::schema::{Schema, SchemaError};
@@ -259,13 +258,10 @@ impl Client {
         let share = own_time.map_or(1.0, |time| (time - predictor.cursor as f64).clamp(0.0, 1.0));
         predictor.draw(&mut view.world, share, now);
         for (entity, row, component) in author.written(&state.world) {
-            let (record, layout) = (
-                state.world.exact_record(row, component),
-                state.world.schema().exact_layout(component),
-            );
-            view.world.row(entity).into_iter().for_each(|row| {
-                view.world.store_from(row, component, &mut Reader::new(layout, record.all()))
-            });
+            if let Some(drawn) = view.world.row(entity) {
+                let record = state.world.exact_record(row, component);
+                view.world.store_exact(drawn, component, record.all());
+            }
         }
         &view.world
     }

@@ -53,9 +53,8 @@ impl Server {
     /// Emits this tick's value of each component that is sent at every tick, where it has changed.
     pub(super) fn sample_components(&mut self) {
         let schema = self.world.schema().clone();
-        for (kind, component) in
-            schema.sampled().filter(|_| schema == *self.protocol.schema()).collect::<Vec<_>>()
-        {
+        let is_ours = schema == *self.protocol.schema();
+        for (kind, component) in schema.sampled().filter(|_| is_ours) {
             for row in self.world.written_rows(component) {
                 let (entity, record) =
                     (self.world.entity_at(row), self.world.record(row, component));

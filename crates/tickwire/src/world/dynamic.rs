@@ -95,7 +95,7 @@ impl World {
         let layout = self.schema().layout(component);
         let mut flat = Flat::default();
         Writer::append(layout, &mut flat, |out| value.write(out));
-        self.store_record(row, component, Record { lanes: &flat.lanes, parts: &flat.parts });
+        self.store_record(row, component, flat.all());
     }
 
     pub(crate) fn store_from(&mut self, row: u32, component: u16, input: &mut Reader<'_>) {
