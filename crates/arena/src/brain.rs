@@ -12,12 +12,17 @@ pub fn think(world: &World, me: Entity, tick: Tick) -> Option<Controls> {
     let (here, team) = (world.get::<Body>(me)?.position, world.get::<Player>(me)?.team);
     // Each bot has a rhythm of its own.
     let beat = tick.get() + 37 * u64::from(me.id()?);
-    let has_flag = world.query::<&Flag>().any(|(_, flag)| flag.carrier == Some(me));
-    let goal = level::base(if has_flag { team } else { 1 - team });
+    let (_, flag) = world.query::<&Flag>().find(|(_, flag)| flag.team != team)?;
+    let goal = match flag.carrier {
+        Some(carrier) if carrier == me => level::base(team),
+        carrier => {
+            carrier.and_then(|it| world.get::<Body>(it)).map_or(flag.position, |it| it.position)
+        }
+    };
     let lane = if (goal.x - here.x).abs() > 5.0 {
         [-11.0, -4.0, 4.0, 11.0][(beat / 400 % 4) as usize]
     } else {
-        0.0
+        goal.z
     };
     let way = steer(here, Vec3::new((goal.x - here.x).clamp(-6.0, 6.0), 0.0, lane - here.z));
 

@@ -3,13 +3,12 @@
 mod headless;
 mod window;
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
 use arena::{net, rules};
 use clap::{Parser, Subcommand};
 use tickwire::Server;
-use tickwire::limits::DEFAULT_PORT;
 
 /// Capture the flag over tickwire. With no command it starts a match against bots; with no display,
 /// eight bots play it, and it prints how their connections fared.
@@ -75,9 +74,8 @@ impl Serving {
 }
 
 fn look_up(address: &str) -> Result<SocketAddr> {
-    let found = address.to_socket_addrs().or_else(|_| (address, DEFAULT_PORT).to_socket_addrs());
-    let found = found.with_context(|| format!("cannot find {address:?}"))?;
-    found.min_by_key(SocketAddr::is_ipv6).with_context(|| format!("{address:?} has no address"))
+    let found = tickwire::net::resolve(address)?.into_iter().min_by_key(SocketAddr::is_ipv6);
+    found.with_context(|| format!("{address:?} has no address"))
 }
 
 fn main() -> Result<()> {

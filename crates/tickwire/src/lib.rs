@@ -39,7 +39,7 @@ pub use schema::derive_support as __derive;
 pub use schema::{Entity, Name, Wire};
 pub use server::{Ban, ClientInfo, GroupSendError, Server, ServerBuilder, ServerEvent};
 pub use snapshot::{Change, Departure};
-pub use step::Step;
+pub use step::{Later, Step};
 pub use tickwire_derive::Wire;
 pub use time::{Tick, Time};
 pub use transport::{Channel, ClientId, Message, MessageId, Priority, Reason, SendError, Stats};

@@ -82,6 +82,8 @@ pub const DEFAULT_EVENT_LIFE: Duration = Duration::from_millis(250);
 pub const MAX_WAITING_EVENTS: usize = 4096;
 /// How long motion goes on when snapshots are missing.
 pub const MAX_EXTRAPOLATION: Duration = Duration::from_millis(100);
+/// How far a client's step [carries the others on](crate::Step::estimate).
+pub const MAX_ESTIMATE: Duration = Duration::from_millis(500);
 /// How far the server looks back for a hit test, by default and at most.
 pub const DEFAULT_REWIND: Duration = Duration::from_millis(500);
 /// See [`DEFAULT_REWIND`].

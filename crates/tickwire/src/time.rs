@@ -87,3 +87,8 @@ impl fmt::Display for Tick {
         self.0.fmt(f)
     }
 }
+
+/// How many ticks a span lasts, at `rate` ticks a second.
+pub(crate) fn ticks_in(span: Duration, rate: u32) -> f64 {
+    span.as_secs_f64() * f64::from(rate)
+}

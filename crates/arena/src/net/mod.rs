@@ -81,8 +81,6 @@ pub fn me(world: &World) -> Option<Entity> {
 
 /// What a bot does that is a client. Call it where a window would draw.
 pub fn think(client: &mut Client) -> Controls {
-    let tick =
-        client.latest_tick().map_or(0, |tick| tick.get() + client.prediction_stats().lead_ticks);
-    let view = client.view();
-    me(view).and_then(|me| brain::think(view, me, tickwire::Tick::new(tick))).unwrap_or_default()
+    let (tick, view) = (client.tick().unwrap_or_default(), client.view());
+    me(view).and_then(|me| brain::think(view, me, tick)).unwrap_or_default()
 }

@@ -1,36 +1,59 @@
-//! Taking, losing and capturing flags. Only the server does this.
+//! Taking, dropping and capturing flags. Only the server does this.
 
-use tickwire::Step;
+use glam::Vec3;
+use tickwire::{Entity, Step};
 
-use super::{Body, Flag, FlagNews, Player, Score, level};
+use super::{Body, Flag, FlagNews, Player, Score, TICK_RATE, level};
 
 const TOUCH: f32 = 1.4;
+/// How long a dropped flag lies, in ticks.
+const LYING: u64 = 15 * TICK_RATE as u64;
 
 pub fn carry(tick: &mut Step<'_>) {
-    let flags: Vec<_> = tick.query::<&Flag>().map(|(entity, flag)| (entity, *flag)).collect();
-    for (entity, flag) in flags {
-        let living = tick.query::<(&Body, &Player)>().filter(|(_, (_, player))| player.health > 0);
-        let mut foes = living.filter(|(_, (_, player))| player.team != flag.team);
-        let (carrier, news) = match flag.carrier {
-            None => match foes.find(|(_, (body, _))| body.position.distance(flag.position) < TOUCH)
-            {
-                Some((thief, _)) => (Some(thief), FlagNews::Taken(flag.team)),
-                None => continue,
-            },
-            Some(carrier) => match foes.find(|&(foe, _)| foe == carrier) {
-                None => (None, FlagNews::Returned(flag.team)),
-                Some((_, (body, player)))
-                    if body.position.distance(level::base(player.team)) < TOUCH =>
-                {
-                    (None, FlagNews::Captured(flag.team))
+    let living = tick.query::<(&Body, &Player)>().filter(|(_, (_, player))| player.health > 0);
+    let players: Vec<_> =
+        living.map(|(entity, (body, player))| (entity, body.position, player.team)).collect();
+    let now = tick.tick().get();
+    tick.for_each::<&mut Flag>(|_, mut flag, later| {
+        let Some(news) = follow(&mut flag, &players, now) else { return };
+        later.emit_to_all(news);
+        if let FlagNews::Captured(team) = news {
+            later.run(move |tick| {
+                if let Some(Score(captures)) = tick.resource_mut() {
+                    let winner = &mut captures[usize::from(1 - team)];
+                    *winner = winner.saturating_add(1);
                 }
-                Some(_) => continue,
-            },
-        };
-        if let (FlagNews::Captured(team), Some(Score(captures))) = (news, tick.resource_mut()) {
-            captures[usize::from(1 - team)] = captures[usize::from(1 - team)].saturating_add(1);
+            });
         }
-        tick.get_mut::<Flag>(entity).into_iter().for_each(|flag| flag.carrier = carrier);
-        tick.emit_to_all(news);
+    });
+}
+
+/// `players` are the living, each with its place and its team.
+fn follow(flag: &mut Flag, players: &[(Entity, Vec3, u8)], now: u64) -> Option<FlagNews> {
+    let (team, home) = (flag.team, Flag::at_home(flag.team));
+    if let Some(carrier) = flag.carrier {
+        let Some(&(_, at, _)) = players.iter().find(|(player, ..)| *player == carrier) else {
+            (flag.carrier, flag.position) = (None, flag.last_carried_to);
+            flag.returns_at = Some(now + LYING);
+            return Some(FlagNews::Dropped(team));
+        };
+        flag.last_carried_to = at.with_y(level::ground(at));
+        (at.distance(level::base(1 - team)) < TOUCH).then(|| *flag = home)?;
+        return Some(FlagNews::Captured(team));
+    }
+    let mut near = players.iter().filter(|(_, at, _)| at.distance(flag.position) < TOUCH);
+    if let Some(&(thief, ..)) = near.clone().find(|player| player.2 != team) {
+        (flag.carrier, flag.returns_at, flag.last_carried_to) = (Some(thief), None, flag.position);
+        return Some(FlagNews::Taken(team));
+    }
+    flag.returns_at.filter(|&then| then <= now || near.next().is_some())?;
+    *flag = home;
+    Some(FlagNews::Returned(team))
+}
+
+impl Flag {
+    pub(super) fn at_home(team: u8) -> Self {
+        let position = level::base(team);
+        Self { team, position, carrier: None, last_carried_to: position, returns_at: None }
     }
 }

@@ -43,6 +43,12 @@ pub fn reach(from: Vec3, direction: Vec3, most: f32) -> f32 {
     BLOCKS.iter().filter_map(|block| block.hit(from, direction)).fold(most, f32::min)
 }
 
+/// The height of what lies below a place.
+pub fn ground(place: Vec3) -> f32 {
+    let above = place + Vec3::Y * 0.1;
+    above.y - reach(above, Vec3::NEG_Y, above.y)
+}
+
 impl Block {
     pub fn overlaps(&self, other: &Self) -> bool {
         self.min.cmplt(other.max).all() && other.min.cmplt(self.max).all()

@@ -81,6 +81,11 @@ pub struct Flag {
     #[wire(step = 0.05)]
     pub position: Vec3,
     pub carrier: Option<Entity>,
+    #[wire(skip)]
+    last_carried_to: Vec3,
+    /// The tick at which it goes home, if it was dropped.
+    #[wire(skip)]
+    returns_at: Option<u64>,
 }
 
 #[derive(Wire, Clone, Copy, Debug, Default)]
@@ -100,6 +105,7 @@ pub struct Blast(#[wire(step = 0.05)] pub Vec3);
 #[derive(Wire, Clone, Copy, Debug)]
 pub enum FlagNews {
     Taken(u8),
+    Dropped(u8),
     Returned(u8),
     Captured(u8),
 }
@@ -115,7 +121,7 @@ pub fn protocol() -> anyhow::Result<Protocol> {
 pub fn set_up(world: &mut World) {
     world.set_resource(Score::default());
     for team in 0..2 {
-        world.spawn(Flag { team, position: level::base(team), carrier: None });
+        world.spawn(Flag::at_home(team));
     }
 }
 
@@ -140,20 +146,18 @@ pub fn step(tick: &mut Step<'_>) -> Vec<(Entity, Shot)> {
 }
 
 fn respawn(tick: &mut Step<'_>) {
-    let mut risen = Vec::new();
-    for (entity, (mut player, mut body, mut weapons)) in
-        tick.query_mut::<(&mut Player, &mut Body, &mut Weapons)>()
-    {
-        if player.ticks_to_respawn > 0 {
-            player.ticks_to_respawn -= 1;
-        } else if player.health == 0 {
-            let position = level::start(player.team, entity.id().unwrap_or(0));
-            (player.health, *weapons, *body) =
-                (FULL_HEALTH, Weapons::LOADED, Body { position, ..Body::default() });
-            risen.push(entity);
-        }
-    }
-    risen.into_iter().for_each(|entity| tick.teleport(entity));
+    tick.for_each::<(&mut Player, &mut Body, &mut Weapons)>(
+        |entity, (mut player, mut body, mut weapons), later| {
+            if player.ticks_to_respawn > 0 {
+                player.ticks_to_respawn -= 1;
+            } else if player.health == 0 {
+                let position = level::start(player.team, entity.id().unwrap_or(0));
+                (player.health, *weapons, *body) =
+                    (FULL_HEALTH, Weapons::LOADED, Body { position, ..Body::default() });
+                later.teleport(entity);
+            }
+        },
+    );
 }
 
 /// Where a player looks.

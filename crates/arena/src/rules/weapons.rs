@@ -18,7 +18,7 @@ const BLAST_PUSH: f32 = 11.0;
 const BULLET_PAUSE: u8 = 14;
 const ROCKET_PAUSE: u8 = 40;
 const RELOAD: u8 = 80;
-const RESPAWN: u8 = 120;
+const RESPAWN: u8 = 240;
 
 impl Weapons {
     pub(super) const LOADED: Self =
@@ -26,34 +26,29 @@ impl Weapons {
 }
 
 pub fn fire(tick: &mut Step<'_>) -> Vec<(Entity, Shot)> {
-    let (mut bullets, mut rockets) = (Vec::new(), Vec::new());
-    for (entity, (mut weapons, body, player, controls)) in
-        tick.query_mut::<(&mut Weapons, &Body, &Player, &Controls)>()
-    {
-        let (eye, direction) =
-            (body.position + Vec3::Y * EYE_HEIGHT, gaze(controls.yaw, controls.pitch));
-        weapons.ticks_to_fire = weapons.ticks_to_fire.saturating_sub(1);
-        if weapons.ticks_to_reload > 0 {
-            *weapons = match weapons.ticks_to_reload - 1 {
-                0 => Weapons::LOADED,
-                ticks_to_reload => Weapons { ticks_to_reload, ..*weapons },
-            };
-        } else if controls.reload || weapons.bullets == 0 {
-            weapons.ticks_to_reload = RELOAD;
-        } else if player.health > 0 && controls.rocket && weapons.rockets > 0 {
-            (weapons.rockets, weapons.ticks_to_fire) = (weapons.rockets - 1, ROCKET_PAUSE);
-            rockets.push((
-                entity,
-                Rocket { position: eye, velocity: direction * ROCKET_SPEED, team: player.team },
-            ));
-        } else if player.health > 0 && controls.fire && weapons.ticks_to_fire == 0 {
-            (weapons.bullets, weapons.ticks_to_fire) = (weapons.bullets - 1, BULLET_PAUSE);
-            bullets.push((entity, player.team, eye, direction));
-        }
-    }
-    for (shooter, rocket) in rockets {
-        tick.spawn_for(shooter, rocket);
-    }
+    let mut bullets = Vec::new();
+    tick.for_each::<(&mut Weapons, &Body, &Player, &Controls)>(
+        |entity, (mut weapons, body, player, controls), later| {
+            let (eye, direction) =
+                (body.position + Vec3::Y * EYE_HEIGHT, gaze(controls.yaw, controls.pitch));
+            weapons.ticks_to_fire = weapons.ticks_to_fire.saturating_sub(1);
+            if weapons.ticks_to_reload > 0 {
+                *weapons = match weapons.ticks_to_reload - 1 {
+                    0 => Weapons::LOADED,
+                    ticks_to_reload => Weapons { ticks_to_reload, ..*weapons },
+                };
+            } else if controls.reload || weapons.bullets == 0 {
+                weapons.ticks_to_reload = RELOAD;
+            } else if player.health > 0 && controls.rocket && weapons.rockets > 0 {
+                (weapons.rockets, weapons.ticks_to_fire) = (weapons.rockets - 1, ROCKET_PAUSE);
+                let velocity = direction * ROCKET_SPEED;
+                later.spawn_for(entity, Rocket { position: eye, velocity, team: player.team });
+            } else if player.health > 0 && controls.fire && weapons.ticks_to_fire == 0 {
+                (weapons.bullets, weapons.ticks_to_fire) = (weapons.bullets - 1, BULLET_PAUSE);
+                bullets.push((entity, player.team, eye, direction));
+            }
+        },
+    );
     let shoot = |(shooter, team, eye, direction)| {
         let shot = trace(tick, shooter, team, eye, direction);
         tick.emit(shooter, shot);

@@ -46,6 +46,7 @@ impl Overlay {
         }
         let (team, fate) = match event.get() {
             Some(FlagNews::Taken(team)) => (team, "taken"),
+            Some(FlagNews::Dropped(team)) => (team, "on the ground"),
             Some(FlagNews::Returned(team)) => (team, "back home"),
             Some(FlagNews::Captured(team)) => (team, "captured"),
             None => return,

@@ -1,5 +1,6 @@
 //! The client's front door.
 
+mod beside;
 mod builder;
 mod dialer;
 mod event;
@@ -7,6 +8,8 @@ mod messages;
 mod play;
 mod serve;
 mod state;
+mod ticks;
+mod view;
 
 use std::collections::VecDeque;
 use std::fmt;

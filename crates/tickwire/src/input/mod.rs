@@ -15,6 +15,7 @@ use crate::limits::INPUT_REPEAT;
 use crate::schema::flat::{Flat, Part};
 use crate::schema::layout::{Layout, Press};
 use crate::snapshot::past::Moment;
+use crate::time::ticks_in;
 
 /// Where the input of a tick came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,7 +69,7 @@ impl Input {
 
     /// What runs `gap` ticks after the last input that there was. Server and client agree on it.
     pub fn stand_in(last: Option<(&Self, u64)>, layout: &Layout, rate: u32) -> (Self, InputStatus) {
-        let patience = (INPUT_REPEAT.as_secs_f64() * f64::from(rate)).ceil() as u64;
+        let patience = ticks_in(INPUT_REPEAT, rate).ceil() as u64;
         match last {
             Some((input, 0)) => (input.clone(), InputStatus::Fresh),
             Some((input, gap)) if gap <= patience => {

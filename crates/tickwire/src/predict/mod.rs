@@ -2,16 +2,17 @@
 //! shown a little behind it, and the server can look back at what a player saw.
 
 pub(crate) mod clocks;
+mod glimpse;
 mod pace;
 pub(crate) mod predictor;
-mod rewind;
 mod saved;
 pub(crate) mod view;
 
 use std::fmt;
 use std::time::Duration;
 
-pub use self::rewind::Rewound;
+pub use self::glimpse::Glimpse;
+pub(crate) use self::glimpse::When;
 pub use crate::input::{FullWindow, InputStats, InputStatus};
 use crate::{Entity, Tick};
 
@@ -28,14 +29,14 @@ pub struct PredictionStats {
     pub late_inputs: u64,
     /// The ticks that were run again.
     pub replayed_ticks: u64,
-    /// How far this client's own tick is ahead of the newest snapshot.
-    pub lead_ticks: u64,
+    /// How far this client's own tick is ahead of a snapshot that arrives, as a running mean.
+    pub lead: Duration,
     /// How long after their usual arrival snapshots are shown.
     pub view_delay: Duration,
 }
 
 /// The first difference that was found between a prediction and the server's state.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Misprediction {
     /// When they differed.
@@ -45,18 +46,25 @@ pub struct Misprediction {
     /// The field, as in `Body.velocity[1]`. Only the component, if one side lacks that, and empty if
     /// one side lacks the entity or has teleported it.
     pub field: String,
+    /// If the field is a number: what was predicted, less the server's value.
+    pub error: Option<f64>,
 }
 
 impl fmt::Display for Misprediction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { tick, entity, field } = self;
+        let Self { tick, entity, field, error } = self;
         match field.as_str() {
             "" => write!(
                 f,
                 "a spawn, despawn or teleport of {entity} was mispredicted at tick {tick}"
             ),
             field => {
-                write!(f, "`{}` of {entity} was mispredicted at tick {tick}", field.escape_debug())
+                write!(
+                    f,
+                    "`{}` of {entity} was mispredicted at tick {tick}",
+                    field.escape_debug()
+                )?;
+                error.map_or(Ok(()), |error| write!(f, ", by {:+}", error as f32))
             }
         }
     }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::saved::{Saved, SavedEntity};
+use super::saved::{Difference, Saved, SavedEntity};
 use super::{Misprediction, PredictionStats};
 use crate::schema::blend::Floats;
 use crate::schema::reader::Reader;
@@ -73,8 +73,10 @@ impl Predictor {
             let is_ours = |entity: &Entity| {
                 self.history[&tick].0.contains_key(entity) && !before.0.is_empty()
             };
-            if let Some((entity, field)) = difference.filter(|(entity, _)| is_ours(entity)) {
-                let misprediction = Misprediction { tick: Tick::new(tick), entity, field };
+            if let Some((entity, Difference { field, error })) =
+                difference.filter(|(entity, _)| is_ours(entity))
+            {
+                let misprediction = Misprediction { tick: Tick::new(tick), entity, field, error };
                 tracing::debug!("{misprediction}");
                 self.stats.corrections += 1;
                 self.stats.last_misprediction = Some(misprediction);

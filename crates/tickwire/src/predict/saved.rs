@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::schema::flat::{Flat, Record};
+use crate::schema::flat::{Flat, Record, sign_extend};
 use crate::schema::layout::{LaneKind, Layout};
 use crate::schema::{ComponentId, Entity, Schema};
 use crate::world::World;
@@ -31,40 +31,50 @@ impl SavedEntity {
     }
 
     /// The first field that differs.
-    pub fn difference(&self, other: &Self, schema: &Schema) -> Option<String> {
+    pub fn difference(&self, other: &Self, schema: &Schema) -> Option<Difference> {
         if self.jumps != other.jumps {
-            return Some(String::new());
+            return Some(Difference::default());
         }
         self.components.iter().chain(&other.components).find_map(|&(component, _)| {
             match self.get(component).zip(other.get(component)) {
                 Some((ours, theirs)) => {
                     differing_field(schema.exact_layout(component), ours.all(), theirs.all())
                 }
-                None => Some(schema.at(component).name()),
+                None => Some(Difference { field: schema.at(component).name().into(), error: None }),
             }
-            .map(str::to_owned)
         })
     }
 }
 
+/// As in a [`Misprediction`](super::Misprediction).
+#[derive(Debug, Default)]
+pub(super) struct Difference {
+    pub field: String,
+    pub error: Option<f64>,
+}
+
 /// Platforms differ in the last bits of a sine, so a float may be off by a small part of its step.
-fn differing_field<'a>(
-    layout: &'a Layout,
-    ours: Record<'_>,
-    theirs: Record<'_>,
-) -> Option<&'a str> {
+fn differing_field(layout: &Layout, ours: Record<'_>, theirs: Record<'_>) -> Option<Difference> {
     let mut lanes = layout.lanes.iter().zip(ours.lanes.iter().zip(theirs.lanes));
-    let lane = lanes.find(|&(lane, (&ours, &theirs))| {
-        let gap = match lane.kind {
+    let number = lanes.find_map(|(lane, (&ours, &theirs))| {
+        let error = match lane.kind {
             LaneKind::F32 => (f32::from_bits(ours as u32) - f32::from_bits(theirs as u32)).into(),
             LaneKind::F64 => f64::from_bits(ours) - f64::from_bits(theirs),
-            LaneKind::Int { .. } => f64::INFINITY,
+            LaneKind::Int { bits, signed } => {
+                let [ours, theirs] = [ours, theirs].map(|lane| {
+                    if signed { sign_extend(lane, bits).into() } else { i128::from(lane) }
+                });
+                (ours - theirs) as f64
+            }
         };
-        ours != theirs && (gap.is_nan() || gap.abs() > lane.tolerance)
+        (ours != theirs && (error.is_nan() || error.abs() > lane.tolerance))
+            .then(|| Difference { field: lane.path.clone(), error: Some(error) })
     });
     let mut parts = layout.parts.iter().zip(ours.parts.iter().zip(theirs.parts));
-    let part = || parts.find(|(_, (ours, theirs))| ours != theirs).map(|(part, _)| &*part.path);
-    lane.map(|(lane, _)| &*lane.path).or_else(part)
+    number.or_else(|| {
+        let (part, _) = parts.find(|(_, (ours, theirs))| ours != theirs)?;
+        Some(Difference { field: part.path.clone(), error: None })
+    })
 }
 
 impl Saved {
@@ -125,11 +135,11 @@ impl Saved {
     }
 
     /// The first entity that differs, with its field.
-    pub fn difference(&self, other: &Self, schema: &Schema) -> Option<(Entity, String)> {
+    pub fn difference(&self, other: &Self, schema: &Schema) -> Option<(Entity, Difference)> {
         self.0.keys().chain(other.0.keys()).find_map(|&entity| {
             let field = match self.0.get(&entity).zip(other.0.get(&entity)) {
                 Some((ours, theirs)) => ours.difference(theirs, schema)?,
-                None => String::new(),
+                None => Difference::default(),
             };
             Some((entity, field))
         })

@@ -35,23 +35,19 @@ impl View {
         for entity in receiver.take_stirred() {
             self.moving.entry(entity).or_default();
         }
-        let (past, mirror) = receiver.past();
+        let (_, mirror) = receiver.past();
         self.moving.retain(|&entity, shown| {
             if self.predicted.contains(&entity) {
                 return false;
             }
-            let track = past.and_then(|past| past.track(entity));
-            let last = track.map_or(0, |track| track.last_tick());
-            let is_resting = receiver.confirmed_tick(entity).is_none_or(|tick| tick.get() > last);
-            let reach = if is_resting { 0.0 } else { reach };
-            let pose = track.and_then(|track| track.at_time(time, reach));
+            let pose = receiver.pose(entity, time, reach);
             match pose {
                 Some(pose) => mirror.draw(&mut self.world, shown.as_deref(), pose),
                 None => _ = mirror.local(entity).map(|local| self.world.despawn(local)),
             }
             *shown = pose.map(|pose| pose.row().clone());
             // One that was carried on too far has to come back once it is known to rest.
-            !is_resting || time < last as f64
+            receiver.resting_since(entity).is_none_or(|last| time < last as f64)
         });
     }
 }

@@ -8,8 +8,9 @@ use crate::event::outbox::Happening;
 use crate::limits::MAX_WAITING_EVENTS;
 use crate::schema::flat::Flat;
 use crate::schema::packed::fits_signal;
-use crate::snapshot::send::Outlet;
+use crate::snapshot::send::{Outlet, Sender};
 use crate::snapshot::{Audience, Standing};
+use crate::time::ticks_in;
 use crate::world::Warning;
 
 /// An event that waits for the next snapshot.
@@ -53,7 +54,7 @@ impl Server {
     /// Emits this tick's value of each component that is sent at every tick, where it has changed.
     pub(super) fn sample_components(&mut self) {
         let schema = self.world.schema().clone();
-        let is_ours = schema == *self.protocol.schema();
+        let is_ours = self.has_own_schema();
         for (kind, component) in schema.sampled().filter(|_| is_ours) {
             for row in self.world.written_rows(component) {
                 let (entity, record) =
@@ -63,6 +64,9 @@ impl Server {
                     .insert((entity, component), record.clone())
                     .is_none_or(|old| old != record)
                 {
+                    if let Some(past) = self.snapshots.as_mut().and_then(Sender::past_mut) {
+                        past.record_extra(entity, self.clock.tick, component, record.clone());
+                    }
                     self.emit(kind, entity, record);
                 }
             }
@@ -77,7 +81,7 @@ impl Server {
         let (now, Some(snapshots)) = (self.now(), &self.snapshots) else { return };
         // A client shows a tick about two snapshots after it has arrived.
         let life = self.protocol.event_life + 2 * self.protocol.send_interval();
-        let life = (life.as_secs_f64() * f64::from(self.protocol.tick_rate())).ceil() as u64;
+        let life = ticks_in(life, self.protocol.tick_rate()).ceil() as u64;
         for (&client, player) in &mut self.players {
             let is_playing = snapshots.standing(client) != Some(Standing::Loading);
             for Emitted { audience, for_owner, for_others } in

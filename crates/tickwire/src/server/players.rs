@@ -9,10 +9,11 @@ use crate::input::queue::{InputQueue, Now};
 use crate::input::{Input, InputStats, InputStatus};
 use crate::limits::MAX_EXTRAPOLATION;
 use crate::owned::WRITES;
-use crate::predict::Rewound;
+use crate::predict::{Glimpse, When};
 use crate::schema::Schema;
 use crate::schema::packed::Unpacker;
 use crate::snapshot::past::Moment;
+use crate::time::ticks_in;
 use crate::wire::bytes::Malformed;
 use crate::{ClientId, Entity};
 
@@ -76,7 +77,7 @@ impl Server {
         let (now, Some(signal)) = (self.input_now(), self.protocol.schema().input_signal()) else {
             return;
         };
-        if *self.world.schema() != *self.protocol.schema() {
+        if !self.has_own_schema() {
             return;
         }
         let queues = self.players.values_mut().filter_map(|player| player.inputs.as_mut());
@@ -103,8 +104,8 @@ impl Server {
         self.input_of(entity).map(|(_, status)| *status)
     }
 
-    pub(crate) fn rewind(&self, entity: Entity) -> Rewound<'_> {
-        let ticks = |span: Duration| span.as_secs_f64() * f64::from(self.protocol.tick_rate());
+    pub(crate) fn rewind(&self, entity: Entity) -> Glimpse<'_> {
+        let ticks = |span: Duration| ticks_in(span, self.protocol.tick_rate());
         let oldest = (self.clock.tick as f64 - ticks(self.max_rewind)).max(0.0);
         let seen = self.input_of(entity).and_then(|(input, _)| input.seen);
         // The client has the last word on none of this.
@@ -117,9 +118,7 @@ impl Server {
             }
             _ => seen,
         });
-        Rewound::new(
-            &self.world,
-            self.snapshots.as_ref().and_then(|snapshots| snapshots.past()).zip(seen),
-        )
+        let past = self.snapshots.as_ref().and_then(|snapshots| snapshots.past()).zip(seen);
+        Glimpse::new(&self.world, past.map_or(When::AsItIs, |(past, at)| When::Earlier(past, at)))
     }
 }

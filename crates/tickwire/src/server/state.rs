@@ -77,6 +77,11 @@ impl Server {
         self.snapshots.as_ref().map_or(0, |snapshots| snapshots.parcels_in_flight(client))
     }
 
+    /// False if the game has put a world of another protocol in the place of its own.
+    pub(crate) fn has_own_schema(&self) -> bool {
+        self.world.schema() == self.protocol.schema()
+    }
+
     pub(super) fn send_snapshot(&mut self) {
         let (tick, interval) = (self.tick(), self.protocol.send_interval());
         let (now, Some(snapshots)) = (self.now(), &mut self.snapshots) else { return };
@@ -84,7 +89,9 @@ impl Server {
         snapshots.send(&mut self.world, tick, self.clock.timestamp, interval, &mut self.host);
         // The snapshot that a player saw may be somewhat older than the moment.
         let kept = (self.max_rewind.as_secs() + 2) * u64::from(self.protocol.tick_rate());
-        snapshots.forget_past_before(tick.get().saturating_sub(kept));
+        if let Some(past) = snapshots.past_mut() {
+            past.forget_before(tick.get().saturating_sub(kept));
+        }
         self.send_beside_snapshot();
     }
 

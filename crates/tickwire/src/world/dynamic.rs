@@ -105,8 +105,7 @@ impl World {
 
     /// Stores a record that has the component's layout.
     pub(crate) fn store_record(&mut self, row: u32, component: u16, record: Record<'_>) {
-        let mut input = Reader::new(self.schema.layout(component), record);
-        self.columns[usize::from(component)].read(row, self.schema.at(component).ty(), &mut input);
-        self.attach(row, component);
+        let schema = self.schema.clone();
+        self.store_from(row, component, &mut Reader::new(schema.layout(component), record));
     }
 }

@@ -1,6 +1,6 @@
 //! Events are shown once, at their tick, to those who can see them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tickwire::sim::Link;
 use tickwire::{ClientEvent, Wire};
@@ -157,4 +157,31 @@ fn a_shot_that_an_outage_delays_is_shown_once() {
     game.set_link(0, distant());
     game.run(ms(2000));
     assert_eq!((game.truth::<Gun>(0).shots, game.players[0].shown().count()), (1, 1));
+}
+
+#[test]
+fn rewinding_follows_a_component_through_every_tick() {
+    #[derive(Wire, Debug, PartialEq)]
+    struct Needle(#[wire(step = 1, smooth)] f32);
+
+    let mut game = Match::new(1, protocol().every_tick::<Needle>());
+    game.join(distant());
+    let (gauge, shooter) = (game.server.world_mut().spawn(Needle(0.0)), game.players[0].entity);
+    let seen = std::rc::Rc::new(std::cell::RefCell::new(BTreeMap::<_, [Option<f32>; 2]>::new()));
+    let noted = seen.clone();
+    game.rules = Box::new(move |tick| {
+        noted.borrow_mut().entry(tick.tick()).or_default()[usize::from(tick.is_authority())] =
+            tick.rewind(shooter).get::<Needle>(gauge).map(|needle| needle.0);
+        let place = [100.0, 0.0, 50.0][tick.tick().get() as usize % 3];
+        _ = tick.insert(gauge, Needle(place));
+    });
+    game.run(ms(3000));
+    seen.borrow_mut().clear();
+    game.run(ms(2000));
+    let errors: Vec<_> = seen
+        .borrow()
+        .values()
+        .filter_map(|&[drawn, rewound]| Some((drawn? - rewound?).abs()))
+        .collect();
+    assert!(errors.len() > 100 && errors.iter().all(|&error| error < 1.0), "{errors:?}");
 }

@@ -56,29 +56,27 @@ pub fn protocol() -> ProtocolBuilder {
 
 pub fn step(tick: &mut Step<'_>) {
     let dt = tick.dt();
-    let (mut shots, mut launches, mut spent) = (Vec::new(), Vec::new(), Vec::new());
-    for (entity, (mut body, mut gun, controls)) in
-        tick.query_mut::<(&mut Body, &mut Gun, &Controls)>()
-    {
-        body.speed += (7.0 * f32::from(controls.push) - body.speed) * 5.0 * dt;
-        if controls.fire {
-            gun.shots += 1;
-            shots.push((entity, Shot(gun.shots)));
-        }
-        launches.extend((controls.launch && !gun.jammed).then_some((entity, *body)));
-    }
-    for (entity, (mut body, rocket)) in tick.query_mut::<(&mut Body, Option<&mut Rocket>)>() {
+    tick.for_each::<(&mut Body, &mut Gun, &Controls)>(
+        |entity, (mut body, mut gun, controls), later| {
+            body.speed += (7.0 * f32::from(controls.push) - body.speed) * 5.0 * dt;
+            if controls.fire {
+                gun.shots += 1;
+                later.emit(entity, Shot(gun.shots));
+            }
+            if controls.launch && !gun.jammed {
+                later.spawn_for(entity, (Body { speed: 20.0, ..*body }, Rocket(60)));
+            }
+        },
+    );
+    tick.for_each::<(&mut Body, Option<&mut Rocket>)>(|entity, (mut body, rocket), later| {
         body.at[0] += body.speed * dt;
         if let Some(mut rocket) = rocket {
             rocket.0 -= 1;
-            spent.extend((rocket.0 == 0).then_some(entity));
+            if rocket.0 == 0 {
+                later.despawn(entity);
+            }
         }
-    }
-    shots.into_iter().for_each(|(entity, shot)| tick.emit(entity, shot));
-    spent.into_iter().for_each(|rocket| _ = tick.despawn(rocket));
-    for (player, body) in launches {
-        tick.spawn_for(player, (Body { speed: 20.0, ..body }, Rocket(60)));
-    }
+    });
 }
 
 pub struct Player {

@@ -129,7 +129,8 @@ fn when_the_window_is_full_the_game_chooses() {
         game.run(ms(2000));
         game.set_link(0, Link::dead());
         game.run(ms(2050));
-        let lead = game.players[0].client.prediction_stats().lead_ticks;
+        let lead = game.players[0].client.tick().unwrap().get()
+            - game.players[0].client.latest_tick().unwrap().get();
         assert!(leads.contains(&lead), "{policy:?}: {lead}");
 
         game.set_link(0, distant());

@@ -35,7 +35,9 @@ fn a_correction_names_its_field_and_is_blended_away() {
     });
     let stats = game.players[0].client.prediction_stats();
     assert_eq!((last, stats.corrections), (2.0, 1));
-    assert_eq!(stats.last_misprediction.unwrap().field, "Body.at[0]");
+    let mistake = stats.last_misprediction.unwrap();
+    assert_eq!((&*mistake.field, mistake.error), ("Body.at[0]", Some(-2.0)));
+    assert!(mistake.to_string().ends_with("by -2"), "{mistake}");
 }
 
 #[test]
@@ -167,4 +169,47 @@ fn on_a_bad_link_prediction_ends_where_the_server_does() {
             );
         }
     }
+}
+
+#[test]
+fn the_lead_is_steady_and_a_little_over_the_round_trip() {
+    let mut game = Match::of(1, 1, distant().jitter(ms(10)));
+    game.run(ms(5000));
+    let mut leads = Vec::new();
+    game.run_with(ms(5000), |game| leads.push(game.players[0].client.prediction_stats().lead));
+    let (least, most) = (*leads.iter().min().unwrap(), *leads.iter().max().unwrap());
+    assert!(least > ms(100) && most < ms(160) && most - least < ms(15), "{least:?} to {most:?}");
+}
+
+#[test]
+fn a_client_estimates_where_the_others_are_in_its_own_tick() {
+    use std::cell::RefCell;
+    use std::collections::BTreeMap;
+    use std::rc::Rc;
+
+    let mut game = Match::of(1, 1, distant());
+    let cart = game.server.world_mut().spawn(Body { at: [0.0; 2], speed: 10.0 });
+    let rock = game.server.world_mut().spawn(Body { at: [3.0, 0.0], speed: 0.0 });
+    game.run(ms(1000));
+    let places = Rc::new(RefCell::new(BTreeMap::<_, [Option<f32>; 2]>::new()));
+    let noted = places.clone();
+    game.rules = Box::new(move |tick| {
+        let estimate = tick.estimate();
+        assert_eq!(
+            (estimate.get::<Body>(rock).unwrap().at[0], estimate.all::<Body>().len()),
+            (3.0, 3)
+        );
+        // These rules follow the step, so on the server the cart is where the next tick finds it.
+        let begins = tick.tick().get() + u64::from(tick.is_authority());
+        noted.borrow_mut().entry(begins).or_default()[usize::from(tick.is_authority())] =
+            estimate.get::<Body>(cart).map(|body| body.at[0]);
+    });
+    game.run(ms(3000));
+    let errors: Vec<_> = places
+        .borrow()
+        .values()
+        .filter_map(|&[guess, truth]| Some((guess? - truth?).abs()))
+        .collect();
+    // The newest snapshot is over a metre behind.
+    assert!(errors.len() > 150 && errors.iter().all(|&error| error < 0.06), "{errors:?}");
 }

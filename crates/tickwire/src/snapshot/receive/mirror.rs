@@ -1,8 +1,9 @@
 //! Writing rows, which are in the server's schema, into a world that has the client's.
 
-use crate::schema::flat::Record;
+use crate::schema::flat::{Flat, Record};
 use crate::schema::project::Projection;
 use crate::schema::reader::Reader;
+use crate::schema::writer::Writer;
 use crate::schema::{ComponentId, Entity, Schema, SchemaError, Value};
 use crate::snapshot::past::Pose;
 use crate::snapshot::row::Row;
@@ -117,6 +118,26 @@ impl Mirror {
                 self.store(world, row, theirs, Reader::new(layout, record).with(&floats));
             }
         }
+    }
+
+    /// Reads one of this build's components from a pose.
+    pub fn read<T>(
+        &self,
+        ours: &Schema,
+        component: u16,
+        pose: Pose<'_>,
+        read: impl FnOnce(&mut Reader<'_>) -> T,
+    ) -> Option<T> {
+        let (theirs, target) = pose.row().components.iter().find_map(|&theirs| {
+            Some((theirs, self.target(theirs).filter(|target| target.component == component)?))
+        })?;
+        let (record, floats) = pose.component(&self.theirs, theirs)?;
+        let mut input = Reader::new(self.theirs.layout(theirs), record).with(&floats);
+        let Some(projection) = &target.projection else { return Some(read(&mut input)) };
+        let value = projection.apply(Value::read(self.theirs.at(theirs).ty(), &mut input));
+        let (layout, mut record) = (ours.exact_layout(component), Flat::default());
+        Writer::append(layout, &mut record, |out| value.write(out));
+        Some(read(&mut Reader::new(layout, record.all())))
     }
 
     fn target(&self, theirs: u16) -> Option<&Target> {

@@ -19,7 +19,7 @@ use super::codec::{Codec, Workspace};
 use super::ledger::{Account, Breakdown, Ledger};
 use super::message::{ToClient, ToServer};
 use super::model::{Model, patch};
-use super::past::Past;
+use super::past::{Past, Pose, Track};
 use super::{MAX_CLIENT_STATE_BYTES, MAX_PAGES, Seq, Stamp, TOO_MUCH_STATE};
 use crate::Tick;
 use crate::event::outbox::Happening;
@@ -254,7 +254,21 @@ impl Receiver {
 
     /// Starts to keep what a view needs.
     pub fn keep_past(&mut self) {
-        self.state.holdings.keep_past();
+        if self.state.holdings.past.is_none() {
+            self.state.holdings.keep_past();
+        }
+    }
+
+    /// The tick since which an entity is known to have rested.
+    pub fn resting_since(&self, entity: Entity) -> Option<u64> {
+        let last = self.past().0.and_then(|past| past.track(entity)).map_or(0, Track::last_tick);
+        self.confirmed_tick(entity).is_none_or(|tick| tick.get() > last).then_some(last)
+    }
+
+    /// An entity at `time`. Where news of it is missing, its motion goes on for `reach` ticks.
+    pub fn pose(&self, entity: Entity, time: f64, reach: f64) -> Option<Pose<'_>> {
+        let reach = if self.resting_since(entity).is_some() { 0.0 } else { reach };
+        self.past().0?.track(entity)?.at_time(time, reach)
     }
 
     pub fn past(&self) -> (Option<&Past>, &Mirror) {

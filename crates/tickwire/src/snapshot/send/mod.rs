@@ -174,8 +174,8 @@ impl Sender {
         self.composer.replica.past.as_ref()
     }
 
-    pub fn forget_past_before(&mut self, tick: u64) {
-        self.composer.replica.past.iter_mut().for_each(|past| past.forget_before(tick));
+    pub fn past_mut(&mut self) -> Option<&mut Past> {
+        self.composer.replica.past.as_mut()
     }
 
     /// Whether the client must acknowledge something before it gets the next snapshot.

@@ -62,6 +62,11 @@ impl Connection {
         on_link.saturating_sub(packets * PARCEL_OVERHEAD)
     }
 
+    /// The share of packets that were lost lately.
+    pub fn loss(&self) -> f64 {
+        self.controller.loss()
+    }
+
     /// Ends the connection without waiting for what is queued. Both sides see `reason`.
     pub fn abort(&mut self, reason: Reason) {
         self.close(reason, Time::ZERO);

@@ -1,11 +1,14 @@
 //! One tick of the game, as its step function sees it.
 
+mod later;
+
 use std::any::{TypeId, type_name};
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use crate::predict::{InputStatus, Rewound};
+pub use self::later::Later;
+use crate::predict::{Glimpse, InputStatus, When};
 use crate::schema::flat::Flat;
 use crate::schema::writer::Writer;
 use crate::world::{Bundle, Warning};
@@ -98,9 +101,7 @@ impl<'a> Step<'a> {
             self.warn(Warning::of_fault(entity, field, fault));
         }
         match &mut self.side {
-            Side::Server(server) if *server.protocol().schema() == schema => {
-                server.emit(kind, entity, record)
-            }
+            Side::Server(server) if server.has_own_schema() => server.emit(kind, entity, record),
             Side::Client(client) if !self.is_replay && client.world().is_predicted(entity) => {
                 client.foresee(Event {
                     tick: self.tick,
@@ -124,10 +125,23 @@ impl<'a> Step<'a> {
     /// The server looks back by [`max_rewind`](crate::ServerBuilder::max_rewind) at most. For an
     /// entity that no client plays, this is the world as it is. On a client it is the last
     /// [`view`](Client::view).
-    pub fn rewind(&self, entity: Entity) -> Rewound<'_> {
+    pub fn rewind(&self, entity: Entity) -> Glimpse<'_> {
         match &self.side {
             Side::Server(server) => server.rewind(entity),
             Side::Client(client) => client.rewind(),
+        }
+    }
+
+    /// Every entity as it probably is in this tick, for a rule in which players touch. Take it before
+    /// anything has moved in the tick.
+    ///
+    /// On the server this is the world as it is. A client knows the others only as they were a round
+    /// trip ago, and carries their `smooth` fields on in a straight line, by
+    /// [`MAX_ESTIMATE`](crate::limits::MAX_ESTIMATE) at most.
+    pub fn estimate(&self) -> Glimpse<'_> {
+        match &self.side {
+            Side::Server(server) => Glimpse::new(server.world(), When::AsItIs),
+            Side::Client(client) => client.estimate(self.tick),
         }
     }
 

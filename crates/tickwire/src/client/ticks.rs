@@ -1,0 +1,170 @@
+//! A client's inputs, and the ticks that it predicts with them.
+
+use std::time::Duration;
+
+use super::Client;
+use super::play::Play;
+use crate::input::{FullWindow, Input, InputStatus};
+use crate::limits::MAX_SIGNAL_BYTES;
+use crate::schema::flat::Flat;
+use crate::schema::packed::fits_signal;
+use crate::schema::writer::Writer;
+use crate::{Entity, Error, Step, Tick, Wire};
+
+/// Inputs are sent again this often while no tick runs.
+const IDLE_RESEND: Duration = Duration::from_millis(100);
+
+impl Client {
+    /// Sets what the player is doing. Call it every frame, before [`next_tick`](Self::next_tick).
+    ///
+    /// It holds until it is set again, but a `#[wire(press)]` field that was set at all since the
+    /// last tick is set in the next tick, and in that one alone. A number outside its range becomes
+    /// the nearest bound.
+    pub fn set_input<T: Wire>(&mut self, input: &T) -> Result<(), Error> {
+        let signal = self.protocol.schema().input_signal();
+        let signal = signal
+            .filter(|signal| signal.description.rust_type() == Some(std::any::TypeId::of::<T>()));
+        let Some(signal) = signal else {
+            return Err(Error::Setting(format!(
+                "`{}` is not the protocol's input",
+                std::any::type_name::<T>()
+            )));
+        };
+        let mut record = Flat::default();
+        if let Some((field, _)) =
+            Writer::append(&signal.layout, &mut record, |out| input.write(out))
+        {
+            tracing::warn!("the input `{field}` is out of range or not a number");
+        }
+        if !fits_signal(&signal.layout, record.all()) {
+            return Err(Error::Setting(format!("an input holds at most {MAX_SIGNAL_BYTES} bytes")));
+        }
+        self.play.log.set(&signal.layout, record);
+        Ok(())
+    }
+
+    /// Starts the next tick of this client's own entities, if it is due. Call it after
+    /// [`update`](Self::update) until it returns `None`, and run the game's step on each.
+    ///
+    /// Each new tick sends an input. After a correction, the ticks since the mistake come again as
+    /// [replays](Step::is_replay). A protocol without an input has no ticks here.
+    pub fn next_tick(&mut self) -> Option<Step<'_>> {
+        let (now, is_replay) = (self.now(), self.plan_tick()?);
+        self.state.receiver.keep_past();
+        let (Play { log, predictor, session, seen, status, .. }, world) =
+            (&mut self.play, &mut self.state.world);
+        let (session, layout) = (session.as_ref()?, &self.protocol.schema().input_signal()?.layout);
+        let tick = predictor.cursor + 1;
+        if !is_replay {
+            log.stamp(
+                tick,
+                session.input_clock.local_time(now),
+                *seen,
+                layout,
+                session.input.as_ref()?,
+            );
+            log.forget_before(tick.saturating_sub(self.protocol.input_window.into()));
+        }
+        let (Input { record, .. }, input_status) = log.input_of(tick, layout, session.rate);
+        *status = Some(input_status);
+        for (_, row) in world.predicted_rows().collect::<Vec<_>>() {
+            world.give_input(row, record.all());
+        }
+        world.raise_fence(tick);
+        Some(Step::on_client(self, Tick::new(tick), is_replay))
+    }
+
+    /// Whether the next tick is a replay, if one is due.
+    fn plan_tick(&mut self) -> Option<bool> {
+        let (time, latest) = (self.own_time()? as u64, self.latest_tick()?.get());
+        let (window, predictor) = (u64::from(self.protocol.input_window), &mut self.play.predictor);
+        let time = if self.play.habits.full_window == FullWindow::Pause {
+            time.min(latest + window)
+        } else {
+            time
+        };
+        // The server has run these without an input, or soon will.
+        let catch_up = u64::from(self.play.session.as_ref()?.rate).div_ceil(8).max(2);
+        if self.play.log.is_empty()
+            || predictor.newest < latest
+            || predictor.newest + catch_up < time
+        {
+            predictor.newest = time.saturating_sub(1).max(latest).max(predictor.newest);
+            if predictor.entities().next().is_none() || predictor.cursor + window < predictor.newest
+            {
+                predictor.cursor = predictor.newest;
+            }
+        }
+        (predictor.cursor < predictor.newest.max(time))
+            .then_some(predictor.cursor < predictor.newest)
+    }
+
+    fn ticks_per_packet(&self, tick_rate: u32) -> u64 {
+        self.play.habits.packet_rate.map_or(1, |rate| tick_rate.div_ceil(rate).into())
+    }
+
+    /// The time of this client's own entities, in ticks.
+    pub(super) fn own_time(&mut self) -> Option<f64> {
+        let (now, latest) = (self.now(), self.latest_tick().filter(|_| self.is_connected())?);
+        let (loss, spacing) = (
+            self.dialer.connection.loss(),
+            self.ticks_per_packet(self.play.session.as_ref()?.rate),
+        );
+        let session = self.play.session.as_mut().filter(|session| session.input.is_some())?;
+        session.input_clock.read(now, latest.get() + 1, loss, spacing as f64)
+    }
+
+    pub(crate) fn end_tick(&mut self, is_replay: bool) {
+        let (now, world) = (self.now(), &mut self.state.world);
+        world.lower_fence();
+        self.play.predictor.end_tick(world, now, self.protocol.input_window.into());
+        self.announce_verdicts();
+        let (spacing, newest) =
+            (self.ticks_per_packet(self.tick_rate()), self.play.predictor.newest);
+        if !is_replay && newest >= self.play.sent.0 + spacing && self.plan_tick().is_none() {
+            self.send_inputs();
+            self.flush();
+        }
+    }
+
+    fn send_inputs(&mut self) {
+        self.play.sent = (self.play.predictor.newest, self.now());
+        if let Some(bridge) = self.play.session.as_ref().and_then(|session| session.input.as_ref())
+        {
+            self.play.log.send(&bridge.to.layout, |tag, bytes| {
+                self.dialer.connection.send_parcel(tag, bytes)
+            });
+        }
+    }
+
+    /// Queues what no tick has sent. Call it before packets leave.
+    pub(super) fn send_leftovers(&mut self) {
+        let (now, rate) = (self.now(), self.tick_rate());
+        let spacing = Duration::from_secs(self.ticks_per_packet(rate)) / rate;
+        if !self.is_connected() {
+            return;
+        }
+        if now - self.play.sent.1 >= IDLE_RESEND.max(2 * spacing)
+            && self.play.log.has_unacknowledged()
+        {
+            self.send_inputs();
+        }
+        if let Some(session) = &mut self.play.session
+            && now - self.play.writes_sent_at >= spacing * 3 / 4
+        {
+            self.play.writes_sent_at = now;
+            session.author.send(&self.state.world, |tag, bytes| {
+                self.dialer.connection.send_parcel(tag, bytes)
+            });
+        }
+    }
+
+    /// The newest tick that this client has run, or `None` before its first.
+    pub fn tick(&self) -> Option<Tick> {
+        (!self.play.log.is_empty()).then_some(Tick::new(self.play.predictor.newest))
+    }
+
+    pub(crate) fn input_status(&self, entity: Entity) -> Option<InputStatus> {
+        self.play.status.filter(|_| self.world().is_predicted(entity))
+    }
+}

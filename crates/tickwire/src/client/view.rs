@@ -1,0 +1,61 @@
+//! The world that a client draws, and its guess at where the others are by now.
+
+use super::Client;
+use super::play::{Play, Session};
+use crate::limits::MAX_ESTIMATE;
+use crate::predict::view::View;
+use crate::predict::{Glimpse, When};
+use crate::snapshot::past::Moment;
+use crate::time::ticks_in;
+use crate::{Tick, World};
+
+impl Client {
+    /// The world as it should be drawn now: this client's predicted entities in the present, and
+    /// all else a little in the past, moving smoothly at any frame rate. Call it once a frame, after
+    /// the ticks. Inputs tell the server what it showed, for [`Step::rewind`].
+    pub fn view(&mut self) -> &World {
+        let (now, own_time) = (self.now(), self.own_time());
+        let (Play { view, predictor, session, seen, .. }, state) =
+            (&mut self.play, &mut self.state);
+        // A tool's world takes the server's schema once that arrives.
+        view.take_if(|view| view.world.schema() != state.world.schema());
+        let view = view.get_or_insert_with(|| {
+            state.receiver.keep_past();
+            View::new(World::new(state.world.schema()))
+        });
+        let Some(Session { view_clock, author, .. }) = session else { return &view.world };
+        let moment = view_clock.read(now).and_then(|time| view_clock.moment(time));
+        let time = moment.map_or(
+            state.receiver.newest().map_or(0.0, |stamp| stamp.tick.get() as f64),
+            Moment::time,
+        );
+        *seen = moment;
+        view.set_predicted(predictor.entities());
+        view.show(&mut state.receiver, time, view_clock.reach());
+        let share = own_time.map_or(1.0, |time| (time - predictor.cursor as f64).clamp(0.0, 1.0));
+        predictor.draw(&mut view.world, share, now);
+        for (entity, row, component) in author.written(&state.world) {
+            if let Some(drawn) = view.world.row(entity) {
+                let record = state.world.exact_record(row, component);
+                view.world.store_exact(drawn, component, record.all());
+            }
+        }
+        &view.world
+    }
+
+    /// What [`view`](Self::view) gave last, or the [`world`](Self::world) if it was never called.
+    /// It leaves the client free to be asked other things while drawing.
+    pub fn last_view(&self) -> &World {
+        self.play.view.as_ref().map_or(self.world(), |view| &view.world)
+    }
+
+    pub(crate) fn rewind(&self) -> Glimpse<'_> {
+        Glimpse::new(self.last_view(), When::AsItIs)
+    }
+
+    /// As `tick` begins.
+    pub(crate) fn estimate(&self, tick: Tick) -> Glimpse<'_> {
+        let (time, reach) = (tick.get() as f64 - 1.0, ticks_in(MAX_ESTIMATE, self.tick_rate()));
+        Glimpse::new(self.world(), When::Later { receiver: &self.state.receiver, time, reach })
+    }
+}
