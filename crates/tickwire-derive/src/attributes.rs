@@ -14,7 +14,10 @@ const DEFAULT_BITS: u8 = 12;
 #[derive(Default)]
 pub struct ItemOptions {
     pub name: Option<LitStr>,
+    pub former_names: Vec<LitStr>,
     pub owner_only: bool,
+    pub fallback: bool,
+    pub or_else: Option<LitStr>,
 }
 
 pub enum Circular {
@@ -27,6 +30,7 @@ pub enum Circular {
 pub struct FieldOptions {
     pub name: Option<LitStr>,
     pub former_names: Vec<LitStr>,
+    pub default: Option<Expr>,
     pub step: Option<Expr>,
     pub range: Option<(Expr, Expr)>,
     pub circular: Option<Circular>,
@@ -75,13 +79,18 @@ impl ItemOptions {
         for_each_key(attributes, |key, meta| {
             match key {
                 "name" => options.name = Some(value(meta, "name = \"Ship\"")?),
+                "was" => options.former_names.push(value(meta, "was = \"OldName\"")?),
+                "fallback" if is_variant => options.fallback = true,
+                "or_else" if is_variant => {
+                    options.or_else = Some(value(meta, "or_else = \"Sword\"")?)
+                }
                 "owner_only" if !is_variant => options.owner_only = true,
                 _ if is_variant => {
-                    return Err(meta.error("a variant takes only `name`; put this on its fields"));
+                    return Err(meta.error("a variant takes only `name`, `was`, `fallback` and `or_else`; put this on its fields"));
                 }
                 _ => {
                     return Err(meta.error(
-                        "a type takes only `name` and `owner_only`; put this on its fields",
+                        "a type takes only `name`, `was` and `owner_only`; put this on its fields",
                     ));
                 }
             }
@@ -113,6 +122,7 @@ impl FieldOptions {
         match key {
             "name" => self.name = Some(value(meta, "name = \"health\"")?),
             "was" => self.former_names.push(value(meta, "was = \"old_name\"")?),
+            "default" => self.default = Some(value(meta, "default = 100")?),
             "step" => self.step = Some(step(meta)?),
             "range" => self.range = Some(range(meta)?),
             "bits" => self.bits = Some(value(meta, "bits = 10")?),
@@ -126,7 +136,7 @@ impl FieldOptions {
             _ => {
                 return Err(meta.error(
                     "unknown attribute; a field takes `step`, `range`, `angle`, `rotation`, `bits`, \
-                     `position`, `smooth`, `press`, `owner_only`, `name`, `was` and `skip`",
+                     `position`, `smooth`, `press`, `owner_only`, `name`, `was`, `default` and `skip`",
                 ));
             }
         }

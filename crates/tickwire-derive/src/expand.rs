@@ -54,10 +54,12 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
     }
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let predicates = where_clause.iter().flat_map(|clause| &clause.predicates);
-    let owner_only = options.owner_only;
+    let (owner_only, former_names) = (options.owner_only, &options.former_names);
     Ok(quote! {
         #[automatically_derived]
         impl #impl_generics ::tickwire::Wire for #ident #type_generics #where_clause {
+            const FORMER_NAMES: &'static [&'static str] = &[#(#former_names),*];
+
             fn describe(__depth: u32) -> ::core::result::Result<::tickwire::schema::Type, ::tickwire::schema::SchemaError> {
                 let __depth = ::tickwire::__derive::deeper(__depth)?;
                 ::core::result::Result::Ok(#ty)
@@ -99,12 +101,14 @@ fn enumeration(
     let (mut variants, mut writes, mut reads) = (Vec::new(), Vec::new(), Vec::new());
     for (index, variant) in data.variants.iter().enumerate() {
         let ident = &variant.ident;
-        let variant_name =
-            wire_name(ItemOptions::parse(&variant.attrs, true)?.name.as_ref(), ident);
+        let ItemOptions { name: given, former_names, fallback, or_else, .. } =
+            ItemOptions::parse(&variant.attrs, true)?;
+        let variant_name = wire_name(given.as_ref(), ident);
+        let (fallback, or_else) = (fallback.then(|| quote!(.fallback())), or_else.iter());
         let Body { fields, pattern, write, read } =
             body(&variant.fields, owner, &format!("{name}.{variant_name}"))?;
         let arm = if index + 1 == data.variants.len() { quote!(_) } else { quote!(#index) };
-        variants.push(quote!(::tickwire::schema::Variant::new(#variant_name, #fields)));
+        variants.push(quote!(::tickwire::schema::Variant::new(#variant_name, #fields) #(.was(#former_names))* #fallback #(.or_else(#or_else))*));
         writes.push(quote!(Self::#ident #pattern => __out.variant(#index, |__out| { #write })));
         reads.push(quote!(#arm => Self::#ident #read));
     }
@@ -204,13 +208,18 @@ fn describe(ty: &syn::Type, name: &str, path: &str, options: &FieldOptions) -> R
         (options.position, "position"),
     ];
     let flags = flags.iter().filter(|(set, _)| *set).map(|(_, method)| format_ident!("{method}"));
-    let former_names = &options.former_names;
+    let (former_names, default) = (&options.former_names, options.default.iter());
     let full_path = format!("{path}.{name}");
     Ok(quote! {{
         #(::tickwire::__derive::needs::#needs::<#ty>();)*
         let ty = <#ty as ::tickwire::Wire>::describe(__depth)?;
         #(let ty = #steps.map_err(|error| error.within(#full_path))?;)*
-        ::tickwire::schema::Field::new(#name, ty) #(.#flags())* #(.was(#former_names))*
+        let field = ::tickwire::schema::Field::new(#name, ty) #(.#flags())* #(.was(#former_names))*;
+        #(
+            let default = ::tickwire::__derive::default_of::<#ty>(field.ty(), #default);
+            let field = field.with_default(default.map_err(|error| error.within(#full_path))?);
+        )*
+        field
     }})
 }
 

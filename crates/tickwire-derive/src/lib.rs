@@ -19,10 +19,14 @@ use proc_macro::TokenStream;
 /// | `press` | In an input: it happens once, neither lost when late nor repeated. |
 /// | `owner_only` | Only the owner and those whom the game allows get it. |
 /// | `name = "x"`, `was = "old"` | The name by which builds match the field, and a former one. |
+/// | `default = 100` | What it is when it comes from a build that lacks it. Otherwise that is zero or empty. |
 /// | `skip` | It stays local. A client gets its `Default`. |
 ///
 /// `step`, `range`, `angle` and `rotation` reach through arrays, vectors, options, lists and the
-/// values of maps. The type itself takes `name = "X"` and `owner_only`; a variant takes `name`.
+/// values of maps. The type itself takes `name`, `was` and `owner_only`.
+///
+/// A variant takes `name` and `was`. With `fallback` it stands for any variant that one build has and
+/// the other lacks, and with `or_else = "Sword"` it becomes that variant in a build that lacks it.
 #[proc_macro_derive(Wire, attributes(wire))]
 pub fn derive_wire(input: TokenStream) -> TokenStream {
     let input = syn::parse_macro_input!(input as syn::DeriveInput);

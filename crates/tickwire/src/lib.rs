@@ -20,6 +20,7 @@ mod step;
 mod time;
 mod wire;
 
+pub mod call;
 pub mod limits;
 #[cfg(feature = "net")]
 pub mod net;
@@ -30,6 +31,7 @@ pub mod snapshot;
 pub mod transport;
 pub mod world;
 
+pub use call::{Call, CallError, Caller, Operator, Reply, To};
 pub use client::{Client, ClientBuilder, ClientEvent, ClientState, ServerInfo};
 pub use error::Error;
 pub use event::Event;
@@ -52,6 +54,10 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../../docs/schema.md")]
     struct Schema;
+    #[doc = include_str!("../../../docs/calls.md")]
+    struct Calls;
+    #[doc = include_str!("../../../docs/builds.md")]
+    struct Builds;
     #[doc = include_str!("../../../docs/prediction.md")]
     struct Prediction;
     #[doc = include_str!("../../../docs/snapshots.md")]

@@ -89,6 +89,27 @@ pub const DEFAULT_REWIND: Duration = Duration::from_millis(500);
 /// See [`DEFAULT_REWIND`].
 pub const MAX_REWIND: Duration = Duration::from_secs(5);
 
+/// The packed size of a call or a reply from the server.
+pub const MAX_CALL_BYTES: usize = 16 * MIB;
+/// The packed size of a call or a reply from a client.
+pub const MAX_CLIENT_CALL_BYTES: usize = 256 * KIB;
+/// The calls in a second that a client may make, by default and at most.
+pub const DEFAULT_CALL_RATE: u32 = 100;
+/// See [`DEFAULT_CALL_RATE`].
+pub const MAX_CALL_RATE: u32 = 10_000;
+/// A client may make this long's worth of calls at once.
+pub const CALL_BURST: Duration = Duration::from_secs(2);
+/// The game gets this long's worth of the calls that still wait when a client leaves.
+pub const LAST_CALLS: Duration = Duration::from_secs(15);
+/// No more calls are queued for a peer while this much waits, beside twice as much on its way.
+pub const MAX_WAITING_CALL_BYTES: usize = 16 * MIB;
+/// The calls that are kept for late joiners, with their keys.
+pub const MAX_KEPT_CALL_BYTES: usize = 8 * MIB;
+/// The requests of one server or client that wait for their replies.
+pub const MAX_OPEN_REQUESTS: usize = 1 << 16;
+
+/// The largest message that a server takes on a stream of the library's own.
+pub(crate) const MAX_CLIENT_STREAM_BYTES: usize = 2 * MAX_CLIENT_CALL_BYTES;
 /// The largest parcel. It leaves room for the longest header and a usual acknowledgement.
 pub(crate) const MAX_PARCEL: usize = 1168;
 /// Messages above this size travel in pieces of this size.

@@ -11,6 +11,7 @@ use std::time::Duration;
 use crate::limits::{MAX_PARCEL, MAX_SIGNAL_BYTES};
 use crate::schema::flat::Flat;
 use crate::schema::packed::{Unpacker, fits_signal, pack};
+use crate::schema::project::Flow;
 use crate::schema::reader::Reader;
 use crate::schema::signal::Bridge;
 use crate::schema::{Entity, Schema, SchemaError};
@@ -153,12 +154,12 @@ pub(crate) struct Author {
 
 impl Author {
     pub fn new(theirs: &Schema, ours: &Schema) -> Result<Self, SchemaError> {
+        let pairs = theirs.pair_components(ours);
         let components = theirs.owner_written().filter_map(|their| {
-            let own = ours.id_by_name(theirs.at(their).name())?.0;
-            Some(
-                Bridge::new(&ours.as_signal(own), &theirs.as_signal(their))
-                    .map(|bridge| (own, their, bridge)),
-            )
+            let own = pairs[usize::from(their)]?;
+            let bridge =
+                Bridge::new(&theirs.as_signal(their), &ours.as_signal(own), Flow::ToServer);
+            Some(bridge.map(|bridge| (own, their, bridge)))
         });
         let components = components.collect::<Result<_, _>>()?;
         Ok(Self { components, writes: BTreeMap::new(), flights: VecDeque::new(), parcels: 0 })

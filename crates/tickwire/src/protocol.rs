@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::limits::{
-    DEFAULT_EVENT_LIFE, DEFAULT_INPUT_WINDOW, DEFAULT_TICK_RATE, MAX_INPUT_WINDOW, MAX_TICK_RATE,
+    DEFAULT_CALL_RATE, DEFAULT_EVENT_LIFE, DEFAULT_INPUT_WINDOW, DEFAULT_TICK_RATE, MAX_CALL_RATE,
+    MAX_INPUT_WINDOW, MAX_TICK_RATE,
 };
 use crate::owned::Check;
-use crate::schema::{ComponentType, Schema, SchemaError};
+use crate::schema::{Caller, ComponentType, Schema, SchemaError};
 use crate::transport::text::check_name;
 use crate::transport::{Channel, ChannelTable};
 use crate::{Component, Wire, World};
@@ -28,6 +29,7 @@ pub struct Protocol {
     locals: Arc<[DeclareLocal]>,
     pub(crate) input_window: u32,
     pub(crate) event_life: Duration,
+    pub(crate) call_rate: u32,
     /// By the name of the component.
     pub(crate) checks: BTreeMap<String, Check>,
 }
@@ -46,6 +48,7 @@ impl Protocol {
             locals: Vec::new(),
             input_window: DEFAULT_INPUT_WINDOW,
             event_life: DEFAULT_EVENT_LIFE,
+            call_rate: DEFAULT_CALL_RATE,
             checks: BTreeMap::new(),
         }
     }
@@ -75,7 +78,7 @@ impl Protocol {
         Duration::from_secs(1) / self.tick_rate
     }
 
-    /// The components and resources that travel.
+    /// All that travels.
     pub fn schema(&self) -> &Schema {
         &self.schema
     }
@@ -105,6 +108,7 @@ pub struct ProtocolBuilder {
     locals: Vec<DeclareLocal>,
     input_window: u32,
     event_life: Duration,
+    call_rate: u32,
     checks: BTreeMap<String, Check>,
 }
 
@@ -203,7 +207,31 @@ impl ProtocolBuilder {
         self
     }
 
-    /// Adds a component, a resource, the input or an event that was described at run time.
+    /// Adds a [call](crate::call) that is a struct or an enum.
+    pub fn call<T: Wire>(mut self, caller: Caller) -> Self {
+        self.components.push(ComponentType::call_of::<T>(caller));
+        self
+    }
+
+    /// Adds a call that is written as an [`Operator`](crate::Operator), with any arguments.
+    pub fn operator(self, name: impl Into<String>, caller: Caller) -> Self {
+        self.described(ComponentType::operator(name, caller))
+    }
+
+    /// Adds a call that can be [answered](crate::Client::request) with an `R`.
+    pub fn request<T: Wire, R: Wire>(mut self, caller: Caller) -> Self {
+        self.components
+            .push(ComponentType::call_of::<T>(caller).and_then(ComponentType::reply_of::<R>));
+        self
+    }
+
+    /// Sets how many calls a client may make in a second. The default is 100.
+    pub fn call_rate(mut self, calls: u32) -> Self {
+        self.call_rate = calls;
+        self
+    }
+
+    /// Adds a component, a resource, the input, an event or a call that was described at run time.
     pub fn described(mut self, component: ComponentType) -> Self {
         self.components.push(Ok(component));
         self
@@ -230,6 +258,7 @@ impl ProtocolBuilder {
             locals,
             input_window,
             event_life,
+            call_rate,
             checks,
         } = self;
         check_name("the game's name", &name).map_err(ProtocolError)?;
@@ -258,9 +287,14 @@ impl ProtocolBuilder {
                 "the input window is {input_window} ticks, and must be from 8 to {MAX_INPUT_WINDOW}"
             )));
         }
+        if !(1..=MAX_CALL_RATE).contains(&call_rate) {
+            return Err(ProtocolError(format!(
+                "the call rate is {call_rate}, and must be from 1 to {MAX_CALL_RATE}"
+            )));
+        }
         if event_life > Duration::from_secs(60) {
             return Err(ProtocolError(
-                "an event lives for 60 s at most; send a reliable message instead".into(),
+                "an event lives for 60 s at most; make a call instead".into(),
             ));
         }
         let schema = components.into_iter().collect::<Result<Vec<_>, _>>().and_then(Schema::new);
@@ -276,6 +310,7 @@ impl ProtocolBuilder {
             locals: locals.into(),
             input_window,
             event_life,
+            call_rate,
             checks,
         })
     }

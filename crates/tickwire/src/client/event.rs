@@ -3,13 +3,14 @@
 use std::net::SocketAddr;
 
 use crate::transport::PublicKey;
-use crate::{Entity, Event, Message, MessageId, Reason};
+use crate::world::Warning;
+use crate::{Call, Entity, Event, Message, MessageId, Reason, Reply};
 
 /// Something that happened at a [`Client`](crate::Client).
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum ClientEvent {
-    /// The server has admitted us. This comes before all its messages.
+    /// The server has admitted us, and its build suits ours. This comes before all its messages.
     Connected,
     /// We never got in. No event follows.
     Refused(Reason),
@@ -17,6 +18,14 @@ pub enum ClientEvent {
     Disconnected(Reason),
     /// The server sent a message.
     Message(Message),
+    /// The server made a call.
+    Call(Call),
+    /// A [request](crate::Client::request) has been answered, or never will be.
+    Reply(Reply),
+    /// This client has become the [host](crate::Client::is_host), or is no longer.
+    HostChanged,
+    /// The game's own code made a mistake, or the builds differ in a way that may show.
+    Warning(Warning),
     /// A message from [`send_tracked`](crate::Client::send_tracked) has arrived, and so have all
     /// before it on its channel.
     Delivered(MessageId),

@@ -2,6 +2,7 @@
 
 mod beside;
 mod builder;
+mod calls;
 mod dialer;
 mod event;
 mod messages;
@@ -15,6 +16,7 @@ use std::collections::VecDeque;
 use std::fmt;
 
 pub use self::builder::ClientBuilder;
+use self::calls::Calls;
 use self::dialer::{Dialer, Notice};
 pub use self::event::{ClientEvent, ClientState, ServerInfo};
 use self::play::{Habits, Play};
@@ -31,6 +33,7 @@ pub struct Client {
     events: VecDeque<ClientEvent>,
     state: State,
     play: Play,
+    calls: Calls,
 }
 
 impl Client {
@@ -47,6 +50,7 @@ impl Client {
             protocol,
             dialer,
             play,
+            calls: Calls::default(),
             events: VecDeque::new(),
         }
     }
@@ -59,20 +63,38 @@ impl Client {
     /// The next thing that happened, in order. Call it until it returns `None`, every frame: a
     /// server whose messages are not read is slowed down.
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
-        let is_open = self.state() != ClientState::Disconnected;
-        let event = self
-            .events
-            .pop_front()
-            .or_else(|| is_open.then(|| self.next_due_event())?.map(ClientEvent::Event))?;
+        self.has_event().then_some(())?;
+        let event = self.events.pop_front()?;
         self.dialer.on_event_read(&event);
         self.state.on_event_read(&event);
         Some(event)
+    }
+
+    /// Whether the game may take the first of the events. Those that are made on demand are put there.
+    fn has_event(&mut self) -> bool {
+        let is_open = self.state() != ClientState::Disconnected;
+        if is_open && self.dialer.awaits_schema() {
+            return false;
+        }
+        if matches!(self.events.front(), None | Some(ClientEvent::Disconnected(_)))
+            && (is_open || !self.events.is_empty())
+        {
+            let warning = |client: &Self| client.world().poll_warning().map(ClientEvent::Warning);
+            let event = warning(self).or_else(|| self.next_call_event()).or_else(|| warning(self));
+            let event =
+                event.or_else(|| is_open.then(|| self.next_due_event())?.map(ClientEvent::Event));
+            event.into_iter().for_each(|event| self.events.push_front(event));
+        }
+        !self.events.is_empty()
     }
 
     /// Passes on all that the transport has to tell. It follows every call that can cause news.
     fn dispatch(&mut self) {
         while let Some(notice) = self.dialer.next_notice() {
             match notice {
+                Notice::Event(ClientEvent::Disconnected(reason)) if self.dialer.awaits_schema() => {
+                    self.events = [ClientEvent::Refused(reason)].into();
+                }
                 Notice::Event(event) => self.events.push_back(event),
                 Notice::News => self.take_news(),
             }

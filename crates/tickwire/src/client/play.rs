@@ -11,9 +11,11 @@ use crate::predict::PredictionStats;
 use crate::predict::clocks::{InputClock, ViewClock};
 use crate::predict::predictor::{Predictor, Verdict};
 use crate::predict::view::View;
+use crate::schema::project::Flow;
 use crate::schema::signal::Bridge;
-use crate::schema::{Schema, SchemaError};
+use crate::schema::{Difference, DifferenceKind, Schema, SchemaError};
 use crate::snapshot::past::Moment;
+use crate::world::Warning;
 use crate::{Tick, Time};
 
 /// What the game has chosen.
@@ -52,6 +54,9 @@ pub(super) struct Session {
     pub view_clock: ViewClock,
     pub inbox: Inbox,
     pub author: Author,
+    /// How the server's types differ from those that this client might predict with, until the game
+    /// has been told. By component, or `None` for the input.
+    differences: Vec<(Option<u16>, Difference)>,
 }
 
 impl Session {
@@ -59,7 +64,7 @@ impl Session {
         let input = ours
             .input_signal()
             .zip(theirs.input_signal())
-            .map(|(own, their)| Bridge::new(own, their));
+            .map(|(own, their)| Bridge::new(their, own, Flow::ToServer));
         Ok(Self {
             rate,
             input: input.transpose()?,
@@ -67,8 +72,21 @@ impl Session {
             view_clock: ViewClock::new(rate),
             inbox: Inbox::new(theirs, ours)?,
             author: Author::new(theirs, ours)?,
+            differences: first_differences(theirs, ours),
         })
     }
+}
+
+fn first_differences(theirs: &Schema, ours: &Schema) -> Vec<(Option<u16>, Difference)> {
+    let Some((their_input, input)) = theirs.input_signal().zip(ours.input_signal()) else {
+        return Vec::new();
+    };
+    let pairs = theirs.components().zip(theirs.pair_components(ours));
+    let components = pairs.filter_map(|((_, their), own)| Some((Some(own?), their, ours.at(own?))));
+    let all = components.chain([(None, &*their_input.description, &*input.description)]);
+    let matters = |it: &Difference| !matches!(it.kind, DifferenceKind::Renamed(_));
+    all.filter_map(|(id, their, own)| Some((id, their.differences(own).into_iter().find(matters)?)))
+        .collect()
 }
 
 impl Play {
@@ -121,6 +139,19 @@ impl Client {
         self.play.predictor.reconcile(&mut state.world, tick, self.protocol.input_window.into());
         self.play.predictor.finish_replay(&state.world, now);
         self.announce_verdicts();
+        self.report_differences();
+    }
+
+    /// Warns of a difference in the input, and in a component once a predicted entity has it.
+    pub(super) fn report_differences(&mut self) {
+        let (Some(session), world) = (&mut self.play.session, &self.state.world) else { return };
+        let is_predicted =
+            |id| world.predicted_rows().any(|(_, row)| world.replicated_at(row).contains(&id));
+        for (_, difference) in
+            session.differences.extract_if(.., |(id, _)| id.is_none_or(is_predicted))
+        {
+            world.warn(Warning::PredictionDiffers(difference));
+        }
     }
 
     pub(super) fn announce_verdicts(&mut self) {

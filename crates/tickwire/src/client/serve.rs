@@ -28,12 +28,13 @@ impl Client {
     /// Serves the connection until there is an event, for `timeout` at most. For a client that has
     /// no frames of its own.
     pub fn wait_for_event(&mut self, timeout: Duration) -> Result<(), Error> {
-        self.serve_until(self.now() + timeout, |client| !client.events.is_empty())
+        self.serve_until((self.now() + timeout).min(self.next_call_time()), Self::has_event)
     }
 
-    /// Leaves once the queued reliable messages have arrived, or after [`CLOSE_LINGER`]. Go on
+    /// Leaves once the queued reliable messages and calls have arrived, or after [`CLOSE_LINGER`]. Go on
     /// updating until the last event comes. Before the server has admitted us, it cancels.
     pub fn disconnect(&mut self) {
+        self.flush_calls();
         self.dialer.close(Reason::Quit, self.now() + CLOSE_LINGER);
         self.dispatch();
     }
@@ -98,7 +99,7 @@ impl Client {
     pub(crate) fn serve_until(
         &mut self,
         deadline: Time,
-        done: impl Fn(&Self) -> bool,
+        done: impl Fn(&mut Self) -> bool,
     ) -> Result<(), Error> {
         loop {
             self.transmit();
@@ -120,6 +121,7 @@ impl Client {
 
     pub(crate) fn transmit(&mut self) {
         self.send_leftovers();
+        self.flush_calls();
         self.dialer.transmit();
         self.dispatch();
     }

@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 
 use super::play::Session;
 use super::{Client, ClientEvent};
+use crate::call::routes::Routes;
 use crate::event::BESIDE;
 use crate::limits::MAX_WAITING_SNAPSHOT_BYTES;
-use crate::schema::Schema;
+use crate::schema::{Difference, Schema};
 use crate::snapshot::receive::{self, Options, Receiver, Refusal, Request};
 use crate::snapshot::{Breakdown, Change};
 use crate::transport::{Arrival, Fate, Payload, Stream};
@@ -130,6 +131,13 @@ impl Client {
         self.state.receiver.server_schema()
     }
 
+    /// How the server's build differs from this one, once it is connected.
+    pub fn differences(&self) -> Vec<Difference> {
+        self.server_schema()
+            .map(|theirs| theirs.differences(self.world().schema()))
+            .unwrap_or_default()
+    }
+
     /// The server's ticks in a second, once that has arrived.
     pub fn server_tick_rate(&self) -> Option<u32> {
         self.state.receiver.tick_rate()
@@ -162,7 +170,11 @@ impl Client {
             }
         }
         while let Some(arrival) = self.dialer.connection.next_arrival() {
-            if !self.state.one_at_a_time {
+            if let Arrival::System { stream: Stream::CALLS, bytes } = arrival {
+                self.calls.inbox.push(bytes);
+                continue;
+            }
+            if !self.state.one_at_a_time || self.dialer.awaits_schema() {
                 self.apply(&arrival);
                 continue;
             }
@@ -229,7 +241,11 @@ impl Client {
         if let (None, Some(schema), Some(rate)) =
             (&self.play.session, self.server_schema(), self.server_tick_rate())
         {
-            self.play.session = Some(Session::new(schema, self.world().schema(), rate)?);
+            let ours = self.world().schema();
+            let (session, routes) = (Session::new(schema, ours, rate)?, Routes::new(schema, ours)?);
+            (self.play.session, self.calls.routes) = (Some(session), Some(routes));
+            self.dialer.on_schema();
+            self.report_differences();
         }
         Ok(())
     }

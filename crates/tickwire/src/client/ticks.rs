@@ -21,9 +21,7 @@ impl Client {
     /// last tick is set in the next tick, and in that one alone. A number outside its range becomes
     /// the nearest bound.
     pub fn set_input<T: Wire>(&mut self, input: &T) -> Result<(), Error> {
-        let signal = self.protocol.schema().input_signal();
-        let signal = signal
-            .filter(|signal| signal.description.rust_type() == Some(std::any::TypeId::of::<T>()));
+        let signal = self.protocol.schema().input_signal().filter(|signal| signal.is::<T>());
         let Some(signal) = signal else {
             return Err(Error::Setting(format!(
                 "`{}` is not the protocol's input",

@@ -8,6 +8,8 @@ use crate::Tick;
 use crate::input::wire::Report;
 use crate::limits::MAX_WAITING_EVENTS;
 use crate::schema::packed::Unpacker;
+use crate::schema::pairing::pair;
+use crate::schema::project::Flow;
 use crate::schema::signal::Bridge;
 use crate::schema::{Entity, Schema, SchemaError};
 use crate::wire::bytes::Malformed;
@@ -26,10 +28,9 @@ pub(crate) struct Inbox {
 
 impl Inbox {
     pub fn new(theirs: &Schema, ours: &Schema) -> Result<Self, SchemaError> {
-        let bridges = theirs.event_signals().iter().map(|from| {
-            let mut own = ours.event_signals().iter();
-            let to = own.find(|to| to.description.name() == from.description.name());
-            to.map(|to| Bridge::new(from, to)).transpose()
+        let (from, to) = (theirs.event_signals(), ours.event_signals());
+        let bridges = from.iter().zip(pair(from, to)).map(|(from, own)| {
+            own.map(|own| Bridge::new(from, &to[own], Flow::ToClient)).transpose()
         });
         Ok(Self {
             theirs: theirs.clone(),

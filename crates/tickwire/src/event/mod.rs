@@ -5,12 +5,10 @@
 pub(crate) mod inbox;
 pub(crate) mod outbox;
 
-use std::any::TypeId;
 use std::fmt;
 
 use crate::Tick;
 use crate::schema::flat::Flat;
-use crate::schema::reader::Reader;
 use crate::schema::signal::Signal;
 use crate::schema::{Entity, Value, Wire};
 
@@ -33,8 +31,7 @@ pub struct Event {
 impl Event {
     /// What happened, if it is a `T`.
     pub fn get<T: Wire>(&self) -> Option<T> {
-        let is_bound = self.signal.description.rust_type() == Some(TypeId::of::<T>());
-        is_bound.then(|| T::read(&mut self.reader()))
+        self.signal.get(&self.record)
     }
 
     /// The name of its type.
@@ -44,7 +41,7 @@ impl Event {
 
     /// What happened, for callers without Rust types.
     pub fn value(&self) -> Value {
-        Value::read(self.signal.description.ty(), &mut self.reader())
+        self.signal.value(self.record.all())
     }
 
     /// When it happened.
@@ -60,10 +57,6 @@ impl Event {
     /// Whether this client's own step emitted it, ahead of the server. It will not come again.
     pub fn is_predicted(&self) -> bool {
         self.is_predicted
-    }
-
-    fn reader(&self) -> Reader<'_> {
-        Reader::new(&self.signal.layout, self.record.all())
     }
 }
 

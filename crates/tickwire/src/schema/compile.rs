@@ -203,6 +203,13 @@ impl Compiler {
             Type::Enum { variants, .. } => {
                 place.require(!variants.is_empty(), "an enum needs a variant")?;
                 place.require_names(variants.iter().map(|variant| variant.name()))?;
+                let fallbacks = variants.iter().filter(|variant| variant.is_fallback).count();
+                place.require(fallbacks <= 1, "an enum has at most one fallback")?;
+                let names: BTreeSet<_> = variants.iter().map(|variant| &variant.name).collect();
+                for other in variants.iter().filter_map(|variant| variant.or_else.as_ref()) {
+                    let cause = format_args!("`or_else` names {other:?}, which is no variant");
+                    place.require(names.contains(other), cause)?;
+                }
                 let choice = out.add_choice(variants.len(), place);
                 let mut starts = vec![out.ops.len()];
                 for variant in variants {
@@ -254,6 +261,11 @@ impl Compiler {
                 out.position = Some((out.ops.len() + 1, dimensions));
             }
             self.add(out, &field.ty, &place)?;
+            if let Some(default) = &field.default {
+                place.require(default.check(&field.ty).is_ok(), "the default has another type")?;
+                // Descriptions are compared, and NaN equals nothing.
+                place.require(default.eq(default), "a default can't be NaN")?;
+            }
             if is_new_press {
                 out.presses.push(Press {
                     lanes: start.0..out.lanes.len(),

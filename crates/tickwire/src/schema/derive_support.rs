@@ -1,9 +1,11 @@
 //! What the code from `#[derive(Wire)]` calls. None of it is part of the API.
 
+use super::compile::Compiler;
+use super::flat::Flat;
 pub use super::reader::Reader;
 pub use super::wire_trait::deeper;
 pub use super::writer::Writer;
-use super::{SchemaError, Type};
+use super::{SchemaError, Type, Value, Wire};
 
 /// Calls that compile only if an attribute suits the field's type.
 pub mod needs {
@@ -58,5 +60,15 @@ pub fn with_bounds(ty: Type, min: impl Bound, max: impl Bound) -> Result<Type, S
     match (min.whole(), max.whole()) {
         (Some(min), Some(max)) => ty.with_range(min..=max),
         _ => ty.with_float_range(min.float()..=max.float()),
+    }
+}
+
+/// A field's default as it would travel.
+pub fn default_of<T: Wire>(ty: &Type, value: T) -> Result<Value, SchemaError> {
+    let (layout, mut record) =
+        (Compiler::default().component("default", ty, false)?, Flat::default());
+    match Writer::append(&layout, &mut record, |out| value.write(out)) {
+        Some(_) => Err(SchemaError::new("the default is out of range or not a number")),
+        None => Ok(Value::read(ty, &mut Reader::new(&layout, record.all()))),
     }
 }

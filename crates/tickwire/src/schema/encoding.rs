@@ -2,10 +2,25 @@
 
 use super::compile::too_deep;
 use super::component::Role;
-use super::{ComponentType, Field, MAX_DEPTH, MAX_FIELDS, Schema, SchemaError, Type, Variant};
+use super::{
+    Caller, ComponentType, Field, MAX_DEPTH, MAX_FIELDS, Schema, SchemaError, Type, Variant,
+    literal,
+};
 use crate::wire::bytes::{ByteReader, Malformed, put_prefixed, put_varint};
 
 const FORMAT_VERSION: u8 = 1;
+
+/// By their numbers on the wire.
+const ROLES: [Role; 8] = [
+    Role::Component,
+    Role::Resource,
+    Role::Input,
+    Role::Event,
+    Role::Call(Caller::Server),
+    Role::Call(Caller::Client),
+    Role::Call(Caller::Host),
+    Role::Call(Caller::Anyone),
+];
 
 mod tag {
     pub const BOOL: u8 = 0;
@@ -37,12 +52,18 @@ impl Schema {
         let mut out = vec![FORMAT_VERSION];
         put_varint(&mut out, self.descriptions().len() as u64);
         for component in self.descriptions() {
-            put_prefixed(&mut out, component.name.as_bytes());
-            let ComponentType { owner_only, role, every_tick, owner_writes, .. } = *component;
-            let [resource, input, event] =
-                [Role::Resource, Role::Input, Role::Event].map(|other| role == other);
-            out.push(pack([owner_only, resource, input, event, every_tick, owner_writes]));
-            put_type(&mut out, &component.ty);
+            let ComponentType { owner_only, role, every_tick, owner_writes, is_operator, .. } =
+                *component;
+            let (reply, role) =
+                (component.reply_type(), ROLES.iter().take_while(|&&it| it != role).count());
+            let flags = [owner_only, every_tick, owner_writes, is_operator, reply.is_some()];
+            put_head(&mut out, &component.name, &component.former_names, pack(flags));
+            out.push(role as u8);
+            (!is_operator)
+                .then_some(&component.ty)
+                .into_iter()
+                .chain(reply)
+                .for_each(|ty| put_type(&mut out, ty));
         }
         out
     }
@@ -56,23 +77,7 @@ impl Schema {
                 "the schema has format {version}, and this build reads format {FORMAT_VERSION}"
             )));
         }
-        let components = parser.list(|parser| {
-            let name = parser.input.text()?;
-            let [owner_only, resource, input, event, every_tick, owner_writes] = parser.flags()?;
-            let role = match (resource, input, event) {
-                (true, ..) => Role::Resource,
-                (_, true, _) => Role::Input,
-                (.., true) => Role::Event,
-                _ => Role::Component,
-            };
-            Ok(ComponentType {
-                owner_only,
-                role,
-                every_tick,
-                owner_writes,
-                ..ComponentType::new(name, parser.ty(0)?)
-            })
-        })?;
+        let components = parser.list(Parser::description)?;
         if !parser.input.rest().is_empty() {
             return Err(Malformed("bytes follow its end").into());
         }
@@ -82,6 +87,16 @@ impl Schema {
 
 fn pack<const N: usize>(flags: [bool; N]) -> u8 {
     flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u8::from(flag))
+}
+
+/// A name, seven flags, and an eighth for whether former names follow.
+fn put_head(out: &mut Vec<u8>, name: &str, former_names: &[String], flags: u8) {
+    put_prefixed(out, name.as_bytes());
+    out.push(flags | u8::from(!former_names.is_empty()) << 7);
+    if !former_names.is_empty() {
+        put_varint(out, former_names.len() as u64);
+        former_names.iter().for_each(|name| put_prefixed(out, name.as_bytes()));
+    }
 }
 
 fn put_type(out: &mut Vec<u8>, ty: &Type) {
@@ -134,7 +149,9 @@ fn put_type(out: &mut Vec<u8>, ty: &Type) {
             put_prefixed(out, name.as_bytes());
             put_varint(out, variants.len() as u64);
             for variant in variants {
-                put_prefixed(out, variant.name.as_bytes());
+                let flags = pack([variant.is_fallback, variant.or_else.is_some()]);
+                put_head(out, &variant.name, &variant.former_names, flags);
+                variant.or_else.iter().for_each(|other| put_prefixed(out, other.as_bytes()));
                 put_fields(out, &variant.fields);
             }
         }
@@ -144,14 +161,11 @@ fn put_type(out: &mut Vec<u8>, ty: &Type) {
 fn put_fields(out: &mut Vec<u8>, fields: &[Field]) {
     put_varint(out, fields.len() as u64);
     for field in fields {
-        put_prefixed(out, field.name.as_bytes());
-        let renamed = !field.former_names.is_empty();
-        out.push(pack([field.owner_only, field.smooth, field.position, renamed, field.press]));
-        if renamed {
-            put_varint(out, field.former_names.len() as u64);
-            field.former_names.iter().for_each(|name| put_prefixed(out, name.as_bytes()));
-        }
+        let Field { owner_only, smooth, position, press, ref default, .. } = *field;
+        let flags = pack([owner_only, smooth, position, press, default.is_some()]);
+        put_head(out, &field.name, &field.former_names, flags);
         put_type(out, &field.ty);
+        default.iter().for_each(|value| literal::put(out, value));
     }
 }
 
@@ -191,25 +205,43 @@ impl Parser<'_> {
         self.input.array().map(f64::from_le_bytes)
     }
 
+    fn head(&mut self) -> Result<(String, Vec<String>, [bool; 7]), SchemaError> {
+        let (name, [flags @ .., renamed]) = (self.input.text()?.to_owned(), self.flags::<8>()?);
+        let names = renamed.then(|| self.list(|parser| Ok(parser.input.text()?.to_owned())));
+        Ok((name, names.transpose()?.unwrap_or_default(), flags))
+    }
+
+    fn description(&mut self) -> Result<ComponentType, SchemaError> {
+        let (
+            name,
+            former_names,
+            [owner_only, every_tick, owner_writes, is_operator, has_reply, ..],
+        ) = self.head()?;
+        let role = ROLES.get(usize::from(self.input.byte()?)).copied();
+        let plain = match role.ok_or(Malformed("a kind of data is unknown to this build"))? {
+            Role::Call(caller) if is_operator => ComponentType::operator(name, caller),
+            role => ComponentType { role, ..ComponentType::new(name, self.ty(0)?) },
+        };
+        let plain = if has_reply { plain.reply(self.ty(0)?) } else { plain };
+        Ok(ComponentType { former_names, owner_only, every_tick, owner_writes, ..plain })
+    }
+
     fn fields(&mut self, depth: u32) -> Result<Vec<Field>, SchemaError> {
         self.list(|parser| {
-            let name = parser.input.text()?.to_owned();
-            let [owner_only, smooth, position, renamed, press] = parser.flags()?;
-            let former_names = if renamed {
-                parser.list(|parser| Ok(parser.input.text()?.to_owned()))?
-            } else {
-                Vec::new()
-            };
-            Ok(Field {
-                name,
-                former_names,
-                owner_only,
-                smooth,
-                position,
-                press,
-                ty: parser.ty(depth)?,
-            })
+            let (name, former_names, [owner_only, smooth, position, press, has_default, ..]) =
+                parser.head()?;
+            let ty = parser.ty(depth)?;
+            let default =
+                has_default.then(|| literal::read(&mut parser.input, &mut parser.items_left, 0));
+            let default = default.transpose()?;
+            Ok(Field { name, former_names, owner_only, smooth, position, press, ty, default })
         })
+    }
+
+    fn variant(&mut self, depth: u32) -> Result<Variant, SchemaError> {
+        let (name, former_names, [is_fallback, has_other, ..]) = self.head()?;
+        let or_else = has_other.then(|| self.input.text().map(str::to_owned)).transpose()?;
+        Ok(Variant { name, former_names, is_fallback, or_else, fields: self.fields(depth)? })
     }
 
     fn ty(&mut self, depth: u32) -> Result<Type, SchemaError> {
@@ -245,10 +277,7 @@ impl Parser<'_> {
             tag::MAP => Type::map(self.ty(depth)?, self.ty(depth)?),
             tag::STRUCT => Type::structure(self.input.text()?, self.fields(depth)?),
             tag::ENUM => {
-                let name = self.input.text()?;
-                let variants = self
-                    .list(|parser| Ok(Variant::new(parser.input.text()?, parser.fields(depth)?)))?;
-                Type::enumeration(name, variants)
+                Type::enumeration(self.input.text()?, self.list(|parser| parser.variant(depth))?)
             }
             _ => return Err(Malformed("a type is unknown to this build").into()),
         })

@@ -45,6 +45,11 @@ impl SchemaError {
         Self(Located::new(cause))
     }
 
+    /// Its path and its cause.
+    pub(super) fn into_parts(self) -> (String, String) {
+        (self.0.path, self.0.cause)
+    }
+
     #[doc(hidden)]
     pub fn within(self, outer: &str) -> Self {
         Self(self.0.within(outer))

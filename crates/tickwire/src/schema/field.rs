@@ -1,6 +1,6 @@
 //! The named parts of structs and enums.
 
-use super::Type;
+use super::{Type, Value};
 
 /// One field of a struct or of an enum's variant.
 #[derive(Debug, Clone, PartialEq)]
@@ -12,6 +12,7 @@ pub struct Field {
     pub(super) smooth: bool,
     pub(super) position: bool,
     pub(super) press: bool,
+    pub(super) default: Option<Value>,
 }
 
 impl Field {
@@ -25,6 +26,7 @@ impl Field {
             smooth: false,
             position: false,
             press: false,
+            default: None,
         }
     }
 
@@ -68,6 +70,29 @@ impl Field {
         self
     }
 
+    /// Sets the value that it takes from a build that lacks it. Otherwise that is zero or empty.
+    #[must_use]
+    pub fn with_default(mut self, value: Value) -> Self {
+        self.default = Some(value);
+        self
+    }
+
+    /// See [`Field::with_default`].
+    pub fn default_value(&self) -> Value {
+        self.default.clone().unwrap_or_else(|| Value::zero(&self.ty))
+    }
+
+    /// Which of `owner_only`, `position`, `smooth` and `press` it has.
+    pub fn marks(&self) -> Vec<&'static str> {
+        let marks = [
+            (self.owner_only, "owner_only"),
+            (self.position, "position"),
+            (self.smooth, "smooth"),
+            (self.press, "press"),
+        ];
+        marks.into_iter().filter_map(|(has, mark)| has.then_some(mark)).collect()
+    }
+
     /// The field's name. Those of a tuple are `0`, `1` and so on.
     pub fn name(&self) -> &str {
         &self.name
@@ -104,12 +129,42 @@ impl Field {
 pub struct Variant {
     pub(super) name: String,
     pub(super) fields: Vec<Field>,
+    pub(super) former_names: Vec<String>,
+    pub(super) is_fallback: bool,
+    pub(super) or_else: Option<String>,
 }
 
 impl Variant {
     /// A variant that carries these fields.
     pub fn new(name: impl Into<String>, fields: impl IntoIterator<Item = Field>) -> Self {
-        Self { name: name.into(), fields: fields.into_iter().collect() }
+        let (name, fields) = (name.into(), fields.into_iter().collect());
+        Self { name, fields, former_names: Vec::new(), is_fallback: false, or_else: None }
+    }
+
+    /// Adds a name that the variant had in an older build.
+    #[must_use]
+    pub fn was(mut self, former_name: impl Into<String>) -> Self {
+        self.former_names.push(former_name.into());
+        self
+    }
+
+    /// Makes it stand for any variant that one build has and the other lacks.
+    #[must_use]
+    pub fn fallback(mut self) -> Self {
+        self.is_fallback = true;
+        self
+    }
+
+    /// Names the variant that stands for this one in a build that lacks it.
+    #[must_use]
+    pub fn or_else(mut self, variant: impl Into<String>) -> Self {
+        self.or_else = Some(variant.into());
+        self
+    }
+
+    /// See [`Variant::fallback`].
+    pub fn is_fallback(&self) -> bool {
+        self.is_fallback
     }
 
     /// The variant's name.

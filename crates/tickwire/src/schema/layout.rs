@@ -1,8 +1,10 @@
 //! A type compiled for speed: the steps that write and read it, and the lanes and parts they fill.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::Entity;
 use super::blend::Smooth;
 use super::flat::{Flat, Offset, Record};
 use super::quantise::{IntBounds, Steps, Turn};
@@ -112,6 +114,20 @@ impl Layout {
 
     pub fn is_smooth(&self) -> bool {
         !self.smooth.is_empty()
+    }
+
+    /// The entities that a record names.
+    pub fn find_entities(&self, record: Record<'_>, found: &mut BTreeSet<Entity>) {
+        for op in self.ops.iter().filter(|op| matches!(op.kind, OpKind::Plain)) {
+            let entity = Entity::from_bits(record.lanes[op.at]);
+            let kind = LaneKind::Int { bits: Entity::BITS, signed: false };
+            found.extend(entity.id().filter(|_| self.lanes[op.at].kind == kind).map(|_| entity));
+        }
+        for (slot, part) in self.parts.iter().zip(record.parts) {
+            if let Some(item) = slot.item() {
+                (0..part.len()).for_each(|index| item.find_entities(part.item(item, index), found));
+            }
+        }
     }
 
     pub fn zero(&self) -> Record<'_> {

@@ -23,7 +23,9 @@
 //! # Ok::<(), tickwire::schema::SchemaError>(())
 //! ```
 
+mod argument;
 pub(crate) mod blend;
+mod compare;
 mod compile;
 mod component;
 #[doc(hidden)]
@@ -35,8 +37,10 @@ mod field;
 pub(crate) mod flat;
 mod interop;
 pub(crate) mod layout;
+mod literal;
 mod name;
 pub(crate) mod packed;
+pub(crate) mod pairing;
 pub(crate) mod project;
 pub(crate) mod quantise;
 pub(crate) mod reader;
@@ -47,7 +51,9 @@ pub(crate) mod value;
 pub(crate) mod wire_trait;
 pub(crate) mod writer;
 
-pub use component::{ComponentId, ComponentType};
+pub use argument::Arg;
+pub use compare::{Difference, DifferenceKind};
+pub use component::{Caller, ComponentId, ComponentType};
 pub use entity::Entity;
 pub use error::{SchemaError, ValueError};
 pub use field::{Field, Variant};

@@ -1,9 +1,28 @@
-//! From the server's types to a client's, by name.
+//! From one build's types to another's, by name.
 //!
-//! What the client does not know is skipped, what the server lacks is zero or empty, and numbers
+//! What the receiver does not know is skipped, what the sender lacks takes its default, and numbers
 //! are converted. A difference that can't be bridged is found up front, never in the middle of play.
 
-use super::{Field, SchemaError, Type, Value};
+use super::pairing::pair;
+use super::{Field, SchemaError, Type, Value, Variant};
+
+/// Which way a value travels.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flow {
+    ToClient,
+    ToServer,
+}
+
+impl Flow {
+    pub fn reversed(self) -> Self {
+        if self == Self::ToClient { Self::ToServer } else { Self::ToClient }
+    }
+
+    /// From the server's and the client's to the sender's and the receiver's, or back.
+    pub fn orient<T>(self, first: T, second: T) -> (T, T) {
+        if self == Self::ToClient { (first, second) } else { (second, first) }
+    }
+}
 
 /// How to turn a value of one type into a value of another.
 #[derive(Debug)]
@@ -20,11 +39,11 @@ pub(crate) enum Projection {
     Items(Box<Projection>, Option<(usize, Value)>),
     Map(Box<Projection>, Box<Projection>),
     Struct(Vec<Source>),
-    /// For each of the server's variants, ours.
+    /// For each of the sender's variants, the receiver's.
     Enum(Vec<(usize, Vec<Source>)>),
 }
 
-/// Where one of our fields gets its value.
+/// Where one of the receiver's fields gets its value.
 #[derive(Debug)]
 pub(crate) enum Source {
     Field(usize, Projection),
@@ -32,8 +51,8 @@ pub(crate) enum Source {
 }
 
 impl Projection {
-    pub fn between(from: &Type, to: &Type) -> Result<Self, SchemaError> {
-        let inner = |from, to| Self::between(from, to).map(Box::new);
+    pub fn between(from: &Type, to: &Type, flow: Flow) -> Result<Self, SchemaError> {
+        let inner = |from, to| Self::between(from, to, flow).map(Box::new);
         Ok(match (from, to) {
             _ if from == to => Self::Same,
             (Type::Int { .. }, Type::Int { .. })
@@ -59,24 +78,15 @@ impl Projection {
                 Self::Map(inner(from_key, to_key)?, inner(from, to)?)
             }
             (Type::Struct { fields: from, .. }, Type::Struct { fields: to, .. }) => {
-                Self::Struct(sources(from, to)?)
+                Self::Struct(sources(from, to, flow)?)
             }
             (Type::Enum { variants: from, .. }, Type::Enum { variants: to, .. }) => {
-                let matches = from.iter().map(|theirs| {
-                    let index = to.iter().position(|ours| ours.name == theirs.name);
-                    let index = index.ok_or_else(|| {
-                        SchemaError::new("the server has this variant, and this build lacks it")
-                    });
-                    index
-                        .and_then(|index| Ok((index, sources(&theirs.fields, &to[index].fields)?)))
-                        .map_err(|error| error.within(&theirs.name))
-                });
-                Self::Enum(matches.collect::<Result<_, _>>()?)
+                Self::Enum(variants(from, to, flow)?)
             }
             _ => {
-                let (theirs, ours) = (from.noun(), to.noun());
+                let (server, client) = flow.orient(from.noun(), to.noun());
                 return Err(SchemaError::new(format_args!(
-                    "the server has {theirs}, and this build has {ours}"
+                    "the server has {server}, and the client has {client}"
                 )));
             }
         })
@@ -118,22 +128,48 @@ impl Projection {
     }
 }
 
-fn sources(from: &[Field], to: &[Field]) -> Result<Vec<Source>, SchemaError> {
-    let source = |ours: &Field| {
-        let same_name = from.iter().position(|theirs| theirs.name == ours.name);
-        let renamed = || {
-            from.iter().position(|theirs| {
-                ours.former_names.contains(&theirs.name) || theirs.former_names.contains(&ours.name)
-            })
-        };
-        Ok(match same_name.or_else(renamed) {
-            Some(index) => Source::Field(index, Projection::between(&from[index].ty, &ours.ty)?),
-            None => Source::Missing(Value::zero(&ours.ty)),
-        })
+fn sources(from: &[Field], to: &[Field], flow: Flow) -> Result<Vec<Source>, SchemaError> {
+    let source = |(field, index): (&Field, Option<usize>)| match index {
+        None => Ok(Source::Missing(field.default_value())),
+        Some(index) => Projection::between(&from[index].ty, &field.ty, flow)
+            .map(|projection| Source::Field(index, projection))
+            .map_err(|error| error.within(&flow.orient(&from[index], field).0.name)),
     };
-    to.iter()
-        .map(|ours| source(ours).map_err(|error: SchemaError| error.within(&ours.name)))
-        .collect()
+    to.iter().zip(pair(to, from)).map(source).collect()
+}
+
+/// How many `or_else` in a row are followed. It ends a circle of them.
+const MAX_STAND_INS: usize = 16;
+
+fn variants(
+    from: &[Variant],
+    to: &[Variant],
+    flow: Flow,
+) -> Result<Vec<(usize, Vec<Source>)>, SchemaError> {
+    let pairs = pair(from, to);
+    let by_name: std::collections::BTreeMap<_, _> =
+        from.iter().map(Variant::name).zip(0..).collect();
+    let fallback = (to.iter().position(Variant::is_fallback))
+        .or_else(|| pairs[from.iter().position(Variant::is_fallback)?]);
+    let target = |(index, variant): (usize, &Variant)| {
+        let next = |&index: &usize| by_name.get(from[index].or_else.as_deref()?).copied();
+        let mut stand_ins = std::iter::successors(Some(index), next).take(MAX_STAND_INS);
+        let Some(target) = stand_ins.find_map(|index| pairs[index]).or(fallback) else {
+            let (sender, _) = flow.orient("server", "client");
+            let cause = format!("only the {sender} has this variant, and it has no fallback");
+            return Err(SchemaError::new(cause).within(&variant.name));
+        };
+        let fields = sources(&variant.fields, &to[target].fields, flow);
+        match fields {
+            Ok(fields) => Ok((target, fields)),
+            // A stand-in may have a field of the same name that means something else.
+            Err(_) if pairs[index].is_none() => {
+                Ok((target, sources(&[], &to[target].fields, flow)?))
+            }
+            Err(error) => Err(error.within(&variant.name)),
+        }
+    };
+    from.iter().enumerate().map(target).collect()
 }
 
 fn gather(sources: &[Source], values: Vec<Value>) -> Vec<Value> {

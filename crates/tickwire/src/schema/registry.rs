@@ -7,10 +7,11 @@ use std::sync::Arc;
 use super::compile::Compiler;
 use super::component::Role;
 use super::layout::Layout;
+use super::pairing::pair;
 use super::signal::Signal;
 use super::{ComponentId, ComponentType, MAX_COMPONENTS, MAX_LABEL_BYTES, SchemaError};
 
-/// The components and resources that a game replicates, with its input and its events. Cloning one is cheap.
+/// The components and resources that a game replicates, with its input, its events and its calls. Cloning one is cheap.
 ///
 /// A [`Protocol`](crate::Protocol) builds one, and the server sends it to each client that joins.
 #[derive(Debug, Clone, Default)]
@@ -18,7 +19,7 @@ pub struct Schema(Arc<Compiled>);
 
 #[derive(Debug, Default)]
 struct Compiled {
-    /// The components and resources, then the input and the events.
+    /// The components and resources, then the input, the events and the calls.
     descriptions: Vec<ComponentType>,
     components: usize,
     /// By component. In a game with an input, each has a second further on, in which nothing is
@@ -28,6 +29,9 @@ struct Compiled {
     input: Option<Signal>,
     /// Those that were described, then one for each of `sampled`.
     events: Vec<Signal>,
+    calls: Vec<Signal>,
+    /// By call.
+    replies: Vec<Option<Signal>>,
     sampled: Vec<u16>,
     owner_written: Vec<u16>,
 }
@@ -39,6 +43,10 @@ fn check(description: &ComponentType, is_new: bool) -> Result<(), SchemaError> {
             "two types have this name; register each once, or give one `#[wire(name = \"...\")]`"
         }
         Role::Resource if owner_only => "a resource has no owner, so it can't be owner-only",
+        Role::Call(_) if owner_only => "a call goes where it is sent, so it can't be owner-only",
+        Role::Call(_) if !every_tick && !owner_writes => return Ok(()),
+        _ if description.reply.is_some() => "only a call has a reply",
+        _ if description.is_operator => "an operator is a call",
         Role::Component => return Ok(()),
         _ if every_tick || owner_writes => {
             "only a component can be sent at every tick or be written by its owner"
@@ -50,8 +58,9 @@ fn check(description: &ComponentType, is_new: bool) -> Result<(), SchemaError> {
 
 impl Compiled {
     fn new(mut descriptions: Vec<ComponentType>) -> Result<Self, SchemaError> {
-        let is_signal =
-            |description: &ComponentType| matches!(description.role, Role::Input | Role::Event);
+        let is_signal = |description: &ComponentType| {
+            !matches!(description.role, Role::Component | Role::Resource)
+        };
         descriptions.sort_by_key(is_signal);
         let (components, signals) =
             descriptions.split_at(descriptions.partition_point(|other| !is_signal(other)));
@@ -60,12 +69,17 @@ impl Compiled {
         };
 
         let (mut compiler, mut input, mut events) = (Compiler::default(), None, Vec::new());
+        let (mut calls, mut replies) = (Vec::new(), Vec::new());
+        let mut signal_of = |description: &ComponentType| {
+            let layout = compile(&mut compiler, description)?;
+            Ok::<_, SchemaError>(Signal { layout, description: description.clone().into() })
+        };
         for description in signals {
-            let signal = Signal {
-                layout: compile(&mut compiler, description)?,
-                description: description.clone().into(),
-            };
-            if description.role == Role::Event {
+            let signal = signal_of(description)?;
+            if let Role::Call(_) = description.role {
+                replies.push(description.reply.as_deref().map(&mut signal_of).transpose()?);
+                calls.push(signal);
+            } else if description.role == Role::Event {
                 events.push(signal);
             } else if input.replace(signal).is_some() {
                 return Err(SchemaError::new("a game has one input; put all its controls in that")
@@ -89,7 +103,18 @@ impl Compiled {
         };
         events.extend(sampled.iter().map(|&id| sample(id.into())));
         let (components, layouts) = (components.len(), compiler.layouts);
-        Ok(Self { descriptions, components, roots, layouts, input, events, sampled, owner_written })
+        Ok(Self {
+            descriptions,
+            components,
+            roots,
+            layouts,
+            input,
+            events,
+            calls,
+            replies,
+            sampled,
+            owner_written,
+        })
     }
 }
 
@@ -99,7 +124,7 @@ impl Schema {
         let descriptions: Vec<_> = descriptions.into_iter().collect();
         if descriptions.len() > MAX_COMPONENTS {
             return Err(SchemaError::new(format_args!(
-                "a schema holds at most {MAX_COMPONENTS} components and events"
+                "a schema holds at most {MAX_COMPONENTS} components, events and calls"
             )));
         }
         let mut names = BTreeSet::new();
@@ -146,8 +171,37 @@ impl Schema {
         self.0.descriptions.is_empty()
     }
 
-    pub(super) fn descriptions(&self) -> &[ComponentType] {
+    /// All that it describes: the components and resources first, then the input, events and calls.
+    pub fn descriptions(&self) -> &[ComponentType] {
         &self.0.descriptions
+    }
+
+    /// The groups within which builds match names.
+    pub(super) fn sections(&self) -> [Vec<ComponentType>; 4] {
+        let section = |it: &ComponentType| match it.role {
+            Role::Component | Role::Resource => 0,
+            Role::Input => 1,
+            Role::Event => 2,
+            Role::Call(_) => 3,
+        };
+        let all = self.descriptions().iter();
+        std::array::from_fn(|index| {
+            all.clone().filter(|it| section(it) == index).cloned().collect()
+        })
+    }
+
+    /// For each component, which of another build's it is.
+    pub(crate) fn pair_components(&self, other: &Self) -> Vec<Option<u16>> {
+        let [these, those] = [self, other].map(|it| &it.descriptions()[..it.len()]);
+        pair(these, those).into_iter().map(|index| Some(index? as u16)).collect()
+    }
+
+    pub(crate) fn call_signals(&self) -> &[Signal] {
+        &self.0.calls
+    }
+
+    pub(crate) fn reply_signal(&self, call: usize) -> Option<&Signal> {
+        self.0.replies.get(call)?.as_ref()
     }
 
     /// The indices that a row may hold: the components, and their exact twins if they have any.

@@ -1,13 +1,14 @@
-//! Inputs and events: types that a schema describes and that are no part of the state.
+//! Inputs, events and calls: types that a schema describes and that are no part of the state.
 
+use std::any::TypeId;
 use std::sync::Arc;
 
 use super::flat::{Flat, Record};
 use super::layout::Layout;
-use super::project::Projection;
+use super::project::{Flow, Projection};
 use super::reader::Reader;
-use super::writer::Writer;
-use super::{ComponentType, SchemaError, Value};
+use super::writer::{FirstFault, Writer};
+use super::{ComponentType, SchemaError, Value, Wire};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Signal {
@@ -15,33 +16,52 @@ pub(crate) struct Signal {
     pub layout: Arc<Layout>,
 }
 
+impl Signal {
+    pub fn is<T: 'static>(&self) -> bool {
+        self.description.rust_type() == Some(TypeId::of::<T>())
+    }
+
+    /// A record as its Rust type, if that is `T`.
+    pub fn get<T: Wire>(&self, record: &Flat) -> Option<T> {
+        self.is::<T>().then(|| T::read(&mut Reader::new(&self.layout, record.all())))
+    }
+
+    pub fn value(&self, record: Record<'_>) -> Value {
+        Value::read(self.description.ty(), &mut Reader::new(&self.layout, record))
+    }
+}
+
 /// Turns records of one build's type into another's.
 #[derive(Debug)]
 pub(crate) struct Bridge {
-    from: Signal,
+    pub from: Signal,
     pub to: Signal,
     /// `None` if the two agree.
     projection: Option<Projection>,
 }
 
 impl Bridge {
-    pub fn new(from: &Signal, to: &Signal) -> Result<Self, SchemaError> {
-        let (theirs, ours) = (from.description.ty(), to.description.ty());
-        let projection = (theirs != ours).then(|| Projection::between(theirs, ours)).transpose();
-        let projection = projection.map_err(|error| error.within(to.description.name()))?;
+    pub fn new(server: &Signal, client: &Signal, flow: Flow) -> Result<Self, SchemaError> {
+        let (from, to) = flow.orient(server, client);
+        let types = Some((from.description.ty(), to.description.ty())).filter(|(a, b)| a != b);
+        let projection = types.map(|(from, to)| Projection::between(from, to, flow)).transpose();
+        let projection = projection.map_err(|error| error.within(server.description.name()))?;
         Ok(Self { from: from.clone(), to: to.clone(), projection })
     }
 
+    /// A number that does not fit becomes the nearest that does.
     pub fn carry(&self, record: Record<'_>) -> Flat {
+        self.carry_and_check(record).0
+    }
+
+    pub fn carry_and_check(&self, record: Record<'_>) -> (Flat, FirstFault<'_>) {
         let mut flat = Flat::default();
-        match &self.projection {
-            None => flat.push(record),
-            Some(projection) => {
-                let input = &mut Reader::new(&self.from.layout, record);
-                let value = projection.apply(Value::read(self.from.description.ty(), input));
-                Writer::append(&self.to.layout, &mut flat, |out| value.write(out));
-            }
-        }
-        flat
+        let Some(projection) = &self.projection else {
+            flat.push(record);
+            return (flat, None);
+        };
+        let value = projection.apply(self.from.value(record));
+        let fault = Writer::append(&self.to.layout, &mut flat, |out| value.write(out));
+        (flat, fault)
     }
 }

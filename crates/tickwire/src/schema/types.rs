@@ -1,5 +1,6 @@
 //! Types as data: what the derive produces, and what tools and script languages build by hand.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 
 use super::{Field, SchemaError, Variant, Wire};
@@ -234,6 +235,38 @@ impl Type {
             Self::Map(..) => "a map",
             Self::Struct { .. } => "a struct",
             Self::Enum { .. } => "an enum",
+        }
+    }
+}
+
+/// A short form for people. A struct or an enum is only named.
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool => f.write_str("bool"),
+            Self::Int { bits, signed, range } => {
+                write!(f, "{}{bits}", if *signed { 'i' } else { 'u' })?;
+                range.iter().try_for_each(|range| write!(f, " in {range:?}"))
+            }
+            Self::Float { bits, step, range } => {
+                write!(f, "f{bits}")?;
+                range.iter().try_for_each(|range| write!(f, " in {range:?}"))?;
+                step.iter().try_for_each(|step| write!(f, " by {step}"))
+            }
+            Self::Angle { bits, degrees } => {
+                write!(f, "{} of {bits} bits", if *degrees { "degrees" } else { "radians" })
+            }
+            Self::Rotation { bits } => write!(f, "rotation of {bits} bits"),
+            Self::String => f.write_str("String"),
+            Self::Name => f.write_str("Name"),
+            Self::Bytes => f.write_str("bytes"),
+            Self::Entity => f.write_str("Entity"),
+            Self::Option(item) => write!(f, "Option<{item}>"),
+            Self::Array(item, len) => write!(f, "[{item}; {len}]"),
+            Self::List(item) => write!(f, "[{item}]"),
+            Self::Map(key, value) => write!(f, "Map<{key}, {value}>"),
+            Self::Struct { name, .. } if name.is_empty() => f.write_str("tuple"),
+            Self::Struct { name, .. } | Self::Enum { name, .. } => name.escape_debug().fmt(f),
         }
     }
 }

@@ -48,6 +48,9 @@ pub trait Wire: Sized + 'static {
     }
 
     #[doc(hidden)]
+    const FORMER_NAMES: &'static [&'static str] = &[];
+
+    #[doc(hidden)]
     fn describe(depth: u32) -> Result<Type, SchemaError>;
 
     #[doc(hidden)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Server;
 use super::host::{Host, Policy};
-use crate::limits::{DEFAULT_REWIND, MAX_REWIND};
+use crate::limits::{DEFAULT_REWIND, MAX_CLIENT_STREAM_BYTES, MAX_REWIND};
 use crate::snapshot::Budget;
 use crate::transport::join::Password;
 use crate::transport::{Carrier, Io, Platform, ServerKey, Settings, TokenKey};
@@ -26,6 +26,7 @@ pub struct ServerBuilder {
 impl ServerBuilder {
     pub(super) fn new(protocol: Protocol) -> Self {
         let (settings, policy) = (Settings::new(protocol.channels.clone()), Policy::new(&protocol));
+        let settings = Settings { max_stream_bytes: MAX_CLIENT_STREAM_BYTES, ..settings };
         Self {
             protocol,
             settings,

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use super::calls::Flush;
 use super::host::Policy;
 use super::{Ban, ClientInfo, Server};
 use crate::limits::{CLOSE_LINGER, MAX_STATUS_DATA_BYTES};
@@ -53,13 +54,14 @@ impl Server {
         self.host.is_asking(client) && self.close(client, Reason::Refused(explanation.into()))
     }
 
-    /// Removes a client. It first gets the reliable messages that were sent to it, for up to
+    /// Removes a client. It first gets the reliable messages and calls that were sent to it, for up to
     /// [`CLOSE_LINGER`], and then the explanation. Returns false if it is gone already.
     pub fn kick(&mut self, client: ClientId, explanation: &str) -> bool {
         self.close(client, Reason::Kicked(explanation.into()))
     }
 
     fn close(&mut self, client: ClientId, reason: Reason) -> bool {
+        self.flush_calls(Some(client), Flush::Final);
         let closed = self.host.close(client, reason, self.now() + CLOSE_LINGER);
         self.dispatch();
         closed
@@ -67,6 +69,9 @@ impl Server {
 
     /// Removes the clients that `ban` covers, and refuses them from now on.
     pub fn ban(&mut self, ban: Ban, explanation: &str) {
+        for client in self.host.covered_by(ban) {
+            self.flush_calls(Some(client), Flush::Final);
+        }
         self.host.ban(ban, explanation);
         self.dispatch();
     }

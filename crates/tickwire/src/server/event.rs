@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use crate::world::Warning;
-use crate::{ClientId, Message, MessageId, Reason};
+use crate::{Call, ClientId, Message, MessageId, Reason, Reply};
 
 /// Something that happened at a [`Server`](crate::Server).
 #[derive(Debug, Clone)]
@@ -49,6 +49,20 @@ pub enum ServerEvent {
         client: ClientId,
         /// What it sent.
         message: Message,
+    },
+    /// A client made a call that the protocol allows it. Check its values as you would any from a stranger.
+    Call {
+        /// The sender.
+        client: ClientId,
+        /// What it asks for.
+        call: Call,
+    },
+    /// A [request](crate::Server::request) has been answered, or never will be.
+    Reply {
+        /// Whom it went to.
+        client: ClientId,
+        /// What came of it.
+        reply: Reply,
     },
     /// A message from [`send_tracked`](crate::Server::send_tracked) has arrived, and so have all
     /// before it on its channel.

@@ -1,6 +1,7 @@
 //! The server's front door.
 
 mod builder;
+mod calls;
 mod clients;
 mod emit;
 mod event;
@@ -16,6 +17,7 @@ use std::fmt;
 use std::time::Duration;
 
 pub use self::builder::ServerBuilder;
+use self::calls::Calls;
 use self::emit::Emitted;
 pub use self::event::{ClientInfo, ServerEvent};
 pub use self::host::Ban;
@@ -45,6 +47,7 @@ pub struct Server {
     fates: Vec<Fate>,
     players: BTreeMap<ClientId, Player>,
     umpire: Umpire,
+    calls: Calls,
     emitted: Vec<Emitted>,
     /// The last value of each component that is sent at every tick.
     samples: BTreeMap<(Entity, u16), Flat>,
@@ -74,6 +77,7 @@ impl Server {
             fates: Vec::new(),
             players: BTreeMap::new(),
             umpire: Umpire::default(),
+            calls: Calls::default(),
             emitted: Vec::new(),
             samples: BTreeMap::new(),
             max_rewind,
@@ -104,6 +108,15 @@ impl Server {
         client.connect_on(carrier, System::new(), local::SERVER)
     }
 
+    /// Whether a client came through [`connect_local`](Self::connect_local).
+    fn is_local(&self, _info: &ClientInfo) -> bool {
+        #[cfg(feature = "net")]
+        if self.switchboard.is_some() {
+            return _info.address().ip() == crate::net::local::SERVER.ip();
+        }
+        false
+    }
+
     /// The description of the game.
     pub fn protocol(&self) -> &Protocol {
         &self.protocol
@@ -115,7 +128,8 @@ impl Server {
         let event = self
             .events
             .pop_front()
-            .or_else(|| self.world.poll_warning().map(ServerEvent::Warning))?;
+            .or_else(|| self.world.poll_warning().map(ServerEvent::Warning))
+            .or_else(|| self.next_call_event())?;
         self.host.on_event_read(&event);
         Some(event)
     }

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::Server;
+use super::calls::Flush;
 use crate::transport::PublicKey;
 use crate::{Error, Time};
 
@@ -27,12 +28,15 @@ impl Server {
     /// Serves the clients until there is an event, for `timeout` at most. For a server that has no
     /// frames of its own.
     pub fn wait_for_event(&mut self, timeout: Duration) -> Result<(), Error> {
-        self.serve_until(self.now() + timeout, |server| !server.events.is_empty())
+        self.serve_until((self.now() + timeout).min(self.next_call_time()), |server| {
+            !server.events.is_empty() || server.next_call_time() <= server.now()
+        })
     }
 
     /// Admits no more clients, and closes each connection once its queued messages have arrived, or
     /// after `linger` at the latest. Go on updating until [`is_closed`](Self::is_closed).
     pub fn begin_shutdown(&mut self, linger: Duration) {
+        self.flush_calls(None, Flush::Final);
         self.host.shut_down(linger);
         self.dispatch();
     }
@@ -94,7 +98,7 @@ impl Server {
     }
 
     pub(crate) fn transmit(&mut self) {
-        self.repeat_snapshot();
+        self.send_leftovers();
         self.host.transmit();
         self.dispatch();
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::calls::Flush;
 use super::host::Host;
 use super::players::Player;
 use super::{Server, ServerEvent};
@@ -55,6 +56,7 @@ impl Server {
     /// server's world stays as it is: [`clear`](World::clear) it and fill it again.
     pub fn change_map(&mut self, name: &str) -> Result<(), Error> {
         Error::check_size("the length of the map's name", name.len(), MAX_MAP_NAME_BYTES)?;
+        self.flush_calls(None, Flush::Final);
         let no_state =
             || Error::Setting("a protocol without components or resources has no map".into());
         self.snapshots.as_mut().ok_or_else(no_state)?.change_map(name, &mut self.host);
@@ -93,22 +95,29 @@ impl Server {
             past.forget_before(tick.get().saturating_sub(kept));
         }
         self.send_beside_snapshot();
+        self.flush_calls(None, Flush::WithState);
     }
 
-    /// A server that has stopped ticking still brings its clients up to its last snapshot.
-    pub(super) fn repeat_snapshot(&mut self) {
+    /// Queues what no snapshot has taken along. A server that has stopped ticking still brings its
+    /// clients up to its last snapshot.
+    pub(super) fn send_leftovers(&mut self) {
         let (now, pause) = (self.now(), 2 * self.protocol.send_interval());
-        if let Some(snapshots) = &mut self.snapshots
-            && now - self.clock.last_snapshot > pause
+        let is_paused = now - self.clock.last_snapshot > pause;
+        if let Some(snapshots) = self.snapshots.as_mut().filter(|_| is_paused)
             && snapshots.repeat(&self.world, pause, &mut self.host)
         {
             self.clock.last_snapshot = now;
+        }
+        if self.has_calls_to_send() {
+            let is_current = is_paused && !self.world.has_changes();
+            self.flush_calls(None, if is_current { Flush::WithState } else { Flush::Nameless });
         }
     }
 
     pub(super) fn note_event(&mut self, event: &ServerEvent) {
         match *event {
-            ServerEvent::Joined { client, .. } => {
+            ServerEvent::Joined { client, ref info } => {
+                self.open_line(client, info);
                 self.world.add_viewer(client);
                 if self.snapshots.is_some() {
                     self.players.insert(client, Player::new(self.protocol.schema()));
@@ -118,6 +127,7 @@ impl Server {
                     .for_each(|snapshots| snapshots.add_client(client, &mut self.host));
             }
             ServerEvent::Left { client, .. } => {
+                self.close_line(client);
                 self.world.remove_viewer(client);
                 self.players.remove(&client);
                 self.snapshots.iter_mut().for_each(|snapshots| snapshots.remove_client(client));
@@ -142,6 +152,9 @@ impl Server {
             self.host.connection(client).and_then(|connection| connection.next_arrival())
         {
             let has_loaded = match (arrival, &mut self.snapshots) {
+                (Arrival::System { stream: Stream::CALLS, bytes }, _) => {
+                    self.take_calls(client, bytes).map(|()| false)
+                }
                 (Arrival::System { bytes, .. }, Some(snapshots)) => {
                     snapshots.receive(client, &bytes, &mut self.host)
                 }

@@ -28,6 +28,10 @@ pub(super) enum ToClient<'a> {
         stamp: Stamp,
         chunks: &'a [u8],
     },
+    /// What the calls up to this watch wait for has arrived, or never will.
+    Passed {
+        watch: u64,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -44,6 +48,7 @@ impl<'a> ToClient<'a> {
             Self::Welcome { tick_rate, schema } => {
                 (0, &[FORMAT_VERSION.into(), tick_rate.into()], schema)
             }
+            Self::Passed { watch } => (4, &[watch], &[]),
             Self::Model(patch) => (1, &[], patch),
             Self::Reset { epoch, first, map } => {
                 (2, &[epoch, first, map.is_some().into()], map.unwrap_or("").as_bytes())
@@ -85,6 +90,7 @@ impl<'a> ToClient<'a> {
                 let time = (input.varint()? != 0).then_some(unzigzag(input.varint()?));
                 Self::Large { stamp: Stamp { seq, tick, time }, chunks: input.rest() }
             }
+            4 => Self::Passed { watch: input.varint()? },
             _ => return Err(UNKNOWN),
         })
     }

@@ -25,6 +25,7 @@ pub use ledger::{Breakdown, FieldCost};
 pub use meter::{Meter, MeterError, Reading};
 pub use receive::change::{Change, Departure};
 pub(crate) use row::Row;
+pub(crate) use send::Presence;
 pub use send::{Budget, Standing};
 pub(crate) use view::Audience;
 

@@ -1,8 +1,9 @@
 //! One tick of the game, as its step function sees it.
 
+mod calls;
 mod later;
 
-use std::any::{TypeId, type_name};
+use std::any::type_name;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
@@ -89,8 +90,7 @@ impl<'a> Step<'a> {
     pub fn emit<T: Wire>(&mut self, entity: Entity, event: T) {
         let schema = self.schema().clone();
         let mut signals = schema.event_signals().iter().enumerate();
-        let found =
-            signals.find(|(_, signal)| signal.description.rust_type() == Some(TypeId::of::<T>()));
+        let found = signals.find(|(_, signal)| signal.is::<T>());
         let Some((kind, signal)) = found else {
             return self.warn(Warning::NotInProtocol { component: type_name::<T>() });
         };

@@ -134,7 +134,9 @@ pub(crate) struct Stream(u8);
 
 impl Stream {
     pub const SYSTEM: Self = Self(0);
-    const KNOWN: [Self; 1] = [Self::SYSTEM];
+    /// Its reader says when a message has been read, and until then that counts against the window.
+    pub const CALLS: Self = Self(1);
+    const KNOWN: [Self; 2] = [Self::SYSTEM, Self::CALLS];
 
     pub(super) const fn lane(self) -> Lane {
         Lane(Lane::CONTROL.0 + 1 + self.0)

@@ -65,6 +65,8 @@ pub(crate) struct Welcome<'a> {
     pub game_version: u32,
     pub max_message_bytes: usize,
     pub ticket: TicketSecret,
+    /// The client is not in until it has that too.
+    pub has_schema: bool,
 }
 
 impl<'a> Welcome<'a> {
@@ -75,6 +77,7 @@ impl<'a> Welcome<'a> {
         }
         out.extend_from_slice(&self.ticket);
         put_prefixed(&mut out, self.game.as_bytes());
+        out.push(self.has_schema.into());
         out
     }
 
@@ -86,6 +89,7 @@ impl<'a> Welcome<'a> {
             max_message_bytes: read_size(&mut reader)?,
             ticket: reader.array()?,
             game: reader.text()?,
+            has_schema: reader.byte()? & 1 == 1,
         })
     }
 }

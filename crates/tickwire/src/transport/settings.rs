@@ -16,6 +16,8 @@ pub(crate) struct Settings {
     pub max_stall: Duration,
     pub max_message_bytes: usize,
     pub send_queue_bytes: usize,
+    /// The largest message that is taken on a stream of the library's own.
+    pub max_stream_bytes: usize,
 }
 
 impl Settings {
@@ -25,6 +27,7 @@ impl Settings {
             timeout: DEFAULT_TIMEOUT,
             max_stall: DEFAULT_MAX_STALL,
             max_message_bytes: DEFAULT_MAX_MESSAGE_BYTES,
+            max_stream_bytes: DEFAULT_MAX_MESSAGE_BYTES,
             send_queue_bytes: DEFAULT_SEND_QUEUE_BYTES,
         }
     }

@@ -1,8 +1,13 @@
 //! Mistakes in the use of a world.
 
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::MAX_PENDING_WARNINGS;
 use crate::limits::MAX_SIGNAL_BYTES;
 use crate::schema::quantise::Fault;
-use crate::schema::{ComponentId, Entity, MAX_ENTITY_BYTES, ValueError};
+use crate::schema::{ComponentId, Difference, Entity, MAX_ENTITY_BYTES, ValueError};
+use crate::transport::ClientId;
 
 /// Why a change to a [`World`](super::World) was not made.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -22,7 +27,7 @@ pub enum WorldError {
     Value(#[from] ValueError),
 }
 
-/// A mistake in the game's code that the server worked around.
+/// A mistake in the game's code that the library worked around.
 ///
 /// Each is logged and handed out as an event. One that recurs is repeated only now and then.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -90,6 +95,55 @@ pub enum Warning {
         /// The method of `World`.
         call: &'static str,
     },
+    /// A handler failed, or read the wrong type, too much or too little.
+    #[error("`{}`: {} {problem}", operator.escape_debug(), match argument { 0 => "the call".into(), place => format!("argument {place}") })]
+    #[non_exhaustive]
+    BadHandler {
+        /// The name of the call.
+        operator: String,
+        /// Counted from 1. It is 0 if the handler failed before it read any.
+        argument: usize,
+        /// What was wrong with it.
+        problem: String,
+    },
+    /// The server made a call that this build lacks. Further ones are skipped without a word.
+    #[error("the call `{}` is not in this build, so it is skipped", name.escape_debug())]
+    #[non_exhaustive]
+    UnknownCall {
+        /// The server's name for it.
+        name: String,
+    },
+    /// A client made one of the host's calls, and is not the host, or is no longer.
+    #[error("client {client} is not the host, so its call `{}` is skipped", call.escape_debug())]
+    #[non_exhaustive]
+    NotHost {
+        /// Which client.
+        client: ClientId,
+        /// The name of the call.
+        call: String,
+    },
+    /// This client predicts with a component or an input that is not as the server has it, so it may
+    /// often be corrected.
+    #[error("prediction may be off, since the builds differ in {0}")]
+    PredictionDiffers(Difference),
+}
+
+/// The warnings that wait to be polled. Clones are the same list.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Warnings(Arc<Mutex<VecDeque<Warning>>>);
+
+impl Warnings {
+    pub fn raise(&self, warning: Warning) {
+        tracing::warn!("{warning}");
+        let mut pending = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if pending.len() < MAX_PENDING_WARNINGS {
+            pending.push_back(warning);
+        }
+    }
+
+    pub fn poll(&self) -> Option<Warning> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).pop_front()
+    }
 }
 
 impl Warning {

@@ -15,6 +15,7 @@ pub(crate) mod viewer;
 
 pub use bundle::{Bundle, Component};
 pub use column::Mut;
+pub(crate) use error::Warnings;
 pub use error::{Warning, WorldError};
 pub use query::{Query, QueryIter, ReadOnlyQuery};
 pub use sharing::{Group, Room, Visibility};

@@ -1,7 +1,7 @@
 //! The world itself: spawning, despawning, and access to one component at a time.
 
 use std::any::{TypeId, type_name};
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::HashMap;
@@ -12,7 +12,7 @@ use super::column::{AnyColumn, BLOCK, Column, Mut, column_for, locate};
 use super::players::Fence;
 use super::sharing::Sharing;
 use super::viewer::Viewer;
-use super::{Bundle, Component, MAX_PENDING_WARNINGS, Warning, WorldError};
+use super::{Bundle, Component, Warning, Warnings, WorldError};
 use crate::schema::{Entity, Schema};
 use crate::transport::ClientId;
 
@@ -58,7 +58,7 @@ pub struct World {
     reshaped: Vec<u64>,
     pub(super) viewers: BTreeMap<ClientId, Viewer>,
     pub(super) view_distance: Option<f32>,
-    warnings: VecDeque<Warning>,
+    warnings: Warnings,
 }
 
 #[derive(Default)]
@@ -94,7 +94,7 @@ impl World {
             reshaped: Vec::new(),
             viewers: BTreeMap::new(),
             view_distance: None,
-            warnings: VecDeque::new(),
+            warnings: Warnings::default(),
         }
     }
 
@@ -392,15 +392,16 @@ impl World {
         self.columns[..self.schema.len()].iter_mut().for_each(|column| column.forget_writes());
     }
 
-    pub(crate) fn warn(&mut self, warning: Warning) {
-        tracing::warn!("{warning}");
-        if self.warnings.len() < MAX_PENDING_WARNINGS {
-            self.warnings.push_back(warning);
-        }
+    pub(crate) fn warn(&self, warning: Warning) {
+        self.warnings.raise(warning);
     }
 
-    pub(crate) fn poll_warning(&mut self) -> Option<Warning> {
-        self.warnings.pop_front()
+    pub(crate) fn warnings(&self) -> Warnings {
+        self.warnings.clone()
+    }
+
+    pub(crate) fn poll_warning(&self) -> Option<Warning> {
+        self.warnings.poll()
     }
 }
 

@@ -48,7 +48,9 @@ pub(super) struct Dialer {
     pub connection: Connection,
     pub admission: Option<Admission>,
     stage: Stage,
-    /// When a stage before `Playing` fails by itself.
+    /// It has been admitted, but has yet to learn whether it can play with the server's schema.
+    awaits_schema: bool,
+    /// When joining fails by itself.
     deadline: Time,
     next_wake: Time,
     credentials: Credentials,
@@ -68,6 +70,7 @@ impl Dialer {
             connection: Connection::new(Side::Client, settings, now),
             io,
             admission: None,
+            awaits_schema: false,
             credentials,
             mailroom: Mailroom::default(),
             notices: VecDeque::new(),
@@ -78,9 +81,17 @@ impl Dialer {
         match self.stage {
             Stage::Over => ClientState::Disconnected,
             _ if self.connection.reason().is_some() => ClientState::Disconnecting,
-            Stage::Playing => ClientState::Connected,
-            Stage::Searching(_) | Stage::Joining { .. } => ClientState::Connecting,
+            Stage::Playing if !self.awaits_schema => ClientState::Connected,
+            _ => ClientState::Connecting,
         }
+    }
+
+    pub fn awaits_schema(&self) -> bool {
+        self.awaits_schema
+    }
+
+    pub fn on_schema(&mut self) {
+        (self.awaits_schema, self.deadline) = (false, Time::NEVER);
     }
 
     pub fn next_notice(&mut self) -> Option<Notice> {
@@ -170,7 +181,7 @@ impl Dialer {
         let wake = match &mut self.stage {
             Stage::Searching(search) if now >= self.deadline => Err(search.failure()),
             Stage::Searching(search) => search.transmit(now, &mut self.io),
-            Stage::Joining { .. } if now >= self.deadline => Err(Reason::NoAnswer),
+            Stage::Joining { .. } | Stage::Playing if now >= self.deadline => Err(Reason::NoAnswer),
             _ => Ok(Time::NEVER),
         };
         let wake = wake.unwrap_or_else(|reason| {
@@ -237,7 +248,10 @@ impl Dialer {
         let events = std::iter::once(ClientEvent::Connected).chain(early.drain(..));
         self.notices.extend(events.map(Notice::Event));
         self.connection.admit(welcome.max_message_bytes);
-        (self.stage, self.deadline) = (Stage::Playing, Time::NEVER);
+        (self.stage, self.awaits_schema) = (Stage::Playing, true);
+        if !welcome.has_schema {
+            self.on_schema();
+        }
     }
 }
 

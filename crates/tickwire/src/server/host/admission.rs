@@ -167,6 +167,7 @@ impl Host {
             game_version: self.policy.game_version,
             max_message_bytes: self.settings.max_message_bytes,
             ticket: **ticket,
+            has_schema: self.policy.has_schema,
         };
         let (welcome, info, max_message_bytes) =
             (welcome.encode(), info.clone(), *max_message_bytes);

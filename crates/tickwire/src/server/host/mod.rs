@@ -229,16 +229,18 @@ impl Host {
         was_open
     }
 
-    pub fn ban(&mut self, ban: Ban, explanation: &str) {
-        let ban = ban.widened();
-        self.bans.insert(ban, explanation.into());
+    pub fn covered_by(&self, ban: Ban) -> Vec<ClientId> {
         let is_covered = |peer: &&Peer| {
             self.info(peer.id).is_some_and(|info| {
-                Ban::all_for(peer.address, info.player_id()).any(|other| other == ban)
+                Ban::all_for(peer.address, info.player_id()).any(|other| other == ban.widened())
             })
         };
-        let covered: Vec<_> = self.all_peers().filter(is_covered).map(|peer| peer.id).collect();
-        for client in covered {
+        self.all_peers().filter(is_covered).map(|peer| peer.id).collect()
+    }
+
+    pub fn ban(&mut self, ban: Ban, explanation: &str) {
+        self.bans.insert(ban.widened(), explanation.into());
+        for client in self.covered_by(ban) {
             self.close(client, Reason::Banned(explanation.into()), self.io.now() + CLOSE_LINGER);
         }
     }

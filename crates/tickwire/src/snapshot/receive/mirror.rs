@@ -1,7 +1,7 @@
 //! Writing rows, which are in the server's schema, into a world that has the client's.
 
 use crate::schema::flat::{Flat, Record};
-use crate::schema::project::Projection;
+use crate::schema::project::{Flow, Projection};
 use crate::schema::reader::Reader;
 use crate::schema::writer::Writer;
 use crate::schema::{ComponentId, Entity, Schema, SchemaError, Value};
@@ -35,19 +35,13 @@ enum Difference<'a> {
 
 impl Mirror {
     pub fn new(theirs: &Schema, ours: &Schema) -> Result<Self, SchemaError> {
-        let targets = theirs.components().map(|(_, component)| {
-            let Some(id) = ours.id_by_name(component.name()) else { return Ok(None) };
-            let own = ours.at(id.0);
-            if own.is_resource() != component.is_resource() {
-                return Err(SchemaError::new(
-                    "it is a resource in one build and a component in the other",
-                )
-                .within(own.name()));
-            }
-            let projection =
-                (own.ty() != component.ty()).then(|| Projection::between(component.ty(), own.ty()));
-            let projection = projection.transpose().map_err(|error| error.within(own.name()))?;
-            Ok(Some(Target { component: id.0, projection }))
+        theirs.admit(ours)?;
+        let pairs = theirs.components().zip(theirs.pair_components(ours));
+        let targets = pairs.map(|((_, their), own)| {
+            let Some(component) = own else { return Ok(None) };
+            let types = Some((their.ty(), ours.at(component).ty())).filter(|(a, b)| a != b);
+            let projection = types.map(|(from, to)| Projection::between(from, to, Flow::ToClient));
+            Ok::<_, SchemaError>(Some(Target { component, projection: projection.transpose()? }))
         });
         Ok(Self { theirs: theirs.clone(), targets: targets.collect::<Result<_, _>>()? })
     }
@@ -151,7 +145,15 @@ impl Mirror {
             }
             Some(Target { component, projection: Some(projection) }) => {
                 let value = Value::read(self.theirs.at(theirs).ty(), &mut input);
-                world.store_value(row, *component, projection.apply(value));
+                let value = projection.apply(value);
+                if theirs == self.theirs.plain(theirs) {
+                    return world.store_value(row, *component, value);
+                }
+                // What is predicted must not be rounded on the way.
+                let (layout, mut record) =
+                    (world.schema().exact_layout(*component), Flat::default());
+                Writer::append(layout, &mut record, |out| value.write(out));
+                world.store_exact(row, *component, record.all());
             }
             None => {}
         }

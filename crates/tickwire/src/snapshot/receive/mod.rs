@@ -90,6 +90,7 @@ pub(crate) struct Receiver {
     whole: Option<Stamp>,
     /// How far the join has come, in 256ths.
     progress: u16,
+    passed_watch: u64,
 }
 
 impl Receiver {
@@ -115,6 +116,7 @@ impl Receiver {
         decoding.work.ledger.iter_mut().for_each(|ledger| ledger.begin(bytes.len()));
         match message {
             ToClient::Welcome { .. } => return Err(Malformed("the schema came twice").into()),
+            ToClient::Passed { watch } => self.passed_watch = watch,
             ToClient::Model(patch) => {
                 let model = patch::apply(&decoding.models[decoding.newest_model], patch)?;
                 decoding.newest_model ^= 1;
@@ -307,6 +309,10 @@ impl Receiver {
     pub fn confirmed_tick(&self, entity: Entity) -> Option<Tick> {
         let own = self.state.holdings.confirmed(&self.state.pages, entity)?;
         Some(self.whole.map_or(own.tick, |whole| whole.tick.max(own.tick)))
+    }
+
+    pub fn passed_watch(&self) -> u64 {
+        self.passed_watch
     }
 
     pub fn progress(&self) -> f32 {

@@ -8,11 +8,13 @@ use super::link::{Flight, Latest, Link};
 use super::packer::{Bench, Order, Outcome, Packer};
 use super::pages::Commons;
 use super::plan::{Pages, Plan};
+use super::watch::Lookout;
 use super::{Outlet, Settings};
 use crate::limits::MAX_PARCEL;
 use crate::schema::Schema;
 use crate::snapshot::learn::Samples;
 use crate::snapshot::mask::Mask;
+use crate::snapshot::message::ToClient;
 use crate::snapshot::model::Model;
 use crate::snapshot::view::edition::Edition;
 use crate::snapshot::view::{Marks, Replica};
@@ -70,6 +72,11 @@ impl Composer {
     ) {
         link.pages.warm(link.busy.iter().copied());
         self.look(link, world);
+        let lookout =
+            Lookout { world, replica: &self.replica, sight: &link.sight, pages: &link.pages };
+        if let Some(watch) = link.watches.review(&lookout) {
+            outlet.message(link.client, None, &ToClient::Passed { watch }.to_bytes());
+        }
         let dirty = link.tidy();
         if budget < MIN_BUDGET || link.has_too_much_in_flight(self.stamp.seq) {
             return;
@@ -90,6 +97,7 @@ impl Composer {
                     &link.sight,
                     &self.replica,
                     &self.schema,
+                    &link.watches.urgent,
                 );
                 self.pack(link, budget.saturating_add(budget / 4), samples)
             });

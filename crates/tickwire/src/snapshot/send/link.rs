@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::allowance::Allowance;
 use super::page::{PageLink, Ticket};
 use super::pages::{Commons, PageLinks};
+use super::watch::Watches;
 use super::{Outlet, Standing};
 use crate::snapshot::codec::names::KnownNames;
 use crate::snapshot::codec::parcel::MAX_ANCHOR_AGE;
@@ -84,6 +85,7 @@ pub(super) struct Link {
     /// What a changed slot has cost lately.
     pub slot_bytes: f32,
     pub allowance: Allowance,
+    pub watches: Watches,
 }
 
 impl Link {
@@ -113,6 +115,7 @@ impl Link {
             join: None,
             slot_bytes: 8.0,
             allowance: Allowance::default(),
+            watches: Watches::default(),
         }
     }
 

@@ -9,6 +9,7 @@ mod page;
 mod pages;
 mod plan;
 mod stride;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,16 +17,18 @@ use std::time::Duration;
 
 use self::compose::Composer;
 use self::link::Link;
+use self::watch::Lookout;
+pub(crate) use self::watch::Presence;
 use super::Stamp;
 use super::learn::Learner;
 use super::message::{ToClient, ToServer};
 use super::model::{Model, patch};
 use super::past::Past;
 use super::view::{Audience, Replica};
-use crate::Tick;
 use crate::transport::{ClientId, Fate};
 use crate::wire::bytes::Malformed;
 use crate::world::{Warning, World};
+use crate::{Entity, Tick};
 
 /// How many bytes of snapshots each client gets.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -168,6 +171,22 @@ impl Sender {
     /// Whether a client who is not the owner is in an audience.
     pub fn reaches(&self, audience: &Audience, client: ClientId, world: &World) -> bool {
         self.links.get(&client).is_some_and(|link| link.sight.is_among(audience, world))
+    }
+
+    /// How a client stands to entities as of the latest snapshot, with that tick and the number of the
+    /// watch on those that it awaits. `None` until the client has been sent that snapshot.
+    pub fn watch(
+        &mut self,
+        client: ClientId,
+        entities: &[Entity],
+        world: &World,
+    ) -> Option<(Tick, u64, Vec<Presence>)> {
+        let (Composer { replica, captures, stamp, .. }, link) =
+            (&self.composer, self.links.get_mut(&client)?);
+        (*captures == 0 || link.sight.has_seen(*captures)).then_some(())?;
+        let lookout = Lookout { world, replica, sight: &link.sight, pages: &link.pages };
+        let (watch, presence) = link.watches.add(entities, stamp.seq, &lookout);
+        Some((stamp.tick, watch, presence))
     }
 
     pub fn past(&self) -> Option<&Past> {

@@ -354,6 +354,13 @@ impl PageLink {
         }
     }
 
+    /// Whether the client has acknowledged a state of a slot that is as new as snapshot `seq`.
+    pub fn has_arrived(&self, slot: u8, seq: Seq) -> bool {
+        let is_since =
+            |record: &Acknowledged| record.newest.contains(slot) && record.sent.stamp.seq >= seq;
+        !self.dirty.contains(slot) || self.acknowledged.iter().any(is_since)
+    }
+
     /// The client knows that the page is empty, so only its ghosts would be lost with it.
     pub fn is_spent(&self) -> bool {
         self.dirty.is_empty() && self.edition.live().is_empty()

@@ -7,16 +7,19 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::pages::PageLinks;
-use crate::schema::Schema;
+use crate::schema::{Entity, Schema};
 use crate::snapshot::mask::Mask;
 use crate::snapshot::view::{Replica, Sight};
 use crate::world::Group;
 
 /// How urgent it is that an entity has gone. It is cheap to say.
 const DEPARTURE_URGENCY: f32 = 1.0;
+
+/// Of an entity that a call waits for: above all but what the client predicts.
+const AWAITED_URGENCY: f32 = 1e30;
 
 /// Some slots of a page.
 #[derive(Debug, Clone, Copy)]
@@ -80,14 +83,19 @@ impl Plan {
         sight: &Sight,
         replica: &Replica,
         schema: &Schema,
+        awaited: &HashSet<Entity>,
     ) {
         let near = self.near_distance(pages, count, sight, replica);
         self.claims.clear();
         for (piece, &number) in pages.busy.iter().enumerate() {
             let Some(page) = pages.all.get_mut(number) else { continue };
             page.ration(
-                |row| {
-                    row.map_or(DEPARTURE_URGENCY, |row| sight.urgency(replica, schema, row, near))
+                |row| match row {
+                    None => DEPARTURE_URGENCY,
+                    Some(row) if !awaited.is_empty() && awaited.contains(&row.entity) => {
+                        AWAITED_URGENCY
+                    }
+                    Some(row) => sight.urgency(replica, schema, row, near),
                 },
                 |slot, strength| self.claims.push(Claim { strength, piece: piece as u32, slot }),
             );

@@ -14,6 +14,8 @@ mod replica;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 pub(crate) use self::audience::Audience;
 use self::edition::Edition;
 pub(super) use self::nearby::Marks;
@@ -23,7 +25,7 @@ pub(super) use self::replica::Replica;
 use self::replica::{Exceptions, Spot};
 use super::Departure;
 use super::baseline::Departures;
-use super::mask::Mask;
+use super::mask::{Mask, SLOTS};
 use super::row::Row;
 use crate::schema::Schema;
 use crate::transport::ClientId;
@@ -67,6 +69,29 @@ impl Sight {
 
     pub fn has_looked(&self) -> bool {
         self.capture.is_some()
+    }
+
+    pub fn has_seen(&self, capture: u64) -> bool {
+        self.capture == Some(capture)
+    }
+
+    /// The page and the slot in which this client would have a row of the world. `nearby` is filled on
+    /// first use, and serves until the next update.
+    pub fn place(
+        &self,
+        replica: &Replica,
+        source: u32,
+        nearby: &mut Option<HashMap<u32, u32>>,
+    ) -> Option<(u32, u8)> {
+        replica.entries.get(source as usize)?;
+        match replica.spot(source)? {
+            Spot::Shared(Seat { page, slot }) => Some((2 * page, slot)),
+            Spot::ByDistance(_) => {
+                let seat =
+                    *nearby.get_or_insert_with(|| self.nearby.seats().collect()).get(&source)?;
+                Some((2 * (seat / SLOTS as u32) + 1, seat as u8))
+            }
+        }
     }
 
     /// Catches up with the replica's capture number `capture`, and lists the pages' new editions.

@@ -139,6 +139,11 @@ impl Outlook<'_> {
 }
 
 impl Nearby {
+    /// Each member's row in the world, and its seat.
+    pub fn seats(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.members.iter().map(|member| (member.source, member.seat))
+    }
+
     /// Brings the view up to date, marks what is in it, and calls `changed` for each new edition.
     pub fn update(
         &mut self,

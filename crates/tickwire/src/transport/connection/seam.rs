@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Connection;
 use crate::Time;
-use crate::limits::{DEFAULT_MAX_MESSAGE_BYTES, MAX_PARCEL};
+use crate::limits::{DEFAULT_MAX_MESSAGE_BYTES, MAX_PARCEL, MAX_WAITING_CALL_BYTES};
 use crate::transport::packet::IP_OVERHEAD;
 use crate::transport::{Arrival, Fate, Payload, Priority, Reason, SendError, Stream};
 
@@ -31,7 +31,12 @@ impl Connection {
         payload: Payload<'_>,
         tag: Option<u64>,
     ) -> Result<(), SendError> {
-        let limits = (DEFAULT_MAX_MESSAGE_BYTES, 2 * DEFAULT_MAX_MESSAGE_BYTES);
+        let queue = if stream == Stream::CALLS {
+            MAX_WAITING_CALL_BYTES
+        } else {
+            DEFAULT_MAX_MESSAGE_BYTES
+        };
+        let limits = (DEFAULT_MAX_MESSAGE_BYTES, 2 * queue);
         self.queue((stream.lane(), Priority::High), payload, tag, limits).map(drop)
     }
 
@@ -43,6 +48,11 @@ impl Connection {
     /// The next parcel or system message, in order of arrival.
     pub fn next_arrival(&mut self) -> Option<Arrival> {
         self.inbox.next_arrival()
+    }
+
+    /// A message of `len` bytes on [`Stream::CALLS`] has been read.
+    pub fn release_stream(&mut self, stream: Stream, len: usize) {
+        self.inbox.release(stream.lane(), len);
     }
 
     /// Whether a fate or an arrival is waiting.

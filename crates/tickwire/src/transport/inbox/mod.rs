@@ -18,9 +18,7 @@ use super::ledger::{Cargo, Ledger};
 use super::stats::Meter;
 use super::{Channel, ChannelStats, Delivery, Message, MessageId, Progress, Settings, Stream};
 use crate::Time;
-use crate::limits::{
-    DEFAULT_MAX_MESSAGE_BYTES, MAX_CONTROL_BYTES, MESSAGE_COST, RECEIVE_WINDOW_BYTES,
-};
+use crate::limits::{MAX_CONTROL_BYTES, MESSAGE_COST, RECEIVE_WINDOW_BYTES};
 use crate::wire::bytes::Malformed;
 
 /// For the server or client that owns the connection.
@@ -207,6 +205,7 @@ impl Inbox {
         let arrival = self.arrivals.pop_front()?;
         match &arrival {
             Arrival::Parcel { bytes, .. } => self.unread_parcel_cost -= bytes.len() + MESSAGE_COST,
+            Arrival::System { stream: Stream::CALLS, .. } => {}
             Arrival::System { stream, bytes } => self.release(stream.lane(), bytes.len()),
         }
         Some(arrival)
@@ -257,7 +256,7 @@ impl Addressee {
     fn limit(self, settings: &Settings) -> usize {
         match self {
             Self::Game(_) => settings.max_message_bytes,
-            Self::Layer(_) => DEFAULT_MAX_MESSAGE_BYTES,
+            Self::Layer(_) => settings.max_stream_bytes,
             Self::Control => MAX_CONTROL_BYTES,
         }
     }

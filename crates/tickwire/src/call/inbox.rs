@@ -1,0 +1,46 @@
+//! The batches of calls that one connection has brought.
+//!
+//! They stay bytes until the game takes a call, and count against the sender's window until then. So
+//! a peer can't make them take more memory than that.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+
+use super::record::Head;
+use crate::transport::{Connection, Stream};
+use crate::wire::bytes::{ByteReader, Malformed};
+
+#[derive(Debug, Default)]
+pub(crate) struct Inbox {
+    batches: VecDeque<Bytes>,
+    /// How much of the first has been read.
+    read: usize,
+}
+
+impl Inbox {
+    pub fn push(&mut self, batch: Bytes) {
+        self.batches.push_back(batch);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.batches.is_empty()
+    }
+
+    /// After an error nothing is left.
+    pub fn next(
+        &mut self,
+        connection: Option<&mut Connection>,
+    ) -> Result<Option<(Head, Bytes)>, Malformed> {
+        let Some(batch) = self.batches.front().cloned() else { return Ok(None) };
+        let mut input = ByteReader::new(&batch[self.read..]);
+        let (head, body) = Head::read(&mut input).inspect_err(|_| *self = Self::default())?;
+        self.read = batch.len() - input.rest().len();
+        if input.rest().is_empty() {
+            self.batches.pop_front();
+            self.read = 0;
+            connection.into_iter().for_each(|it| it.release_stream(Stream::CALLS, batch.len()));
+        }
+        Ok(Some((head, batch.slice_ref(body))))
+    }
+}

@@ -1,0 +1,91 @@
+//! The calls that wait to leave on one connection.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::draft::Body;
+use super::record::{Head, Wait};
+use crate::limits::{MAX_WAITING_CALL_BYTES, MESSAGE_COST};
+use crate::schema::Entity;
+use crate::transport::{Connection, Payload, SendError, Stream};
+
+/// A batch takes no further record once it has this many bytes.
+const BATCH_BYTES: usize = 64 << 10;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Outgoing {
+    pub head: Head,
+    pub body: Arc<Body>,
+    /// The tick that a client's view has to reach.
+    pub timed: Option<u64>,
+}
+
+impl Outgoing {
+    pub fn new(head: Head, body: Body) -> Self {
+        Self { head, body: body.into(), timed: None }
+    }
+
+    /// A reason that is too long is cut.
+    pub fn decline(id: u64, reason: &str) -> Self {
+        let bytes = reason[..reason.floor_char_boundary(crate::limits::MAX_REASON_BYTES)].into();
+        Self::new(Head::Decline(id), Body { bytes, names: Vec::new() })
+    }
+
+    pub fn cost(&self) -> usize {
+        self.body.bytes.len() + MESSAGE_COST
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Outbox {
+    waiting: VecDeque<Outgoing>,
+    cost: usize,
+    /// It is kept while the connection's own queue is full.
+    batch: Vec<u8>,
+}
+
+impl Outbox {
+    pub fn is_full(&self) -> bool {
+        self.cost >= MAX_WAITING_CALL_BYTES
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty() && self.batch.is_empty()
+    }
+
+    pub fn push(&mut self, outgoing: Outgoing) {
+        self.cost += outgoing.cost();
+        self.waiting.push_back(outgoing);
+    }
+
+    /// Queues the records in order, up to the first for which `wait` can't yet say how the receiver
+    /// stands to the entities that it names.
+    pub fn flush(
+        &mut self,
+        connection: &mut Connection,
+        mut wait: impl FnMut(&[Entity]) -> Option<Wait>,
+    ) {
+        loop {
+            while self.batch.len() < BATCH_BYTES
+                && let Some(Outgoing { head, body, timed }) = self.waiting.front()
+                && let Some(wait) =
+                    if body.names.is_empty() { Some(Wait::default()) } else { wait(&body.names) }
+            {
+                // What it names comes into the view with a snapshot, which may be of a later tick.
+                let tick = wait.tick.max(timed.unwrap_or(0));
+                Wait { tick, is_timed: timed.is_some(), ..wait }.put(&mut self.batch);
+                head.put(&mut self.batch, &body.bytes);
+                self.cost -= self.waiting.pop_front().map_or(0, |sent| sent.cost());
+            }
+            if self.batch.is_empty() {
+                return;
+            }
+            match connection.send_system(Stream::CALLS, Payload::Borrowed(&self.batch), None) {
+                Err(SendError::QueueFull { .. }) => return,
+                // Any other error is from a connection that is ending.
+                _ => self.batch.clear(),
+            }
+            self.batch.shrink_to(BATCH_BYTES);
+        }
+    }
+}

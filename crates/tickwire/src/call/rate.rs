@@ -1,0 +1,23 @@
+//! A limit on how often something happens, with room for a burst.
+
+use std::time::Duration;
+
+use crate::Time;
+use crate::limits::CALL_BURST;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Rate {
+    /// When all that was taken would have been, had it come evenly.
+    paid_at: Time,
+}
+
+impl Rate {
+    /// When the next may happen.
+    pub fn next(self) -> Time {
+        Time::ZERO + (self.paid_at - (Time::ZERO + CALL_BURST))
+    }
+
+    pub fn take(&mut self, now: Time, per_sec: u32) {
+        self.paid_at = self.paid_at.max(now) + Duration::from_secs(1) / per_sec;
+    }
+}

@@ -1,0 +1,60 @@
+//! How a client's calls and the server's match.
+
+use super::Caller;
+use crate::schema::pairing::pair;
+use crate::schema::project::Flow;
+use crate::schema::signal::Bridge;
+use crate::schema::{Schema, SchemaError};
+
+/// One direction of one call.
+#[derive(Debug)]
+pub(crate) struct Route {
+    pub call: Bridge,
+    /// The way back, if both builds have a reply.
+    pub reply: Option<Bridge>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Routes {
+    pub theirs: Schema,
+    /// By the client's call, the server's.
+    pub on_server: Vec<Option<usize>>,
+    /// By the server's call; `None` if it does not go that way, or the client lacks it.
+    pub incoming: Vec<Option<Route>>,
+    pub outgoing: Vec<Option<Route>>,
+}
+
+impl Routes {
+    pub fn new(theirs: &Schema, ours: &Schema) -> Result<Self, SchemaError> {
+        let (their_calls, own_calls) = (theirs.call_signals(), ours.call_signals());
+        let pairs = pair(their_calls, own_calls);
+        let routes = |flow: Flow| {
+            let route = |(their, &own): (usize, &Option<usize>)| {
+                let goes = their_calls[their].description.flows().contains(&flow);
+                let Some(own) = own.filter(|_| goes) else { return Ok(None) };
+                let replies = theirs.reply_signal(their).zip(ours.reply_signal(own));
+                let reply =
+                    replies.map(|(server, client)| Bridge::new(server, client, flow.reversed()));
+                let call = Bridge::new(&their_calls[their], &own_calls[own], flow)?;
+                Ok(Some(Route { call, reply: reply.transpose()? }))
+            };
+            pairs.iter().enumerate().map(route).collect::<Result<Vec<_>, SchemaError>>()
+        };
+        Ok(Self {
+            theirs: theirs.clone(),
+            on_server: pair(own_calls, their_calls),
+            incoming: routes(Flow::ToClient)?,
+            outgoing: routes(Flow::ToServer)?,
+        })
+    }
+}
+
+impl Caller {
+    pub(crate) fn includes_server(self) -> bool {
+        matches!(self, Self::Server | Self::Anyone)
+    }
+
+    pub(crate) fn includes_client(self, is_host: bool) -> bool {
+        matches!(self, Self::Client | Self::Anyone) || self == Self::Host && is_host
+    }
+}

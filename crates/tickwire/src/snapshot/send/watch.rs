@@ -1,0 +1,97 @@
+//! The entities that calls wait for. They are sent first, and the client is told once all are settled.
+//!
+//! A client mostly sees for itself that they have come. It needs telling if one has gone meanwhile.
+
+use std::collections::VecDeque;
+
+use foldhash::HashSet;
+
+use super::pages::PageLinks;
+use crate::schema::Entity;
+use crate::snapshot::Seq;
+use crate::snapshot::view::{Replica, Sight};
+use crate::world::World;
+
+/// How a client stands to an entity, as of a snapshot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Presence {
+    /// It has acknowledged that state.
+    Held,
+    Awaited,
+    /// It has gone, or the client may not see it.
+    Absent,
+}
+
+/// What it takes to find entities in a client's pages.
+pub(super) struct Lookout<'a> {
+    pub world: &'a World,
+    pub replica: &'a Replica,
+    pub sight: &'a Sight,
+    pub pages: &'a PageLinks,
+}
+
+impl Lookout<'_> {
+    /// `nearby` is filled on first use.
+    fn presence(&self, entity: Entity, seq: Seq, nearby: &mut Seats) -> Presence {
+        let place = self
+            .world
+            .row(entity)
+            .and_then(|source| self.sight.place(self.replica, source, nearby));
+        let found = place.and_then(|(number, slot)| Some((self.pages.get(number)?, slot)));
+        match found
+            .filter(|(page, slot)| page.edition.get(*slot).is_some_and(|row| row.entity == entity))
+        {
+            None => Presence::Absent,
+            Some((page, slot)) if page.has_arrived(slot, seq) => Presence::Held,
+            Some(_) => Presence::Awaited,
+        }
+    }
+}
+
+type Seats = Option<foldhash::HashMap<u32, u32>>;
+
+#[derive(Debug, Default)]
+pub(super) struct Watches {
+    /// Each with its snapshot, oldest first.
+    open: VecDeque<(Seq, Vec<Entity>)>,
+    /// They are numbered from 1.
+    passed: u64,
+    pub urgent: HashSet<Entity>,
+}
+
+impl Watches {
+    /// Returns the number of the watch, or zero if nothing is awaited.
+    pub fn add(
+        &mut self,
+        entities: &[Entity],
+        seq: Seq,
+        lookout: &Lookout<'_>,
+    ) -> (u64, Vec<Presence>) {
+        let mut nearby = None;
+        let presence: Vec<_> =
+            entities.iter().map(|&it| lookout.presence(it, seq, &mut nearby)).collect();
+        let awaited = entities.iter().zip(&presence).filter(|(_, it)| **it == Presence::Awaited);
+        let awaited: Vec<_> = awaited.map(|(&entity, _)| entity).collect();
+        if awaited.is_empty() {
+            return (0, presence);
+        }
+        self.open.push_back((seq, awaited));
+        (self.passed + self.open.len() as u64, presence)
+    }
+
+    /// Returns the number up to which the watches have passed, if that has grown.
+    #[inline]
+    pub fn review(&mut self, lookout: &Lookout<'_>) -> Option<u64> {
+        self.open.front()?;
+        let (before, mut nearby) = (self.passed, None);
+        self.urgent.clear();
+        for (seq, entities) in &mut self.open {
+            entities.retain(|&it| lookout.presence(it, *seq, &mut nearby) == Presence::Awaited);
+            self.urgent.extend(&*entities);
+        }
+        while self.open.pop_front_if(|(_, entities)| entities.is_empty()).is_some() {
+            self.passed += 1;
+        }
+        Some(self.passed).filter(|&passed| passed > before)
+    }
+}
