@@ -91,7 +91,11 @@ impl Umpire {
                 || last.origin.is_some_and(|(author, newest)| author == client && newest > packet)
                 || !world.replicated_at(row).contains(&component)
                 || world.record(row, component) != last.record;
-            if is_outdated || record == last.record {
+            if is_outdated {
+                continue;
+            }
+            if record == last.record {
+                last.origin = Some((client, packet));
                 continue;
             }
             let (elapsed, check) =

@@ -1,6 +1,6 @@
 //! What comes beside the snapshots: events, and the server's reports on inputs.
 
-use super::play::Session;
+use super::play::{Play, Session};
 use super::{Client, ClientEvent};
 use crate::Event;
 use crate::limits::MAX_WAITING_EVENTS;
@@ -10,7 +10,8 @@ use crate::wire::bytes::Malformed;
 impl Client {
     /// Shows an event of this client's own step at once.
     pub(crate) fn foresee(&mut self, event: Event) {
-        self.play.session.iter_mut().for_each(|session| session.inbox.foresee(event.clone()));
+        let Play { session, has_press, .. } = &mut self.play;
+        session.iter_mut().for_each(|session| session.inbox.foresee(event.clone(), *has_press));
         if self.events.len() < MAX_WAITING_EVENTS {
             self.events.push_back(ClientEvent::Event(event));
         }
@@ -36,6 +37,10 @@ impl Client {
         let (now, protocol) = (self.now(), &self.protocol);
         let Session { view_clock, inbox, rate, .. } = self.play.session.as_mut()?;
         let patience = ticks_in(protocol.event_life, *rate);
-        inbox.next(view_clock.read(now)?, patience, protocol.input_window.into())
+        inbox.next(
+            view_clock.read(now)?.min(view_clock.end()?),
+            patience,
+            protocol.input_window.into(),
+        )
     }
 }

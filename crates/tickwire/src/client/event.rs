@@ -45,7 +45,8 @@ pub enum ClientEvent {
         /// The server's.
         entity: Entity,
     },
-    /// An entity that this client's step spawned has gone, since the server did not do the same.
+    /// An entity that this client's step spawned has gone: the server did not do the same, or its own
+    /// lived too briefly to be in a snapshot.
     SpawnWithdrawn(Entity),
 }
 

@@ -36,6 +36,7 @@ pub(super) struct Play {
     pub seen: Option<Moment>,
     /// The input of the tick that is running.
     pub status: Option<InputStatus>,
+    pub has_press: bool,
     /// The newest tick for which a packet has left, and when.
     pub sent: (u64, Time),
     pub writes_sent_at: Time,
@@ -95,11 +96,6 @@ impl Play {
             Some(session) if tag & owned::TAG_BIT != 0 => session.author.acknowledge(tag),
             _ => self.log.acknowledge(tag),
         }
-    }
-
-    /// The world has been emptied.
-    pub fn start_over(&mut self) {
-        self.session.iter_mut().for_each(|session| session.inbox.clear());
     }
 }
 

@@ -71,7 +71,9 @@ impl Client {
     }
 
     /// The world, to add what stays on this machine, such as a component for drawing. A change to a
-    /// component that travels lasts only until the server's value changes.
+    /// component that travels lasts only until the server's value changes. An entity that this client's
+    /// step [spawned](crate::Step::spawn_for) is made anew with each snapshot until it is confirmed, and
+    /// keeps only the components that the protocol has as [`local`](crate::ProtocolBuilder::local).
     pub fn world_mut(&mut self) -> &mut World {
         &mut self.state.world
     }
@@ -114,6 +116,9 @@ impl Client {
     /// Tells the server that the map of the last [`MapChanged`](ClientEvent::MapChanged) is loaded.
     pub fn map_loaded(&mut self) {
         if let Some(epoch) = self.state.loading.take() {
+            if let Some(input) = self.protocol.schema().input_signal() {
+                self.play.log.release_before(&input.layout, f64::INFINITY);
+            }
             self.tell_server(&receive::ready(epoch));
         }
     }
@@ -251,8 +256,8 @@ impl Client {
     }
 
     fn answer(&mut self, Request::Reset { epoch, map }: Request) {
-        self.play.start_over();
         let Some(map) = map else { return self.tell_server(&receive::ready(epoch)) };
+        self.play.session.iter_mut().for_each(|session| session.inbox.clear());
         // Only the newest map matters to a game that has not heard of the others.
         self.events.retain(|event| !matches!(event, ClientEvent::MapChanged(_)));
         self.state.newest_map = Some(epoch);

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use super::Client;
 use super::play::Play;
-use crate::input::{FullWindow, Input, InputStatus};
+use crate::input::{FullWindow, InputStatus};
 use crate::limits::MAX_SIGNAL_BYTES;
 use crate::schema::flat::Flat;
 use crate::schema::packed::fits_signal;
 use crate::schema::writer::Writer;
-use crate::{Entity, Error, Step, Tick, Wire};
+use crate::{Entity, Error, Step, Tick, Time, Wire};
 
 /// Inputs are sent again this often while no tick runs.
 const IDLE_RESEND: Duration = Duration::from_millis(100);
@@ -37,7 +37,7 @@ impl Client {
         if !fits_signal(&signal.layout, record.all()) {
             return Err(Error::Setting(format!("an input holds at most {MAX_SIGNAL_BYTES} bytes")));
         }
-        self.play.log.set(&signal.layout, record);
+        self.play.log.set(&signal.layout, record, self.now().secs_since(Time::ZERO));
         Ok(())
     }
 
@@ -47,13 +47,16 @@ impl Client {
     /// Each new tick sends an input. After a correction, the ticks since the mistake come again as
     /// [replays](Step::is_replay). A protocol without an input has no ticks here.
     pub fn next_tick(&mut self) -> Option<Step<'_>> {
+        self.follow_restart();
         let (now, is_replay) = (self.now(), self.plan_tick()?);
         self.state.receiver.keep_past();
-        let (Play { log, predictor, session, seen, status, .. }, world) =
+        let (Play { log, predictor, session, seen, status, has_press, .. }, world) =
             (&mut self.play, &mut self.state.world);
         let (session, layout) = (session.as_ref()?, &self.protocol.schema().input_signal()?.layout);
         let tick = predictor.cursor + 1;
         if !is_replay {
+            let window_secs = f64::from(self.protocol.input_window) / f64::from(session.rate);
+            log.release_before(layout, now.secs_since(Time::ZERO) - window_secs);
             log.stamp(
                 tick,
                 session.input_clock.local_time(now),
@@ -63,13 +66,31 @@ impl Client {
             );
             log.forget_before(tick.saturating_sub(self.protocol.input_window.into()));
         }
-        let (Input { record, .. }, input_status) = log.input_of(tick, layout, session.rate);
-        *status = Some(input_status);
+        let (input, input_status) = log.input_of(tick, layout, session.rate);
+        (*status, *has_press) = (Some(input_status), input.has_press(layout));
         for (_, row) in world.predicted_rows().collect::<Vec<_>>() {
-            world.give_input(row, record.all());
+            world.give_input(row, input.record.all());
         }
         world.raise_fence(tick);
         Some(Step::on_client(self, Tick::new(tick), is_replay))
+    }
+
+    /// After a server's stall, goes back from the ticks that were run meanwhile. Waiting for the server
+    /// to reach them would leave the player without control for as long.
+    fn follow_restart(&mut self) -> Option<()> {
+        self.play.session.as_ref().filter(|session| session.input_clock.has_restarted)?;
+        let (tick, layout) =
+            (self.own_time()? as u64, &self.protocol.schema().input_signal()?.layout);
+        let Play { session, predictor, log, sent, .. } = &mut self.play;
+        let session = session.as_mut()?;
+        if predictor.newest > tick {
+            log.start_era(layout).then_some(())?;
+            predictor.go_back(&mut self.state.world, tick.saturating_sub(1));
+            session.inbox.bring_forward(predictor.cursor);
+            sent.0 = 0;
+        }
+        session.input_clock.has_restarted = false;
+        Some(())
     }
 
     /// Whether the next tick is a replay, if one is due.

@@ -22,8 +22,9 @@ pub(crate) struct Inbox {
     waiting: BTreeMap<u64, Happening>,
     /// Events below this number are shown, or given up.
     next_number: u64,
-    /// Those that this client has predicted, and so must not show again.
-    foreseen: VecDeque<Event>,
+    /// Those that this client has predicted, and so must not show again, each with whether the
+    /// input of its tick had a press.
+    foreseen: VecDeque<(Event, bool)>,
 }
 
 impl Inbox {
@@ -78,19 +79,60 @@ impl Inbox {
         parcel.input.finish().map(|()| report)
     }
 
-    pub fn foresee(&mut self, event: Event) {
+    pub fn foresee(&mut self, event: Event, follows_press: bool) {
         if self.foreseen.len() == MAX_WAITING_EVENTS {
             self.foreseen.pop_front();
         }
-        self.foreseen.push_back(event);
+        self.foreseen.push_back((event, follows_press));
     }
 
     /// An entity that this client had spawned is now known by the server's handle.
     pub fn rename(&mut self, old: Entity, new: Entity) {
         self.foreseen
             .iter_mut()
-            .filter(|event| event.entity == old)
-            .for_each(|event| event.entity = new);
+            .filter(|(event, _)| event.entity == old)
+            .for_each(|(event, _)| event.entity = new);
+    }
+
+    /// What was predicted for later ticks than this may now happen at any time.
+    pub fn bring_forward(&mut self, tick: u64) {
+        self.foreseen
+            .iter_mut()
+            .for_each(|(event, _)| event.tick = event.tick.min(Tick::new(tick)));
+    }
+
+    /// Which of the predicted events is the server's `event`.
+    fn twin(&self, event: &Event, patience: f64) -> Option<usize> {
+        let tick = event.tick.get();
+        let mut candidates =
+            self.foreseen.iter().enumerate().filter(|(_, (own, follows_press))| {
+                let late = tick as f64 - own.tick.get() as f64;
+                // A spawn that lived between two snapshots never learned the server's handle.
+                let is_same_entity =
+                    own.entity == event.entity || own.entity.is_provisional() && late <= 1.0;
+                is_same_entity
+                    && own.name() == event.name()
+                    && late >= -1.0
+                    && (late <= patience || *follows_press)
+            });
+        let has_equal_waiting = |own: &Event| {
+            let same_time = self.waiting.values().take_while(|other| other.tick <= tick + 1);
+            same_time
+                .filter_map(|other| self.translate(other))
+                .any(|it| it.name() == own.name() && it.record == own.record)
+        };
+        let equal = candidates.clone().find(|(_, (own, _))| own.record == event.record);
+        equal.or_else(|| candidates.find(|(_, (own, _))| !has_equal_waiting(own))).map(|(at, _)| at)
+    }
+
+    /// `None` if this build lacks the event.
+    fn translate(
+        &self,
+        &Happening { tick, kind, entity, ref record }: &Happening,
+    ) -> Option<Event> {
+        let bridge = self.bridges[kind].as_ref()?;
+        let (signal, record) = (bridge.to.clone(), bridge.carry(record.all()));
+        Some(Event { tick: Tick::new(tick), entity, is_predicted: false, signal, record })
     }
 
     /// The next event up to the tick `time`, unless it is more than `patience` ticks older. A
@@ -99,26 +141,15 @@ impl Inbox {
         loop {
             let entry =
                 self.waiting.first_entry().filter(|entry| entry.get().tick as f64 <= time)?;
-            let (number, Happening { tick, kind, entity, record }) = entry.remove_entry();
+            let (number, happening) = entry.remove_entry();
             self.next_number = number.saturating_add(1);
-            let Some(bridge) = &self.bridges[kind] else { continue };
-            while self.foreseen.pop_front_if(|event| event.tick.get() + window < tick).is_some() {}
-            let twin = self.foreseen.iter().position(|event| {
-                event.entity == entity
-                    && event.name() == bridge.to.description.name()
-                    && event.tick.get() <= tick + 1
-            });
-            if twin.and_then(|at| self.foreseen.remove(at)).is_none()
-                && time - tick as f64 <= patience
-            {
-                let (signal, record) = (bridge.to.clone(), bridge.carry(record.all()));
-                return Some(Event {
-                    tick: Tick::new(tick),
-                    entity,
-                    is_predicted: false,
-                    signal,
-                    record,
-                });
+            let (tick, Some(event)) = (happening.tick, self.translate(&happening)) else {
+                continue;
+            };
+            while self.foreseen.pop_front_if(|(own, _)| own.tick.get() + window < tick).is_some() {}
+            let twin = self.twin(&event, patience).and_then(|at| self.foreseen.remove(at));
+            if twin.is_none() && time - tick as f64 <= patience {
+                return Some(event);
             }
         }
     }

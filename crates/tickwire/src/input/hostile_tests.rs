@@ -7,6 +7,7 @@ use super::queue::{InputQueue, Now};
 use crate::event::inbox::Inbox;
 use crate::owned::Umpire;
 use crate::schema::packed::Unpacker;
+use crate::wire::bits::BitWriter;
 use crate::{ClientId, Protocol, Time, Wire};
 
 #[derive(Wire)]
@@ -34,12 +35,18 @@ fn random_parcels_are_refused_or_give_values_in_range() {
     let (mut queue, mut umpire, mut inbox) =
         (InputQueue::new(layout), Umpire::default(), Inbox::new(schema, schema).unwrap());
     let mut random = ChaCha8Rng::seed_from_u64(1);
+    let mut steady = InputQueue::new(layout);
     for round in 0..200_000 {
         let bytes: Vec<u8> = (0..random.random_range(0..24))
             .map(|_| random.random::<u8>() & random.random::<u8>())
             .collect();
         let now = Now { time: Time::ZERO, tick: round / 1000, phase: 0.0, rate: 60, window: 128 };
         _ = queue.receive(&mut Unpacker::new(&bytes), layout, now);
+        // A random era shuts all earlier ones out, so a second queue gets the first era alone.
+        let mut parcel = BitWriter::default();
+        parcel.small(0);
+        bytes.iter().for_each(|&byte| parcel.bits(8, byte.into()));
+        _ = steady.receive(&mut Unpacker::new(&parcel.into_bytes()), layout, now);
         umpire.review(&mut world, now.time);
         _ = umpire.receive(
             &mut Unpacker::new(&bytes),
@@ -51,11 +58,13 @@ fn random_parcels_are_refused_or_give_values_in_range() {
         _ = inbox.receive(&bytes, |_| {});
         inbox.next(now.tick as f64, 15.0, now.window).and_then(|event| event.get::<Word>());
         if round % 1000 == 0 {
-            queue.advance(layout, now);
-            world.give_input(0, queue.current.0.record.all());
-            assert!(world.get::<Controls>(player).unwrap().turn.abs() <= 3);
+            for queue in [&mut queue, &mut steady] {
+                queue.advance(layout, now);
+                world.give_input(0, queue.current.0.record.all());
+                assert!(world.get::<Controls>(player).unwrap().turn.abs() <= 3);
+            }
             assert!(world.get::<Cursor>(player).unwrap().0 < 1000);
         }
     }
-    assert!(queue.stats.on_time > 10, "hardly any parcel was an input");
+    assert!(steady.stats.on_time > 10, "hardly any parcel was an input");
 }

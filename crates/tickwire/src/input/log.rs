@@ -30,17 +30,41 @@ pub(crate) struct InputLog {
     /// What the game has set, with the presses since the last tick.
     held: Option<Flat>,
     entries: BTreeMap<u64, Entry>,
+    /// When the latest of those presses was set, in seconds.
+    pressed_at: f64,
     newest_sent: u64,
+    era: u64,
 }
 
 impl InputLog {
-    pub fn set(&mut self, layout: &Layout, mut record: Flat) {
-        for (press, held) in layout.presses.iter().zip(self.held.iter().cycle()) {
-            if !press.is_in(&record) {
-                press.copy(held, &mut record);
+    pub fn set(&mut self, layout: &Layout, mut record: Flat, now: f64) {
+        for press in &layout.presses {
+            match &self.held {
+                _ if press.is_in(&record) => self.pressed_at = now,
+                Some(held) => press.copy(held, &mut record),
+                None => {}
             }
         }
         self.held = Some(record);
+    }
+
+    /// Drops the presses that no tick has taken, if they are all from before `time`.
+    pub fn release_before(&mut self, layout: &Layout, time: f64) {
+        if let Some(held) = self.held.as_mut().filter(|_| self.pressed_at < time) {
+            layout.presses.iter().for_each(|press| press.release(held));
+        }
+    }
+
+    /// Gives up all inputs, so that their ticks can have new ones. The server still runs their presses,
+    /// so this fails until it has them all.
+    pub fn start_era(&mut self, layout: &Layout) -> bool {
+        let mut unacknowledged = self.entries.values().filter(|entry| !entry.acknowledged);
+        if unacknowledged.any(|entry| entry.own.has_press(layout)) {
+            return false;
+        }
+        self.entries.clear();
+        (self.era, self.newest_sent) = (self.era + 1, 0);
+        true
     }
 
     /// Makes what is held the input of a tick.
@@ -79,10 +103,10 @@ impl InputLog {
 
     /// `tag` is one that [`InputLog::send`] gave.
     pub fn acknowledge(&mut self, tag: u64) {
-        let (first, count) = (tag >> 16, tag & 0xffff);
-        self.entries
-            .range_mut(first..first + count)
-            .for_each(|(_, entry)| entry.acknowledged = true);
+        let (first, era, count) = (tag >> 16, tag >> 12 & 0xf, tag & 0xfff);
+        if era == self.era & 0xf {
+            self.entries.range_mut(first..first + count).for_each(|(_, it)| it.acknowledged = true);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -100,7 +124,7 @@ impl InputLog {
         while let Some(&(&first, _)) = entries.peek() {
             let (mut out, mut before, mut count) = (BitWriter::default(), &neutral, 0);
             out.bits(8, INPUTS.into());
-            wire::put_head(&mut out, first, (self.newest_sent + 1).saturating_sub(first));
+            wire::put_head(&mut out, self.era, first, (self.newest_sent + 1).saturating_sub(first));
             while out.len() < MAX_PARCEL - MAX_SIGNAL_BYTES - 160
                 && let Some((&tick, entry)) = entries.next_if(|&(&tick, _)| tick == first + count)
             {
@@ -108,7 +132,7 @@ impl InputLog {
                 (before, count) = (&entry.theirs, count + 1);
             }
             out.flag(false);
-            parcels.push((first << 16 | count, out.into_bytes()));
+            parcels.push((first << 16 | (self.era & 0xf) << 12 | count, out.into_bytes()));
         }
         // An input that the server's build makes too large is as good as lost.
         let fitting = parcels.iter().rev().filter(|(_, bytes)| bytes.len() <= MAX_PARCEL);

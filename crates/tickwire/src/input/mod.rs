@@ -67,6 +67,10 @@ impl Input {
         Self { record, seen: None }
     }
 
+    pub fn has_press(&self, layout: &Layout) -> bool {
+        layout.presses.iter().any(|press| press.is_in(&self.record))
+    }
+
     /// What runs `gap` ticks after the last input that there was. Server and client agree on it.
     pub fn stand_in(last: Option<(&Self, u64)>, layout: &Layout, rate: u32) -> (Self, InputStatus) {
         let patience = ticks_in(INPUT_REPEAT, rate).ceil() as u64;

@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::wire::{self, Report};
 use super::{Input, InputStats, InputStatus};
 use crate::Time;
-use crate::schema::flat::Flat;
 use crate::schema::layout::Layout;
 use crate::schema::packed::Unpacker;
 use crate::wire::bytes::Malformed;
@@ -28,10 +27,11 @@ pub(crate) struct Now {
 #[derive(Debug)]
 pub(crate) struct InputQueue {
     waiting: BTreeMap<u64, (Input, Time)>,
-    /// The past ticks of the window whose input has arrived, in time or not.
+    /// The ticks whose input has arrived and does not wait: past ones, and presses beyond the window.
     arrived: BTreeSet<u64>,
     /// For each press of the layout, the inputs whose press has yet to happen, oldest first.
-    overdue: Vec<VecDeque<Flat>>,
+    overdue: Vec<VecDeque<Input>>,
+    era: u64,
     last: Option<(u64, Input)>,
     /// What runs in the present tick.
     pub current: (Input, InputStatus),
@@ -48,6 +48,7 @@ impl InputQueue {
             waiting: BTreeMap::new(),
             arrived: BTreeSet::new(),
             overdue: vec![VecDeque::new(); layout.presses.len()],
+            era: 0,
             last: None,
             current: (Input::neutral(layout), InputStatus::Neutral),
             first: None,
@@ -63,27 +64,47 @@ impl InputQueue {
         layout: &Layout,
         now: Now,
     ) -> Result<(), Malformed> {
+        match parcel.input.small()? {
+            era if era < self.era => return Ok(()),
+            era if era > self.era => self.start_era(era, layout, now),
+            _ => {}
+        }
         wire::read(parcel, layout, |tick, input, is_first_try| {
             let slack = tick as f64 - now.tick as f64 - now.phase;
             if is_first_try && self.worst.is_none_or(|worst| slack < worst.slack) {
                 self.worst = Some(Report { tick: tick as u16, slack });
             }
-            if tick.abs_diff(now.tick) > now.window {
+            let (is_far, is_old) = (tick > now.tick + now.window, tick + now.window < now.tick);
+            let has_room = (self.arrived.len() as u64) < 2 * now.window;
+            if is_old
+                || is_far && !(has_room && input.has_press(layout))
+                || self.arrived.contains(&tick)
+            {
                 return;
             }
             self.first.get_or_insert(tick);
-            if tick > now.tick {
+            if tick > now.tick && !is_far {
                 self.waiting.entry(tick).or_insert_with(|| (input.clone(), now.time));
-            } else if self.arrived.insert(tick) {
-                self.defer_presses(&input.record, layout, now.window);
+            } else {
+                self.arrived.insert(tick);
+                self.defer_presses(input, layout, now.window);
             }
         })
     }
 
-    fn defer_presses(&mut self, record: &Flat, layout: &Layout, window: u64) {
+    /// The client ran on while the server stalled, and now gives those ticks again.
+    fn start_era(&mut self, era: u64, layout: &Layout, now: Now) {
+        (self.era, self.worst) = (era, None);
+        self.arrived.clear();
+        for (input, _) in std::mem::take(&mut self.waiting).into_values() {
+            self.defer_presses(&input, layout, now.window);
+        }
+    }
+
+    fn defer_presses(&mut self, input: &Input, layout: &Layout, window: u64) {
         for (press, overdue) in layout.presses.iter().zip(&mut self.overdue) {
-            if press.is_in(record) && (overdue.len() as u64) < window {
-                overdue.push_back(record.clone());
+            if press.is_in(&input.record) && (overdue.len() as u64) < window {
+                overdue.push_back(input.clone());
             }
         }
     }
@@ -92,7 +113,7 @@ impl InputQueue {
     pub fn advance(&mut self, layout: &Layout, now: Now) {
         if let Some((input, since)) = self.waiting.remove(&now.tick) {
             self.arrived.insert(now.tick);
-            self.defer_presses(&input.record, layout, now.window + 1);
+            self.defer_presses(&input, layout, now.window + 1);
             self.last = Some((now.tick, input));
             self.stats.on_time += 1;
             self.stats.waited += now.time - since;
@@ -105,10 +126,11 @@ impl InputQueue {
         let last = self.last.as_ref().map(|(tick, input)| (input, now.tick - tick));
         self.current = Input::stand_in(last, layout, now.rate);
         for (press, overdue) in layout.presses.iter().zip(&mut self.overdue) {
-            overdue
-                .pop_front()
-                .into_iter()
-                .for_each(|from| press.copy(&from, &mut self.current.0.record));
+            if let Some(Input { record, seen }) = overdue.pop_front() {
+                press.copy(&record, &mut self.current.0.record);
+                // A late shot is still aimed at what the player saw.
+                self.current.0.seen = seen;
+            }
         }
     }
 

@@ -11,6 +11,8 @@ use crate::snapshot::past::Moment;
 
 /// A clock that is this many seconds off jumps or waits.
 const LEAP_SECS: f64 = 0.25;
+/// A snapshot that is this many seconds later than the last one promised is from a server that stalled.
+const STALL_SECS: f64 = 0.5;
 /// The share of inputs that loss may make late, and the most packets that each is given for that.
 const LATE_SHARE: f64 = 0.0005;
 const MAX_TRIES: f64 = 6.0;
@@ -34,7 +36,11 @@ pub(crate) struct InputClock {
     frame_at: f64,
     /// The same from the round trip, until the server reports.
     guess: Option<f64>,
+    newest_snapshot: u64,
     hand: Option<Hand>,
+    /// It has gone back, and the ticks that the client ran beyond it have yet to be given up.
+    pub has_restarted: bool,
+    restarted_at: f64,
 }
 
 impl InputClock {
@@ -45,19 +51,34 @@ impl InputClock {
             frames: Envelope::new(64, 4),
             frame_at: 0.0,
             guess: None,
+            newest_snapshot: 0,
+            has_restarted: false,
+            restarted_at: 0.0,
             hand: None,
         }
     }
 
     pub fn on_snapshot(&mut self, now: Time, tick: u64, round_trip_secs: f64) {
-        self.guess = Some(
-            tick as f64 + (round_trip_secs + 0.03) * self.rate + 1.0 - in_ticks(now, self.rate),
-        );
+        if std::mem::replace(&mut self.newest_snapshot, tick) >= tick {
+            return;
+        }
+        let guess =
+            tick as f64 + (round_trip_secs + 0.03) * self.rate + 1.0 - in_ticks(now, self.rate);
+        if self
+            .guess
+            .replace(guess)
+            .is_some_and(|old| old - guess > (STALL_SECS * self.rate).max(4.0))
+        {
+            self.offsets.clear();
+            (self.hand, self.has_restarted, self.restarted_at) = (None, true, self.local_time(now));
+        }
     }
 
     /// The input of `tick`, which was made at the local time `made`, arrived with `slack` to spare.
     pub fn on_report(&mut self, tick: u64, made: f64, slack: f64) {
-        self.offsets.add(tick as f64 - slack - made, LEAP_SECS * self.rate);
+        if made >= self.restarted_at {
+            self.offsets.add(tick as f64 - slack - made, LEAP_SECS * self.rate);
+        }
     }
 
     /// The time now, in ticks. It is never before `earliest`, which the server has already run.
@@ -140,9 +161,19 @@ impl ViewClock {
     pub fn read(&mut self, now: Time) -> Option<f64> {
         self.now = in_ticks(now, self.rate);
         let target = self.now - self.lags.estimate()? - SPARE_SECS * self.rate;
+        let (leap, end) = ((LEAP_SECS * self.rate).max(2.0), self.end()?);
         let hand = self.hand.get_or_insert(Hand::new(self.now, target));
-        hand.follow(self.now, target, self.rate, (LEAP_SECS * self.rate).max(2.0));
+        hand.follow(self.now, target, self.rate, leap);
+        // The server has stalled. Nothing beyond the end was shown, so this is no step back.
+        if hand.time - target > leap {
+            hand.time = hand.time.min(end);
+        }
         Some(hand.time)
+    }
+
+    /// The latest time that the snapshots so far can show.
+    pub fn end(&self) -> Option<f64> {
+        Some(*self.ticks.back()? as f64 + self.reach())
     }
 
     /// The ticks for which motion goes on beyond the newest snapshot.
@@ -152,11 +183,11 @@ impl ViewClock {
 
     /// Where a time lies among the snapshots that have arrived.
     pub fn moment(&self, time: f64) -> Option<Moment> {
-        let newest = *self.ticks.back()?;
+        let end = self.end()?;
         let next =
             self.ticks.partition_point(|&tick| tick as f64 <= time).min(self.ticks.len() - 1);
         let (from, to) = (self.ticks[next.saturating_sub(1)], self.ticks[next]);
-        Some(Moment::between(from, to, time.min(newest as f64 + self.reach())))
+        Some(Moment::between(from, to, time.min(end)))
     }
 
     pub fn delay_secs(&self) -> f64 {

@@ -37,6 +37,10 @@ impl Envelope {
         self.estimate = Some(*samples.select_nth_unstable_by(ignored, |a, b| b.total_cmp(a)).1);
     }
 
+    pub fn clear(&mut self) {
+        *self = Self::new(self.window, self.outliers);
+    }
+
     pub fn estimate(&self) -> Option<f64> {
         self.estimate
     }

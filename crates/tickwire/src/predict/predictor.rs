@@ -3,7 +3,7 @@
 //! Snapshots are applied to the server's last state, as for any entity. The prediction is put
 //! aside for that, and put back if the new state bears it out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::saved::{Difference, Saved, SavedEntity};
 use super::{Misprediction, PredictionStats};
@@ -39,6 +39,8 @@ pub(crate) struct Predictor {
     mistaken: Option<(u64, Saved)>,
     /// What is added to a component when it is drawn, and since when that has faded.
     offsets: BTreeMap<(Entity, u16), (Floats, Time)>,
+    /// What this client has spawned, until it has had its verdict.
+    unjudged: BTreeSet<Entity>,
     pub verdicts: Vec<Verdict>,
     pub stats: PredictionStats,
 }
@@ -93,6 +95,15 @@ impl Predictor {
         self.history = self.history.split_off(&tick.min(self.cursor.saturating_sub(1)));
     }
 
+    /// Gives up the ticks after `tick`.
+    pub fn go_back(&mut self, world: &mut World, tick: u64) {
+        self.step_aside(world);
+        let Some(prediction) = self.aside.take() else { return };
+        self.newest = tick;
+        self.roll_back(world, self.confirmed_tick, prediction);
+        self.mistaken.iter_mut().for_each(|(then, _)| *then = self.newest);
+    }
+
     fn roll_back(&mut self, world: &mut World, tick: u64, prediction: Saved) {
         self.history.get(&tick).into_iter().for_each(|then| then.restore_locals(world));
         self.mistaken.get_or_insert((self.cursor, prediction));
@@ -116,6 +127,7 @@ impl Predictor {
             for saved in self.history.values_mut().chain(mistaken).chain([&mut *prediction]) {
                 saved.rename(predicted, entity);
             }
+            self.unjudged.remove(&predicted);
             self.verdicts.push(Verdict::Matched { predicted, entity });
         }
     }
@@ -127,6 +139,7 @@ impl Predictor {
         self.newest = self.newest.max(self.cursor);
         self.shown = Saved::take(world, &self.shown);
         self.history.insert(self.cursor, self.shown.clone());
+        self.unjudged.extend(self.shown.0.keys().filter(|entity| entity.is_provisional()));
         while self.history.len() as u64 > window + 1 {
             self.history.pop_first();
         }
@@ -135,15 +148,19 @@ impl Predictor {
 
     /// Once the replay has come to where the mistaken prediction was, hides the difference.
     pub fn finish_replay(&mut self, world: &World, now: Time) {
+        if self.cursor >= self.newest {
+            let open =
+                || self.history.range(self.confirmed_tick + 1..).rev().map(|(_, saved)| saved);
+            let lost =
+                self.unjudged.extract_if(.., |entity| !open().any(|it| it.0.contains_key(entity)));
+            self.verdicts.extend(lost.map(Verdict::Withdrawn));
+        }
         let Some((_, mistaken)) = self.mistaken.take_if(|(tick, _)| *tick <= self.cursor) else {
             return;
         };
         let mut offsets = BTreeMap::new();
         for (&entity, old) in &mistaken.0 {
-            let Some(new) = self.shown.0.get(&entity) else {
-                self.verdicts.extend(entity.is_provisional().then_some(Verdict::Withdrawn(entity)));
-                continue;
-            };
+            let Some(new) = self.shown.0.get(&entity) else { continue };
             for (component, record) in new.components.iter().filter(|_| old.jumps == new.jumps) {
                 let layout = world.schema().exact_layout(*component);
                 let Some(old) = old.get(*component).filter(|_| layout.is_smooth()) else {

@@ -14,6 +14,8 @@ pub(super) struct SavedEntity {
     pub jumps: u8,
     /// Ascending, in their exact layouts.
     pub components: Vec<(u16, Flat)>,
+    /// Those that the owner writes. They are no part of the prediction, and only outlive a wrong despawn.
+    written: Vec<(u16, Flat)>,
     /// The components that never travel, by column.
     locals: Vec<(u16, Arc<dyn Any + Send + Sync>)>,
 }
@@ -89,14 +91,14 @@ impl Saved {
                     unchanged.cloned().unwrap_or_else(|| world.exact_record(row, component)),
                 )
             };
-            let is_predicted = |id: &&u16| !world.schema().at(**id).is_written_by_owner();
-            let components =
-                world.replicated_at(row).iter().filter(is_predicted).map(record).collect();
+            let (written, components) = (world.replicated_at(row).iter().map(record))
+                .partition(|(id, _)| world.schema().at(*id).is_written_by_owner());
             (
                 entity,
                 SavedEntity {
                     jumps: world.sharing_at(row).jumps,
                     components,
+                    written,
                     locals: world.save_locals(row),
                 },
             )
@@ -113,13 +115,17 @@ impl Saved {
         }
         let nothing = SavedEntity::default();
         for (&entity, saved) in &self.0 {
+            let lost = if world.contains(entity) { &[][..] } else { &saved.written };
             let (row, old) = (world.row_or_spawn(entity), shown.0.get(&entity).unwrap_or(&nothing));
             world.set_standing(row, true, true, saved.jumps);
             for (component, _) in old.components.iter().filter(|(id, _)| saved.get(*id).is_none()) {
                 world.remove_value(entity, ComponentId(*component));
             }
-            for (component, record) in
-                saved.components.iter().filter(|(id, record)| old.get(*id) != Some(record))
+            for (component, record) in saved
+                .components
+                .iter()
+                .filter(|(id, record)| old.get(*id) != Some(record))
+                .chain(lost)
             {
                 world.store_exact(row, *component, record.all());
             }

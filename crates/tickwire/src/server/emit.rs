@@ -8,8 +8,8 @@ use crate::event::outbox::Happening;
 use crate::limits::MAX_WAITING_EVENTS;
 use crate::schema::flat::Flat;
 use crate::schema::packed::fits_signal;
+use crate::snapshot::Audience;
 use crate::snapshot::send::{Outlet, Sender};
-use crate::snapshot::{Audience, Standing};
 use crate::time::ticks_in;
 use crate::world::Warning;
 
@@ -18,6 +18,8 @@ use crate::world::Warning;
 pub(super) struct Emitted {
     /// `None` for everyone.
     audience: Option<Audience>,
+    /// If it is one tick's value of a component.
+    component: Option<u16>,
     for_owner: Arc<Happening>,
     for_others: Option<Arc<Happening>>,
 }
@@ -48,7 +50,14 @@ impl Server {
                 Some(happening(public))
             }
         };
-        self.emitted.push(Emitted { audience, for_owner, for_others });
+        let component = self.protocol.schema().sampled().find(|it| it.0 == kind).map(|it| it.1);
+        self.emitted.push(Emitted { audience, component, for_owner, for_others });
+    }
+
+    /// Drops the events that have not reached their clients, whose map or world is no more.
+    pub(super) fn forget_events(&mut self) {
+        self.emitted.clear();
+        self.players.values_mut().for_each(|player| player.events.forget_before(u64::MAX));
     }
 
     /// Emits this tick's value of each component that is sent at every tick, where it has changed.
@@ -83,13 +92,16 @@ impl Server {
         let life = self.protocol.event_life + 2 * self.protocol.send_interval();
         let life = ticks_in(life, self.protocol.tick_rate()).ceil() as u64;
         for (&client, player) in &mut self.players {
-            let is_playing = snapshots.standing(client) != Some(Standing::Loading);
-            for Emitted { audience, for_owner, for_others } in
+            let is_playing = snapshots.is_on_map(client);
+            for Emitted { audience, component, for_owner, for_others } in
                 self.emitted.iter().filter(|_| is_playing)
             {
                 let happening = match audience {
                     Some(audience) if audience.owner() == Some(client) => Some(for_owner),
                     Some(audience) if !snapshots.reaches(audience, client, &self.world) => None,
+                    Some(audience) if component.is_some_and(|it| audience.allows(client, it)) => {
+                        Some(for_owner)
+                    }
                     _ => for_others.as_ref(),
                 };
                 happening.into_iter().for_each(|happening| player.events.push(happening.clone()));

@@ -46,6 +46,10 @@ pub struct Server {
     snapshots: Option<Sender>,
     fates: Vec<Fate>,
     players: BTreeMap<ClientId, Player>,
+    /// The entities that were given an input in the last tick, ascending.
+    dealt: Vec<Entity>,
+    /// Which world that tick had.
+    last_world: u64,
     umpire: Umpire,
     calls: Calls,
     emitted: Vec<Emitted>,
@@ -71,6 +75,8 @@ impl Server {
             protocol,
             host,
             events: VecDeque::new(),
+            dealt: Vec::new(),
+            last_world: world.identity(),
             world,
             clock,
             snapshots,

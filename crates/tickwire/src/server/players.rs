@@ -82,12 +82,18 @@ impl Server {
         }
         let queues = self.players.values_mut().filter_map(|player| player.inputs.as_mut());
         queues.for_each(|queue| queue.advance(&signal.layout, now));
-        for (_, row) in self.world.player_rows().collect::<Vec<_>>() {
+        let before = std::mem::take(&mut self.dealt);
+        for (entity, row) in self.world.player_rows().collect::<Vec<_>>() {
             let sharing = self.world.sharing_at(row);
             let Some(owner) = sharing.owner.filter(|_| sharing.controlled || sharing.predicted)
             else {
+                // Or it would go on with its last input, presses and all.
+                if before.binary_search(&entity).is_ok() {
+                    self.world.give_input(row, signal.layout.zero());
+                }
                 continue;
             };
+            self.dealt.push(entity);
             let queue = self.players.get(&owner).and_then(|player| player.inputs.as_ref());
             self.world.give_input(
                 row,
@@ -113,8 +119,8 @@ impl Server {
             time if time < oldest || time > seen.to as f64 + ticks(MAX_EXTRAPOLATION) + 1.0 => {
                 Moment::at(oldest.max(time.min(seen.to as f64)).ceil() as u64)
             }
-            time if (seen.from as f64) < oldest - ticks(Duration::from_secs(1)) => {
-                Moment::at(time as u64)
+            time if (seen.from as f64) < oldest.floor() => {
+                Moment::between((oldest as u64).min(seen.to), seen.to, time)
             }
             _ => seen,
         });

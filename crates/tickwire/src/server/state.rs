@@ -57,6 +57,7 @@ impl Server {
     pub fn change_map(&mut self, name: &str) -> Result<(), Error> {
         Error::check_size("the length of the map's name", name.len(), MAX_MAP_NAME_BYTES)?;
         self.flush_calls(None, Flush::Final);
+        self.forget_events();
         let no_state =
             || Error::Setting("a protocol without components or resources has no map".into());
         self.snapshots.as_mut().ok_or_else(no_state)?.change_map(name, &mut self.host);

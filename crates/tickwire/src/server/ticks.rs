@@ -78,6 +78,10 @@ impl Server {
     fn begin_tick(&mut self, timestamp: Option<i64>) -> Step<'_> {
         self.clock.tick += 1;
         (self.clock.timestamp, self.clock.began) = (timestamp, self.now());
+        if std::mem::replace(&mut self.last_world, self.world.identity()) != self.last_world {
+            self.forget_events();
+            (self.samples, self.umpire, self.dealt) = Default::default();
+        }
         self.deal_inputs();
         Step::on_server(self)
     }

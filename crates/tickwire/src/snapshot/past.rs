@@ -203,7 +203,10 @@ impl<'a> Pose<'a> {
                 .map(|(tick, _, record)| (*tick, record.all()))
         };
         let (from, to) = match extras().find(|&(tick, _)| tick as f64 > self.time) {
-            None => (from, to),
+            None => {
+                let passed = extras().rfind(|&(tick, _)| tick > from.0);
+                passed.map_or((from, to), |last| (last, if to.0 > last.0 { to } else { last }))
+            }
             // Every change has an extra, so the value before held until the tick before.
             Some(next) => {
                 let earlier = [from, to]

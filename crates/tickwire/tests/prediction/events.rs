@@ -185,3 +185,93 @@ fn rewinding_follows_a_component_through_every_tick() {
         .collect();
     assert!(errors.len() > 100 && errors.iter().all(|&error| error < 1.0), "{errors:?}");
 }
+
+fn shots(game: &Match) -> Vec<u32> {
+    game.players[0].shown().map(|event| event.get::<Shot>().unwrap().0).collect()
+}
+
+#[test]
+fn a_predicted_event_stands_in_only_for_its_own_twin() {
+    let mut game = Match::of(1, 1, distant());
+    let entity = game.players[0].entity;
+    game.rules = Box::new(move |tick| {
+        let numbers: &[u32] = match (tick.tick().get(), tick.is_authority()) {
+            (300, true) => &[1, 2],
+            (300, false) => &[2],
+            (400, false) => &[3],
+            (500, true) => &[4],
+            _ => &[],
+        };
+        numbers.iter().for_each(|&number| tick.emit(entity, Shot(number)));
+    });
+    game.run(ms(7000));
+    assert_eq!(shots(&game), [2, 1, 3, 4]);
+}
+
+#[test]
+fn a_spawn_that_lives_for_one_tick_shows_its_event_once_and_gets_one_verdict() {
+    use tickwire::ClientEvent::{SpawnConfirmed, SpawnWithdrawn};
+
+    for launch in 300..303 {
+        let mut game = Match::of(1, 1, distant());
+        let entity = game.players[0].entity;
+        game.rules = Box::new(move |tick| {
+            tick.for_each::<&mut Rocket>(|rocket, _, later| {
+                later.emit(rocket, Shot(9));
+                later.despawn(rocket);
+            });
+            if tick.tick().get() == launch {
+                tick.spawn_for(entity, (Body::default(), Rocket(60)));
+            }
+        });
+        game.run(ms(4000));
+        let events = game.players[0].events.iter();
+        let verdicts =
+            events.filter(|event| matches!(event, SpawnConfirmed { .. } | SpawnWithdrawn(_)));
+        assert_eq!((shots(&game), verdicts.count()), (vec![9], 1), "tick {launch}");
+    }
+}
+
+#[test]
+fn in_the_margin_of_the_view_only_an_entity_that_is_seen_is_heard() {
+    let mut game = Match::of(1, 1, distant());
+    let world = game.server.world_mut();
+    world.set_view_distance(50.0);
+    let [seen, unseen] = [10.0, 53.0].map(|x| world.spawn(Body { at: [x, 0.0], speed: 0.0 }));
+    game.run(ms(500));
+    game.server.world_mut().get_mut::<Body>(seen).unwrap().at[0] = 53.0;
+    game.run(ms(500));
+    let mut tick = game.server.step();
+    tick.emit(seen, Shot(1));
+    tick.emit(unseen, Shot(2));
+    drop(tick);
+    game.run(ms(500));
+    assert_eq!(shots(&game), [1]);
+}
+
+#[test]
+fn an_every_tick_component_never_steps_back_and_keeps_what_a_client_is_allowed() {
+    #[derive(Wire, Debug, PartialEq)]
+    struct Needle(#[wire(step = 1, smooth)] f32, #[wire(owner_only)] u8);
+
+    for jump in 300..303 {
+        let mut game = Match::new(1, protocol().every_tick::<Needle>());
+        game.join(distant());
+        let gauge = game.server.world_mut().spawn(Needle(0.0, 7));
+        game.server.world_mut().allow::<Needle>(gauge, game.players[0].id, true);
+        game.rules = Box::new(move |tick| {
+            if tick.tick().get() == jump {
+                _ = tick.insert(gauge, Needle(100.0, 7));
+            }
+        });
+        game.run(ms(3000));
+        let mut drawn = Vec::new();
+        game.run_with(ms(4000), |game| {
+            let needle = game.players[0].client.view().get::<Needle>(gauge).unwrap();
+            assert_eq!(needle.1, 7);
+            drawn.push(needle.0 as u8);
+        });
+        drawn.dedup();
+        assert!(drawn.is_sorted() && drawn.ends_with(&[100]), "{drawn:?}");
+    }
+}

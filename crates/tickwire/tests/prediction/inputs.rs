@@ -172,3 +172,17 @@ fn frames_in_step_with_the_ticks_make_no_input_late() {
         assert_eq!((game.missed(0), late), (0, 0), "{delay} ms");
     }
 }
+
+#[test]
+fn an_entity_that_loses_its_player_does_not_repeat_the_last_press() {
+    let mut game = Match::of(1, 1, distant());
+    let entity = game.players[0].entity;
+    game.rules = Box::new(move |tick| {
+        if tick.get::<Controls>(entity).is_some_and(|controls| controls.fire) {
+            tick.set_owner(entity, None);
+        }
+    });
+    game.players[0].controls.fire = true;
+    game.run(ms(2000));
+    assert_eq!(game.truth::<Gun>(0).shots, 1);
+}

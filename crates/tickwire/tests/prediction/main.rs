@@ -7,4 +7,5 @@ mod inputs;
 mod local;
 mod owners;
 mod predicting;
+mod stalls;
 mod viewing;

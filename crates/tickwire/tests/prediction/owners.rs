@@ -50,3 +50,21 @@ fn the_server_passes_on_what_it_accepts_and_overrules_the_rest() {
         everywhere(&mut game, 8.0);
     }
 }
+
+#[test]
+fn a_despawn_that_was_wrongly_predicted_loses_nothing_that_the_owner_writes() {
+    #[derive(tickwire::Wire, Debug, PartialEq)]
+    struct Pointer(u8);
+
+    let mut game = Match::new(1, protocol().owner_writes::<Pointer>(|_, _, _| true));
+    game.join(distant());
+    let entity = game.players[0].entity;
+    game.server.world_mut().insert(entity, Pointer(3)).unwrap();
+    game.rules = Box::new(move |tick| {
+        if tick.tick().get() == 300 && !tick.is_authority() {
+            tick.despawn(entity);
+        }
+    });
+    game.run(ms(8000));
+    assert_eq!(game.players[0].client.world().get(entity), Some(&Pointer(3)));
+}

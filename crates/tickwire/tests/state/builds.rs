@@ -58,7 +58,7 @@ fn a_difference_that_cannot_be_bridged_is_refused_by_name() {
 
     let mut game = builds(protocol().component::<Ship>(), protocol().component::<Odd>());
     game.run(30);
-    let cause = "`Ship.x`: the server has a float, and this build has a string";
+    let cause = "`Ship.x`: the server has a float, and the client has a string";
     assert_eq!(game.clients[0].reason(), Some(&Reason::Incompatible(cause.into())));
     assert_eq!(game.server.client_count(), 0);
 }

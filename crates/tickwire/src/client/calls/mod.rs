@@ -123,3 +123,10 @@ fn carry(draft: &Draft<'_>, bridge: &Bridge) -> Result<Body, CallError> {
     refuse(fault, &bridge.from)?;
     Body::new(&bridge.to, &record, MAX_CLIENT_CALL_BYTES)
 }
+
+#[cfg(test)]
+impl Client {
+    pub(crate) fn connection(&mut self) -> &mut crate::transport::Connection {
+        &mut self.dialer.connection
+    }
+}

@@ -149,10 +149,7 @@ impl Client {
             _ if is_over => true,
             Presence::Absent => true,
             Presence::Awaited if !has_passed => is_since(receiver.confirmed_tick(entity)),
-            // A resync has emptied the world since.
-            _ => {
-                world.contains(entity) || receiver.newest().is_some() && receiver.progress() == 1.0
-            }
+            _ => world.contains(entity) || !receiver.is_refilling_since(wait.tick),
         };
         while names.last().is_some_and(has_come) {
             let Some((entity, presence)) = names.pop() else { break };

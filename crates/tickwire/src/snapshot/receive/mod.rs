@@ -91,6 +91,8 @@ pub(crate) struct Receiver {
     /// How far the join has come, in 256ths.
     progress: u16,
     passed_watch: u64,
+    /// The earliest tick that has come since a reset emptied the world, or the highest number.
+    refilled_from: Option<u64>,
 }
 
 impl Receiver {
@@ -130,6 +132,7 @@ impl Receiver {
             ToClient::Reset { epoch, first, map } => {
                 self.state.clear(world);
                 (self.first, self.newest, self.whole, self.progress) = (first, None, None, 0);
+                self.refilled_from = Some(u64::MAX);
                 return Ok(Some(Request::Reset { epoch, map: map.map(str::to_owned) }));
             }
             ToClient::Large { stamp, chunks } => {
@@ -230,6 +233,7 @@ impl Receiver {
     /// Follows each parcel or message that held chunks.
     fn finish(&mut self, stamp: Stamp) -> Result<(), Malformed> {
         self.newest = self.newest.into_iter().chain([stamp]).max_by_key(|stamp| stamp.seq);
+        self.refilled_from = self.refilled_from.map(|tick| tick.min(stamp.tick.get()));
         self.state.release(self.timeline.newest());
         let kept = self.tick_rate().map_or(0, |rate| PAST_SECS * u64::from(rate));
         self.state
@@ -313,6 +317,11 @@ impl Receiver {
 
     pub fn passed_watch(&self) -> u64 {
         self.passed_watch
+    }
+
+    /// Whether what the world held at `tick` may have been emptied out, and be on its way back.
+    pub fn is_refilling_since(&self, tick: u64) -> bool {
+        self.progress < 256 && self.refilled_from.is_some_and(|first| first > tick)
     }
 
     pub fn progress(&self) -> f32 {

@@ -145,6 +145,10 @@ impl Link {
         epoch == self.epoch && !std::mem::replace(&mut self.ready, true) && self.loads_map
     }
 
+    pub fn is_on_map(&self) -> bool {
+        self.ready || self.epoch > 1 && !self.loads_map
+    }
+
     pub fn anchor(&self, seq: Seq) -> Option<Stamp> {
         self.newest.filter(|newest| seq - newest.seq <= MAX_ANCHOR_AGE)
     }

@@ -163,6 +163,11 @@ impl Sender {
         self.links.get(&client).map(|link| link.standing(self.composer.stamp))
     }
 
+    /// Whether a client has joined and loaded the map. A resync does not change that.
+    pub fn is_on_map(&self, client: ClientId) -> bool {
+        self.links.get(&client).is_some_and(Link::is_on_map)
+    }
+
     /// The client's parcels that are neither acknowledged nor known to be lost.
     pub fn parcels_in_flight(&self, client: ClientId) -> usize {
         self.links.get(&client).map_or(0, |link| link.parcels.len())

@@ -139,6 +139,12 @@ impl Outlook<'_> {
 }
 
 impl Nearby {
+    /// Whether an entity is a member, or `or_had` been one.
+    pub fn has(&self, entity: Entity, or_had: bool) -> bool {
+        or_had && self.seats.kept.contains_key(&entity)
+            || self.members.iter().any(|it| it.entity == entity)
+    }
+
     /// Each member's row in the world, and its seat.
     pub fn seats(&self) -> impl Iterator<Item = (u32, u32)> {
         self.members.iter().map(|member| (member.source, member.seat))

@@ -1,0 +1,11 @@
+//! Calls, requests and different builds, through the public API.
+
+mod builds;
+mod clients;
+mod delivery;
+mod handlers;
+mod harness;
+mod requests;
+#[cfg(feature = "net")]
+mod sockets;
+mod state;
