@@ -121,6 +121,7 @@ impl Tally {
 struct Match {
     network: Network,
     server: Server,
+    game: net::Match,
     bots: Vec<Bot>,
 }
 
@@ -128,7 +129,7 @@ impl Match {
     fn new(bots: usize, link: Link, seed: u64) -> Result<Self> {
         let network = Network::new(seed);
         let mut server = network.listen(Server::builder(rules::protocol()?))?;
-        net::open(&mut server, 0);
+        let game = net::Match::open(&mut server, net::Settings { seed, ..Default::default() });
         let connect = |index: usize| {
             let clock = Drifting(network.machine(), [1, -1][index % 2]);
             let client = Client::builder(rules::protocol()?).connect_on(
@@ -141,7 +142,7 @@ impl Match {
             Ok(Bot { client, controls: Controls::default(), next_frame, drawn: HashMap::new() })
         };
         let bots = (0..bots).map(connect).collect::<Result<_>>()?;
-        Ok(Self { network, server, bots })
+        Ok(Self { network, server, game, bots })
     }
 
     fn run(&mut self, span: Duration) -> Result<Tally> {
@@ -149,7 +150,7 @@ impl Match {
         while self.network.now() < end {
             self.network.advance(Duration::from_micros(500));
             self.server.update()?;
-            net::serve(&mut self.server, |tick| tally.server_step(tick));
+            self.game.serve(&mut self.server, |tick| tally.server_step(tick));
             for bot in
                 self.bots.iter_mut().filter(|bot| bot.next_frame <= self.network.now().as_micros())
             {

@@ -2,7 +2,9 @@
 
 use glam::Vec3;
 use tickwire::{Entity, Tick, World};
+use tickwire_items::{Inventory, Pick, Request, Trade};
 
+use crate::rules::items::{Wear, bag_of};
 use crate::rules::{Body, Controls, EYE_HEIGHT, Flag, Player, gaze, level};
 
 const SIGHT: f32 = 16.0;
@@ -48,6 +50,22 @@ pub fn think(world: &World, me: Entity, tick: Tick) -> Option<Controls> {
         rocket: beat.is_multiple_of(if aim.is_some() { 150 } else { 600 }),
         reload: false,
     })
+}
+
+/// In a trade, a bot offers the first thing that it has, and takes anything for it.
+pub fn bargain(world: &World, me: Entity) -> Option<Request> {
+    let (inventory, mut trades) = (bag_of(world, me)?, world.query::<&Trade<Wear>>());
+    let (trade, state) = trades.find(|(_, trade)| trade.sides_for(inventory).is_some())?;
+    let ([own, other], bag) =
+        (state.sides_for(inventory)?, world.get::<Inventory<Wear>>(inventory)?);
+    if let Some((index, item)) = bag.items().next().filter(|_| own.offer().next().is_none()) {
+        return Some(Request::Offer {
+            trade,
+            inventory,
+            picks: vec![Pick { index, count: item.count() }],
+        });
+    }
+    (!own.has_accepted() && other.offer().next().is_some()).then(|| state.accept(trade, inventory))
 }
 
 /// The direction nearest to `wish` in which nothing is in the way.

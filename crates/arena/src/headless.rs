@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use arena::net;
+use arena::net::{self, Match, Settings};
 use arena::rules::{self, Body, Controls, Score, TICK_RATE};
 use tickwire::{Client, Entity, Server, Tick, Wire, World};
 
@@ -21,10 +21,10 @@ fn places(world: &World) -> Places {
     bodies.map(|(entity, body)| (entity, public(body))).collect()
 }
 
-pub fn serve(mut server: Server) -> Result<()> {
+pub fn serve((mut server, mut game): (Server, Match)) -> Result<()> {
     loop {
         server.wait()?;
-        net::serve(&mut server, |tick| _ = rules::step(tick));
+        game.serve(&mut server, |tick| _ = rules::step(tick));
     }
 }
 
@@ -54,12 +54,12 @@ pub fn bot_match(seconds: u32) -> Result<()> {
     println!(
         "{BOTS} bots play on {address} for {seconds} s, at {TICK_RATE} ticks and 20 snapshots a second.\n"
     );
-    net::open(&mut server, 0);
+    let mut game = Match::open(&mut server, Settings::default());
     let bots: Vec<_> =
         (0..BOTS).map(|_| thread::spawn(move || watched_bot(&address.to_string()))).collect();
     while server.tick().get() < u64::from(seconds * TICK_RATE) {
         server.wait()?;
-        net::serve(&mut server, |tick| {
+        game.serve(&mut server, |tick| {
             rules::step(tick);
             truth.insert(tick.tick(), places(tick));
         });

@@ -1,11 +1,12 @@
 //! Capture the flag, to show how a game uses tickwire.
 //!
 //! [`rules`] is the game, and knows no network. [`net`] is all its networking, and [`brain`] plays it.
-//! Drawing is in the program.
+//! A [`mission`] scripts it. Drawing is in the program.
 
 // The fields of a small game speak for themselves.
 #![allow(missing_docs)]
 
 pub mod brain;
+pub mod mission;
 pub mod net;
 pub mod rules;

@@ -4,9 +4,12 @@ mod headless;
 mod window;
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use arena::{net, rules};
+use arena::mission::Mission;
+use arena::net::{Match, Settings};
+use arena::rules;
 use clap::{Parser, Subcommand};
 use tickwire::Server;
 
@@ -34,11 +37,19 @@ enum Command {
         address: String,
         #[arg(long, default_value = "Player")]
         name: String,
+        /// Become the host of a server that was started with this key
+        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        host_key: String,
     },
     /// Have a bot play on a server
     Bot {
         #[arg(value_name = "ADDR", default_value = "127.0.0.1")]
         address: String,
+    },
+    /// Check mission files for mistakes
+    Check {
+        #[arg(value_name = "FILE", required = true)]
+        missions: Vec<PathBuf>,
     },
 }
 
@@ -50,26 +61,42 @@ struct Serving {
     /// The bots that the server plays itself
     #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=32))]
     bots: u8,
+    /// A mission to play in place of the built-in ones; the host can switch between several
+    #[arg(long = "mission", value_name = "FILE")]
+    missions: Vec<PathBuf>,
+    /// Whoever joins with this key can change the mission and kick
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    host_key: Option<String>,
+}
+
+fn load(missions: &[PathBuf]) -> Result<Vec<Mission>> {
+    anyhow::ensure!(missions.len() <= 255, "a server has at most 255 missions");
+    missions.iter().map(|path| Mission::load(path)).collect()
 }
 
 impl Serving {
-    fn start(&self) -> Result<Server> {
+    fn start(self) -> Result<(Server, Match)> {
+        let missions =
+            if self.missions.is_empty() { Mission::built_in()? } else { load(&self.missions)? };
         let mut server =
             Server::builder(rules::protocol()?).max_clients(256).listen(&self.listen)?;
         eprintln!("listening on {}", server.local_addr());
-        net::open(&mut server, self.bots.into());
-        Ok(server)
+        let (bots, host_key) = (self.bots.into(), self.host_key);
+        let game =
+            Match::open(&mut server, Settings { bots, seed: rand::random(), missions, host_key });
+        Ok((server, game))
     }
 
     /// The host's own player joins over loopback, so that lag and loss can be put in its way.
-    fn host(&self) -> Result<()> {
-        let server = self.start()?;
-        let mut address = server.local_addr();
+    fn host(mut self) -> Result<()> {
+        let host_key = self.host_key.get_or_insert(rand::random::<u128>().to_string()).clone();
+        let served = self.start()?;
+        let mut address = served.0.local_addr();
         if address.ip().is_unspecified() {
             address.set_ip([127, 0, 0, 1].into());
         }
-        std::thread::spawn(|| headless::serve(server));
-        window::open(address, "Host")
+        std::thread::spawn(|| headless::serve(served));
+        window::open(address, "Host", &host_key)
     }
 }
 
@@ -84,10 +111,16 @@ fn main() -> Result<()> {
         None if seconds.is_some() || !window::has_display() => {
             headless::bot_match(seconds.unwrap_or(10))
         }
-        None => Serving { listen: "127.0.0.1:0".into(), bots: 5 }.host(),
+        None => {
+            Serving { listen: "127.0.0.1:0".into(), bots: 5, missions: Vec::new(), host_key: None }
+                .host()
+        }
         Some(Command::Host(serving)) => serving.host(),
         Some(Command::Server(serving)) => headless::serve(serving.start()?),
-        Some(Command::Join { address, name }) => window::open(look_up(&address)?, &name),
+        Some(Command::Join { address, name, host_key }) => {
+            window::open(look_up(&address)?, &name, &host_key)
+        }
+        Some(Command::Check { missions }) => load(&missions).map(drop),
         Some(Command::Bot { address }) => headless::bot(&address, |_| {}).map(drop),
     }
 }

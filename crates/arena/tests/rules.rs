@@ -1,19 +1,19 @@
 //! The game's rules, on a server with no clients.
 
-use arena::net;
+use arena::net::{Match, Settings};
 use arena::rules::{self, Body, CLIP, Controls, Flag, Player, Rocket, Score, Weapons, level};
 use glam::{Vec3, vec3};
 use tickwire::sim::Network;
 use tickwire::{Component, Entity, Server};
 
-struct Arena(Server);
+struct Arena(Server, Match);
 
 impl Arena {
     fn new(bots: usize) -> Self {
         let mut server =
             Network::new(1).listen(Server::builder(rules::protocol().unwrap())).unwrap();
-        net::open(&mut server, bots);
-        Self(server)
+        let game = Match::open(&mut server, Settings { bots, ..Settings::default() });
+        Self(server, game)
     }
 
     /// A red and a blue player on open ground. Red looks at blue.
@@ -30,7 +30,7 @@ impl Arena {
         let end = self.0.tick().get() + ticks;
         while self.0.tick().get() < end {
             self.0.wait().unwrap();
-            net::serve(&mut self.0, |tick| _ = rules::step(tick));
+            self.1.serve(&mut self.0, |tick| _ = rules::step(tick));
         }
     }
 

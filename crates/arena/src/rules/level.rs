@@ -43,6 +43,13 @@ pub fn reach(from: Vec3, direction: Vec3, most: f32) -> f32 {
     BLOCKS.iter().filter_map(|block| block.hit(from, direction)).fold(most, f32::min)
 }
 
+/// The nearest place within the walls, and on top of whatever stands there.
+pub fn inside(place: Vec3) -> Vec3 {
+    let place = place.clamp(vec3(-23.0, 0.0, -13.0), vec3(23.0, 20.0, 13.0));
+    let in_the_way = BLOCKS.iter().filter(|block| block.overlaps(&super::bounds(place)));
+    place.with_y(in_the_way.map(|block| block.max.y).fold(place.y, f32::max))
+}
+
 /// The height of what lies below a place.
 pub fn ground(place: Vec3) -> f32 {
     let above = place + Vec3::Y * 0.1;

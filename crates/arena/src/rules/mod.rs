@@ -1,17 +1,21 @@
 //! The game's data and its one step function, which runs on the server and on each client.
 
 mod flags;
+pub mod items;
 pub mod level;
 mod movement;
 mod weapons;
 
 use glam::Vec3;
-use tickwire::{Entity, Protocol, Step, Wire, World};
+use tickwire::{Caller, Entity, Protocol, Step, Wire, World};
+use tickwire_items::{Inventory, WithItems};
 
+use self::items::{Bag, Pickup, Stock, UseMedkit, Wear};
 pub use self::movement::{EYE_HEIGHT, bounds};
 pub use self::weapons::CLIP;
 
 pub const TICK_RATE: u32 = 60;
+pub const TEAM_NAMES: [&str; 2] = ["red", "blue"];
 const FULL_HEALTH: u8 = 100;
 
 #[derive(Wire, Clone, Copy, Debug, Default)]
@@ -110,15 +114,36 @@ pub enum FlagNews {
     Captured(u8),
 }
 
+/// The missions that the server has.
+#[derive(Wire, Clone, Debug)]
+pub struct Playlist {
+    pub names: Vec<String>,
+    pub playing: u8,
+}
+
+/// The host's call, with a place in the [`Playlist`].
+#[derive(Wire, Clone, Copy, Debug)]
+pub struct ChangeMission(pub u8);
+
+/// The host's call.
+#[derive(Wire, Clone, Copy, Debug)]
+pub struct Kick(pub Entity);
+
 pub fn protocol() -> anyhow::Result<Protocol> {
     let protocol =
         Protocol::builder("arena").tick_rate(TICK_RATE).send_rate(20).input::<Controls>();
     let protocol = protocol.component::<Body>().component::<Player>().component::<Weapons>();
     let protocol = protocol.component::<Rocket>().component::<Flag>().resource::<Score>();
-    Ok(protocol.event::<Shot>().event::<Blast>().event::<FlagNews>().build()?)
+    let protocol = protocol.event::<Shot>().event::<Blast>().event::<FlagNews>();
+    let protocol = protocol.items::<Wear>().component::<Bag>().component::<Pickup>();
+    let protocol = protocol.call::<UseMedkit>(Caller::Client).resource::<Playlist>();
+    let protocol = protocol.call::<ChangeMission>(Caller::Host).call::<Kick>(Caller::Host);
+    let calls = crate::mission::CALLS.into_iter();
+    Ok(calls.fold(protocol, |protocol, name| protocol.operator(name, Caller::Server)).build()?)
 }
 
-pub fn set_up(world: &mut World) {
+pub fn set_up(world: &mut World, seed: u64) {
+    world.set_resource(Stock::new(seed));
     world.set_resource(Score::default());
     for team in 0..2 {
         world.spawn(Flag::at_home(team));
@@ -130,7 +155,23 @@ pub fn add_player(world: &mut World, name: &str) -> Entity {
     let members = |team| world.query::<&Player>().filter(|(_, player)| player.team == team).count();
     let team = u8::from(members(1) < members(0));
     let player = Player { name: name.into(), team, health: 0, ticks_to_respawn: 0 };
-    world.spawn((player, Body { position: level::base(team), ..Body::default() }, Weapons::LOADED))
+    let bag = Inventory::<Wear>::new(items::SLOTS).map_or(Entity::NONE, |bag| world.spawn(bag));
+    let body = Body { position: level::base(team), ..Body::default() };
+    world.spawn((player, body, Weapons::LOADED, Bag(bag)))
+}
+
+/// The player drops any flag, and starts again at its new base. Returns whether it was in the other team.
+pub fn change_team(world: &mut World, player: Entity, team: u8) -> bool {
+    let player = world.get_mut::<Player>(player).filter(|player| player.team != team);
+    player
+        .map(|player| (player.team, player.health, player.ticks_to_respawn) = (team, 0, 30))
+        .is_some()
+}
+
+pub fn heal(world: &mut World, player: Entity, amount: u8) {
+    if let Some(player) = world.get_mut::<Player>(player).filter(|player| player.health > 0) {
+        player.health = player.health.saturating_add(amount).min(FULL_HEALTH);
+    }
 }
 
 /// Returns the shots of this tick, each with its shooter.
@@ -141,6 +182,7 @@ pub fn step(tick: &mut Step<'_>) -> Vec<(Entity, Shot)> {
     weapons::fly_rockets(tick);
     if tick.is_authority() {
         flags::carry(tick);
+        items::pick_up(tick);
     }
     shots
 }

@@ -4,7 +4,7 @@ use glam::Vec3;
 use tickwire::{Entity, Step};
 
 use super::{
-    Blast, Body, Controls, EYE_HEIGHT, Player, Rocket, Shot, Weapons, bounds, gaze, level,
+    Blast, Body, Controls, EYE_HEIGHT, Player, Rocket, Shot, Weapons, bounds, gaze, items, level,
 };
 
 pub const CLIP: u8 = 12;
@@ -52,7 +52,10 @@ pub fn fire(tick: &mut Step<'_>) -> Vec<(Entity, Shot)> {
     let shoot = |(shooter, team, eye, direction)| {
         let shot = trace(tick, shooter, team, eye, direction);
         tick.emit(shooter, shot);
-        shot.victim.into_iter().for_each(|victim| hurt(tick, victim, BULLET_DAMAGE));
+        if let Some(victim) = shot.victim.filter(|_| tick.is_authority()) {
+            let boost = items::apply(tick, shooter, items::LENS);
+            hurt(tick, victim, BULLET_DAMAGE * (1.0 + boost));
+        }
         (shooter, shot)
     };
     bullets.into_iter().map(shoot).collect()
@@ -75,9 +78,11 @@ fn trace(tick: &Step<'_>, shooter: Entity, team: u8, eye: Vec3, direction: Vec3)
 }
 
 fn hurt(tick: &mut Step<'_>, victim: Entity, damage: f32) {
-    if tick.is_authority()
-        && let Some(player) = tick.get_mut::<Player>(victim).filter(|player| player.health > 0)
-    {
+    if !tick.is_authority() || damage == 0.0 {
+        return;
+    }
+    let damage = damage * (1.0 - items::apply(tick, victim, items::PLATE));
+    if let Some(player) = tick.get_mut::<Player>(victim).filter(|player| player.health > 0) {
         player.health = player.health.saturating_sub(damage as u8);
         player.ticks_to_respawn = if player.health == 0 { RESPAWN } else { 0 };
     }

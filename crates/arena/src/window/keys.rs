@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use arena::rules::Controls;
+use arena::rules::{ChangeMission, Controls, Kick, Playlist};
 use macroquad::prelude::*;
+use tickwire::Client;
 use tickwire::sim::Link;
 
 use super::lighting::{Lighting, SWITCHES};
@@ -25,7 +26,7 @@ pub struct Keys {
 }
 
 impl Keys {
-    pub fn read_controls(&mut self) {
+    pub fn read_controls(&mut self, has_arrows: bool) {
         let axis = |plus, minus| i8::from(is_key_down(plus)) - i8::from(is_key_down(minus));
         let arrows = vec2(
             axis(KeyCode::Right, KeyCode::Left).into(),
@@ -33,8 +34,8 @@ impl Keys {
         );
         let mouse = mouse_delta_position()
             * vec2(-MOUSE_TURN, MOUSE_TURN * screen_height() / screen_width());
-        let turn =
-            arrows * KEY_TURN * get_frame_time() + if self.has_mouse { mouse } else { Vec2::ZERO };
+        let turn = arrows * KEY_TURN * if has_arrows { get_frame_time() } else { 0.0 }
+            + if self.has_mouse { mouse } else { Vec2::ZERO };
         self.controls = Controls {
             forward: axis(KeyCode::W, KeyCode::S),
             right: axis(KeyCode::D, KeyCode::A),
@@ -72,7 +73,7 @@ impl Keys {
     }
 
     /// A line for each switch, with whether it is on.
-    pub fn describe(&self, lighting: &Lighting) -> Vec<(String, bool)> {
+    pub fn describe(&self, lighting: &Lighting, is_host: bool) -> Vec<(String, bool)> {
         let mut lines = vec![
             (format!("L  add lag: {} ms", LAGS_MS[self.lag]), self.lag > 0),
             (format!("K  add loss: {:.0}%", 100.0 * LOSSES[self.loss]), self.loss > 0),
@@ -87,6 +88,24 @@ impl Keys {
         lines.extend(
             lights.map(|((key, (_, name)), is_on)| (format!("{key}  light: {name}"), is_on)),
         );
+        let for_host = ["M  next mission", "X  kick the nearest"].into_iter().filter(|_| is_host);
+        lines.extend(
+            ["Tab  bag, and trade"].into_iter().chain(for_host).map(|it| (it.into(), true)),
+        );
         lines
     }
+}
+
+pub fn call_as_host(client: &mut Client) -> anyhow::Result<()> {
+    if let Some(Playlist { names, playing }) =
+        client.world().resource().filter(|_| is_key_pressed(KeyCode::M))
+    {
+        let next = playing.checked_add(1).filter(|&next| usize::from(next) < names.len());
+        client.call(&ChangeMission(next.unwrap_or(0)))?;
+    }
+    if let Some(player) = super::bag::nearest(client.world()).filter(|_| is_key_pressed(KeyCode::X))
+    {
+        client.call(&Kick(player))?;
+    }
+    Ok(())
 }

@@ -33,6 +33,8 @@ pub struct Lighting {
     material: Material,
     pub is_on: [bool; SWITCHES.len()],
     pub per_pixel: bool,
+    /// The mission's say in the lamps' colour.
+    pub tint: Vec3,
 }
 
 impl Lighting {
@@ -58,12 +60,13 @@ impl Lighting {
             MaterialParams { uniforms, pipeline_params, ..Default::default() },
         );
         let material = material.map_err(|error| anyhow!("the shaders do not compile: {error}"))?;
-        Ok(Self { material, is_on: [true; SWITCHES.len()], per_pixel: true })
+        Ok(Self { material, is_on: [true; SWITCHES.len()], per_pixel: true, tint: Vec3::ONE })
     }
 
     /// The fixed lights that are on.
     pub fn lamps(&self) -> impl Iterator<Item = Light> {
-        LAMPS.into_iter().filter(|lamp| self.is_on[lamp.switch])
+        let lit = LAMPS.into_iter().filter(|lamp| self.is_on[lamp.switch]);
+        lit.map(|lamp| Light { colour: lamp.colour * self.tint, ..lamp })
     }
 
     /// Lights what is drawn next, with the lamps and the nearest of the `moving` lights.

@@ -1,8 +1,10 @@
 //! The window: keys in, pictures out.
 
+mod bag;
 mod keys;
 mod lighting;
 mod overlay;
+mod panel;
 mod scene;
 mod shapes;
 
@@ -11,13 +13,15 @@ use std::net::SocketAddr;
 use std::sync::mpsc::Sender;
 
 use anyhow::{Result, ensure};
+use arena::mission::Briefing;
 use arena::net::{self, weather::Weather};
 use arena::rules::{self, Body, Player};
 use macroquad::prelude::{Conf, is_quit_requested, next_frame, prevent_quit};
-use tickwire::Client;
 use tickwire::net::{System, Udp};
 use tickwire::sim::Link;
+use tickwire::{Client, ClientEvent};
 
+use self::bag::BagPanel;
 use self::keys::Keys;
 use self::lighting::Lighting;
 use self::overlay::Overlay;
@@ -29,7 +33,7 @@ pub fn has_display() -> bool {
 }
 
 /// Plays on a server until the window is closed.
-pub fn open(server: SocketAddr, name: &str) -> Result<()> {
+pub fn open(server: SocketAddr, name: &str, host_key: &str) -> Result<()> {
     ensure!(has_display(), "there is no display; try `arena server` or `arena bot`");
     let any_port = match server {
         _ if server.ip().is_loopback() => SocketAddr::new(server.ip(), 0).to_string(),
@@ -38,7 +42,7 @@ pub fn open(server: SocketAddr, name: &str) -> Result<()> {
     };
     // Without the keys for lag and loss, this would be `.connect(server)`.
     let (carrier, weather) = Weather::new(Udp::bind(any_port)?);
-    let client = Client::builder(rules::protocol()?).name(name).connect_on(
+    let client = Client::builder(rules::protocol()?).name(name).payload(host_key).connect_on(
         carrier,
         System::new(),
         server,
@@ -63,9 +67,10 @@ async fn run(mut client: Client, weather: Sender<Link>) -> Result<()> {
     let (mut scene, mut overlay, mut was_alive) = (Scene::default(), Overlay::default(), false);
     // The player's body after each of the latest ticks.
     let mut trail = VecDeque::new();
+    let (mut briefing, mut bag) = (Briefing::default(), BagPanel::new());
     prevent_quit();
     while !is_quit_requested() {
-        keys.read_controls();
+        keys.read_controls(!bag.is_open);
         if let Some(link) = keys.read_switches(&mut lighting) {
             weather.send(link)?;
         }
@@ -75,6 +80,17 @@ async fn run(mut client: Client, weather: Sender<Link>) -> Result<()> {
         });
         let Some(events) = events? else { break };
         overlay.measure(&client);
+        for event in &events {
+            if let ClientEvent::Call(call) = event {
+                briefing.handle(call, client.world());
+            }
+        }
+        let said = keys::call_as_host(&mut client).and(bag.update(&mut client, &events));
+        overlay.tell(
+            briefing.messages.drain(..).chain(said.unwrap_or_else(|it| vec![it.to_string()])),
+        );
+        lighting.tint = scene::place(briefing.tint);
+        let switches = keys.describe(&lighting, client.is_host());
 
         // Without prediction, a player would see itself only as of the newest snapshot.
         let latest = client.latest_tick();
@@ -89,12 +105,18 @@ async fn run(mut client: Client, weather: Sender<Link>) -> Result<()> {
         }
         was_alive = player.is_some();
         for event in &events {
-            scene.note(event, world);
-            overlay.note(event);
+            if let ClientEvent::Event(event) = event {
+                scene.note(event, world);
+                overlay.note(event);
+            }
         }
         let camera = me.and_then(|me| Some((me, unpredicted.or(world.get::<Body>(me).copied())?)));
-        scene.draw(world, camera, &keys.controls, &lighting);
-        overlay.draw(world, me, &keys.describe(&lighting));
+        scene.draw(world, camera, &keys.controls, &lighting, &briefing);
+        overlay.draw(world, me, &switches);
+        if let Some(own) = me.and_then(|me| rules::items::bag_of(world, me)).filter(|_| bag.is_open)
+        {
+            panel::draw(&bag, client.world(), own);
+        }
         next_frame().await;
     }
     Ok(client.shutdown()?)

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use arena::rules::{CLIP, Flag, FlagNews, Player, Score, Shot, Weapons};
+use arena::rules::{CLIP, Flag, FlagNews, Player, Score, Shot, TEAM_NAMES, Weapons};
 use macroquad::prelude::*;
 use tickwire::{Client, Entity, Event, World};
 
@@ -24,8 +24,8 @@ pub struct Overlay {
     samples: VecDeque<[f32; GRAPHS.len()]>,
     sampled_at: f64,
     corrections: u64,
-    /// With the time until which it is shown.
-    news: (String, f64),
+    /// Each with the time until which it is shown.
+    news: VecDeque<(String, f64)>,
     hit_until: f64,
 }
 
@@ -51,10 +51,12 @@ impl Overlay {
             Some(FlagNews::Captured(team)) => (team, "captured"),
             None => return,
         };
-        self.news = (
-            format!("The {} flag is {fate}", if team == 0 { "red" } else { "blue" }),
-            get_time() + 2.5,
-        );
+        self.tell([format!("The {} flag is {fate}", TEAM_NAMES[usize::from(team.min(1))])]);
+    }
+
+    pub fn tell(&mut self, news: impl IntoIterator<Item = String>) {
+        self.news.extend(news.into_iter().map(|text| (text, get_time() + 4.0)));
+        self.news.drain(..self.news.len().saturating_sub(4));
     }
 
     pub fn measure(&mut self, client: &Client) {
@@ -81,7 +83,9 @@ impl Overlay {
         for ((captures, colour), x) in captures.iter().zip(TEAMS).zip([-44.0, 20.0]) {
             draw_text(captures.to_string(), width / 2.0 + x, 40.0, 48.0, colour);
         }
-        centred(if get_time() < self.news.1 { &self.news.0 } else { "" }, 84.0, 32, WHITE);
+        for ((text, _), line) in self.news.iter().filter(|it| get_time() < it.1).zip(0_u8..) {
+            centred(text, 76.0 + 24.0 * f32::from(line), 24, WHITE);
+        }
         draw_circle_lines(
             width / 2.0,
             height / 2.0,

@@ -1,5 +1,7 @@
 //! Drawing the world, and the effects that events leave in it.
 
+use arena::mission::Briefing;
+use arena::rules::items::Pickup;
 use arena::rules::{Blast, Body, Controls, EYE_HEIGHT, Flag, Player, Rocket, Shot, gaze, level};
 use macroquad::prelude::*;
 use tickwire::{Entity, Event, World};
@@ -23,7 +25,7 @@ pub struct Scene {
 }
 
 /// The game and macroquad have different versions of glam.
-fn place(position: ::glam::Vec3) -> Vec3 {
+pub fn place(position: ::glam::Vec3) -> Vec3 {
     position.to_array().into()
 }
 
@@ -61,12 +63,13 @@ impl Scene {
         me: Option<(Entity, Body)>,
         controls: &Controls,
         lighting: &Lighting,
+        briefing: &Briefing,
     ) {
         self.effects.retain(|(effect, since)| get_time() - since < effect.seconds());
         let eye = me.map_or(vec3(0.0, 9.0, 12.0), |(_, body)| eye(&body));
         let look = place(gaze(controls.yaw, controls.pitch));
         clear_background(Color::new(0.03, 0.04, 0.08, 1.0));
-        set_camera(&Camera3D {
+        let camera = Camera3D {
             position: eye,
             target: eye + look,
             up: Vec3::Y,
@@ -74,10 +77,12 @@ impl Scene {
             z_near: 0.1,
             z_far: 150.0,
             ..Default::default()
-        });
+        };
+        set_camera(&camera);
         lighting.apply(eye, self.lights(world));
 
         draw_level(lighting);
+        draw_props(world, briefing);
         for (entity, (body, player)) in
             world.query::<(&Body, &Player)>().filter(|(_, (_, player))| player.health > 0)
         {
@@ -119,6 +124,7 @@ impl Scene {
         }
         gl_use_default_material();
         set_default_camera();
+        label_markers(briefing, camera.matrix());
     }
 
     /// The effects, each with how far it has come from 0 to 1.
@@ -162,8 +168,37 @@ fn draw_level(lighting: &Lighting) {
         draw_ball(place(level::base(team)), vec3(1.4, 0.12, 1.4), Paint(colour, false));
     }
     for lamp in lighting.lamps() {
-        let glow = (lamp.colour / lamp.colour.max_element()).powf(0.5);
+        let glow = (lamp.colour / lamp.colour.max_element().max(0.01)).powf(0.5);
         draw_ball(lamp.place, Vec3::splat(0.25), Paint(Color::from_vec(glow.extend(1.0)), true));
+    }
+}
+
+/// The pickups and the mission's markers.
+fn draw_props(world: &World, briefing: &Briefing) {
+    let spin = Quat::from_rotation_y(2.0 * get_time() as f32) * Quat::from_rotation_x(0.6);
+    for (_, Pickup { position, item }) in world.query::<&Pickup>() {
+        let paint = Paint(super::panel::colour(item), true);
+        draw_box(place(*position) + Vec3::Y * 0.7, Vec3::splat(0.2), spin, paint);
+    }
+    for &marker in briefing.markers.values() {
+        draw_rod(place(marker), place(marker) + Vec3::Y * 3.0, 0.04, Paint(YELLOW, true));
+    }
+}
+
+fn label_markers(briefing: &Briefing, camera: Mat4) {
+    for (name, &marker) in &briefing.markers {
+        let seen = camera * (place(marker) + Vec3::Y * 3.2).extend(1.0);
+        let at =
+            (vec2(seen.x, -seen.y) / seen.w + 1.0) / 2.0 * vec2(screen_width(), screen_height());
+        if seen.w > 0.0 {
+            draw_text(
+                name,
+                at.x - measure_text(name, None, 24, 1.0).width / 2.0,
+                at.y,
+                24.0,
+                YELLOW,
+            );
+        }
     }
 }
 

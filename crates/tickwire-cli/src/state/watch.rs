@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use tickwire::{Client, ClientEvent, Protocol, Reason, Tick};
+use tickwire::{Client, ClientEvent, Reason, Tick};
 
+use crate::join::Access;
 use crate::trace::{Moment, Writer};
 
 #[derive(clap::Args)]
@@ -19,6 +20,8 @@ pub struct Watch {
     /// Write to this file, not to standard output; a name that ends in .zst is compressed
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    access: Access,
 }
 
 /// The trace that is being written. Its file is made only once there is something to put in it.
@@ -30,12 +33,8 @@ struct Output<'a> {
 
 impl Watch {
     pub fn run(self) -> Result<()> {
-        let protocol = Protocol::builder("tickwire-watch").build()?;
-        let mut client = Client::builder(protocol)
-            .any_game()
-            .step_snapshots()
-            .count_bytes()
-            .connect(&self.address)?;
+        let client = self.access.client("tickwire-watch")?;
+        let mut client = client.step_snapshots().count_bytes().connect(&self.address)?;
         let mut output = Output { path: self.out.as_ref(), open: None, ticks: 0 };
         let name =
             self.out.as_ref().map_or("standard output".into(), |path| path.display().to_string());

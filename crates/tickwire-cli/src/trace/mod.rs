@@ -12,6 +12,7 @@ mod writer;
 pub use moment::Moment;
 pub use reader::{Line, Reader};
 pub use stage::Stage;
+pub use types::write_type;
 pub use writer::Writer;
 
 use anyhow::{Result, anyhow};

@@ -84,7 +84,7 @@ pub fn write_fields(fields: &[Field]) -> Json {
     fields.iter().map(field).collect()
 }
 
-fn write_type(ty: &Type) -> Json {
+pub fn write_type(ty: &Type) -> Json {
     match ty {
         Type::Bool => json!({"type": "bool"}),
         Type::Int { bits, signed, .. } => {

@@ -2,5 +2,6 @@
 
 mod keys;
 mod proxy;
+mod schema;
 mod status;
 mod support;

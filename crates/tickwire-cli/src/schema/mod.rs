@@ -1,0 +1,83 @@
+//! `tickwire schema`: showing a server's schema, and comparing two.
+
+mod compare;
+mod file;
+mod listing;
+
+use std::io::{IsTerminal, Write, stdout};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tickwire::ClientEvent;
+use tickwire::schema::Schema;
+
+use crate::join::Access;
+
+/// The exit code for a failure, since 1 says that two builds do not fit.
+pub const TROUBLE: u8 = 2;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tickwire schema 127.0.0.1:7777 --out new.schema
+  tickwire schema released.schema new.schema
+
+A comparison exits with 0 if each build can join the other, 1 if not, and 2 on any other failure.")]
+pub struct Command {
+    /// A server, or a saved schema
+    #[arg(value_name = "ADDR|OLD")]
+    source: String,
+    /// A second saved schema, to compare with the first
+    #[arg(conflicts_with = "out")]
+    new: Option<PathBuf>,
+    /// Save the schema to this file
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Print one JSON object, which can be compared too
+    #[arg(long)]
+    json: bool,
+    /// In a comparison, exit with 1 for any difference
+    #[arg(long, requires = "new")]
+    strict: bool,
+    #[command(flatten)]
+    access: Access,
+}
+
+impl Command {
+    pub fn run(self) -> Result<ExitCode> {
+        let source = Path::new(&self.source);
+        if let Some(new) = &self.new {
+            return compare::run(&file::load(source)?, &file::load(new)?, self.json, self.strict);
+        }
+        let is_file = source.exists() || self.source.contains(std::path::is_separator);
+        let schema = if is_file { file::load(source)? } else { self.fetch()? };
+        let text = match self.json {
+            true => file::to_json(&schema),
+            false if self.out.is_none() && stdout().is_terminal() => listing::of(&schema),
+            false => file::to_text(&schema),
+        };
+        match &self.out {
+            Some(path) => {
+                std::fs::write(path, text).with_context(|| format!("cannot write to {path:?}"))?
+            }
+            None => stdout().write_all(text.as_bytes())?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn fetch(&self) -> Result<Schema> {
+        let mut client = self.access.client("tickwire-schema")?.connect(&self.source)?;
+        loop {
+            client.wait_for_event(Duration::from_millis(100))?;
+            match client.poll_event() {
+                Some(ClientEvent::Connected) => break,
+                Some(ClientEvent::Refused(why)) => bail!("cannot join {}: {why}", self.source),
+                _ => {}
+            }
+        }
+        let schema = client.server_schema().cloned().map_or_else(|| Schema::new([]), Ok)?;
+        client.shutdown()?;
+        Ok(schema)
+    }
+}

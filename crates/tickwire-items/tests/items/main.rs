@@ -1,0 +1,8 @@
+//! Items through the public API, on the simulated network.
+
+mod harness;
+mod large;
+mod requests;
+mod slots;
+mod trades;
+mod trading_at_random;
