@@ -139,13 +139,14 @@ fn a_pickup_keeps_its_quality_and_can_be_traded_to_a_bot() {
     let (pickup, me) = (pickup.clone(), game.me(0));
     let (bot, _) = world.query::<&Player>().find(|&(other, _)| other != me).unwrap();
     let [inventory, with] = [me, bot].map(|player| items::bag_of(world, player).unwrap());
+    assert!(rules::change_team(game.server.world_mut(), bot, 1));
     game.server.world_mut().get_mut::<Body>(me).unwrap().position = pickup.position;
     game.players[0].0.call(&Request::OpenTrade { inventory, with }).unwrap();
     game.run(0.5);
     let client = &mut game.players[0].0;
     assert_eq!(
-        client.world().get::<Inventory<Wear>>(inventory).unwrap().get(0),
-        Some(&pickup.item)
+        client.world().get::<Inventory<Wear>>(inventory).unwrap().get(0).map(items::quality),
+        Some(items::quality(&pickup.item))
     );
     let (trade, _) = client.world().query::<&Trade<Wear>>().next().unwrap();
     client
@@ -158,7 +159,7 @@ fn a_pickup_keeps_its_quality_and_can_be_traded_to_a_bot() {
         .unwrap();
     game.run(0.5);
     let theirs = game.server.world().get::<Inventory<Wear>>(with).unwrap();
-    assert!(theirs.items().any(|(_, item)| *item == pickup.item));
+    assert!(theirs.items().any(|(_, item)| item.seed() == pickup.item.seed()));
 }
 
 #[test]

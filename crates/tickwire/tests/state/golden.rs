@@ -33,7 +33,7 @@ fn a_schema() {
         "0101054f7264657200000e054f72646572030457616974000002476f00010130000a022001000000000000\
          d03f020641747461636b00020674617267657400080573686f74730009010800"
     );
-    assert_eq!(digest(0, &schema().to_bytes()), 784_827_226_532_096_589);
+    assert_eq!(digest(0, &schema().to_bytes()), 2_304_745_460_172_979_667);
 }
 
 #[test]
@@ -51,8 +51,8 @@ fn a_first_snapshot() {
     meter.world_mut().spawn(everything());
     assert_eq!(
         meter.send(Some(1000)).payloads().map(hex).collect::<String>(),
-        "088c4c687d73772451a2ff4f82c78fd300000064e71246566a8f7cbac9ba1763ce07cd5d4fb41d29b862\
-         0a5b20b4ec746c397cdc2c39b26715ce4aad1924c8650f9a68873e190bb35f1873"
+        "08687f0e09b7fb1844756c45369dc43a000024957a040d99999bc294a991946bf776d4bc7b772a36ef76\
+         2381eb8b4c2b52811ee4d671bd2377e42294bb93f1c5a830a541cabc6c79834b"
     );
 }
 
@@ -78,5 +78,5 @@ fn a_match_with_its_models() {
         tick.checked_sub(2).into_iter().for_each(|old| meter.acknowledge(old.into()));
     }
     assert!(meter.breakdown().model() > 0.0);
-    assert_eq!((meter.breakdown().bytes(), hash), (11_637, 2_811_649_815_489_922_954));
+    assert_eq!((meter.breakdown().bytes(), hash), (11_633, 12_220_015_050_216_097_215));
 }

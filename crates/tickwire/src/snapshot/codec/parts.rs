@@ -7,15 +7,17 @@ use super::diff::{self, Edit, Items, Worthwhile};
 use super::record::{Against, TOO_LARGE};
 use crate::schema::MAX_ENTITY_BYTES;
 use crate::schema::flat::{Flat, Part, Record};
-use crate::schema::layout::{Layout, PartKind};
+use crate::schema::layout::{LaneKind, Layout, PartKind};
 use crate::snapshot::ledger::Account;
 use crate::snapshot::model::Case;
 use crate::snapshot::model::topic::Topic;
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
-use crate::wire::table::{unzigzag, zigzag};
+use crate::wire::table::{bit_length, unzigzag, zigzag};
 
 const BAD_EDIT: Malformed = Malformed("an edit lies outside its list");
+/// From this length on, a change of one item has a short form.
+const LONG_LIST: usize = 16;
 
 /// Bytes and lists have separate statistics.
 #[derive(Clone, Copy)]
@@ -65,7 +67,8 @@ impl<C: Coder> Codec<'_, C> {
 
     /// The decoder returns the new bytes.
     pub(super) fn bytes(&mut self, old: &[u8], new: &[u8]) -> Result<Vec<u8>, Malformed> {
-        let len = self.length(Sequence::Bytes, old.len(), new.len(), 1)?;
+        let len = self.length(Sequence::Bytes, old.len(), new.len())?;
+        self.reserve(len, 1)?;
         let find = || {
             let worthwhile = Worthwhile { in_place: 3, moved: 6 };
             diff::edits(Items(old.len(), |at| old[at]), Items(new.len(), |at| new[at]), worthwhile)
@@ -92,28 +95,37 @@ impl<C: Coder> Codec<'_, C> {
     ) -> Result<Part, Malformed> {
         let old = against.base;
         let older = if against.older.len() == old.len() { against.older } else { old };
-        let len = self.length(Sequence::List, old.len(), new.len(), item.weight)?;
-        let find = || {
+        let edits = if C::ENCODES && old.len() > 0 {
             let width = item.lanes.len() + 4 * item.parts.len();
             let worthwhile = Worthwhile { in_place: 1, moved: 4_usize.div_ceil(width.max(1)) };
             diff::edits(
                 Items(old.len(), |at| old.item(item, at)),
-                Items(len, |at| new.item(item, at)),
+                Items(new.len(), |at| new.item(item, at)),
                 worthwhile,
             )
+        } else {
+            Vec::new()
         };
+        let lone = lone_edit(&edits, old.len());
+        let is_lone = old.len() >= LONG_LIST && self.flag(Topic::LoneEdit, 0, lone.is_some());
+        let len =
+            if is_lone { old.len() } else { self.length(Sequence::List, old.len(), new.len())? };
+        self.reserve(len, item.weight)?;
+        let has_seeds =
+            item.lanes.iter().any(|lane| matches!(lane.kind, LaneKind::Int { bits: 64, .. }));
         let (mut out, mut previous) = (Flat::default(), Flat::default());
-        self.edits(Sequence::List, old.len(), len, find, |codec, stretch| match stretch {
+        let mut fill = |codec: &mut Self, stretch| match stretch {
             Stretch::Copy(_) if C::ENCODES => Ok(()),
             Stretch::Copy(items) => {
                 items.for_each(|at| out.push(old.item(item, at)));
                 Ok(())
             }
             Stretch::Literal { at, replaces } => {
+                let zero = Against::only(Case::Zero, item.zero(), against.timing);
                 let against = if replaces < old.len() {
                     against.with(old.item(item, replaces), older.item(item, replaces))
                 } else if at == 0 {
-                    Against::only(Case::Zero, item.zero(), against.timing)
+                    zero
                 } else if C::ENCODES {
                     Against::only(Case::Copy, new.item(item, at - 1), against.timing)
                 } else {
@@ -122,26 +134,42 @@ impl<C: Coder> Codec<'_, C> {
                     Against::only(Case::Copy, previous.item(item, 0), against.timing)
                 };
                 codec.check_length()?;
+                let (new, context) =
+                    (new.item(item, at), usize::from(against.case == Case::Update));
+                let is_afresh = has_seeds
+                    && against.case != Case::Zero
+                    && codec.flag(
+                        Topic::Afresh,
+                        context,
+                        C::ENCODES && is_cheaper_afresh(against.base, new),
+                    );
                 codec.book(account);
-                codec.record(item, against, new.item(item, at), &mut out)
+                codec.record(item, if is_afresh { zero } else { against }, new, &mut out)
             }
-        })?;
+        };
+        if is_lone {
+            let at = self.coder.up_to(len as u64 - 1, lone.unwrap_or(0) as u64) as usize;
+            let stretches = [
+                Stretch::Copy(0..at),
+                Stretch::Literal { at, replaces: at },
+                Stretch::Copy(at + 1..len),
+            ];
+            stretches.into_iter().try_for_each(|stretch| fill(self, stretch))?;
+        } else {
+            self.edits(Sequence::List, old.len(), len, || edits, fill)?;
+        }
         Ok(if C::ENCODES { Part::Empty } else { Part::list(item, len, out) })
     }
 
-    fn length(
-        &mut self,
-        kind: Sequence,
-        old: usize,
-        new: usize,
-        item_bytes: usize,
-    ) -> Result<usize, Malformed> {
+    fn length(&mut self, kind: Sequence, old: usize, new: usize) -> Result<usize, Malformed> {
         let change =
             self.number(Topic::LengthChange, kind as usize, zigzag(new as i64 - old as i64));
-        let len = shifted(old, change).ok_or(BAD_EDIT)?;
+        shifted(old, change).ok_or(BAD_EDIT)
+    }
+
+    fn reserve(&mut self, len: usize, item_bytes: usize) -> Result<(), Malformed> {
         let bytes = len.checked_mul(item_bytes).filter(|&bytes| bytes <= MAX_ENTITY_BYTES);
-        self.allocate(bytes.ok_or(TOO_LARGE)?)?;
-        Ok(len)
+        self.allocate(bytes.ok_or(TOO_LARGE)?)
     }
 
     /// Codes the edits that `find` gives the encoder, and calls `fill` for each stretch in turn.
@@ -202,4 +230,24 @@ impl<C: Coder> Codec<'_, C> {
 
 fn shifted(from: usize, zigzag_step: u64) -> Option<usize> {
     from.checked_add_signed(unzigzag(zigzag_step).try_into().ok()?)
+}
+
+/// The item, if the edits replace just one and keep the length.
+fn lone_edit(edits: &[Edit], old_len: usize) -> Option<usize> {
+    let [Edit { from: 0, copy: at, literal: 1 }, ref rest @ ..] = *edits else { return None };
+    let end = match *rest {
+        [] => at + 1,
+        [Edit { from, copy, literal: 0 }] if from == at + 1 => from + copy,
+        _ => return None,
+    };
+    (end == old_len).then_some(at)
+}
+
+/// Whether an item would pay dearly to be rid of its baseline's numbers, as an emptied slot does for a seed.
+fn is_cheaper_afresh(base: Record<'_>, new: Record<'_>) -> bool {
+    let bits = |change: u64| u32::from(bit_length(zigzag(change as i64)));
+    let from_base: u32 =
+        new.lanes.iter().zip(base.lanes).map(|(new, &old)| bits(new.wrapping_sub(old))).sum();
+    new.parts.iter().all(|part| matches!(part, Part::Empty | Part::Name(_)))
+        && new.lanes.iter().map(|&new| bits(new)).sum::<u32>() + 32 < from_base
 }

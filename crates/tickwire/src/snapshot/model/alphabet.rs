@@ -19,6 +19,8 @@ const LEAST_EXPONENT: i32 = -21;
 const EXPONENTS: usize = 48;
 /// A float further than this many steps from its prediction counts as off the grid.
 const FLOAT_GRID_BITS: u8 = 26;
+/// From an error this large on, the value is cheaper to write out.
+const RANDOM: u64 = 1 << 54;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(in crate::snapshot) struct Alphabet {
@@ -128,7 +130,9 @@ impl Alphabet {
             let from_one = u64::from((class / 2 + LEAST_EXPONENT).unsigned_abs());
             65_536 / (24 + from_one * from_one)
         }));
-        weights.push(256);
+        // An integer of 64 bits is often a seed, a hash or an id.
+        let is_wide = matches!(self.kind, LaneKind::Int { bits: 64, .. });
+        weights.push(if is_wide { weights.iter().sum::<u64>() / 2 } else { 256 });
         Table::from_weights(&weights)
     }
 
@@ -215,7 +219,9 @@ impl Alphabet {
         {
             return Spelling { symbol, last: 0, choice: 0 };
         }
-        let spelling = error.and_then(|error| self.spell_error(error));
+        let spelling = error
+            .filter(|error| error.unsigned_abs() < RANDOM)
+            .and_then(|error| self.spell_error(error));
         spelling.unwrap_or_else(|| self.spell_off_grid(expected, value))
     }
 

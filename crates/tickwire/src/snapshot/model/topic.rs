@@ -33,6 +33,8 @@ pub(in crate::snapshot) enum Topic {
     Seek,
     CopyLength,
     LiteralLength,
+    LoneEdit,
+    Afresh,
 }
 
 /// What to expect before anything is learned.
@@ -48,7 +50,7 @@ enum Prior {
     Gap,
 }
 
-const TOPICS: [(Topic, usize, Prior); 25] = [
+const TOPICS: [(Topic, usize, Prior); 27] = [
     (Topic::AnchorAge, 1, Prior::Number),
     (Topic::Count, 1, Prior::Number),
     (Topic::Sweep, 2, Prior::Number),
@@ -74,6 +76,8 @@ const TOPICS: [(Topic, usize, Prior); 25] = [
     (Topic::Seek, 2, Prior::Number),
     (Topic::CopyLength, 2, Prior::Number),
     (Topic::LiteralLength, 2, Prior::Number),
+    (Topic::LoneEdit, 1, Prior::Choice(&[1, 2])),
+    (Topic::Afresh, 2, Prior::Choice(&[3, 1])),
 ];
 
 /// Where each topic's tables start, then their total.
