@@ -5,6 +5,7 @@ mod window;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use arena::mission::Mission;
@@ -105,8 +106,12 @@ fn look_up(address: &str) -> Result<SocketAddr> {
     found.with_context(|| format!("{address:?} has no address"))
 }
 
-fn main() -> Result<()> {
-    let Arguments { command, seconds } = Arguments::parse();
+fn main() -> ExitCode {
+    let outcome = run(Arguments::parse()).inspect_err(|error| eprintln!("arena: {error:#}"));
+    outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run(Arguments { command, seconds }: Arguments) -> Result<()> {
     match command {
         None if seconds.is_some() || !window::has_display() => {
             headless::bot_match(seconds.unwrap_or(10))

@@ -53,7 +53,8 @@ pub enum Request {
     Unknown,
 }
 
-/// What came of a [`Request`]. When it arrives, the client's world shows the change.
+/// What came of a [`Request`]. When it arrives, the client's world shows the slots and offers that changed.
+/// A trade or an inspection that has ended may go from it a little later.
 #[derive(Wire, Debug, Clone, PartialEq, Eq)]
 #[wire(name = "ItemAnswer")]
 pub struct Answer {

@@ -48,14 +48,15 @@ impl<F: Fields> Watcher<F> {
         }
     }
 
-    /// What has happened since the last call. It costs little while nothing changes.
+    /// What has happened since the last call. It visits every slot.
     pub fn poll(&mut self, world: &World) -> Vec<Notice> {
         let is_gone = |&entity: &Entity, _: &mut _| world.get::<Inventory<F>>(entity).is_none();
         let gone = self.seen.extract_if(.., is_gone);
         let mut notices: Vec<_> = gone.map(|(entity, _)| Notice::Closed(entity)).collect();
         for (entity, now) in world.query::<&Inventory<F>>() {
             match self.seen.get(&entity) {
-                Some(before) if before.revision() == now.revision() => continue,
+                // The revision alone would miss an inventory that has been replaced.
+                Some(before) if before == now => continue,
                 Some(before) => {
                     let slots = differences(before, now);
                     self.check(slots.iter().filter_map(|&slot| now.get(slot)), &mut notices);

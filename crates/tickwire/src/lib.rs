@@ -5,8 +5,7 @@
 //! client's, and [messages](Server::send) travel beside it. Test on a [simulated network](sim).
 //! The README has a whole program, and the pages under `docs/` are the manual.
 
-// So that `#[derive(Wire)]` works in this crate's own tests.
-#[cfg(test)]
+// So that `#[derive(Wire)]` works in this crate too.
 extern crate self as tickwire;
 
 mod client;

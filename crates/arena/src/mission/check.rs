@@ -2,7 +2,7 @@
 
 use super::operators::{OPERATORS, Operation};
 use super::read::{At, Form, ScriptError};
-use super::value::{Kind, Value};
+use super::value::{Kind, MAX_TEXT, Value};
 
 pub enum Expression {
     Literal(Value),
@@ -50,6 +50,9 @@ fn head(form: &Form) -> Option<(&str, &[(At, Form)])> {
 fn expression((at, form): &(At, Form), wanted: Kind) -> Result<Expression, ScriptError> {
     let literal = |value: Value| (value.kind(), Expression::Literal(value));
     let (kind, expression) = match (form, head(form)) {
+        (Form::Text(text), _) if text.chars().count() > MAX_TEXT => {
+            return at.error(format!("text has at most {MAX_TEXT} characters"));
+        }
         (Form::Text(text), _) => literal(Value::Text(text.clone())),
         (Form::Word(word), _) => literal(value(*at, word)?),
         (_, Some((name, arguments))) => application(*at, name, arguments)?,

@@ -8,7 +8,7 @@ use tickwire::{Entity, World};
 use crate::rules::{Player, TEAM_NAMES};
 
 /// Longer text is cut, so that a mission can't make the server's calls grow.
-const MAX_TEXT: usize = 500;
+pub const MAX_TEXT: usize = 500;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {

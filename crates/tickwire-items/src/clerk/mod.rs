@@ -47,7 +47,7 @@ impl<F: Fields> Clerk<F> {
     }
 
     /// Sets whether a client may move items into, out of and within an inventory, such as a chest. The
-    /// rule replaces the default, which is that it owns the entity.
+    /// rule replaces the default, which is that it owns the entity. An owner who may not use it cannot trade with it either.
     #[must_use]
     pub fn use_if(
         mut self,
@@ -117,6 +117,8 @@ impl<F: Fields> Clerk<F> {
         actor: Option<ClientId>,
         request: &Request,
     ) -> Outcome {
+        let is_unseen = matches!(*request, Request::Inspect(other) | Request::OpenTrade { with: other, .. }
+            if actor.is_some_and(|client| !server.can_see(client, other)));
         let world = server.world_mut();
         match *request {
             Request::Move { from, to } => self.shift(world, actor, [from, to], slots::Shift::Move),
@@ -125,6 +127,9 @@ impl<F: Fields> Clerk<F> {
             }
             Request::Merge { from, to } => {
                 self.shift(world, actor, [from, to], slots::Shift::Merge)
+            }
+            Request::Inspect(_) | Request::OpenTrade { .. } if is_unseen => {
+                Err(ItemError::NotAllowed)
             }
             Request::Inspect(inventory) => self.inspect(world, actor, inventory),
             Request::StopInspecting(inventory) => {

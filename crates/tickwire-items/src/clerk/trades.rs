@@ -157,7 +157,9 @@ impl<F: Fields> Clerk<F> {
         let is_as_it_was = |(inventory, owner): (Entity, Option<ClientId>)| {
             inventory_of::<F>(world, inventory).is_ok()
                 && world.owner(inventory) == owner
-                && owner.is_none_or(|owner| server.client_info(owner).is_some())
+                && owner.is_none_or(|owner| {
+                    server.client_info(owner).is_some() && (self.may_use)(world, owner, inventory)
+                })
         };
         inventories.into_iter().zip(owners).all(is_as_it_was)
             && (self.may_trade)(world, inventories[0], inventories[1])

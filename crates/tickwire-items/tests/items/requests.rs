@@ -120,3 +120,27 @@ fn an_item_that_a_client_lacks_is_named_once_and_still_moves() {
     assert_eq!(Vec::from_iter(unknown), [&Notice::UnknownItem("halberd".into())]);
     assert_eq!(*game.bag(0).get(2).unwrap().name(), "halberd");
 }
+
+#[test]
+fn a_bag_that_is_replaced_is_noticed() {
+    let mut game = Game::of([bag(4, &[arrows(3)])]);
+    let entity = game.players[0].bag;
+    game.players[0].notices.clear();
+    game.server.world_mut().insert(entity, bag(4, &[sword(1)])).unwrap();
+    game.run(ms(500));
+    assert_eq!(game.players[0].sees(entity).unwrap().count("sword"), 1);
+    assert!(!game.players[0].notices.is_empty());
+}
+
+#[test]
+fn a_hidden_or_locked_inventory_is_out_of_reach() {
+    let clerk = Clerk::new(&catalogue()).inspect_if(|_, _, _| true);
+    let clerk = clerk.use_if(|world, _, bag| world.get::<Bag>(bag).unwrap().count("sword") == 0);
+    let mut game = Game::new(1, clerk).with([bag(1, &[]), bag(1, &[]), bag(1, &[sword(1)])]);
+    let [inventory, hidden, locked] = [0, 1, 2].map(|it| game.players[it].bag);
+    game.server.world_mut().set_visibility(hidden, tickwire::world::Visibility::Hidden);
+    assert_eq!(game.ask(0, Request::Inspect(hidden)), Err(ItemError::NotAllowed));
+    for with in [hidden, locked] {
+        assert_eq!(game.ask(0, Request::OpenTrade { inventory, with }), Err(ItemError::NotAllowed));
+    }
+}

@@ -12,6 +12,7 @@ use crate::world::Warning;
 ///
 /// A struct reads as its fields. An option is a bool and then its value, and an enum is the name of its
 /// variant and then its fields. A list or a map starts with its length, unless it is the last field.
+/// A `u64` is an integer with the same bits, and a wider one is 16 bytes, lowest first.
 #[derive(Debug)]
 pub struct Args<'a> {
     call: &'a Call,

@@ -156,18 +156,21 @@ impl<'a> Draft<'a> {
                 Writer::append(&signal.layout, &mut record, |out| value.write(out))
             }
         };
-        refuse(fault, signal).map(|()| record)
+        blame(fault).map(|()| record).map_err(misfit)
     }
 }
 
 /// The sender can still do something about a number that does not fit, so none is bent.
-pub(crate) fn refuse(fault: FirstFault<'_>, signal: &Signal) -> Result<(), CallError> {
-    let Some((field, fault)) = fault else { return Ok(()) };
-    let problem = match fault {
-        Fault::OutOfRange => format!("`{}` is out of range", field.escape_debug()),
-        Fault::NotANumber => format!("`{}` is not a number", field.escape_debug()),
-    };
-    Err(CallError::Misfit { call: signal.description.name().to_owned(), problem })
+pub(super) fn blame(fault: FirstFault<'_>) -> Result<(), String> {
+    match fault {
+        None => Ok(()),
+        Some((field, Fault::OutOfRange)) => {
+            Err(format!("`{}` is out of range", field.escape_debug()))
+        }
+        Some((field, Fault::NotANumber)) => {
+            Err(format!("`{}` is not a number", field.escape_debug()))
+        }
+    }
 }
 
 /// The value of a call or a reply, ready for any number of receivers.

@@ -40,6 +40,8 @@ impl Outgoing {
 pub(crate) struct Outbox {
     waiting: VecDeque<Outgoing>,
     cost: usize,
+    /// How many of the first are from an earlier map, and wait for nothing.
+    overdue: usize,
     /// It is kept while the connection's own queue is full.
     batch: Vec<u8>,
 }
@@ -58,23 +60,34 @@ impl Outbox {
         self.waiting.push_back(outgoing);
     }
 
+    pub fn note_map_change(&mut self) {
+        self.push(Outgoing::new(Head::MapChange, Body::default()));
+        self.overdue = self.waiting.len();
+    }
+
     /// Queues the records in order, up to the first for which `wait` can't yet say how the receiver
-    /// stands to the entities that it names.
+    /// stands to the entities that it names. A receiver that `is_loading` a map gets only those of earlier ones.
     pub fn flush(
         &mut self,
         connection: &mut Connection,
+        is_loading: bool,
         mut wait: impl FnMut(&[Entity]) -> Option<Wait>,
     ) {
         loop {
             while self.batch.len() < BATCH_BYTES
                 && let Some(Outgoing { head, body, timed }) = self.waiting.front()
-                && let Some(wait) =
-                    if body.names.is_empty() { Some(Wait::default()) } else { wait(&body.names) }
+                && let Some(wait) = match &body.names[..] {
+                    _ if self.overdue > 0 => Some(Wait::default()),
+                    _ if is_loading => None,
+                    [] => Some(Wait::default()),
+                    names => wait(names),
+                }
             {
                 // What it names comes into the view with a snapshot, which may be of a later tick.
                 let tick = wait.tick.max(timed.unwrap_or(0));
                 Wait { tick, is_timed: timed.is_some(), ..wait }.put(&mut self.batch);
                 head.put(&mut self.batch, &body.bytes);
+                self.overdue = self.overdue.saturating_sub(1);
                 self.cost -= self.waiting.pop_front().map_or(0, |sent| sent.cost());
             }
             if self.batch.is_empty() {

@@ -23,6 +23,8 @@ pub(crate) enum Head {
     Host(bool),
     /// The body is a [`Wait`] for the next record.
     Wait,
+    /// The calls before this were made before the map changed.
+    MapChange,
     /// From a later build.
     Unknown,
 }
@@ -36,6 +38,7 @@ impl Head {
             Self::Decline(id) => (6, Some(id)),
             Self::Wait => (3, None),
             Self::Host(is_host) => (7 + 4 * u64::from(is_host), None),
+            Self::MapChange => (15, None),
             Self::Unknown => return,
         };
         put_varint(out, code);
@@ -54,6 +57,7 @@ impl Head {
             (_, 6) => Self::Decline(body.varint()?),
             (_, 3) => Self::Wait,
             (_, 7 | 11) => Self::Host(code == 11),
+            (_, 15) => Self::MapChange,
             _ => Self::Unknown,
         };
         Ok((head, body.rest()))

@@ -1,9 +1,12 @@
 //! How a client's calls and the server's match.
 
-use super::Caller;
+use super::draft::blame;
+use super::{Caller, shape};
+use crate::schema::flat::Flat;
 use crate::schema::pairing::pair;
 use crate::schema::project::Flow;
 use crate::schema::signal::Bridge;
+use crate::schema::writer::Writer;
 use crate::schema::{Schema, SchemaError};
 
 /// One direction of one call.
@@ -47,6 +50,26 @@ impl Routes {
             outgoing: routes(Flow::ToServer)?,
         })
     }
+}
+
+/// Puts a call in the other build's type. Unlike state, it arrives as it was meant or not at all.
+pub(crate) fn translate(
+    Bridge { from, to, projection }: &Bridge,
+    record: &Flat,
+) -> Result<Flat, String> {
+    let value = || from.value(record.all());
+    let value = match projection {
+        Some(projection) => {
+            let whole = Some(value()).filter(|value| !projection.cuts(value));
+            projection.apply(whole.ok_or("a list is longer than the other build's array")?)
+        }
+        None if from.description.is_operator() == to.description.is_operator() => {
+            return Ok(record.clone());
+        }
+        None => shape::fit(&to.description, &shape::flatten(&from.description, value()))?,
+    };
+    let mut record = Flat::default();
+    blame(Writer::append(&to.layout, &mut record, |out| value.write(out))).map(|()| record)
 }
 
 impl Caller {

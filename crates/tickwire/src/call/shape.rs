@@ -41,12 +41,10 @@ fn spread(ty: &Type, value: Value, is_last: bool, out: &mut Vec<Arg>) {
     let wide = |bytes: [u8; 16]| Arg::Bytes(bytes.into());
     match (ty, value) {
         (_, Value::Bool(value)) => out.push(Arg::Bool(value)),
-        (_, Value::Int(value)) => {
-            out.push(value.try_into().map_or(wide(value.to_le_bytes()), Arg::Int))
-        }
-        (_, Value::UInt(value)) => {
-            out.push(value.try_into().map_or(wide(value.to_le_bytes()), Arg::Int))
-        }
+        (Type::Int { bits: 65.., .. }, Value::Int(value)) => out.push(wide(value.to_le_bytes())),
+        (Type::Int { bits: 65.., .. }, Value::UInt(value)) => out.push(wide(value.to_le_bytes())),
+        (_, Value::Int(value)) => out.push(Arg::Int(value as i64)),
+        (_, Value::UInt(value)) => out.push(Arg::Int(value as i64)),
         (_, Value::Float(value)) => out.push(Arg::Float(value)),
         (_, Value::String(text)) => out.push(Arg::String(text)),
         (_, Value::Name(name)) => out.push(Arg::String(name.to_string())),
@@ -157,6 +155,9 @@ impl Fitter<'_> {
             |all: &[f32]| Value::List(all.iter().map(|&it| Value::Float(it.into())).collect());
         Ok(match (ty, arg) {
             (Type::Bool, Arg::Bool(value)) => Value::Bool(*value),
+            (Type::Int { bits: 64, signed: false, .. }, Arg::Int(value)) => {
+                Value::UInt(value.cast_unsigned().into())
+            }
             (Type::Int { .. }, Arg::Int(value)) => Value::Int((*value).into()),
             (Type::Int { signed, .. }, Arg::Bytes(bytes))
                 if let Ok(bytes) = bytes[..].try_into() =>

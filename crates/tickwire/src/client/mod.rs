@@ -43,13 +43,11 @@ impl Client {
     }
 
     fn new(protocol: Protocol, dialer: Dialer, intake: Intake, habits: Habits) -> Self {
-        let mut play = Play::default();
-        play.habits = habits;
         Self {
             state: State::new(&protocol, intake),
             protocol,
             dialer,
-            play,
+            play: Play { habits, ..Play::default() },
             calls: Calls::default(),
             events: VecDeque::new(),
         }

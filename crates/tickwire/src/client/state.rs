@@ -258,10 +258,21 @@ impl Client {
     fn answer(&mut self, Request::Reset { epoch, map }: Request) {
         let Some(map) = map else { return self.tell_server(&receive::ready(epoch)) };
         self.play.session.iter_mut().for_each(|session| session.inbox.clear());
+        // No call comes before the map of the join.
+        if epoch > 1 && self.server_schema().is_some_and(|it| !it.call_signals().is_empty()) {
+            self.calls.maps_ahead += 1;
+            self.calls.coming_map = Some((epoch, map));
+        } else {
+            let event = self.announce_map(epoch, map);
+            self.events.push_back(event);
+        }
+    }
+
+    pub(super) fn announce_map(&mut self, epoch: u64, map: String) -> ClientEvent {
         // Only the newest map matters to a game that has not heard of the others.
         self.events.retain(|event| !matches!(event, ClientEvent::MapChanged(_)));
         self.state.newest_map = Some(epoch);
-        self.events.push_back(ClientEvent::MapChanged(map));
+        ClientEvent::MapChanged(map)
     }
 
     fn tell_server(&mut self, bytes: &[u8]) {

@@ -136,7 +136,9 @@ impl List {
             return self.push(path, DifferenceKind::Incompatible(cause.into()));
         }
         self.words(path, theirs.role_in_words(), ours.role_in_words());
-        self.bridge(path, theirs.ty(), ours.ty(), flows.iter().copied());
+        if theirs.is_operator == ours.is_operator {
+            self.bridge(path, theirs.ty(), ours.ty(), flows.iter().copied());
+        }
         let path = format!("{path}.reply");
         match (theirs.reply_type(), ours.reply_type()) {
             (Some(theirs), Some(ours)) => {

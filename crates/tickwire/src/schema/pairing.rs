@@ -29,32 +29,37 @@ impl Named for Signal {
     }
 }
 
+/// How many renames in a row are followed, of which each takes the name that the last has left.
+const MAX_SHIFTS: usize = 8;
+
 /// For each of `these`, which of `those` it is. None of those is given twice.
 ///
 /// A rename goes first, so the old name is free to be used for something new.
 pub(crate) fn pair<T: Named>(these: &[T], those: &[T]) -> Vec<Option<usize>> {
-    fn by_name<T: Named>(items: &[T]) -> BTreeMap<&str, usize> {
-        items.iter().enumerate().map(|(index, item)| (item.names().0, index)).collect()
-    }
-    fn renames<'a, T: Named>(
-        new: &'a [T],
-        old: &'a BTreeMap<&str, usize>,
-    ) -> impl Iterator<Item = (usize, usize)> + 'a {
-        let unmatched =
-            new.iter().enumerate().filter(|(_, item)| !old.contains_key(item.names().0));
-        unmatched.flat_map(move |(index, item)| {
-            item.names().1.iter().filter_map(move |was| Some((index, *old.get(was.as_str())?)))
-        })
-    }
-
-    let (this, that) = (by_name(these), by_name(those));
-    let same = this.iter().filter_map(|(name, &index)| Some((index, *that.get(name)?)));
-    let reverse = renames(those, &this).map(|(other, index)| (index, other));
-    let (mut pairs, mut taken) = (vec![None; these.len()], vec![false; those.len()]);
-    for (index, other) in renames(these, &that).chain(reverse).chain(same) {
-        if pairs[index].is_none() && !std::mem::replace(&mut taken[other], true) {
-            pairs[index] = Some(other);
+    let sides = [these, those];
+    let by_name: [BTreeMap<_, _>; 2] =
+        sides.map(|items| items.iter().map(|it| it.names().0).zip(0..).collect());
+    let mut partners = sides.map(|items| vec![None; items.len()]);
+    // A rename whose old name has not been reused is the surer, whichever build made it.
+    for pass in 0..=MAX_SHIFTS {
+        for (own, other) in [(0, 1), (1, 0)] {
+            for (index, (name, former)) in sides[own].iter().map(T::names).enumerate() {
+                let is_free = |&at: &usize| partners[other][at].is_none();
+                let former = former
+                    .iter()
+                    .filter(|was| pass > 0 || !by_name[own].contains_key(was.as_str()));
+                let old = former
+                    .filter_map(|was| by_name[other].get(was.as_str()).copied())
+                    .find(is_free);
+                if let Some(old) = old.filter(|_| {
+                    partners[own][index].is_none() && !by_name[other].get(name).is_some_and(is_free)
+                }) {
+                    (partners[own][index], partners[other][old]) = (Some(old), Some(index));
+                }
+            }
         }
     }
-    pairs
+    let same =
+        |item: &T| by_name[1].get(item.names().0).copied().filter(|&at| partners[1][at].is_none());
+    these.iter().zip(&partners[0]).map(|(item, partner)| partner.or_else(|| same(item))).collect()
 }

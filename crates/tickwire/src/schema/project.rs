@@ -92,6 +92,30 @@ impl Projection {
         })
     }
 
+    /// Whether an array would be too short for the items.
+    pub fn cuts(&self, value: &Value) -> bool {
+        let any = |sources: &[Source], values: &[Value]| {
+            sources
+                .iter()
+                .any(|it| matches!(it, Source::Field(at, inner) if inner.cuts(&values[*at])))
+        };
+        match (self, value) {
+            (Self::Option(inner), Value::Option(Some(value))) => inner.cuts(value),
+            (Self::Items(inner, fixed), Value::List(items)) => {
+                fixed.as_ref().is_some_and(|(len, _)| items.len() > *len)
+                    || items.iter().any(|it| inner.cuts(it))
+            }
+            (Self::Map(keys, values), Value::Map(entries)) => {
+                entries.iter().any(|(key, value)| keys.cuts(key) || values.cuts(value))
+            }
+            (Self::Struct(sources), Value::Struct(values)) => any(sources, values),
+            (Self::Enum(variants), Value::Variant(index, values)) => {
+                any(&variants[*index].1, values)
+            }
+            _ => false,
+        }
+    }
+
     pub fn apply(&self, value: Value) -> Value {
         match (self, value) {
             (Self::ToInt, Value::Float(number)) => Value::Int(number.round() as i128),

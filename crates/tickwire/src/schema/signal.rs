@@ -36,14 +36,15 @@ impl Signal {
 pub(crate) struct Bridge {
     pub from: Signal,
     pub to: Signal,
-    /// `None` if the two agree.
-    projection: Option<Projection>,
+    /// `None` if the two agree, or one is an operator and so goes by its arguments.
+    pub projection: Option<Projection>,
 }
 
 impl Bridge {
     pub fn new(server: &Signal, client: &Signal, flow: Flow) -> Result<Self, SchemaError> {
         let (from, to) = flow.orient(server, client);
         let types = Some((from.description.ty(), to.description.ty())).filter(|(a, b)| a != b);
+        let types = types.filter(|_| from.description.is_operator == to.description.is_operator);
         let projection = types.map(|(from, to)| Projection::between(from, to, flow)).transpose();
         let projection = projection.map_err(|error| error.within(server.description.name()))?;
         Ok(Self { from: from.clone(), to: to.clone(), projection })

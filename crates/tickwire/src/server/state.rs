@@ -7,10 +7,10 @@ use super::host::Host;
 use super::players::Player;
 use super::{Server, ServerEvent};
 use crate::limits::MAX_MAP_NAME_BYTES;
-use crate::snapshot::Standing;
 use crate::snapshot::send::Outlet;
+use crate::snapshot::{Audience, Standing};
 use crate::transport::{Arrival, Fate, Payload, Stream};
-use crate::{ClientId, Error, Reason, World, event};
+use crate::{ClientId, Entity, Error, Reason, World, event};
 
 impl Outlet for Host {
     fn budget(&mut self, client: ClientId, interval: Duration) -> usize {
@@ -56,7 +56,8 @@ impl Server {
     /// server's world stays as it is: [`clear`](World::clear) it and fill it again.
     pub fn change_map(&mut self, name: &str) -> Result<(), Error> {
         Error::check_size("the length of the map's name", name.len(), MAX_MAP_NAME_BYTES)?;
-        self.flush_calls(None, Flush::Final);
+        self.mark_map_change();
+        self.flush_calls(None, Flush::Nameless);
         self.forget_events();
         let no_state =
             || Error::Setting("a protocol without components or resources has no map".into());
@@ -72,6 +73,14 @@ impl Server {
     /// How a client stands to the latest snapshot, or `None` if it is not there.
     pub fn standing(&self, client: ClientId) -> Option<Standing> {
         self.snapshots.as_ref()?.standing(client)
+    }
+
+    /// Whether a client gets an entity, by the world's present rules.
+    pub fn can_see(&self, client: ClientId, entity: Entity) -> bool {
+        let audience = self.world.row(entity).map(|row| Audience::of(&self.world, row));
+        audience.zip(self.snapshots.as_ref()).is_some_and(|(audience, snapshots)| {
+            audience.owner() == Some(client) || snapshots.reaches(&audience, client, &self.world)
+        })
     }
 
     /// The datagrams of state that a client has not acknowledged and that are not known to be lost.
@@ -110,8 +119,7 @@ impl Server {
             self.clock.last_snapshot = now;
         }
         if self.has_calls_to_send() {
-            let is_current = is_paused && !self.world.has_changes();
-            self.flush_calls(None, if is_current { Flush::WithState } else { Flush::Nameless });
+            self.flush_calls(None, if is_paused { Flush::Paused } else { Flush::Nameless });
         }
     }
 
@@ -127,8 +135,8 @@ impl Server {
                     .iter_mut()
                     .for_each(|snapshots| snapshots.add_client(client, &mut self.host));
             }
-            ServerEvent::Left { client, .. } => {
-                self.close_line(client);
+            ServerEvent::Left { client, ref reason } => {
+                self.close_line(client, reason);
                 self.world.remove_viewer(client);
                 self.players.remove(&client);
                 self.snapshots.iter_mut().for_each(|snapshots| snapshots.remove_client(client));

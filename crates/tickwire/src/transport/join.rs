@@ -67,6 +67,7 @@ pub(crate) struct Welcome<'a> {
     pub ticket: TicketSecret,
     /// The client is not in until it has that too.
     pub has_schema: bool,
+    pub call_rate: u32,
 }
 
 impl<'a> Welcome<'a> {
@@ -78,6 +79,7 @@ impl<'a> Welcome<'a> {
         out.extend_from_slice(&self.ticket);
         put_prefixed(&mut out, self.game.as_bytes());
         out.push(self.has_schema.into());
+        put_varint(&mut out, self.call_rate.into());
         out
     }
 
@@ -90,6 +92,7 @@ impl<'a> Welcome<'a> {
             ticket: reader.array()?,
             game: reader.text()?,
             has_schema: reader.byte()? & 1 == 1,
+            call_rate: reader.varint()?.try_into().unwrap_or(u32::MAX),
         })
     }
 }

@@ -122,6 +122,15 @@ pub enum Warning {
         /// The name of the call.
         call: String,
     },
+    /// The server made a call with a value that this build's type can't hold.
+    #[error("the call `{}` does not fit this build, so it is skipped: {problem}", name.escape_debug())]
+    #[non_exhaustive]
+    CallDoesNotFit {
+        /// The name of the call.
+        name: String,
+        /// Which field or argument, and why.
+        problem: String,
+    },
     /// This client predicts with a component or an input that is not as the server has it, so it may
     /// often be corrected.
     #[error("prediction may be off, since the builds differ in {0}")]

@@ -368,6 +368,14 @@ impl World {
         self.reshaped.iter().any(|&rows| rows != 0) || written.any(|rows| rows.load(Relaxed) != 0)
     }
 
+    pub(crate) fn has_changed(&self, entity: Entity) -> bool {
+        let Some((block, bit)) = self.row(entity).map(super::column::locate) else { return false };
+        let mut written =
+            self.columns[..self.schema.len()].iter().filter_map(|it| it.written().get(block));
+        self.reshaped.get(block).is_some_and(|rows| rows & bit != 0)
+            || written.any(|rows| rows.load(Relaxed) & bit != 0)
+    }
+
     /// Lists the rows that may have changed since [`World::forget_changes`], each with whether more
     /// than the values of its components did.
     pub(crate) fn changed_rows(&self, out: &mut Vec<(u32, bool)>) {

@@ -153,7 +153,7 @@ mod new {
 
 type Rules = fn(&mut tickwire::Step<'_>);
 
-fn meet(server: ProtocolBuilder, client: ProtocolBuilder) -> Game {
+pub fn meet(server: ProtocolBuilder, client: ProtocolBuilder) -> Game {
     let mut game = Game::with(1, Server::builder(server.build().unwrap()));
     game.join_as(Client::builder(client.build().unwrap()), distant());
     game
@@ -425,4 +425,54 @@ fn an_old_name_can_be_given_to_a_new_field() {
         game.peers[0].client.world().get(gauge),
         Some(&After { level: String::new(), height: 4 })
     );
+}
+
+#[test]
+fn a_field_whose_old_name_was_reused_can_be_renamed_again() {
+    #[derive(Wire, Debug, PartialEq)]
+    #[wire(name = "Gauge")]
+    struct V2 {
+        level: u8,
+        #[wire(was = "level")]
+        height: u8,
+    }
+    #[derive(Wire, Debug, PartialEq)]
+    #[wire(name = "Gauge")]
+    struct V3 {
+        level: u8,
+        #[wire(was = "height")]
+        altitude: u8,
+    }
+    let mut game = meet(
+        Protocol::builder("test").component::<V3>(),
+        Protocol::builder("test").component::<V2>(),
+    );
+    let it = game.world().spawn(V3 { level: 1, altitude: 99 });
+    game.run(ms(300));
+    assert_eq!(game.peers[0].client.world().get(it), Some(&V2 { level: 1, height: 99 }));
+}
+
+#[test]
+fn a_rename_can_take_the_name_that_another_has_left() {
+    #[derive(Wire, Debug, PartialEq)]
+    #[wire(name = "S")]
+    struct V1 {
+        hull: u8,
+        shield: u8,
+    }
+    #[derive(Wire, Debug, PartialEq)]
+    #[wire(name = "S")]
+    struct V2 {
+        #[wire(was = "hull")]
+        armour: u8,
+        #[wire(was = "shield")]
+        hull: u8,
+    }
+    let mut game = meet(
+        Protocol::builder("test").component::<V1>(),
+        Protocol::builder("test").component::<V2>(),
+    );
+    let it = game.world().spawn(V1 { hull: 1, shield: 2 });
+    game.run(ms(300));
+    assert_eq!(game.peers[0].client.world().get(it), Some(&V2 { armour: 1, hull: 2 }));
 }

@@ -9,3 +9,5 @@ mod requests;
 #[cfg(feature = "net")]
 mod sockets;
 mod state;
+mod translation;
+mod waiting;

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use self::receive::Next;
 use super::Client;
-use crate::call::draft::{Body, Draft, refuse};
+use crate::call::draft::{Body, Draft};
 use crate::call::inbox::Inbox;
 use crate::call::outbox::{Outbox, Outgoing};
 use crate::call::rate::Rate;
 use crate::call::record::{Head, Wait};
 use crate::call::request::Requests;
-use crate::call::routes::{Route, Routes};
+use crate::call::routes::{Route, Routes, translate};
 use crate::call::{Call, CallError, Callable, RequestId};
 use crate::limits::MAX_CLIENT_CALL_BYTES;
 use crate::schema::signal::Bridge;
@@ -30,6 +30,10 @@ pub(super) struct Calls {
     rate: Rate,
     requests: Requests,
     is_host: bool,
+    /// A new map, with its epoch. The game hears of it after the calls that were made before.
+    pub coming_map: Option<(u64, String)>,
+    /// The changes of map that have come with the state, less those that have come among the calls.
+    pub maps_ahead: i64,
 }
 
 impl Client {
@@ -95,7 +99,8 @@ impl Client {
     }
 
     fn post_at_rate(&mut self, outgoing: Outgoing) -> Result<(), CallError> {
-        let (now, per_sec) = (self.now(), self.protocol.call_rate);
+        let (now, per_sec) =
+            (self.now(), self.dialer.admission.as_ref().map_or(1, |it| it.call_rate));
         if self.calls.rate.next() > now {
             return Err(CallError::TooFast(per_sec));
         }
@@ -113,14 +118,17 @@ impl Client {
     }
 
     pub(super) fn flush_calls(&mut self) {
-        self.calls.outbox.flush(&mut self.dialer.connection, |_| Some(Wait::default()));
+        self.calls.outbox.flush(&mut self.dialer.connection, false, |_| Some(Wait::default()));
     }
 }
 
 /// Puts a draft in the server's schema.
 fn carry(draft: &Draft<'_>, bridge: &Bridge) -> Result<Body, CallError> {
-    let (record, fault) = bridge.carry_and_check(draft.quantise(&bridge.from)?.all());
-    refuse(fault, &bridge.from)?;
+    let record = translate(bridge, &draft.quantise(&bridge.from)?);
+    let record = record.map_err(|problem| CallError::Misfit {
+        call: bridge.from.description.name().into(),
+        problem,
+    })?;
     Body::new(&bridge.to, &record, MAX_CLIENT_CALL_BYTES)
 }
 

@@ -2,6 +2,7 @@
 
 use crate::call::outbox::Outgoing;
 use crate::call::record::{Head, Wait, unpack};
+use crate::call::routes::translate;
 use crate::call::{Arrived, Call, ReplyError};
 use crate::schema::signal::Bridge;
 use crate::snapshot::Presence;
@@ -46,8 +47,12 @@ impl Client {
     fn next_record(&mut self, is_over: bool) -> Result<Option<ClientEvent>, Malformed> {
         let mut wait = Wait::default();
         loop {
+            let is_map_due = self.calls.maps_ahead <= 0;
+            if let Some((epoch, map)) = self.calls.coming_map.take_if(|_| is_map_due) {
+                return Ok(Some(self.announce_map(epoch, map)));
+            }
             if let Some(mut next) = self.calls.next.take() {
-                if !self.is_due(&mut next, is_over) {
+                if !self.is_due(&mut next, is_over || !is_map_due) {
                     self.calls.next = Some(next);
                     return Ok(None);
                 }
@@ -65,6 +70,7 @@ impl Client {
             let own_wait = std::mem::take(&mut wait);
             match head {
                 Head::Wait => wait = Wait::read(&body)?,
+                Head::MapChange => self.calls.maps_ahead -= 1,
                 Head::Host(is_host) => {
                     self.calls.is_host = is_host;
                     return Ok(Some(ClientEvent::HostChanged));
@@ -96,7 +102,8 @@ impl Client {
                 let bridge = call.and_then(|call| routes.outgoing[call].as_ref()?.reply.as_ref());
                 let next =
                     bridge.map(|bridge| self.arrive(bridge, body, wait, None)).transpose()?;
-                return Ok(next.map(|next| Next { answers: Some(id), ..next }));
+                // An answer that this build can't hold ends in the request's timeout.
+                return Ok(next.flatten().map(|next| Next { answers: Some(id), ..next }));
             }
             _ => return Ok(None),
         };
@@ -110,10 +117,11 @@ impl Client {
             let name = routes.theirs.call_signals()[index].description.name().to_owned();
             self.state.world.warn(Warning::UnknownCall { name });
         }
-        if let Some(id) = id.filter(|_| request.is_none()) {
+        let next = next.transpose()?.flatten();
+        if let Some(id) = id.filter(|_| request.is_none() || next.is_none()) {
             _ = self.post(Outgoing::decline(id, "the client's build has no such request"));
         }
-        next.transpose()
+        Ok(next)
     }
 
     fn arrive(
@@ -122,17 +130,24 @@ impl Client {
         body: &[u8],
         mut wait: Wait,
         request: Option<(u64, usize)>,
-    ) -> Result<Next, Malformed> {
+    ) -> Result<Option<Next>, Malformed> {
         let (record, names) = unpack(&bridge.from, body)?;
+        let record = match translate(bridge, &record) {
+            Ok(record) => record,
+            Err(problem) => {
+                let name = bridge.to.description.name().to_owned();
+                self.world().warn(Warning::CallDoesNotFit { name, problem });
+                return Ok(None);
+            }
+        };
         let presence =
             std::mem::take(&mut wait.presence).into_iter().chain(std::iter::repeat(Presence::Held));
         let mut names: Vec<_> = names.into_iter().zip(presence).collect();
         names.reverse();
-        let (signal, record, warnings) =
-            (bridge.to.clone(), bridge.carry(record.all()), self.world().warnings());
+        let (signal, warnings) = (bridge.to.clone(), self.world().warnings());
         let arrived =
             Arrived { signal, record, absent: Vec::new(), sender: None, request, warnings };
-        Ok(Next { call: Call(Box::new(arrived)), answers: None, wait, names })
+        Ok(Some(Next { call: Call(Box::new(arrived)), answers: None, wait, names }))
     }
 
     fn is_due(&mut self, Next { call, wait, names, .. }: &mut Next, is_over: bool) -> bool {

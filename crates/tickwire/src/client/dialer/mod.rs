@@ -41,6 +41,7 @@ pub(super) struct Admission {
     pub id: ClientId,
     pub server: ServerInfo,
     pub ticket: RejoinTicket,
+    pub call_rate: u32,
 }
 
 pub(super) struct Dialer {
@@ -244,6 +245,7 @@ impl Dialer {
             id,
             server: ServerInfo { address, public_key, game, game_version },
             ticket: RejoinTicket { server_key: public_key, secret: welcome.ticket.into() },
+            call_rate: welcome.call_rate.max(1),
         });
         let events = std::iter::once(ClientEvent::Connected).chain(early.drain(..));
         self.notices.extend(events.map(Notice::Event));

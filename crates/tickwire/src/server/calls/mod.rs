@@ -48,6 +48,8 @@ pub(super) enum Flush {
     Nameless,
     /// The latest snapshot shows the world as it is.
     WithState,
+    /// No snapshot is coming, but the latest shows the entities that have not changed since.
+    Paused,
     /// The connection is ending, so nothing waits.
     Final,
 }
@@ -200,6 +202,11 @@ impl Server {
         }
     }
 
+    pub(super) fn mark_map_change(&mut self) {
+        self.calls.lines.values_mut().for_each(|line| line.outbox.note_map_change());
+        self.calls.sending.extend(self.calls.lines.keys());
+    }
+
     pub(super) fn has_calls_to_send(&self) -> bool {
         !self.calls.sending.is_empty()
     }
@@ -212,18 +219,20 @@ impl Server {
             return;
         };
         sending.retain(|&client| {
-            let is_loading = || snapshots.standing(client) == Some(Standing::Loading);
-            if only.is_some_and(|only| only != client) || flush != Flush::Final && is_loading() {
+            if only.is_some_and(|only| only != client) {
                 return true;
             }
+            let is_loading =
+                flush != Flush::Final && snapshots.standing(client) == Some(Standing::Loading);
             let Some((line, connection)) = lines.get_mut(&client).zip(self.host.connection(client))
             else {
                 return false;
             };
-            line.outbox.flush(connection, |names| match flush {
+            line.outbox.flush(connection, is_loading, |names| match flush {
                 Flush::Nameless => None,
                 Flush::Final => Some(Wait::default()),
-                Flush::WithState => {
+                Flush::Paused if names.iter().any(|&it| self.world.has_changed(it)) => None,
+                Flush::WithState | Flush::Paused => {
                     let (tick, watch, presence) = snapshots.watch(client, names, &self.world)?;
                     Some(Wait { tick: tick.get(), is_timed: false, watch, presence })
                 }

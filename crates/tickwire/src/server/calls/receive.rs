@@ -56,8 +56,11 @@ impl Server {
     }
 
     /// Gives the game the last calls of a client that has left, and ends the requests to it.
-    pub(in crate::server) fn close_line(&mut self, client: ClientId) {
-        for _ in 0..ticks_in(LAST_CALLS, self.protocol.call_rate) as u64 {
+    pub(in crate::server) fn close_line(&mut self, client: ClientId, reason: &Reason) {
+        let was_removed = matches!(reason, Reason::Kicked(_) | Reason::Banned(_));
+        for _ in
+            0..if was_removed { 0 } else { ticks_in(LAST_CALLS, self.protocol.call_rate) as u64 }
+        {
             if self.calls.lines.get(&client).is_none_or(|line| line.inbox.is_empty()) {
                 break;
             }
@@ -107,7 +110,7 @@ impl Server {
                 let reply = self.calls.requests.close((Some(client), id), outcome);
                 return Ok(reply.map(|reply| ServerEvent::Reply { client, reply }));
             }
-            Head::Host(_) | Head::Wait | Head::Unknown => return Ok(None),
+            Head::Host(_) | Head::Wait | Head::MapChange | Head::Unknown => return Ok(None),
         };
         let signal = self.protocol.schema().call_signals().get(index);
         let signal = signal.ok_or(Malformed("a call is not in the server's schema"))?;

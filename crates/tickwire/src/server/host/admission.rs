@@ -168,6 +168,7 @@ impl Host {
             max_message_bytes: self.settings.max_message_bytes,
             ticket: **ticket,
             has_schema: self.policy.has_schema,
+            call_rate: self.policy.call_rate,
         };
         let (welcome, info, max_message_bytes) =
             (welcome.encode(), info.clone(), *max_message_bytes);
