@@ -23,7 +23,7 @@ const FRAME_MICROS: u64 = 16_667;
 const MOVING: (f32, usize) = (0.03, 24);
 
 /// A clock that gains so many thousandths.
-struct Drifting(Machine, i64);
+pub struct Drifting(pub Machine, pub i64);
 
 impl Platform for Drifting {
     fn now(&self) -> Time {

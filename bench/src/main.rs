@@ -3,6 +3,7 @@
 mod bulk;
 mod fanout;
 mod inputs;
+mod lockstep;
 mod measure;
 mod peers;
 mod reliable;
@@ -22,7 +23,7 @@ struct Arguments {
     /// Prints one flat JSON object in place of a table.
     #[arg(long)]
     json: bool,
-    /// The luck of the simulated link in `reliable`, `bulk` and `inputs`.
+    /// The luck of the simulated link in `reliable`, `bulk`, `inputs` and `lockstep`.
     #[arg(long, default_value_t = 1)]
     seed: u64,
 }
@@ -37,6 +38,8 @@ enum Name {
     Bulk,
     /// What a player of the demo game feels on a bad link.
     Inputs,
+    /// Matches in which only the inputs travel.
+    Lockstep,
     /// A large world that everyone sees.
     #[cfg(feature = "worlds")]
     Swarm,
@@ -51,6 +54,7 @@ fn main() -> anyhow::Result<()> {
         Name::Fanout => fanout::run(),
         Name::Reliable => reliable::run(arguments.seed),
         Name::Inputs => inputs::run(arguments.seed),
+        Name::Lockstep => lockstep::run(arguments.seed),
         Name::Bulk => bulk::run(arguments.seed),
         #[cfg(feature = "worlds")]
         Name::Swarm => worlds::swarm(),

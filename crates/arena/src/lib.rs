@@ -10,3 +10,8 @@ pub mod brain;
 pub mod mission;
 pub mod net;
 pub mod rules;
+
+pub fn has_display() -> bool {
+    !cfg!(target_os = "linux")
+        || std::env::var_os("DISPLAY").is_some_and(|display| !display.is_empty())
+}

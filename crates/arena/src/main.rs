@@ -3,6 +3,7 @@
 mod headless;
 mod window;
 
+use std::fs::File;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -13,6 +14,7 @@ use arena::net::{Match, Settings};
 use arena::rules;
 use clap::{Parser, Subcommand};
 use tickwire::Server;
+use tickwire::record::Playback;
 
 /// Capture the flag over tickwire. With no command it starts a match against bots; with no display,
 /// eight bots play it, and it prints how their connections fared.
@@ -41,7 +43,12 @@ enum Command {
         /// Become the host of a server that was started with this key
         #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
         host_key: String,
+        /// Write what this player gets to a new file
+        #[arg(long, value_name = "FILE")]
+        record: Option<PathBuf>,
     },
+    /// Watch a recording
+    Watch { file: PathBuf },
     /// Have a bot play on a server
     Bot {
         #[arg(value_name = "ADDR", default_value = "127.0.0.1")]
@@ -54,7 +61,7 @@ enum Command {
     },
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 struct Serving {
     /// Where to listen; 127.0.0.1:7777 keeps it to this machine
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:7777")]
@@ -68,6 +75,17 @@ struct Serving {
     /// Whoever joins with this key can change the mission and kick
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     host_key: Option<String>,
+    /// Let `tickwire discover` find it on the local network
+    #[arg(long)]
+    announce: bool,
+    /// Write the match to a new file
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+}
+
+fn create(path: Option<PathBuf>) -> Result<Option<File>> {
+    path.map(|path| File::create_new(&path).with_context(|| format!("cannot write to {path:?}")))
+        .transpose()
 }
 
 fn load(missions: &[PathBuf]) -> Result<Vec<Mission>> {
@@ -81,6 +99,8 @@ impl Serving {
             if self.missions.is_empty() { Mission::built_in()? } else { load(&self.missions)? };
         let mut server =
             Server::builder(rules::protocol()?).max_clients(256).listen(&self.listen)?;
+        server.announce(self.announce)?;
+        create(self.record)?.into_iter().for_each(|file| server.record(file));
         eprintln!("listening on {}", server.local_addr());
         let (bots, host_key) = (self.bots.into(), self.host_key);
         let game =
@@ -97,7 +117,7 @@ impl Serving {
             address.set_ip([127, 0, 0, 1].into());
         }
         std::thread::spawn(|| headless::serve(served));
-        window::open(address, "Host", &host_key)
+        window::open(address, "Host", &host_key, None)
     }
 }
 
@@ -113,17 +133,18 @@ fn main() -> ExitCode {
 
 fn run(Arguments { command, seconds }: Arguments) -> Result<()> {
     match command {
-        None if seconds.is_some() || !window::has_display() => {
+        None if seconds.is_some() || !arena::has_display() => {
             headless::bot_match(seconds.unwrap_or(10))
         }
-        None => {
-            Serving { listen: "127.0.0.1:0".into(), bots: 5, missions: Vec::new(), host_key: None }
-                .host()
-        }
+        None => Serving { listen: "127.0.0.1:0".into(), bots: 5, ..Serving::default() }.host(),
         Some(Command::Host(serving)) => serving.host(),
         Some(Command::Server(serving)) => headless::serve(serving.start()?),
-        Some(Command::Join { address, name, host_key }) => {
-            window::open(look_up(&address)?, &name, &host_key)
+        Some(Command::Join { address, name, host_key, record }) => {
+            window::open(look_up(&address)?, &name, &host_key, create(record)?)
+        }
+        Some(Command::Watch { file }) => {
+            let playback = File::open(&file).map_err(Into::into).and_then(Playback::open);
+            window::watch(playback.with_context(|| format!("{file:?}"))?)
         }
         Some(Command::Check { missions }) => load(&missions).map(drop),
         Some(Command::Bot { address }) => headless::bot(&address, |_| {}).map(drop),

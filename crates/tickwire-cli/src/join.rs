@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use tickwire::transport::ConnectToken;
+use tickwire::lockstep::SessionBuilder;
+use tickwire::transport::{ConnectToken, PublicKey};
 use tickwire::{Client, ClientBuilder, Protocol};
 
 #[derive(clap::Args)]
@@ -23,17 +24,32 @@ pub struct Access {
 impl Access {
     /// A client that takes the server's schema as its own.
     pub fn client(&self, name: &str) -> Result<ClientBuilder> {
-        let mut client = Client::builder(Protocol::builder(name).build()?).name(name).any_game();
-        if let Some(key) = &self.key {
-            // Not parsed by clap, which would repeat a secret key that was given by mistake.
-            client = client.pin_key(key.parse().context("--key")?);
-        }
-        if let Some(password) = &self.password {
-            client = client.password(password);
-        }
-        if let Some(file) = &self.token {
-            client = client.token(ConnectToken::load(file)?);
-        }
-        Ok(client)
+        let client = Client::builder(Protocol::builder(name).build()?)
+            .name(name)
+            .any_game()
+            .password(self.password());
+        let client = self.key()?.into_iter().fold(client, ClientBuilder::pin_key);
+        Ok(self.token()?.into_iter().fold(client, ClientBuilder::token))
+    }
+
+    pub fn session(&self, session: SessionBuilder<()>) -> Result<SessionBuilder<()>> {
+        let session = self
+            .key()?
+            .into_iter()
+            .fold(session.password(self.password()), SessionBuilder::pin_key);
+        Ok(self.token()?.into_iter().fold(session, SessionBuilder::token))
+    }
+
+    fn password(&self) -> &str {
+        self.password.as_deref().unwrap_or_default()
+    }
+
+    /// Not parsed by clap, which would repeat a secret key that was given by mistake.
+    fn key(&self) -> Result<Option<PublicKey>> {
+        self.key.as_ref().map(|key| key.parse().context("--key")).transpose()
+    }
+
+    fn token(&self) -> Result<Option<ConnectToken>> {
+        Ok(self.token.as_ref().map(ConnectToken::load).transpose()?)
     }
 }

@@ -4,6 +4,7 @@ mod join;
 mod network;
 mod schema;
 mod state;
+mod stop;
 mod trace;
 
 use std::io;

@@ -21,9 +21,11 @@ mod wire;
 
 pub mod call;
 pub mod limits;
+pub mod lockstep;
 #[cfg(feature = "net")]
 pub mod net;
 pub mod predict;
+pub mod record;
 pub mod schema;
 pub mod sim;
 pub mod snapshot;
@@ -61,4 +63,8 @@ mod manual {
     struct Prediction;
     #[doc = include_str!("../../../docs/snapshots.md")]
     struct Snapshots;
+    #[doc = include_str!("../../../docs/lockstep.md")]
+    struct Lockstep;
+    #[doc = include_str!("../../../docs/recordings.md")]
+    struct Recordings;
 }

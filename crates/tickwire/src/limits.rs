@@ -161,3 +161,58 @@ pub(crate) const MAX_DROPPED_PLAYERS: usize = 1 << 16;
 pub(crate) const MAX_SERVER_ADDRESSES: usize = 8;
 /// Datagrams on their way to one simulated socket, or on one line. More are lost.
 pub(crate) const MAX_SIMULATED_IN_FLIGHT: usize = 1 << 16;
+
+/// The players and the spectators of a lockstep room, by default. A room has 255 players at most.
+pub const DEFAULT_LOCKSTEP_PLAYERS: u8 = 16;
+/// See [`DEFAULT_LOCKSTEP_PLAYERS`].
+pub const DEFAULT_SPECTATORS: u16 = 16;
+/// The players at one machine.
+pub const MAX_LOCAL_PLAYERS: usize = 16;
+/// How long a lockstep tick waits for a player's input, by default and at most.
+pub const DEFAULT_LOCKSTEP_WAIT: Duration = Duration::from_millis(100);
+/// See [`DEFAULT_LOCKSTEP_WAIT`].
+pub const MAX_LOCKSTEP_WAIT: Duration = Duration::from_secs(60);
+/// The ticks that a session can run ahead, or add to its delay.
+pub const MAX_ROLLBACK_TICKS: u32 = 128;
+/// A match's settings, with the description of its types.
+pub const MAX_SETTINGS_BYTES: usize = MIB;
+/// A message to a lockstep room.
+pub const MAX_LOCKSTEP_MESSAGE_BYTES: usize = 4 * KIB;
+/// The rooms of a relay, by default.
+pub const DEFAULT_MAX_ROOMS: usize = 1_024;
+/// The rooms that one address can have opened, by default.
+pub const DEFAULT_ROOMS_PER_ADDRESS: usize = 32;
+/// The machines that a relay takes, by default.
+pub const DEFAULT_RELAY_CLIENTS: usize = 4_096;
+/// The highest tick rate that a relay takes, by default.
+pub const DEFAULT_RELAY_TICK_RATE: u32 = 240;
+/// The bytes of inputs in a second that a relay takes from one machine, by default.
+pub const DEFAULT_INPUT_BYTES_PER_SEC: usize = 64 * KIB;
+/// How much of a match a relay keeps for late joiners, by default and at most.
+pub const DEFAULT_HISTORY_BYTES: usize = 8 * MIB;
+/// See [`DEFAULT_HISTORY_BYTES`].
+pub const MAX_HISTORY_BYTES: usize = 64 * MIB;
+/// The largest saved state that a relay passes on, by default.
+pub const DEFAULT_STATE_BYTES: usize = 16 * MIB;
+/// The UDP port on which servers that announce themselves hear seekers.
+pub const DISCOVERY_PORT: u16 = 7776;
+/// The games that one search lists.
+pub const MAX_DISCOVERED: usize = 1_024;
+/// One second, or one saved state, of a recording.
+pub const MAX_RECORDED_BLOCK_BYTES: usize = 256 * MIB;
+
+/// The messages, pauses and other orders in a second from one session.
+pub(crate) const ORDERS_PER_SEC: u32 = 10;
+/// The events that wait at a session or a relay.
+pub(crate) const MAX_SESSION_EVENTS: usize = 4_096;
+/// The confirmed states that a session keeps, to name the field in a desync.
+pub(crate) const KEPT_STATE_SECS: u64 = 10;
+pub(crate) const KEPT_STATE_BYTES: usize = 128 * MIB;
+
+/// How many ticks a session's inputs can be ahead of the newest that it has: two seconds' worth.
+pub(crate) fn input_lead(tick_rate: u32) -> u64 {
+    (2 * u64::from(tick_rate)).max(16)
+}
+
+/// The memory that a server, or a recording, can make a client spend on states.
+pub(crate) const MAX_CLIENT_STATE_BYTES: usize = 1024 * MIB;

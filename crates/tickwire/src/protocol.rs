@@ -30,6 +30,8 @@ pub struct Protocol {
     pub(crate) input_window: u32,
     pub(crate) event_life: Duration,
     pub(crate) call_rate: u32,
+    /// Its parcels are for the lockstep layer to take.
+    pub(crate) is_lockstep: bool,
     /// By the name of the component.
     pub(crate) checks: BTreeMap<String, Check>,
 }
@@ -311,6 +313,7 @@ impl ProtocolBuilder {
             input_window,
             event_life,
             call_rate,
+            is_lockstep: false,
             checks,
         })
     }

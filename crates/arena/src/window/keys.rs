@@ -9,6 +9,7 @@ use tickwire::sim::Link;
 
 use super::lighting::{Lighting, SWITCHES};
 
+pub const HELP: &str = "WASD move   mouse or arrows look   Space jump   click or F fire   right click or E rocket   R reload   Esc mouse";
 const LAGS_MS: [u64; 4] = [0, 100, 200, 400];
 const LOSSES: [f64; 4] = [0.0, 0.05, 0.1, 0.3];
 /// Radians a second for the arrows, and for the mouse in half a window.

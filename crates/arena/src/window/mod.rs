@@ -7,8 +7,10 @@ mod overlay;
 mod panel;
 mod scene;
 mod shapes;
+mod watch;
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::net::SocketAddr;
 use std::sync::mpsc::Sender;
 
@@ -18,6 +20,7 @@ use arena::net::{self, weather::Weather};
 use arena::rules::{self, Body, Player};
 use macroquad::prelude::{Conf, is_quit_requested, next_frame, prevent_quit};
 use tickwire::net::{System, Udp};
+use tickwire::record::Playback;
 use tickwire::sim::Link;
 use tickwire::{Client, ClientEvent};
 
@@ -27,14 +30,8 @@ use self::lighting::Lighting;
 use self::overlay::Overlay;
 use self::scene::Scene;
 
-pub fn has_display() -> bool {
-    !cfg!(target_os = "linux")
-        || std::env::var_os("DISPLAY").is_some_and(|display| !display.is_empty())
-}
-
 /// Plays on a server until the window is closed.
-pub fn open(server: SocketAddr, name: &str, host_key: &str) -> Result<()> {
-    ensure!(has_display(), "there is no display; try `arena server` or `arena bot`");
+pub fn open(server: SocketAddr, name: &str, host_key: &str, recording: Option<File>) -> Result<()> {
     let any_port = match server {
         _ if server.ip().is_loopback() => SocketAddr::new(server.ip(), 0).to_string(),
         SocketAddr::V4(_) => "0.0.0.0:0".into(),
@@ -42,11 +39,21 @@ pub fn open(server: SocketAddr, name: &str, host_key: &str) -> Result<()> {
     };
     // Without the keys for lag and loss, this would be `.connect(server)`.
     let (carrier, weather) = Weather::new(Udp::bind(any_port)?);
-    let client = Client::builder(rules::protocol()?).name(name).payload(host_key).connect_on(
+    let mut client = Client::builder(rules::protocol()?).name(name).payload(host_key).connect_on(
         carrier,
         System::new(),
         server,
     )?;
+    recording.into_iter().for_each(|file| client.record(file));
+    show(run(client, weather))
+}
+
+pub fn watch(playback: Playback) -> Result<()> {
+    show(watch::run(playback))
+}
+
+fn show(frames: impl Future<Output = Result<()>> + 'static) -> Result<()> {
+    ensure!(arena::has_display(), "there is no display; try `arena server` or `arena bot`");
     let window = Conf {
         window_title: "tickwire arena".into(),
         window_width: 1120,
@@ -54,7 +61,7 @@ pub fn open(server: SocketAddr, name: &str, host_key: &str) -> Result<()> {
         ..Conf::default()
     };
     macroquad::Window::from_config(window, async {
-        if let Err(error) = run(client, weather).await {
+        if let Err(error) = frames.await {
             eprintln!("arena: {error:#}");
             std::process::exit(1);
         }
@@ -112,7 +119,7 @@ async fn run(mut client: Client, weather: Sender<Link>) -> Result<()> {
         }
         let camera = me.and_then(|me| Some((me, unpredicted.or(world.get::<Body>(me).copied())?)));
         scene.draw(world, camera, &keys.controls, &lighting, &briefing);
-        overlay.draw(world, me, &switches);
+        overlay.draw(world, [&overlay::status(world, me), keys::HELP], &switches);
         if let Some(own) = me.and_then(|me| rules::items::bag_of(world, me)).filter(|_| bag.is_open)
         {
             panel::draw(&bag, client.world(), own);

@@ -76,7 +76,7 @@ impl Overlay {
     }
 
     /// `switches` are lines of help, each with whether it is on.
-    pub fn draw(&self, world: &World, me: Option<Entity>, switches: &[(String, bool)]) {
+    pub fn draw(&self, world: &World, [status, help]: [&str; 2], switches: &[(String, bool)]) {
         let (width, height) = (screen_width(), screen_height());
         let Score(captures) = world.resource().copied().unwrap_or_default();
         draw_rectangle(width / 2.0 - 60.0, 8.0, 120.0, 40.0, PANEL);
@@ -94,15 +94,16 @@ impl Overlay {
             if get_time() < self.hit_until { RED } else { WHITE },
         );
         draw_rectangle(0.0, height - 68.0, width, 68.0, PANEL);
-        centred(&status(world, me), height - 40.0, 32, WHITE);
-        centred(
-            "WASD move   mouse or arrows look   Space jump   click or F fire   right click or E rocket   R reload   Esc mouse",
-            height - 12.0,
-            16,
-            LIGHTGRAY,
-        );
+        centred(status, height - 40.0, 32, WHITE);
+        centred(help, height - 12.0, 16, LIGHTGRAY);
 
-        draw_rectangle(8.0, 8.0, 196.0, 10.0 + 16.0 * switches.len() as f32, PANEL);
+        draw_rectangle(
+            8.0,
+            8.0,
+            196.0,
+            if switches.is_empty() { 0.0 } else { 10.0 + 16.0 * switches.len() as f32 },
+            PANEL,
+        );
         for ((text, is_on), line) in switches.iter().zip(0_u8..) {
             draw_text(
                 text,
@@ -136,7 +137,7 @@ impl Overlay {
     }
 }
 
-fn status(world: &World, me: Option<Entity>) -> String {
+pub fn status(world: &World, me: Option<Entity>) -> String {
     let Some((player, weapons)) =
         me.and_then(|me| world.get::<Player>(me).zip(world.get::<Weapons>(me)))
     else {

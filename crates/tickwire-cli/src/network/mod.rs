@@ -1,9 +1,11 @@
-//! The commands about connections: keys, tokens, status and a bad network.
+//! The commands about connections: keys, tokens, status, discovery, the relay and a bad network.
 
+mod discover;
 mod keys;
 mod proxy;
+mod relay;
 mod status;
-mod units;
+pub mod units;
 
 use clap::Subcommand;
 
@@ -16,6 +18,10 @@ pub enum Command {
     Token(keys::Token),
     /// Ask a server for its name, players and ping, without joining
     Status(status::Status),
+    /// List the games that announce themselves on the local network
+    Discover(discover::Discover),
+    /// Serve lockstep matches of any games, in rooms
+    Relay(relay::Relay),
     /// Put a bad network between two real programs
     Proxy(proxy::Proxy),
 }
@@ -26,6 +32,8 @@ impl Command {
             Self::Key(command) => command.run(),
             Self::Token(command) => command.run(),
             Self::Status(command) => command.run(),
+            Self::Discover(command) => command.run(),
+            Self::Relay(command) => command.run(),
             Self::Proxy(command) => command.run(),
         }
     }

@@ -28,20 +28,7 @@ impl Status {
         let ping_ms = status.ping.as_micros() as f64 / 1e3;
         let (data, mut out) = (printable(&status.data), stdout().lock());
         if self.json {
-            let object = json!({
-                "name": status.name,
-                "game": status.game,
-                "game_version": status.game_version,
-                "players": status.players,
-                "max_players": status.max_players,
-                "ping_ms": ping_ms,
-                "needs_password": status.needs_password,
-                "needs_token": status.needs_token,
-                "public_key": status.public_key.to_string(),
-                "data": data,
-                "data_hex": status.data.iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
-            });
-            return Ok(writeln!(out, "{object}")?);
+            return Ok(writeln!(out, "{}", to_json(&status))?);
         }
         let access = match (status.needs_password, status.needs_token) {
             (false, false) => "open",
@@ -63,6 +50,23 @@ impl Status {
         }
         Ok(())
     }
+}
+
+pub fn to_json(status: &tickwire::transport::Status) -> serde_json::Value {
+    json!({
+        "name": status.name,
+        "game": status.game,
+        "game_version": status.game_version,
+        "players": status.players,
+        "max_players": status.max_players,
+        "ping_ms": status.ping.as_micros() as f64 / 1e3,
+        "needs_password": status.needs_password,
+        "needs_token": status.needs_token,
+        "public_key": status.public_key.to_string(),
+        "is_relay": status.is_relay,
+    "data": printable(&status.data),
+        "data_hex": status.data.iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
+    })
 }
 
 /// A stranger's bytes as text that cannot act on a terminal.

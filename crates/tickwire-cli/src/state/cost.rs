@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use tickwire::record::Playback;
 use tickwire::snapshot::Meter;
 
 use super::report::Report;
-use crate::trace::{Line, Reader, Stage};
+use super::source::{Source, micros};
+use crate::trace::{Line, Moment, Reader, Stage, is_received};
 
 /// An acknowledgement can't be taken back, so it is given only once no line within this many
 /// needs less. A line that reaches further back than that starts over as a new client.
@@ -18,7 +20,7 @@ const LOOKAHEAD: usize = 64;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tickwire cost match.jsonl.zst --json")]
 pub struct Cost {
-    /// The trace: JSON Lines, plain or zstd; `-` for standard input
+    /// A recording, or a trace: JSON Lines, plain or zstd; `-` for a trace on standard input
     file: PathBuf,
     /// Print one JSON object instead of tables
     #[arg(long)]
@@ -57,7 +59,10 @@ impl Schedule {
 
 impl Cost {
     pub fn run(self) -> Result<()> {
-        let report = measure(Reader::open(&self.file)?)?;
+        let report = match Source::open(&self.file)? {
+            Source::Trace(trace) => measure(*trace)?,
+            Source::Recording(playback) => measure_recording(*playback)?,
+        };
         let text = if self.json { report.json() } else { report.tables() };
         writeln!(io::stdout(), "{text}")?;
         match report.first_mismatch {
@@ -98,6 +103,31 @@ fn measure(trace: Reader) -> Result<Report> {
             report.first_mismatch.get_or_insert(number);
         }
         report.count(t, q3_bits, settling + coding, decoding);
+    }
+    report.breakdown = meter.breakdown();
+    Ok(report)
+}
+
+/// As the client that made it would get it, or for a server's a spectator, with each snapshot acknowledged at once.
+fn measure_recording(mut playback: Playback) -> Result<Report> {
+    let (mut meter, mut report) = (Meter::new(playback.schema())?, Report::new(playback.schema()));
+    playback.set_viewer(Meter::CLIENT);
+    for number in 0.. {
+        let Some((tick, timestamp)) = playback.peek()? else { break };
+        playback.advance(meter.world_mut())?;
+        let (snapshot, coding) = timed(|| meter.send(timestamp));
+        let (delivered, decoding) = timed(|| meter.deliver(snapshot));
+        delivered.with_context(|| format!("tick {tick}"))?;
+        meter.acknowledge(number);
+        if !is_received(meter.world(), meter.client_world()) {
+            report.first_mismatch.get_or_insert(number + 1);
+        }
+        report.count(
+            Moment::from_micros(micros(tick, timestamp, playback.tick_rate())),
+            None,
+            coding,
+            decoding,
+        );
     }
     report.breakdown = meter.breakdown();
     Ok(report)

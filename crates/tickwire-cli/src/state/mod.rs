@@ -1,8 +1,10 @@
-//! The commands that deal with a game's state: `play`, `watch` and `cost`.
+//! The commands that deal with a game's state: `play`, `watch`, `record` and `cost`.
 
 mod cost;
 mod play;
+mod record;
 mod report;
+mod source;
 mod watch;
 
 use std::collections::BTreeSet;
@@ -11,11 +13,13 @@ use tickwire::Change;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Serve a trace to whoever joins
+    /// Serve a trace or a recording to whoever joins
     Play(play::Play),
     /// Join any tickwire server, and write its state as a trace
     Watch(watch::Watch),
-    /// Measure what a trace costs to send
+    /// Join any tickwire server or relay, and write a recording
+    Record(record::Record),
+    /// Measure what a trace or a recording costs to send
     Cost(cost::Cost),
 }
 
@@ -24,6 +28,7 @@ impl Command {
         match self {
             Self::Play(play) => play.run(),
             Self::Watch(watch) => watch.run(),
+            Self::Record(record) => record.run(),
             Self::Cost(cost) => cost.run(),
         }
     }

@@ -91,7 +91,9 @@ impl Output<'_> {
 }
 
 fn moment(client: &Client, tick: Tick) -> Moment {
-    let by_rate =
-        u128::from(tick.get()) * 1_000_000 / u128::from(client.server_tick_rate().unwrap_or(1));
-    Moment::from_micros(client.timestamp().unwrap_or(by_rate.try_into().unwrap_or(i64::MAX)))
+    Moment::from_micros(super::source::micros(
+        tick,
+        client.timestamp(),
+        client.server_tick_rate().unwrap_or(1),
+    ))
 }

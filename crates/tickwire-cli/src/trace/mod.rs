@@ -11,7 +11,7 @@ mod writer;
 
 pub use moment::Moment;
 pub use reader::{Line, Reader};
-pub use stage::Stage;
+pub use stage::{Stage, is_received};
 pub use types::write_type;
 pub use writer::Writer;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
-use tickwire::schema::{ComponentId, Schema, Value};
+use tickwire::schema::{ComponentId, Schema, Type, Value};
 use tickwire::world::Visibility;
 use tickwire::{Entity, World};
 
@@ -120,5 +120,59 @@ fn matches(
             values::matches(component.ty(), &Value::Struct(sent.clone()), &got, false)
         }
         (_, sent, got) => sent.is_none() && got.is_none(),
+    }
+}
+
+/// Whether a client has all of a world that it may see, when nothing is hidden from it but owner-only data.
+pub fn is_received(sent: &World, got: &World) -> bool {
+    let schema = sent.schema();
+    let is_alike = |id, is_owner, sent: Option<Value>, got: Option<Value>| {
+        let Some(component) = schema.component(id) else { return false };
+        match (sent.filter(|_| is_owner || !component.is_owner_only()), got) {
+            (Some(mut sent), Some(got)) => {
+                if !is_owner {
+                    hide_private(component.ty(), &mut sent);
+                }
+                values::matches(component.ty(), &sent, &got, false)
+            }
+            (sent, got) => sent.is_none() && got.is_none(),
+        }
+    };
+    let mut resources = schema.components().filter(|(_, it)| it.is_resource());
+    resources.all(|(id, _)| is_alike(id, false, sent.resource_value(id), got.resource_value(id)))
+        && sent.entities().chain(got.entities().filter(|&it| !sent.contains(it))).all(|entity| {
+            let mut components = sent.components_of(entity).chain(got.components_of(entity));
+            components.all(|id| {
+                is_alike(
+                    id,
+                    sent.owner(entity).is_some(),
+                    sent.value(entity, id),
+                    got.value(entity, id),
+                )
+            })
+        })
+}
+
+fn hide_private(ty: &Type, value: &mut Value) {
+    let (fields, values) = match (ty, value) {
+        (Type::Struct { fields, .. }, Value::Struct(values)) => (&fields[..], values),
+        (Type::Enum { variants, .. }, Value::Variant(index, values)) => {
+            (variants[*index].fields(), values)
+        }
+        (Type::Option(item), Value::Option(Some(value))) => return hide_private(item, value),
+        (Type::List(item) | Type::Array(item, _), Value::List(items)) => {
+            return items.iter_mut().for_each(|it| hide_private(item, it));
+        }
+        (Type::Map(_, item), Value::Map(entries)) => {
+            return entries.iter_mut().for_each(|(_, it)| hide_private(item, it));
+        }
+        _ => return,
+    };
+    for (field, value) in fields.iter().zip(values) {
+        if field.is_owner_only() {
+            *value = Value::zero(field.ty())
+        } else {
+            hide_private(field.ty(), value)
+        }
     }
 }

@@ -161,7 +161,7 @@ impl<'a> Draft<'a> {
 }
 
 /// The sender can still do something about a number that does not fit, so none is bent.
-pub(super) fn blame(fault: FirstFault<'_>) -> Result<(), String> {
+pub(crate) fn blame(fault: FirstFault<'_>) -> Result<(), String> {
     match fault {
         None => Ok(()),
         Some((field, Fault::OutOfRange)) => {

@@ -25,7 +25,10 @@ pub struct ClientBuilder {
 
 impl ClientBuilder {
     pub(super) fn new(protocol: Protocol) -> Self {
-        let settings = Settings::new(protocol.channels.clone());
+        let settings = Settings {
+            acks_parcels_lazily: protocol.is_lockstep,
+            ..Settings::new(protocol.channels.clone())
+        };
         Self {
             credentials: Credentials::new(&protocol),
             protocol,

@@ -7,6 +7,7 @@ mod dialer;
 mod event;
 mod messages;
 mod play;
+mod record;
 mod serve;
 mod state;
 mod ticks;
@@ -22,6 +23,7 @@ pub use self::event::{ClientEvent, ClientState, ServerInfo};
 use self::play::{Habits, Play};
 use self::state::{Intake, State};
 use crate::Protocol;
+use crate::record::recorder::Recording;
 
 /// One connection to a server, from the first attempt to its end.
 ///
@@ -34,6 +36,7 @@ pub struct Client {
     state: State,
     play: Play,
     calls: Calls,
+    recording: Recording,
 }
 
 impl Client {
@@ -49,6 +52,7 @@ impl Client {
             dialer,
             play: Play { habits, ..Play::default() },
             calls: Calls::default(),
+            recording: Recording::default(),
             events: VecDeque::new(),
         }
     }
@@ -65,6 +69,9 @@ impl Client {
         let event = self.events.pop_front()?;
         self.dialer.on_event_read(&event);
         self.state.on_event_read(&event);
+        if let ClientEvent::Event(event) = &event {
+            self.record_event(event);
+        }
         Some(event)
     }
 
@@ -94,6 +101,7 @@ impl Client {
                     self.events = [ClientEvent::Refused(reason)].into();
                 }
                 Notice::Event(event) => self.events.push_back(event),
+                Notice::News if self.protocol.is_lockstep => {}
                 Notice::News => self.take_news(),
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Client, ClientState, ServerInfo};
 use crate::limits::CLOSE_LINGER;
-use crate::transport::{ChannelStats, RejoinTicket};
+use crate::transport::{ChannelStats, Connection, RejoinTicket};
 use crate::{Channel, ClientId, Error, Reason, Stats, Time};
 
 impl Client {
@@ -94,6 +94,18 @@ impl Client {
         self.dialer.io.now()
     }
 
+    pub(crate) fn connection(&mut self) -> &mut Connection {
+        &mut self.dialer.connection
+    }
+
+    pub(crate) fn awaits_schema(&self) -> bool {
+        self.dialer.awaits_schema()
+    }
+
+    pub(crate) fn sleep_until(&mut self, deadline: Time) -> Result<(), Error> {
+        self.dialer.sleep_until(deadline)
+    }
+
     /// Serves the connection until `deadline`, or until `done`. It reads at least once, and leaves
     /// the last acknowledgement to ride with what the game sends next.
     pub(crate) fn serve_until(
@@ -120,6 +132,9 @@ impl Client {
     }
 
     pub(crate) fn transmit(&mut self) {
+        if self.recording.is_on() {
+            self.recording.flush_if_due(&self.state.world, self.dialer.io.now());
+        }
         self.send_leftovers();
         self.flush_calls();
         self.dialer.transmit();

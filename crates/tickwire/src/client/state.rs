@@ -197,6 +197,7 @@ impl Client {
     fn settle(&mut self) {
         if std::mem::take(&mut self.state.is_unsettled) {
             self.state.receiver.settle(&mut self.state.world);
+            self.record_snapshot();
             self.reconcile();
         }
     }

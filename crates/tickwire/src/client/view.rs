@@ -12,7 +12,7 @@ use crate::{Tick, World};
 impl Client {
     /// The world as it should be drawn now: this client's predicted entities in the present, and
     /// all else a little in the past, moving smoothly at any frame rate. Call it once a frame, after
-    /// the ticks. Inputs tell the server what it showed, for [`Step::rewind`].
+    /// the ticks. Inputs tell the server what it showed, for [`Step::rewind`](crate::Step::rewind).
     pub fn view(&mut self) -> &World {
         let (now, own_time) = (self.now(), self.own_time());
         let (Play { view, predictor, session, seen, .. }, state) =

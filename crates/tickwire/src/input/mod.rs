@@ -87,17 +87,17 @@ impl Input {
 }
 
 impl Press {
-    fn is_in(&self, record: &Flat) -> bool {
+    pub(crate) fn is_in(&self, record: &Flat) -> bool {
         record.lanes[self.lanes.clone()].iter().any(|&lane| lane != 0)
             || record.parts[self.parts.clone()].iter().any(|part| *part != Part::Empty)
     }
 
-    fn release(&self, record: &mut Flat) {
+    pub(crate) fn release(&self, record: &mut Flat) {
         record.lanes[self.lanes.clone()].fill(0);
         record.parts[self.parts.clone()].fill(Part::Empty);
     }
 
-    fn copy(&self, from: &Flat, to: &mut Flat) {
+    pub(crate) fn copy(&self, from: &Flat, to: &mut Flat) {
         to.lanes[self.lanes.clone()].copy_from_slice(&from.lanes[self.lanes.clone()]);
         to.parts[self.parts.clone()].clone_from_slice(&from.parts[self.parts.clone()]);
     }

@@ -1,4 +1,4 @@
-//! The real world: UDP sockets, host names, the system's clocks and entropy, and key files.
+//! The real world: UDP sockets, host names, discovery, the system's clocks and entropy, and key files.
 //!
 //! No other module touches any of those. Most games need nothing from here by name, since
 //! [`listen`](crate::ServerBuilder::listen) and [`connect`](crate::ClientBuilder::connect) use it.
@@ -6,15 +6,18 @@
 mod address;
 mod heartbeat;
 mod key_files;
+pub(crate) mod lan;
 pub(crate) mod local;
 #[cfg_attr(all(target_os = "linux", not(tickwire_portable_udp)), path = "linux.rs")]
 #[cfg_attr(any(not(target_os = "linux"), tickwire_portable_udp), path = "portable.rs")]
 mod os;
 mod system;
 mod udp;
+pub(crate) mod worker;
 
 pub(crate) use self::address::Address;
 pub use self::address::resolve;
+pub use self::lan::{Discovery, Found};
 pub use self::system::System;
 pub use self::udp::Udp;
 use crate::Error;
@@ -27,4 +30,10 @@ impl StatusQuery {
         let io = Io::new(Udp::toward(&address)?, System::new(), std::time::Duration::ZERO);
         Ok(Self::to_any(io, address.resolve()?))
     }
+}
+
+/// This machine's name, fit to be a player's.
+pub(crate) fn host_name() -> String {
+    let name = crate::transport::text::printable(&gethostname::gethostname().to_string_lossy());
+    name[..name.floor_char_boundary(crate::limits::MAX_NAME_BYTES)].into()
 }

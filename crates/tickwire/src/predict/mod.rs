@@ -3,7 +3,7 @@
 
 pub(crate) mod clocks;
 mod glimpse;
-mod pace;
+pub(crate) mod pace;
 pub(crate) mod predictor;
 mod saved;
 pub(crate) mod view;

@@ -12,7 +12,7 @@ const GENTLE: f64 = 0.04;
 
 /// Nearly the highest of the recent samples, so that a rare hitch or outage does not count.
 #[derive(Debug)]
-pub(super) struct Envelope {
+pub(crate) struct Envelope {
     samples: VecDeque<f64>,
     window: usize,
     /// How many of a full window's highest are ignored.
@@ -48,9 +48,9 @@ impl Envelope {
 
 /// A time that never goes back, and changes its speed too little to be seen unless it is far off.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Hand {
+pub(crate) struct Hand {
     pub time: f64,
-    moved_at: f64,
+    pub moved_at: f64,
 }
 
 impl Hand {

@@ -130,6 +130,10 @@ impl Layout {
         }
     }
 
+    pub fn zeros(&self) -> &Flat {
+        &self.zero
+    }
+
     pub fn zero(&self) -> Record<'_> {
         self.zero.record(self, Offset::default())
     }

@@ -14,8 +14,8 @@ use super::flat::{Flat, Offset, Part, Record, low_bits, sign_extend};
 use super::layout::{LaneKind, Layout, OpKind, PartKind};
 use super::quantise::Fault;
 use super::reader::Reader;
-use super::writer::Writer;
-use super::{MAX_ENTITY_BYTES, Name, SchemaError, Type, ValueError, Wire};
+use super::writer::{FirstFault, Writer};
+use super::{MAX_ENTITY_BYTES, Name, SchemaError, Type, Value, ValueError, Wire};
 use crate::limits::MAX_SIGNAL_BYTES;
 use crate::wire::bits::{BitReader, BitWriter};
 use crate::wire::bytes::Malformed;
@@ -28,7 +28,7 @@ const MAX_SIGNAL_WEIGHT: usize = 32 << 10;
 /// The bytes of memory that a byte of input may unpack to, beyond [`MAX_ENTITY_BYTES`].
 const MAX_EXPANSION: usize = 64;
 
-fn layout_of<T: Wire>() -> Result<Arc<Layout>, SchemaError> {
+pub(crate) fn layout_of<T: Wire>() -> Result<Arc<Layout>, SchemaError> {
     static LAYOUTS: LazyLock<RwLock<HashMap<TypeId, Arc<Layout>>>> = LazyLock::new(RwLock::default);
     if let Some(layout) =
         LAYOUTS.read().unwrap_or_else(PoisonError::into_inner).get(&TypeId::of::<T>())
@@ -58,6 +58,27 @@ pub(crate) fn encode<T: Wire>(value: &T) -> Result<Vec<u8>, ValueError> {
         None => pack(&layout, flat.record(&layout, Offset::default()), &mut out),
     }
     Ok(out.into_bytes())
+}
+
+/// A value as a record of its own layout.
+pub(crate) fn quantise<'a, T: Wire>(layout: &'a Layout, value: &T) -> (Flat, FirstFault<'a>) {
+    let mut record = Flat::default();
+    let fault = Writer::append(layout, &mut record, |out| value.write(out));
+    (record, fault)
+}
+
+/// As [`encode`], but a number that is out of its range becomes the nearest bound.
+pub(crate) fn encode_nearest<T: Wire>(value: &T) -> Result<Vec<u8>, SchemaError> {
+    let (layout, mut out) = (layout_of::<T>()?, BitWriter::default());
+    pack(&layout, quantise(&layout, value).0.all(), &mut out);
+    Ok(out.into_bytes())
+}
+
+pub(crate) fn decode_value(ty: &Type, bytes: &[u8]) -> Option<Value> {
+    let (layout, mut record) =
+        (Compiler::default().component("value", ty, false).ok()?, Flat::default());
+    Unpacker::new(bytes).record(&layout, &mut record).ok()?;
+    Some(Value::read(ty, &mut Reader::new(&layout, record.all())))
 }
 
 pub(crate) fn decode<T: Wire>(bytes: &[u8]) -> Result<T, ValueError> {
@@ -192,7 +213,21 @@ impl<'a> Unpacker<'a> {
 
     /// Applies what [`pack_change`] wrote of such a record.
     pub fn change(&mut self, layout: &Layout, record: &mut Flat) -> Result<(), Malformed> {
-        self.room = MAX_SIGNAL_WEIGHT;
+        self.change_within(MAX_SIGNAL_WEIGHT, layout, record)
+    }
+
+    /// The same for a component.
+    pub fn large_change(&mut self, layout: &Layout, record: &mut Flat) -> Result<(), Malformed> {
+        self.change_within(MAX_ENTITY_BYTES, layout, record)
+    }
+
+    fn change_within(
+        &mut self,
+        room: usize,
+        layout: &Layout,
+        record: &mut Flat,
+    ) -> Result<(), Malformed> {
+        self.room = room;
         if !self.input.flag()? {
             return Ok(());
         }

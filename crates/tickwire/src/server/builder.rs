@@ -26,7 +26,11 @@ pub struct ServerBuilder {
 impl ServerBuilder {
     pub(super) fn new(protocol: Protocol) -> Self {
         let (settings, policy) = (Settings::new(protocol.channels.clone()), Policy::new(&protocol));
-        let settings = Settings { max_stream_bytes: MAX_CLIENT_STREAM_BYTES, ..settings };
+        let settings = Settings {
+            max_stream_bytes: MAX_CLIENT_STREAM_BYTES,
+            acks_parcels_lazily: true,
+            ..settings
+        };
         Self {
             protocol,
             settings,
@@ -74,6 +78,11 @@ impl ServerBuilder {
     /// [`JoinRequested`](crate::ServerEvent::JoinRequested).
     pub fn approve_joins(mut self) -> Self {
         self.policy.asks_game = true;
+        self
+    }
+
+    pub(crate) fn admit_any_game(mut self) -> Self {
+        self.policy.admits_any_game = true;
         self
     }
 

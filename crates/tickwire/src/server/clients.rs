@@ -60,7 +60,7 @@ impl Server {
         self.close(client, Reason::Kicked(explanation.into()))
     }
 
-    fn close(&mut self, client: ClientId, reason: Reason) -> bool {
+    pub(crate) fn close(&mut self, client: ClientId, reason: Reason) -> bool {
         self.flush_calls(Some(client), Flush::Final);
         let closed = self.host.close(client, reason, self.now() + CLOSE_LINGER);
         self.dispatch();

@@ -6,6 +6,7 @@ use super::Server;
 use crate::Entity;
 use crate::event::outbox::Happening;
 use crate::limits::MAX_WAITING_EVENTS;
+use crate::record::recorder::Occurrence;
 use crate::schema::flat::Flat;
 use crate::schema::packed::fits_signal;
 use crate::snapshot::Audience;
@@ -24,7 +25,30 @@ pub(super) struct Emitted {
     for_others: Option<Arc<Happening>>,
 }
 
+impl Emitted {
+    /// As a spectator would get it. A component's own samples are made again when it is played.
+    pub fn for_recording(&self) -> Option<Occurrence> {
+        let Happening { tick, kind, entity, record } =
+            self.for_others.as_deref().filter(|_| self.component.is_none())?;
+        Some(Occurrence { tick: *tick, kind: *kind, entity: *entity, record: record.clone() })
+    }
+}
+
 impl Server {
+    pub(super) fn emit_recorded(&mut self, Occurrence { tick, kind, entity, record }: Occurrence) {
+        if self.has_own_schema()
+            && fits_signal(&self.protocol.schema().event_signals()[kind].layout, record.all())
+        {
+            let happening = Arc::new(Happening { tick, kind, entity, record });
+            self.emitted.push(Emitted {
+                audience: None,
+                component: None,
+                for_owner: happening.clone(),
+                for_others: Some(happening),
+            });
+        }
+    }
+
     pub(crate) fn emit(&mut self, kind: usize, entity: Entity, record: Flat) {
         let signal = &self.protocol.schema().event_signals()[kind];
         let audience = self.world.row(entity).map(|row| Audience::of(&self.world, row));

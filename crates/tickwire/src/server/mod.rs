@@ -1,5 +1,8 @@
 //! The server's front door.
 
+#[cfg(feature = "net")]
+mod announce;
+mod bare;
 mod builder;
 mod calls;
 mod clients;
@@ -8,6 +11,7 @@ mod event;
 mod host;
 mod messages;
 mod players;
+mod record;
 mod serve;
 mod state;
 mod ticks;
@@ -26,6 +30,7 @@ pub use self::messages::GroupSendError;
 use self::players::Player;
 use self::ticks::Clock;
 use crate::owned::Umpire;
+use crate::record::recorder::Recording;
 use crate::schema::flat::Flat;
 use crate::snapshot::Budget;
 use crate::snapshot::send::{Sender, Settings};
@@ -56,6 +61,9 @@ pub struct Server {
     /// The last value of each component that is sent at every tick.
     samples: BTreeMap<(Entity, u16), Flat>,
     max_rewind: Duration,
+    recording: Recording,
+    /// On a relay: the clients whose parcels wait.
+    newsy: Vec<ClientId>,
     /// There once a client in this process has connected.
     #[cfg(feature = "net")]
     switchboard: Option<crate::net::local::Switchboard>,
@@ -87,6 +95,8 @@ impl Server {
             emitted: Vec::new(),
             samples: BTreeMap::new(),
             max_rewind,
+            recording: Recording::default(),
+            newsy: Vec::new(),
             #[cfg(feature = "net")]
             switchboard: None,
         }
@@ -115,7 +125,7 @@ impl Server {
     }
 
     /// Whether a client came through [`connect_local`](Self::connect_local).
-    fn is_local(&self, _info: &ClientInfo) -> bool {
+    pub(crate) fn is_local(&self, _info: &ClientInfo) -> bool {
         #[cfg(feature = "net")]
         if self.switchboard.is_some() {
             return _info.address().ip() == crate::net::local::SERVER.ip();
@@ -148,6 +158,7 @@ impl Server {
                     self.note_event(&event);
                     self.events.push_back(event);
                 }
+                Notice::News(client) if self.protocol.is_lockstep => self.newsy.push(client),
                 Notice::News(client) => self.take_news(client),
             }
         }

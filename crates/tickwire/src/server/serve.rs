@@ -98,6 +98,9 @@ impl Server {
     }
 
     pub(crate) fn transmit(&mut self) {
+        if self.recording.is_on() {
+            self.recording.flush_if_due(&self.world, self.host.io.now());
+        }
         self.send_leftovers();
         self.host.transmit();
         self.dispatch();

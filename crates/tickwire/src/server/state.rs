@@ -104,6 +104,7 @@ impl Server {
         if let Some(past) = snapshots.past_mut() {
             past.forget_before(tick.get().saturating_sub(kept));
         }
+        self.record_snapshot();
         self.send_beside_snapshot();
         self.flush_calls(None, Flush::WithState);
     }

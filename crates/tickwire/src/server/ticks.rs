@@ -26,6 +26,11 @@ impl Clock {
         self.due(self.tick, rate).unwrap_or(self.began)
     }
 
+    /// Leaves out so many ticks, and has the next end in a snapshot.
+    pub fn skip(&mut self, ticks: u64) {
+        (self.tick, self.owes_snapshot) = (self.tick + ticks, true);
+    }
+
     fn due(&self, tick: u64, rate: u32) -> Option<Time> {
         let (first, start) = self.pace?;
         Some(start + Duration::from_secs(tick.checked_sub(first)?) / rate)

@@ -39,7 +39,8 @@ pub use self::fabric::Traffic;
 pub use self::line::Line;
 pub use self::link::Link;
 pub use self::socket::{Machine, Socket};
-use crate::{Client, ClientBuilder, Error, Server, ServerBuilder, Time};
+use crate::lockstep::{Relay, RelayBuilder, Session, SessionBuilder, State};
+use crate::{Client, ClientBuilder, Error, Server, ServerBuilder, Time, Wire};
 
 /// Machines, each behind its own [`Link`], and the clock that they share. Clones are the same
 /// network.
@@ -74,6 +75,20 @@ impl Network {
     /// Starts a client on a new machine. It sends nothing before its first update.
     pub fn connect(&self, client: ClientBuilder, server: SocketAddr) -> Result<Client, Error> {
         client.connect_on(self.socket(), self.machine(), server)
+    }
+
+    /// Starts a lockstep relay on a new machine.
+    pub fn relay(&self, relay: RelayBuilder) -> Result<Relay, Error> {
+        relay.listen_on(self.socket(), self.machine())
+    }
+
+    /// Starts a lockstep session on a new machine.
+    pub fn session<I: Wire, S: State>(
+        &self,
+        session: SessionBuilder<I, S>,
+        relay: SocketAddr,
+    ) -> Result<Session<I, S>, Error> {
+        session.connect_on(self.socket(), self.machine(), relay)
     }
 
     /// A socket on a new machine.

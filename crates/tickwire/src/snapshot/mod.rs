@@ -30,6 +30,7 @@ pub use send::{Budget, Standing};
 pub(crate) use view::Audience;
 
 use crate::Tick;
+use crate::limits::MAX_CLIENT_STATE_BYTES;
 use crate::wire::bytes::Malformed;
 
 /// Pages of both kinds. Half are shared, which makes 16 million slots.
@@ -59,8 +60,6 @@ const MAX_MODEL_CELLS: usize = 16 << 20;
 /// The memory for samples to learn from, in all and for one kind of record.
 const MAX_SAMPLE_BYTES: usize = 128 << 20;
 const MAX_WINDOW_BYTES: usize = 24 << 20;
-/// The memory that a server can make a client spend on states.
-const MAX_CLIENT_STATE_BYTES: usize = 1 << 30;
 
 const TOO_MUCH_STATE: Malformed = Malformed("the server's state takes more than 1 GiB");
 

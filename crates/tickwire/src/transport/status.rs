@@ -13,10 +13,10 @@ use crate::limits::{MAX_DATAGRAM_BYTES, MAX_NAME_BYTES, MAX_STATUS_DATA_BYTES};
 use crate::wire::bytes::{ByteReader, Malformed, put_prefixed, put_varint};
 use crate::{Error, Time};
 
-type Nonce = [u8; 8];
+pub(crate) type Nonce = [u8; 8];
 
 /// A request is padded to the size of the largest reply.
-const REQUEST_BYTES: usize = 64 + 2 * MAX_NAME_BYTES + MAX_STATUS_DATA_BYTES;
+const REQUEST_BYTES: usize = 80 + 2 * MAX_NAME_BYTES + MAX_STATUS_DATA_BYTES;
 const RETRY: Duration = Duration::from_millis(250);
 /// How many requests may still be answered, and how many datagrams one poll reads.
 const OPEN_REQUESTS: usize = 32;
@@ -24,6 +24,7 @@ const DATAGRAMS_PER_POLL: usize = 64;
 
 const NEEDS_PASSWORD: u8 = 1;
 const NEEDS_TOKEN: u8 = 2;
+const IS_RELAY: u8 = 4;
 
 /// What a server says of itself. It is neither encrypted nor proven, so trust it as you would a
 /// poster. Control characters in its names are escaped.
@@ -50,6 +51,16 @@ pub struct Status {
     pub data: Vec<u8>,
     /// The time from the request to this reply.
     pub ping: Duration,
+    /// Whether it is a [lockstep](crate::lockstep) host or relay.
+    pub is_relay: bool,
+    /// Made up at each start, so a server that answers on two networks is known for one.
+    pub(crate) instance: u64,
+}
+
+pub(crate) fn request(nonce: &Nonce) -> Vec<u8> {
+    let mut request = [&[kind::STATUS_REQUEST], &MAGIC[..], nonce].concat();
+    request.resize(REQUEST_BYTES, 0);
+    request
 }
 
 /// The nonce of a well-formed request.
@@ -60,7 +71,8 @@ pub(crate) fn read_request(datagram: &[u8]) -> Option<Nonce> {
 impl Status {
     pub(crate) fn reply(&self, nonce: &Nonce) -> Vec<u8> {
         let needs = u8::from(self.needs_password) * NEEDS_PASSWORD
-            + u8::from(self.needs_token) * NEEDS_TOKEN;
+            + u8::from(self.needs_token) * NEEDS_TOKEN
+            + u8::from(self.is_relay) * IS_RELAY;
         let mut out =
             [&[kind::STATUS_REPLY], &nonce[..], &[needs], &self.public_key.to_bytes()].concat();
         for number in [self.game_version.into(), self.players as u64, self.max_players as u64] {
@@ -69,10 +81,17 @@ impl Status {
         for field in [self.game.as_bytes(), self.name.as_bytes(), &self.data] {
             put_prefixed(&mut out, field);
         }
+        out.extend(self.instance.to_le_bytes());
         out
     }
 
-    fn read(reader: &mut ByteReader<'_>, ping: Duration) -> Result<Self, Malformed> {
+    /// With the nonce of its request, and no ping yet.
+    pub(crate) fn read_reply(datagram: &[u8]) -> Option<(Nonce, Self)> {
+        let mut reader = ByteReader::new(datagram.strip_prefix(&[kind::STATUS_REPLY])?);
+        reader.array().ok().zip(Self::read(&mut reader).ok())
+    }
+
+    fn read(reader: &mut ByteReader<'_>) -> Result<Self, Malformed> {
         let needs = reader.byte()?;
         Ok(Self {
             needs_password: needs & NEEDS_PASSWORD != 0,
@@ -84,7 +103,9 @@ impl Status {
             game: printable(reader.text()?),
             name: printable(reader.text()?),
             data: reader.prefixed()?.to_vec(),
-            ping,
+            instance: u64::from_le_bytes(reader.array()?),
+            is_relay: needs & IS_RELAY != 0,
+            ping: Duration::ZERO,
         })
     }
 }
@@ -141,8 +162,7 @@ impl StatusQuery {
 
     fn send_request(&mut self, now: Time) {
         let nonce: Nonce = self.io.random();
-        let mut request = [&[kind::STATUS_REQUEST], &MAGIC[..], &nonce].concat();
-        request.resize(REQUEST_BYTES, 0);
+        let request = request(&nonce);
         self.servers.iter().for_each(|&server| self.io.send(Route::new(server), &request));
         self.io.flush();
         self.requests.truncate(OPEN_REQUESTS - 1);
@@ -151,10 +171,9 @@ impl StatusQuery {
     }
 
     fn read_reply(&self, datagram: &[u8], now: Time) -> Option<Status> {
-        let mut reader = ByteReader::new(datagram.strip_prefix(&[kind::STATUS_REPLY])?);
-        let nonce: Nonce = reader.array().ok()?;
+        let (nonce, status) = Status::read_reply(datagram)?;
         let &(_, sent_at) = self.requests.iter().find(|(sent, _)| *sent == nonce)?;
-        Status::read(&mut reader, now - sent_at).ok()
+        Some(Status { ping: now - sent_at, ..status })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Plain bits, lowest first. Reading never panics, whatever the input.
 
-use super::bytes::Malformed;
+use super::bytes::{ENDS_EARLY, Malformed};
 use super::table::bit_length;
 
 #[derive(Debug, Default)]
@@ -69,8 +69,6 @@ pub(crate) struct BitReader<'a> {
     spare: u8,
     spare_bits: u8,
 }
-
-const ENDS_EARLY: Malformed = Malformed("the data ends early");
 
 impl<'a> BitReader<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {

@@ -5,6 +5,8 @@
 #[error("{0}")]
 pub(crate) struct Malformed(pub &'static str);
 
+pub(crate) const ENDS_EARLY: Malformed = Malformed("the data ends early");
+
 /// Appends `value` as LEB128: seven bits a byte, lowest first.
 pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
@@ -41,7 +43,7 @@ impl<'a> ByteReader<'a> {
     }
 
     pub fn take(&mut self, len: usize) -> Result<&'a [u8], Malformed> {
-        self.rest.split_off(..len).ok_or(Malformed("the data ends early"))
+        self.rest.split_off(..len).ok_or(ENDS_EARLY)
     }
 
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {

@@ -131,6 +131,9 @@ pub enum Warning {
         /// Which field or argument, and why.
         problem: String,
     },
+    /// A [recording](crate::record) could not be written, for this reason.
+    #[error("the recording has stopped: {0}")]
+    RecordingFailed(String),
     /// This client predicts with a component or an input that is not as the server has it, so it may
     /// often be corrected.
     #[error("prediction may be off, since the builds differ in {0}")]

@@ -10,6 +10,7 @@ mod large;
 mod maps;
 mod property;
 mod random;
+mod recordings;
 mod scenarios;
 mod schema;
 #[cfg(feature = "net")]

@@ -131,10 +131,3 @@ fn carry(draft: &Draft<'_>, bridge: &Bridge) -> Result<Body, CallError> {
     })?;
     Body::new(&bridge.to, &record, MAX_CLIENT_CALL_BYTES)
 }
-
-#[cfg(test)]
-impl Client {
-    pub(crate) fn connection(&mut self) -> &mut crate::transport::Connection {
-        &mut self.dialer.connection
-    }
-}

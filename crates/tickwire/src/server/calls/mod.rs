@@ -241,13 +241,3 @@ impl Server {
         });
     }
 }
-
-#[cfg(test)]
-impl Server {
-    pub(crate) fn connection(
-        &mut self,
-        client: ClientId,
-    ) -> Option<&mut crate::transport::Connection> {
-        self.host.connection(client)
-    }
-}

@@ -61,7 +61,7 @@ impl Host {
         let peer = self.peer(client).ok_or(Reason::ServerClosed)?;
         let (address, binding) = (peer.address, peer.binding);
         let is_tool = request.game.is_empty();
-        if !is_tool && request.game != &*self.policy.game {
+        if !is_tool && !self.policy.admits_any_game && request.game != &*self.policy.game {
             return Err(Reason::WrongGame.into());
         }
         if !is_tool && request.game_version < self.policy.lowest_version {

@@ -72,6 +72,9 @@ pub(super) struct Host {
     pub public_key: PublicKey,
     /// Memory for a list of clients, kept between broadcasts.
     pub spare_ids: Vec<ClientId>,
+    #[cfg(feature = "net")]
+    pub announcer: Option<crate::net::lan::Announcer>,
+    instance: u64,
     settings: Settings,
     key: ServerKey,
     gate: Gate,
@@ -110,6 +113,9 @@ impl Host {
         Self {
             gate: Gate::new(io.random().into()),
             tokens: token_key.map(|key| TokenCheck::new(key, public_key, io.unix_time())),
+            instance: u64::from_le_bytes(io.random()),
+            #[cfg(feature = "net")]
+            announcer: None,
             io,
             policy,
             bans: BTreeMap::new(),

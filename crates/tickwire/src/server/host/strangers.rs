@@ -78,12 +78,16 @@ impl Host {
         if !policy.answers_status || self.is_shutting_down || !self.gate.allows_status_reply(now) {
             return;
         }
+        let (players, max_players) =
+            policy.shown_players.unwrap_or((self.client_count, policy.max_clients));
         let status = Status {
             game: policy.game.to_string(),
             game_version: policy.game_version,
             name: policy.name.clone(),
-            players: self.client_count,
-            max_players: policy.max_clients,
+            players,
+            max_players,
+            is_relay: policy.is_relay,
+            instance: self.instance,
             needs_password: policy.password.is_some(),
             needs_token: self.tokens.is_some(),
             public_key: self.public_key,

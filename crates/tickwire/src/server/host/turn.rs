@@ -43,6 +43,16 @@ impl Host {
                 _ => self.on_packet(from, datagram, now),
             }
         }
+        #[cfg(feature = "net")]
+        for _ in 0..crate::limits::HANDSHAKES_PER_UPDATE {
+            let Some((len, from)) = self.announcer.as_mut().and_then(|it| it.receive(&mut buffer))
+            else {
+                break;
+            };
+            if buffer[..len].first() == Some(&kind::STATUS_REQUEST) {
+                self.on_status_request(Route::new(from), &buffer[..len], now);
+            }
+        }
         self.answer_hellos(now);
         self.io.flush();
         Ok(())

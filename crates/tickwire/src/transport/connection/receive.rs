@@ -100,8 +100,9 @@ impl Connection {
             }
             ack_at = ack_at.min(match frame {
                 Frame::Piece(piece) if !piece.lane.is_reliable() => now.after_secs(LAZY_ACK_SECS),
-                // A client's inputs come every frame, and the next snapshot is soon enough.
-                Frame::Parcel(_) if self.side == Side::Server => now.after_secs(LAZY_ACK_SECS),
+                Frame::Parcel(_) if self.settings.acks_parcels_lazily => {
+                    now.after_secs(LAZY_ACK_SECS)
+                }
                 _ => self.clocks.acked_at.after_secs(ACK_SPACING_SECS),
             });
         }

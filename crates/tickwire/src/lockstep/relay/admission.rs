@@ -1,0 +1,101 @@
+//! Which room a newcomer goes to, and whether it may.
+
+use super::room::Room;
+use super::{Relay, RelayEvent};
+use crate::lockstep::terms::{Application, RoomChoice};
+use crate::{Ban, ClientId, ClientInfo, Reason, Time};
+
+/// No two of these look alike.
+const CODE_LETTERS: &[u8; 32] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
+
+impl Relay {
+    pub(super) fn admit(
+        &mut self,
+        client: ClientId,
+        info: &ClientInfo,
+        now: Time,
+    ) -> Result<(), Reason> {
+        let application = Application::from_payload(info.payload())?;
+        let previous = info.previous_client();
+        let old_room = previous
+            .and_then(|previous| self.rooms.iter().find(|(_, room)| room.remembers(previous)));
+        let code = match (old_room, &application.room) {
+            _ if self.is_closing => return Err(Reason::ServerClosed),
+            // With a token, a player is known wherever it goes, and may want another room.
+            (Some((code, _)), choice)
+                if info.player_id().is_none() || choice.code().is_some_and(|it| it == *code) =>
+            {
+                code.clone()
+            }
+            (_, choice) => choice.code().unwrap_or_else(|| self.free_code()),
+        };
+        let new_room = (!self.rooms.contains_key(&code))
+            .then(|| self.open(&code, &application, info))
+            .transpose()?;
+        new_room
+            .as_ref()
+            .or(self.rooms.get(&code))
+            .map_or(Ok(()), |room| room.check(&application, previous))?;
+        if !self.server.accept(client) {
+            return Ok(());
+        }
+        previous.into_iter().for_each(|previous| self.remove(previous, true, now));
+        if let Some(room) = new_room {
+            self.rooms.insert(code.clone(), room);
+            self.events.push_back(RelayEvent::RoomOpened(code.clone()));
+        }
+        self.whereabouts.insert(client, code);
+        self.with_room(client, |room, server| room.add(server, client, info, &application, now));
+        Ok(())
+    }
+
+    fn free_code(&mut self) -> String {
+        loop {
+            let code: String = self
+                .server
+                .random::<6>()
+                .map(|it| char::from(CODE_LETTERS[usize::from(it % 32)]))
+                .iter()
+                .collect();
+            if !self.rooms.contains_key(&code) {
+                return code;
+            }
+        }
+    }
+
+    fn open(
+        &self,
+        code: &str,
+        application: &Application,
+        info: &ClientInfo,
+    ) -> Result<Room, Reason> {
+        let (limits, opener) = (self.limits, Ban::Address(info.address().ip()).widened());
+        let may_open = !matches!(application.room, RoomChoice::Existing(_))
+            && (!limits.is_hosted || self.server.is_local(info));
+        let build = application.build.as_ref().filter(|_| may_open && application.players > 0);
+        let build = build.ok_or_else(|| Reason::Refused(format!("there is no room {code:?}")))?;
+        Err(Reason::Refused(if build.tick_rate > limits.tick_rate {
+            format!("the relay allows {} ticks a second at most", limits.tick_rate)
+        } else if self.rooms.len() >= limits.rooms {
+            format!("the relay has {} rooms, which is its limit", limits.rooms)
+        } else if self.rooms.values().filter(|room| room.opener == opener).count()
+            >= limits.rooms_per_address
+        {
+            format!(
+                "this address has opened {} rooms, which is the limit",
+                limits.rooms_per_address
+            )
+        } else {
+            return Ok(Room::new(code, build.clone(), application.rules, limits, opener));
+        }))
+    }
+}
+
+impl RoomChoice {
+    fn code(&self) -> Option<String> {
+        match self {
+            Self::Existing(code) | Self::Any(code) => Some(code.trim().to_uppercase()),
+            Self::New => None,
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Setting up a relay.
+
+use std::time::Duration;
+
+use super::Relay;
+use crate::limits::{
+    DEFAULT_HISTORY_BYTES, DEFAULT_INPUT_BYTES_PER_SEC, DEFAULT_MAX_ROOMS, DEFAULT_REJOIN_GRACE,
+    DEFAULT_RELAY_CLIENTS, DEFAULT_RELAY_TICK_RATE, DEFAULT_ROOMS_PER_ADDRESS, DEFAULT_STATE_BYTES,
+    MAX_HISTORY_BYTES, MAX_SETTINGS_BYTES, MAX_TICK_RATE,
+};
+use crate::lockstep::message;
+use crate::transport::{Carrier, Platform, ServerKey, TokenKey};
+use crate::{Error, Server, ServerBuilder};
+
+/// What a relay that takes any game calls its own.
+const ANY_GAME: &str = "tickwire-relay";
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Limits {
+    pub rooms: usize,
+    pub rooms_per_address: usize,
+    pub tick_rate: u32,
+    pub input_bytes_per_sec: usize,
+    pub history_bytes: usize,
+    pub state_bytes: usize,
+    pub rejoin_grace: Duration,
+    /// It is inside a player's process, and only that one opens a room.
+    pub is_hosted: bool,
+}
+
+/// Sets up a [`Relay`]. The defaults are listed in [`limits`](crate::limits).
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct RelayBuilder {
+    server: ServerBuilder,
+    limits: Limits,
+}
+
+impl RelayBuilder {
+    pub(super) fn new() -> Self {
+        let protocol = message::protocol(ANY_GAME, 0).expect("the relay's own protocol is valid");
+        let limits = Limits {
+            rooms: DEFAULT_MAX_ROOMS,
+            rooms_per_address: DEFAULT_ROOMS_PER_ADDRESS,
+            tick_rate: DEFAULT_RELAY_TICK_RATE,
+            input_bytes_per_sec: DEFAULT_INPUT_BYTES_PER_SEC,
+            history_bytes: DEFAULT_HISTORY_BYTES,
+            state_bytes: DEFAULT_STATE_BYTES,
+            rejoin_grace: DEFAULT_REJOIN_GRACE,
+            is_hosted: false,
+        };
+        Self {
+            server: Server::builder(protocol).admit_any_game().max_clients(DEFAULT_RELAY_CLIENTS),
+            limits,
+        }
+    }
+
+    /// A host trusts its own settings, so it has the highest limits.
+    #[cfg(feature = "net")]
+    pub(in crate::lockstep) fn hosted(game: &str, version: u32) -> Result<Self, Error> {
+        let protocol =
+            message::protocol(game, version).map_err(|it| Error::Setting(it.to_string()))?;
+        let limits =
+            Limits { is_hosted: true, history_bytes: MAX_HISTORY_BYTES, ..Self::new().limits };
+        let relay = Self { server: Server::builder(protocol), limits };
+        Ok(relay
+            .max_tick_rate(MAX_TICK_RATE)
+            .max_input_rate(16 * DEFAULT_INPUT_BYTES_PER_SEC)
+            .max_state_bytes(4 * DEFAULT_STATE_BYTES))
+    }
+
+    /// How many rooms there can be.
+    pub fn max_rooms(mut self, rooms: usize) -> Self {
+        self.limits.rooms = rooms;
+        self
+    }
+
+    /// How many of them one IPv4 address, or one IPv6 /64, can have opened.
+    pub fn max_rooms_per_address(mut self, rooms: usize) -> Self {
+        self.limits.rooms_per_address = rooms;
+        self
+    }
+
+    /// How many machines can be connected, in all rooms.
+    pub fn max_clients(mut self, clients: usize) -> Self {
+        self.server = self.server.max_clients(clients);
+        self
+    }
+
+    /// The most ticks in a second that a room can have.
+    pub fn max_tick_rate(mut self, ticks: u32) -> Self {
+        self.limits.tick_rate = ticks;
+        self
+    }
+
+    /// The bytes of inputs in a second beyond which a machine is removed.
+    pub fn max_input_rate(mut self, bytes_per_sec: usize) -> Self {
+        self.limits.input_bytes_per_sec = bytes_per_sec;
+        self
+    }
+
+    /// How much of a match is kept for late joiners to replay. A longer one can be joined only from a saved state.
+    pub fn max_history_bytes(mut self, bytes: usize) -> Self {
+        self.limits.history_bytes = bytes;
+        self
+    }
+
+    /// The largest saved state that it passes on.
+    pub fn max_state_bytes(mut self, bytes: usize) -> Self {
+        self.limits.state_bytes = bytes;
+        self
+    }
+
+    /// How long a dropped player's number is kept for it.
+    pub fn rejoin_grace(mut self, grace: Duration) -> Self {
+        self.limits.rejoin_grace = grace;
+        self
+    }
+
+    /// The name that browsers show.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.server = self.server.name(name);
+        self
+    }
+
+    /// See [`ServerBuilder::password`].
+    pub fn password(mut self, password: &str) -> Self {
+        self.server = self.server.password(password);
+        self
+    }
+
+    /// See [`ServerBuilder::key`].
+    pub fn key(mut self, key: ServerKey) -> Self {
+        self.server = self.server.key(key);
+        self
+    }
+
+    /// See [`ServerBuilder::require_tokens`].
+    pub fn require_tokens(mut self, key: TokenKey) -> Self {
+        self.server = self.server.require_tokens(key);
+        self
+    }
+
+    /// How long a machine may be silent before its players leave.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.server = self.server.timeout(timeout);
+        self
+    }
+
+    /// Starts the relay on a UDP socket, at an address as [`ServerBuilder::listen`] takes it.
+    #[cfg(feature = "net")]
+    pub fn listen(self, address: impl ToString) -> Result<Relay, Error> {
+        self.listen_on(crate::net::Udp::listen(address)?, crate::net::System::new())
+    }
+
+    /// Starts the relay on any carrier of datagrams.
+    pub fn listen_on(self, carrier: impl Carrier, platform: impl Platform) -> Result<Relay, Error> {
+        let Self { server, limits } = self;
+        Error::check_size("max_history_bytes", limits.history_bytes, MAX_HISTORY_BYTES)?;
+        Error::check_size(
+            "max_state_bytes",
+            limits.state_bytes,
+            crate::limits::MAX_MESSAGE_BYTES / 2,
+        )?;
+        let largest = limits.state_bytes.max(MAX_SETTINGS_BYTES) + 1024;
+        let server =
+            server.approve_joins().rejoin_grace(limits.rejoin_grace).max_message_bytes(largest);
+        let server = server
+            .send_queue_bytes(2 * largest + limits.history_bytes)
+            .listen_on(carrier, platform)?;
+        let (rooms, whereabouts, events, is_closing) = Default::default();
+        Ok(Relay { server, limits, rooms, whereabouts, events, is_closing })
+    }
+}

@@ -1,0 +1,151 @@
+//! One machine in a room, and the inputs that it has sent.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::inquiry::Trail;
+use crate::limits::ORDERS_PER_SEC;
+use crate::lockstep::PlayerId;
+use crate::lockstep::entry::Entry;
+use crate::lockstep::tape::{Feed, Piece, Report, Splicer, Tape};
+use crate::wire::bytes::Malformed;
+use crate::{Reason, Time};
+
+/// The packed input of each of its players.
+pub(super) type Inputs = Arc<Vec<Vec<u8>>>;
+
+/// What may wait for an earlier piece.
+const MAX_EARLY_BYTES: usize = 1 << 20;
+/// So many seconds' worth may come at once, as after an outage.
+const BURST_SECS: f64 = 15.0;
+
+pub(super) struct Member {
+    pub players: Vec<PlayerId>,
+    pub name: String,
+    pub is_ready: bool,
+    pub prefers_replay: bool,
+    /// There once it has been told that the match has begun.
+    pub feed: Option<Feed>,
+    pub report: Option<Report>,
+    pub uplink: Uplink,
+    pub trail: Trail,
+    pub orders: Allowance,
+    pub bytes: Allowance,
+    /// What the tape says that its players do, once it has them.
+    pub seated: Option<Inputs>,
+    pub is_missing: bool,
+    /// It is not waited for before this tick.
+    pub trusted_from: u64,
+}
+
+impl Member {
+    pub fn new(players: Vec<PlayerId>, name: String, prefers_replay: bool) -> Self {
+        let uplink =
+            Uplink { tick: 1, held: vec![Vec::new(); players.len()].into(), ..Uplink::default() };
+        let (is_ready, feed, report, trail, orders, bytes, seated, is_missing, trusted_from) =
+            Default::default();
+        Self {
+            players,
+            name,
+            is_ready,
+            prefers_replay,
+            feed,
+            report,
+            uplink,
+            trail,
+            orders,
+            bytes,
+            seated,
+            is_missing,
+            trusted_from,
+        }
+    }
+
+    /// A session keeps to half of this by itself.
+    pub fn spend_order(&mut self, now: Time) -> Result<(), Reason> {
+        self.orders.spend(1, 2 * ORDERS_PER_SEC as usize, "messages", now)
+    }
+}
+
+/// The name of a machine's player at this place.
+pub(super) fn name_of(machine: &str, place: usize, player: PlayerId) -> String {
+    match (machine, place) {
+        ("", _) => format!("Player {}", player.index() + 1),
+        (_, 0) => machine.into(),
+        _ => format!("{machine} {}", place + 1),
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Allowance {
+    /// When all that was spent would have been, had it come evenly.
+    paid_at: Time,
+}
+
+impl Allowance {
+    pub fn spend(
+        &mut self,
+        amount: usize,
+        per_sec: usize,
+        unit: &str,
+        now: Time,
+    ) -> Result<(), Reason> {
+        self.paid_at = self.paid_at.max(now).after_secs(amount as f64 / per_sec as f64);
+        if self.paid_at.secs_since(now) > BURST_SECS {
+            return Err(Reason::Kicked(format!(
+                "the relay takes {per_sec} {unit} a second at most"
+            )));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Uplink {
+    splicer: Splicer,
+    tape: Tape,
+    read: u64,
+    /// The tick that is being read, and its inputs so far.
+    tick: u64,
+    held: Inputs,
+    /// Those whose ticks are still to come.
+    pub queue: VecDeque<(u64, Inputs)>,
+}
+
+impl Uplink {
+    /// Keeps the inputs of the ticks that are `wanted`. Returns the first tick that is new, and the new bytes.
+    pub fn take(
+        &mut self,
+        piece: Piece,
+        wanted: std::ops::Range<u64>,
+    ) -> Result<(Option<u64>, usize), Malformed> {
+        let (before, mut first) = (self.tape.end(), None);
+        self.splicer.hold(piece, MAX_EARLY_BYTES)?;
+        self.splicer.extend(&mut self.tape);
+        let mut rest = self.tape.from(self.read);
+        while let Some(entry) = Entry::next(&mut rest)? {
+            match entry {
+                Entry::Input(place, change) if usize::from(place) < self.held.len() => {
+                    change.apply(&mut Arc::make_mut(&mut self.held)[usize::from(place)]);
+                }
+                Entry::Leap(tick) if tick >= self.tick => self.tick = tick,
+                Entry::EndOfTick => {
+                    self.queue.extend(
+                        wanted.contains(&self.tick).then(|| (self.tick, self.held.clone())),
+                    );
+                    first.get_or_insert(self.tick);
+                    self.tick += 1;
+                }
+                _ => return Err(Malformed("an input has an entry that does not belong there")),
+            }
+        }
+        self.read = self.tape.end() - rest.len() as u64;
+        self.tape.forget_before(self.read);
+        Ok((first, (self.tape.end() - before) as usize))
+    }
+
+    /// Whether it is known what there is for a tick, be that nothing.
+    pub fn has_passed(&self, tick: u64) -> bool {
+        self.tick > tick
+    }
+}

@@ -1,0 +1,231 @@
+//! The relay: it orders inputs, stamps them with ticks and sends them to all. It knows nothing of any game.
+
+mod admission;
+mod builder;
+mod inquiry;
+mod member;
+mod newcomers;
+mod room;
+mod sequencer;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::fmt;
+use std::io::Write;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use self::builder::Limits;
+pub use self::builder::RelayBuilder;
+use self::room::Room;
+use crate::limits::MAX_SESSION_EVENTS;
+use crate::transport::PublicKey;
+use crate::{ClientId, Error, Reason, Server, ServerEvent, Stats, Time};
+
+/// Serves lockstep [sessions](super::Session) of any games, in rooms that they join by code.
+///
+/// Dropping it tells them that it has closed; [`shutdown`](Self::shutdown) delivers the last ticks first.
+pub struct Relay {
+    server: Server,
+    limits: Limits,
+    rooms: BTreeMap<String, Room>,
+    /// The code of each client's room.
+    whereabouts: HashMap<ClientId, String>,
+    events: VecDeque<RelayEvent>,
+    is_closing: bool,
+}
+
+/// Something that happened at a [`Relay`]. A code is a stranger's text, without control characters.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RelayEvent {
+    /// There is a new room with this code.
+    RoomOpened(String),
+    /// Its match has started.
+    MatchStarted(String),
+    /// Everyone has left it, and nobody can come back.
+    RoomClosed(String),
+    /// A [recording](Relay::record) has stopped.
+    #[non_exhaustive]
+    RecordingFailed {
+        /// The room's code.
+        room: String,
+        /// Why.
+        cause: String,
+    },
+}
+
+impl Relay {
+    /// Starts to set up a relay.
+    pub fn builder() -> RelayBuilder {
+        RelayBuilder::new()
+    }
+
+    /// Takes in what has arrived and sends what is due. It never blocks. Call it at least once a tick, or use
+    /// [`wait_for_event`](Self::wait_for_event).
+    pub fn update(&mut self) -> Result<(), Error> {
+        self.server.receive()?;
+        let now = self.server.now();
+        while let Some(event) = self.server.poll_event() {
+            self.take(event, now);
+        }
+        for client in self.server.take_newsy() {
+            self.with_room(client, |room, server| room.take_parcels(server, client, now));
+        }
+        let Self { server, rooms, events, .. } = self;
+        rooms.retain(|code, room| {
+            if room.wake > now {
+                return true;
+            }
+            room.serve(server, now);
+            events.extend(room.events.drain(..));
+            events.extend(room.is_deserted().then(|| RelayEvent::RoomClosed(code.clone())));
+            !room.is_deserted()
+        });
+        events.truncate(MAX_SESSION_EVENTS);
+        if self.limits.is_hosted {
+            self.server.show_players(self.rooms.values().next().map(Room::occupancy));
+        }
+        self.server.transmit();
+        Ok(())
+    }
+
+    /// Serves the sessions until there is an event, for `timeout` at most.
+    pub fn wait_for_event(&mut self, timeout: Duration) -> Result<(), Error> {
+        let deadline = self.server.now() + timeout;
+        loop {
+            self.update()?;
+            if !self.events.is_empty() || self.server.now() >= deadline {
+                return Ok(());
+            }
+            self.server
+                .sleep_until(self.rooms.values().map(|room| room.wake).fold(deadline, Time::min))?;
+        }
+    }
+
+    /// The next thing that happened, in order.
+    pub fn poll_event(&mut self) -> Option<RelayEvent> {
+        self.events.pop_front()
+    }
+
+    /// The codes of the rooms.
+    pub fn rooms(&self) -> impl Iterator<Item = &str> {
+        self.rooms.keys().map(String::as_str)
+    }
+
+    /// How many machines are connected.
+    pub fn client_count(&self) -> usize {
+        self.server.client_count()
+    }
+
+    /// Measurements of each connection.
+    pub fn stats(&self) -> impl Iterator<Item = Stats> {
+        self.server.clients().filter_map(|client| self.server.stats(client))
+    }
+
+    /// Writes a room's match to a [recording](crate::record), from its first tick. Returns false if there is no
+    /// such room, or the relay no longer has that tick.
+    pub fn record(&mut self, room: &str, file: impl Write + Send + 'static) -> bool {
+        self.rooms.get_mut(&room.to_uppercase()).is_some_and(|room| room.record(file))
+    }
+
+    /// Starts or stops answering a [`Discovery`](crate::net::Discovery) on the local network.
+    #[cfg(feature = "net")]
+    pub fn announce(&mut self, is_on: bool) -> Result<(), Error> {
+        self.server.announce(is_on)
+    }
+
+    /// Ends every match, and closes each connection once it has all the ticks, or after `linger` at the latest. Go
+    /// on updating until [`is_closed`](Self::is_closed).
+    pub fn begin_shutdown(&mut self, linger: Duration) {
+        self.is_closing = true;
+        let now = self.server.now();
+        for (code, mut room) in std::mem::take(&mut self.rooms) {
+            room.close(&mut self.server, now);
+            self.events.extend(room.events.drain(..).chain([RelayEvent::RoomClosed(code)]));
+        }
+        self.server.begin_shutdown(linger);
+    }
+
+    /// Whether a shutdown has finished.
+    pub fn is_closed(&self) -> bool {
+        self.server.is_closed()
+    }
+
+    /// Does [`begin_shutdown`](Self::begin_shutdown) and blocks until it has finished.
+    pub fn shutdown(&mut self, linger: Duration) -> Result<(), Error> {
+        self.begin_shutdown(linger);
+        self.server.shutdown(linger)
+    }
+
+    /// The address that it listens on.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.server.local_addr()
+    }
+
+    /// The key that sessions can pin, and that connect tokens name.
+    pub fn public_key(&self) -> PublicKey {
+        self.server.public_key()
+    }
+
+    #[cfg(feature = "net")]
+    pub(super) fn connect_local(
+        &mut self,
+        client: crate::ClientBuilder,
+    ) -> Result<crate::Client, Error> {
+        self.server.connect_local(client)
+    }
+
+    fn take(&mut self, event: ServerEvent, now: Time) {
+        match event {
+            ServerEvent::JoinRequested { client, info } => {
+                if let Err(reason) = self.admit(client, &info, now) {
+                    self.server.close(client, reason);
+                }
+            }
+            ServerEvent::Message { client, message } => {
+                self.with_room(client, |room, server| {
+                    room.take_message(server, client, &message, now)
+                });
+            }
+            ServerEvent::Left { client, reason } => {
+                self.remove(client, matches!(reason, Reason::TimedOut | Reason::Replaced), now)
+            }
+            _ => {}
+        }
+    }
+
+    fn remove(&mut self, client: ClientId, may_return: bool, now: Time) {
+        let until = may_return.then(|| now + self.limits.rejoin_grace);
+        if let Some(room) =
+            self.whereabouts.remove(&client).and_then(|code| self.rooms.get_mut(&code))
+        {
+            room.remove(client, until);
+        }
+    }
+
+    /// A client whose doings fail is out.
+    fn with_room(
+        &mut self,
+        client: ClientId,
+        work: impl FnOnce(&mut Room, &mut Server) -> Result<(), Reason>,
+    ) {
+        let Some(room) = self.whereabouts.get(&client).and_then(|code| self.rooms.get_mut(code))
+        else {
+            return;
+        };
+        room.wake = Time::ZERO;
+        if let Err(reason) = work(room, &mut self.server) {
+            room.remove(client, None);
+            self.server.close(client, reason);
+        }
+    }
+}
+
+impl fmt::Debug for Relay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Relay")
+            .field("address", &self.local_addr())
+            .field("rooms", &self.rooms.len())
+            .finish_non_exhaustive()
+    }
+}

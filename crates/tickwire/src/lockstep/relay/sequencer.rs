@@ -1,0 +1,155 @@
+//! A running match: when each tick is sealed, and with which inputs.
+//!
+//! A tick is sealed when it is due and all its inputs are there, or when the longest wait is over. So an input
+//! that is a little late holds the tick up and is not lost.
+
+use std::collections::BTreeMap;
+
+use super::member::{Inputs, Member, name_of};
+use crate::limits::{MAX_CATCH_UP, input_lead};
+use crate::lockstep::PlayerId;
+use crate::lockstep::entry::Entry;
+use crate::lockstep::stopwatch::Stopwatch;
+use crate::lockstep::tape::{Piece, Report, Tape};
+use crate::lockstep::terms::Opening;
+use crate::time::ticks_in;
+use crate::wire::bytes::Malformed;
+use crate::{ClientId, Time};
+
+/// How long the first tick waits for everyone's input, in seconds, and how many ticks it then leaves to spare.
+const GATHERING_SECS: f64 = 1.0;
+const FIRST_SLACK: f64 = 2.0;
+
+pub(super) type Members = BTreeMap<ClientId, Member>;
+
+pub(super) struct Sequencer {
+    pub opening: Opening,
+    pub tape: Tape,
+    /// How many have been sealed.
+    pub ticks: u64,
+    pub paused_by: Option<PlayerId>,
+    /// The players who leave in the next tick.
+    pub leavers: Vec<PlayerId>,
+    /// A tick is due when this reads its number.
+    watch: Stopwatch,
+    /// Until the first inputs are there.
+    gathering_until: Option<Time>,
+    max_wait: f64,
+}
+
+impl Sequencer {
+    pub fn new(opening: Opening, max_wait_ms: u32, now: Time) -> Self {
+        let (rate, max_wait) = (opening.build.tick_rate, f64::from(max_wait_ms) / 1000.0);
+        Self {
+            opening,
+            tape: Tape::default(),
+            ticks: 0,
+            paused_by: None,
+            leavers: Vec::new(),
+            watch: Stopwatch::new(rate),
+            gathering_until: Some(now.after_secs(GATHERING_SECS.max(max_wait))),
+            max_wait: max_wait * f64::from(rate),
+        }
+    }
+
+    pub fn pause(&mut self, by: Option<PlayerId>, now: Time) {
+        self.paused_by = by;
+        self.watch.run(by.is_none() && self.gathering_until.is_none(), now);
+    }
+
+    /// Returns how many bytes were new.
+    pub fn take(&self, member: &mut Member, piece: Piece, now: Time) -> Result<usize, Malformed> {
+        let wanted = self.ticks + 1..self.ticks + 1 + input_lead(self.opening.build.tick_rate);
+        let (first, bytes) = member.uplink.take(piece, wanted)?;
+        let report = first.filter(|_| self.watch.is_running()).map(|tick| Report {
+            tick: tick as u16,
+            slack_ticks: tick as f64 - self.watch.read(now),
+        });
+        member.report = member
+            .report
+            .into_iter()
+            .chain(report)
+            .min_by(|a, b| a.slack_ticks.total_cmp(&b.slack_ticks));
+        Ok(bytes)
+    }
+
+    /// Seals the ticks that can be. Returns when to call again if no input comes.
+    pub fn seal(&mut self, members: &mut Members, now: Time) -> Time {
+        let rate = self.opening.build.tick_rate;
+        loop {
+            let tick = self.ticks + 1;
+            let is_awaited = |it: &Member| {
+                it.seated.is_some() && it.trusted_from <= tick && !it.uplink.has_passed(tick)
+            };
+            let waits = members.values().any(is_awaited);
+            if let Some(until) = self.gathering_until {
+                if waits && now < until {
+                    return until;
+                }
+                self.gathering_until = None;
+                self.watch.set(1.0 - FIRST_SLACK, now);
+                self.pause(self.paused_by, now);
+            }
+            let due = tick as f64 + if waits { self.max_wait } else { 0.0 };
+            if self.watch.read(now) < due || !self.watch.is_running() {
+                return self.watch.when(due);
+            }
+            // After a long wait, or a stall of its own, the match does not race to make up for it all.
+            self.watch.set(
+                self.watch.read(now).min(tick as f64 + ticks_in(MAX_CATCH_UP, rate).max(1.0)),
+                now,
+            );
+            self.write_tick(tick, members);
+        }
+    }
+
+    /// Puts a machine's players in the next tick.
+    pub fn seat(&mut self, member: &mut Member) {
+        self.write_leavers();
+        for (place, &player) in member.players.iter().enumerate() {
+            Entry::Join(player.get(), &name_of(&member.name, place, player))
+                .put(&mut self.tape.bytes);
+        }
+        member.seated = Some(vec![Vec::new(); member.players.len()].into());
+    }
+
+    fn write_leavers(&mut self) {
+        self.leavers
+            .drain(..)
+            .for_each(|player| Entry::Leave(player.get()).put(&mut self.tape.bytes));
+    }
+
+    fn write_tick(&mut self, tick: u64, members: &mut Members) {
+        self.write_leavers();
+        let probation = u64::from(self.opening.build.tick_rate);
+        for member in members.values_mut().filter(|member| !member.players.is_empty()) {
+            let inputs = member
+                .uplink
+                .queue
+                .pop_front_if(|(stamp, _)| *stamp == tick)
+                .map(|(_, inputs)| inputs);
+            if inputs.is_some() && member.seated.is_none() {
+                self.seat(member);
+                member.trusted_from = tick + probation;
+            }
+            let (Some(seated), out) = (&mut member.seated, &mut self.tape.bytes) else { continue };
+            if std::mem::replace(&mut member.is_missing, inputs.is_none()) != inputs.is_none() {
+                member.players.iter().for_each(|player| Entry::Missing(player.get()).put(out));
+            }
+            match inputs {
+                None => member.trusted_from = tick + probation,
+                Some(inputs) if Inputs::ptr_eq(&inputs, seated) => {}
+                Some(inputs) => {
+                    for (player, (old, new)) in
+                        member.players.iter().zip(seated.iter().zip(inputs.iter()))
+                    {
+                        Entry::put_input(player.get(), old, new, out);
+                    }
+                    *seated = inputs;
+                }
+            }
+        }
+        Entry::EndOfTick.put(&mut self.tape.bytes);
+        self.ticks = tick;
+    }
+}

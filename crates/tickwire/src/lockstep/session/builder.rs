@@ -1,0 +1,313 @@
+//! Setting up a session.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::marker::PhantomData;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use super::Session;
+use super::controls::Controls;
+use crate::limits::{
+    DEFAULT_LOCKSTEP_PLAYERS, DEFAULT_LOCKSTEP_WAIT, DEFAULT_SPECTATORS, DEFAULT_TICK_RATE,
+    DEFAULT_TIMEOUT, MAX_ROLLBACK_TICKS,
+};
+use crate::lockstep::terms::{Application, Build, RoomChoice, Rules};
+use crate::lockstep::{State, message};
+use crate::schema::packed::layout_of;
+use crate::transport::{Carrier, ConnectToken, Platform, PublicKey, RejoinTicket};
+use crate::{Client, ClientBuilder, Error, Time, Wire};
+
+/// The settings that are this machine's own.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Habits {
+    pub tick_rate: u32,
+    pub rollback: u32,
+    pub least_delay: u32,
+    pub start_with: Option<u8>,
+    /// It does not know the game, and only records.
+    pub is_tool: bool,
+}
+
+/// Sets up a [`Session`]. The defaults suit most games.
+#[must_use]
+pub struct SessionBuilder<I, S = ()> {
+    pub(super) game: String,
+    pub(super) version: u32,
+    build_id: String,
+    pub(super) application: Application,
+    habits: Habits,
+    pub(super) name: Option<String>,
+    pub(super) password: zeroize::Zeroizing<String>,
+    pub(super) timeout: Duration,
+    key: Option<PublicKey>,
+    token: Option<ConnectToken>,
+    ticket: Option<RejoinTicket>,
+    types: PhantomData<fn(I, S)>,
+}
+
+impl<I: Wire, S: State> SessionBuilder<I, S> {
+    pub(super) fn new(game: String) -> Self {
+        let rules = Rules {
+            max_players: DEFAULT_LOCKSTEP_PLAYERS,
+            max_spectators: DEFAULT_SPECTATORS,
+            max_wait_ms: DEFAULT_LOCKSTEP_WAIT.as_millis() as u32,
+            checksum_interval: 1,
+            allows_late_join: true,
+            anyone_pauses: true,
+        };
+        Self {
+            game,
+            version: 0,
+            build_id: String::new(),
+            application: Application {
+                build: None,
+                rules,
+                room: RoomChoice::Any(String::new()),
+                players: 1,
+                prefers_replay: false,
+            },
+            habits: Habits {
+                tick_rate: DEFAULT_TICK_RATE,
+                rollback: 0,
+                least_delay: 0,
+                start_with: None,
+                is_tool: false,
+            },
+            name: None,
+            password: String::new().into(),
+            timeout: DEFAULT_TIMEOUT,
+            key: None,
+            token: None,
+            ticket: None,
+            types: PhantomData,
+        }
+    }
+
+    /// Numbers this build of the game. Raise it whenever the simulation changes: a room admits only its own.
+    pub fn version(mut self, version: u32) -> Self {
+        self.version = version;
+        self
+    }
+
+    /// Names this build more closely, as by its commit or a hash of its data. A room admits only its own.
+    pub fn build_id(mut self, id: impl Into<String>) -> Self {
+        self.build_id = id.into();
+        self
+    }
+
+    /// Sets the ticks in a second. The default is 60.
+    pub fn tick_rate(mut self, ticks: u32) -> Self {
+        self.habits.tick_rate = ticks;
+        self
+    }
+
+    /// The player's name. Over UDP the default is this machine's host name.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// How many play at this machine. The default is one.
+    pub fn local_players(mut self, players: u8) -> Self {
+        self.application.players = players;
+        self
+    }
+
+    /// Only watches.
+    pub fn spectator(self) -> Self {
+        self.local_players(0)
+    }
+
+    /// Watches a match of any game and build, as a tool does that only [records](Session::record).
+    pub fn any_game(mut self) -> Self {
+        self.habits.is_tool = true;
+        self.spectator().replay_from_start()
+    }
+
+    /// Runs up to so many ticks ahead on guessed inputs, and goes back when a guess was wrong. That takes as
+    /// many off the input delay. It needs a [`State`] that can be copied, and each machine chooses for itself.
+    pub fn rollback(mut self, ticks: u32) -> Self {
+        self.habits.rollback = ticks;
+        self
+    }
+
+    /// Keeps at least so many ticks between an input and its effect. With rollback, that makes each one shorter.
+    pub fn least_delay(mut self, ticks: u32) -> Self {
+        self.habits.least_delay = ticks;
+        self
+    }
+
+    /// If this machine is the master, starts the match as soon as there are so many players, ready or not and
+    /// with no settings.
+    pub fn start_with(mut self, players: u8) -> Self {
+        self.habits.start_with = Some(players);
+        self
+    }
+
+    /// In a late join, runs the match from its first tick while the relay has that, and not from another
+    /// player's saved state.
+    pub fn replay_from_start(mut self) -> Self {
+        self.application.prefers_replay = true;
+        self
+    }
+
+    /// Joins the room with this code, on a relay that has many. Case does not matter.
+    pub fn room(mut self, code: impl Into<String>) -> Self {
+        self.application.room = RoomChoice::Existing(code.into());
+        self
+    }
+
+    /// Opens a room, whose [code](crate::lockstep::Lobby::room) the relay makes up.
+    pub fn new_room(mut self) -> Self {
+        self.application.room = RoomChoice::New;
+        self
+    }
+
+    /// Joins the room with this code, and opens it if need be: for codes from a matchmaker. The default is this,
+    /// with the empty code.
+    pub fn open_room(mut self, code: impl Into<String>) -> Self {
+        self.application.room = RoomChoice::Any(code.into());
+        self
+    }
+
+    /// For a room that this session opens: the player limit. The default is 16.
+    pub fn max_players(mut self, players: u8) -> Self {
+        self.application.rules.max_players = players;
+        self
+    }
+
+    /// For a room that this session opens: how many may watch. The default is 16.
+    pub fn max_spectators(mut self, spectators: u16) -> Self {
+        self.application.rules.max_spectators = spectators;
+        self
+    }
+
+    /// For a room that this session opens: how long all wait for one player's input before the relay makes it
+    /// up. The default is 100 ms. That player is not waited for again until it has kept up for a second.
+    pub fn max_wait(mut self, longest: Duration) -> Self {
+        self.application.rules.max_wait_ms = longest.as_millis().try_into().unwrap_or(u32::MAX);
+        self
+    }
+
+    /// For a room that this session opens: compares states only after every so many ticks, or with zero never.
+    /// The default is every tick.
+    pub fn checksum_interval(mut self, ticks: u32) -> Self {
+        self.application.rules.checksum_interval = ticks;
+        self
+    }
+
+    /// For a room that this session opens: admits no new player once the match has started. Spectators, and
+    /// players who come back, still get in.
+    pub fn no_late_join(mut self) -> Self {
+        self.application.rules.allows_late_join = false;
+        self
+    }
+
+    /// For a room that this session opens: lets only the master pause and resume.
+    pub fn only_master_pauses(mut self) -> Self {
+        self.application.rules.anyone_pauses = false;
+        self
+    }
+
+    /// The relay's password. A host demands it of the others.
+    pub fn password(mut self, password: &str) -> Self {
+        self.password = password.to_owned().into();
+        self
+    }
+
+    /// Talks only to the relay that holds the secret half of `key`.
+    pub fn pin_key(mut self, key: PublicKey) -> Self {
+        self.key = Some(key);
+        self
+    }
+
+    /// Joins with a token from the game's backend.
+    pub fn token(mut self, token: ConnectToken) -> Self {
+        self.token = Some(token);
+        self
+    }
+
+    /// Comes back to its room as the players who held the [ticket](Session::rejoin_ticket). As in any join, bring
+    /// the state as it was before the match.
+    pub fn rejoin(mut self, ticket: RejoinTicket) -> Self {
+        self.ticket = Some(ticket);
+        self
+    }
+
+    /// How long the other side may be silent before it counts as gone.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Starts to join a host or a relay over any carrier of datagrams.
+    pub fn connect_on(
+        self,
+        carrier: impl Carrier,
+        platform: impl Platform,
+        relay: SocketAddr,
+    ) -> Result<Session<I, S>, Error> {
+        self.start(|client| client.connect_on(carrier, platform, relay))
+    }
+
+    pub(super) fn start(
+        self,
+        connect: impl FnOnce(ClientBuilder) -> Result<Client, Error>,
+    ) -> Result<Session<I, S>, Error> {
+        let Self { game, version, mut application, mut habits, .. } = self;
+        let wrong = |cause: &dyn fmt::Display| Error::Setting(cause.to_string());
+        let build = Build::of::<I, S>(&game, version, &self.build_id, habits.tick_rate)
+            .map_err(|it| wrong(&it))?;
+        if habits.rollback > 0 && build.state_hash.is_none() {
+            return Err(wrong(&"rollback needs the game's state: write `Session::<Input, State>`"));
+        }
+        Error::check_size(
+            "the rollback in ticks",
+            habits.rollback as usize,
+            MAX_ROLLBACK_TICKS as usize,
+        )?;
+        Error::check_size(
+            "the least delay in ticks",
+            habits.least_delay as usize,
+            MAX_ROLLBACK_TICKS as usize,
+        )?;
+        application.build = Some(build).filter(|_| !habits.is_tool);
+        application.check().map_err(Error::Setting)?;
+        habits.rollback *= u32::from(application.players > 0);
+
+        let protocol = message::protocol(&game, version).map_err(|it| wrong(&it))?;
+        let mut client =
+            Client::builder(protocol).name(self.name.unwrap_or_default()).password(&self.password);
+        client = client.payload(application.to_payload()).timeout(self.timeout);
+        client = client.max_message_bytes(crate::limits::MAX_MESSAGE_BYTES);
+        client = self.key.into_iter().fold(client, ClientBuilder::pin_key);
+        client = self.token.into_iter().fold(client, ClientBuilder::token);
+        client = self.ticket.into_iter().fold(client, ClientBuilder::rejoin);
+        let controls =
+            Controls::new(layout_of::<I>().map_err(|it| wrong(&it))?, application.players);
+        Ok(Session {
+            client: connect(if habits.is_tool { client.any_game() } else { client })?,
+            habits,
+            events: VecDeque::new(),
+            lobby: Default::default(),
+            rules: None,
+            deadline: Time::NEVER,
+            play: None,
+            splicer: Default::default(),
+            controls,
+            scribe: None,
+            rate: Default::default(),
+            stats: Default::default(),
+            frame: Default::default(),
+            #[cfg(feature = "net")]
+            relay: None,
+        })
+    }
+}
+
+impl<I, S> fmt::Debug for SessionBuilder<I, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SessionBuilder").field("game", &self.game).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,217 @@
+//! One machine's part in a match.
+
+mod audit;
+mod builder;
+mod controls;
+#[cfg(feature = "net")]
+mod host;
+mod link;
+mod orders;
+mod steering;
+mod ticks;
+mod timeline;
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::audit::Audit;
+use self::builder::Habits;
+pub use self::builder::SessionBuilder;
+use self::controls::Controls;
+use self::steering::Steering;
+use self::timeline::Timeline;
+use super::scribe::Scribe;
+use super::tape::Splicer;
+use super::terms::{Opening, Rules};
+use super::{Desync, Lobby, PlayerId, State};
+use crate::call::rate::Rate;
+use crate::transport::RejoinTicket;
+use crate::{Client, Reason, Stats, Tick, Time, Wire};
+
+/// One machine's part in a lockstep match, with inputs of type `I` and a [`State`] of type `S`.
+///
+/// Each frame, call [`update`](Self::update), [`set_input`](Self::set_input), and
+/// [`next_tick`](Self::next_tick) until it returns `None`. Dropping it leaves the match.
+pub struct Session<I, S = ()> {
+    client: Client,
+    habits: Habits,
+    events: VecDeque<SessionEvent>,
+    lobby: Lobby,
+    /// The room's, once the relay has let us in.
+    rules: Option<Rules>,
+    /// When a server that has admitted us and says nothing counts as no relay.
+    deadline: Time,
+    /// There once the match has started.
+    play: Option<Play<I, S>>,
+    splicer: Splicer,
+    controls: Controls<I>,
+    scribe: Option<Scribe>,
+    rate: Rate,
+    stats: SessionStats,
+    /// When the game last updated, and whether its inputs have left since.
+    frame: (Time, bool),
+    #[cfg(feature = "net")]
+    relay: Option<host::Hosted>,
+}
+
+struct Play<I, S> {
+    opening: Arc<Opening>,
+    timeline: Timeline<I, S>,
+    steering: Steering,
+    audit: Audit,
+    /// The saved state to start from, until the game has brought its own to load it into.
+    saved: Option<Vec<u8>>,
+    owes_save: bool,
+    next_key: u64,
+}
+
+/// Something that happened at a [`Session`]. None of it is the same on every machine, so keep it out of the
+/// simulation.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum SessionEvent {
+    /// We are in the room, and the [lobby](Session::lobby) is known.
+    Connected,
+    /// We never got in. No event follows.
+    Refused(Reason),
+    /// We were in, and the connection has ended. The ticks that have arrived can still be run.
+    Disconnected(Reason),
+    /// Someone has come, gone, got ready or become the master.
+    LobbyChanged,
+    /// The match has started, or we have joined one that runs.
+    Started,
+    /// This player has paused the match.
+    Paused(PlayerId),
+    /// The match goes on.
+    Resumed,
+    /// Someone has [sent](Session::send_message) something.
+    #[non_exhaustive]
+    Message {
+        /// The first player of its machine, or `None` for a spectator.
+        from: Option<PlayerId>,
+        /// What it sent.
+        bytes: Vec<u8>,
+    },
+    /// The machines no longer have the same state. The match goes on if the game lets it.
+    Desync(Desync),
+    /// The session can't do something that the game asked for, such as recording, and goes on without.
+    Warning(String),
+}
+
+/// How a match feels on one machine.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
+pub struct SessionStats {
+    /// The connection to the relay.
+    pub connection: Stats,
+    /// The ticks from an input to its effect.
+    pub delay_ticks: u64,
+    /// The ticks that have run on guessed inputs, and are not confirmed yet.
+    pub predicted_ticks: u64,
+    /// The ticks that are due, and have yet to run.
+    pub behind_ticks: u64,
+    /// How often a guess was wrong.
+    pub rollbacks: u64,
+    /// The ticks in which the relay had to make up this machine's inputs.
+    pub missed_inputs: u64,
+}
+
+impl<I: Wire, S: State> Session<I, S> {
+    /// Starts to set up a session of the game called `name`.
+    pub fn builder(name: impl Into<String>) -> SessionBuilder<I, S> {
+        SessionBuilder::new(name.into())
+    }
+
+    /// The next thing that happened, in order. Call it until it returns `None`, every frame.
+    pub fn poll_event(&mut self) -> Option<SessionEvent> {
+        self.events.pop_front()
+    }
+
+    /// Who is in the room.
+    pub fn lobby(&self) -> &Lobby {
+        &self.lobby
+    }
+
+    /// Whether it is in a room, and is not leaving.
+    pub fn is_connected(&self) -> bool {
+        self.rules.is_some() && self.client.is_connected()
+    }
+
+    /// Whether the match has started.
+    pub fn is_started(&self) -> bool {
+        self.play.is_some()
+    }
+
+    /// Why the connection is ending or has ended.
+    pub fn reason(&self) -> Option<&Reason> {
+        self.client.reason()
+    }
+
+    /// The tick that ran last; zero before the first.
+    pub fn tick(&self) -> Tick {
+        Tick::new(self.play.as_ref().map_or(0, |play| play.timeline.tick()))
+    }
+
+    /// The last tick that has run with everyone's real inputs. Decide who has won by this.
+    pub fn confirmed_tick(&self) -> Tick {
+        Tick::new(self.play.as_ref().map_or(0, |play| play.timeline.reel.table.ticks))
+    }
+
+    /// The latest confirmed tick that has a [checksum](super::checksum), and that checksum.
+    pub fn checksum(&self) -> Option<(Tick, u64)> {
+        self.play.as_ref()?.audit.latest
+    }
+
+    /// How long a tick lasts.
+    pub fn tick_duration(&self) -> Duration {
+        Duration::from_secs(1)
+            / self.play.as_ref().map_or(self.habits.tick_rate, |it| it.opening.build.tick_rate)
+    }
+
+    /// What [`rejoin`](SessionBuilder::rejoin) takes, should this connection be dropped.
+    pub fn rejoin_ticket(&self) -> Option<RejoinTicket> {
+        self.client.rejoin_ticket()
+    }
+
+    /// The address of this end's socket. On a host it is the one that others join.
+    pub fn local_addr(&self) -> SocketAddr {
+        #[cfg(feature = "net")]
+        if let Some(relay) = &self.relay {
+            return relay.address;
+        }
+        self.client.local_addr()
+    }
+
+    /// Measurements of the match and the connection.
+    pub fn stats(&self) -> SessionStats {
+        let stats = SessionStats { connection: self.client.stats(), ..self.stats };
+        let Some(Play { timeline, .. }) = &self.play else { return stats };
+        SessionStats {
+            delay_ticks: self.controls.newest.saturating_sub(timeline.tick()),
+            predicted_ticks: timeline.tick() - timeline.reel.table.ticks,
+            behind_ticks: self.behind(),
+            rollbacks: timeline.rollbacks,
+            ..stats
+        }
+    }
+
+    fn raise(&mut self, event: SessionEvent) {
+        let is_final = matches!(event, SessionEvent::Refused(_) | SessionEvent::Disconnected(_));
+        let is_repeat = matches!(
+            (&event, self.events.back()),
+            (SessionEvent::LobbyChanged, Some(SessionEvent::LobbyChanged))
+        );
+        if is_final || !is_repeat && self.events.len() < crate::limits::MAX_SESSION_EVENTS {
+            self.events.push_back(event);
+        }
+    }
+}
+
+impl<I, S> fmt::Debug for Session<I, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("lobby", &self.lobby).finish_non_exhaustive()
+    }
+}

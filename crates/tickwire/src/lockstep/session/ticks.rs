@@ -1,0 +1,269 @@
+//! Taking the game's inputs, and handing it its ticks.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use super::timeline::Progress;
+use super::{Play, Session, SessionEvent};
+use crate::limits::input_lead;
+use crate::lockstep::message::{ToRelay, pack};
+use crate::lockstep::scribe::Scribe;
+use crate::lockstep::{SessionError, State, Turn, state};
+use crate::{ClientState, Reason, Time, Wire};
+
+/// A catch-up hands out ticks for this long, and then lets the game update.
+const CATCH_UP_SLICE: Duration = Duration::from_millis(50);
+/// The seconds between the saved states in a recording.
+const KEY_SECS: u64 = 30;
+
+impl<I: Wire, S: State> Session<I, S> {
+    /// Sets what this machine's player is doing. It holds until the next call, and a `#[wire(press)]` field is in
+    /// one tick. A spectator's is ignored.
+    pub fn set_input(&mut self, input: &I) -> Result<(), SessionError> {
+        if self.controls.is_empty() { Ok(()) } else { self.set_input_of(0, input) }
+    }
+
+    /// The same for one of several [local players](super::SessionBuilder::local_players), counted from zero.
+    pub fn set_input_of(&mut self, local_player: usize, input: &I) -> Result<(), SessionError> {
+        self.controls.set(local_player, input)
+    }
+
+    /// The next tick, if one is due. Run the game's step on it, and call this again until it returns `None`.
+    ///
+    /// It may read the state, or put another in its place: for a rollback, or in a late join. So change the
+    /// state only in the step. A game that keeps its state to itself passes `&mut ()`.
+    pub fn next_tick(&mut self, state: &mut S) -> Option<Turn<I>> {
+        let now = self.client.now();
+        if !std::mem::replace(&mut self.frame.1, true) {
+            self.frame.0 = now;
+            self.steer(now);
+            self.transmit();
+        }
+        self.play.as_ref().filter(|play| !play.timeline.is_broken)?;
+        self.advance(state, now).unwrap_or_else(|reason| {
+            self.abort(reason);
+            None
+        })
+    }
+
+    /// Whether this machine is well behind the others. While it is, skip drawing and waiting, and go straight on
+    /// to the next frame.
+    pub fn is_catching_up(&self) -> bool {
+        self.play
+            .as_ref()
+            .is_some_and(|play| self.behind() > 2 + u64::from(play.opening.build.tick_rate / 10))
+    }
+
+    /// How far the present lies between the tick that ran last and the next, from 0 to 1, to draw between ticks.
+    pub fn blend(&self) -> f32 {
+        let time = self
+            .play
+            .as_ref()
+            .and_then(|play| Some((self.due_time(play)? - play.timeline.tick() as f64) as f32));
+        time.map_or(1.0, |time| time.clamp(0.0, 1.0))
+    }
+
+    /// Writes the confirmed ticks from now on to a [recording](crate::record). One that begins after the first
+    /// tick needs a state that can be saved. If it fails, that raises a warning and ends it.
+    pub fn record(&mut self, file: impl Write + Send + 'static) {
+        self.scribe = Some(Scribe::new(file));
+    }
+
+    /// Ends the recording. Dropping the session does so too, but can't tell of a failure.
+    pub fn stop_recording(&mut self) -> io::Result<()> {
+        self.scribe.take().map_or(Ok(()), |mut scribe| scribe.finish())
+    }
+
+    /// Moves the clocks on, and stamps the inputs that are due.
+    pub(super) fn steer(&mut self, now: Time) {
+        let Some(play) = &mut self.play else { return };
+        play.steering.advance(now);
+        let is_playing = self.is_connected() && !self.controls.is_empty();
+        let (is_behind, Some(Play { steering, timeline, opening, .. })) =
+            (self.is_catching_up(), &mut self.play)
+        else {
+            return;
+        };
+        let arrived = timeline.reel.arrived;
+        if is_playing && !is_behind && steering.input_tick().is_none() {
+            steering.start_inputs(arrived, self.client.stats().round_trip.as_secs_f64());
+        }
+        if let Some((due, lead)) = steering.input_tick().filter(|_| is_playing) {
+            let last = due.min(arrived + input_lead(opening.build.tick_rate));
+            (self.controls.newest.max(arrived) + 1..=last)
+                .for_each(|tick| self.controls.stamp(tick, lead));
+        }
+    }
+
+    /// The time of the tick that should have run by now, if the clocks have a say.
+    fn due_time(&self, Play { steering, .. }: &Play<I, S>) -> Option<f64> {
+        let is_live =
+            steering.watch.is_running() && self.client.state() != ClientState::Disconnected;
+        let time = steering.play_time().filter(|_| is_live)?;
+        let Some(input) =
+            steering.input_time().filter(|_| self.is_connected() && !self.controls.is_empty())
+        else {
+            return Some(time);
+        };
+        let delay = f64::from(self.habits.least_delay);
+        Some((time + f64::from(self.habits.rollback)).min(input - delay).max(time - delay))
+    }
+
+    /// The last tick that may run now.
+    fn due_tick(&self, play: &Play<I, S>) -> u64 {
+        let arrived = play.timeline.reel.arrived;
+        let guessable = if arrived == 0 {
+            0
+        } else {
+            self.controls.newest.min(arrived + u64::from(self.habits.rollback))
+        };
+        self.due_time(play).map_or(arrived, |time| (time as u64).min(arrived.max(guessable)))
+    }
+
+    pub(super) fn behind(&self) -> u64 {
+        let play = self.play.as_ref().filter(|play| !play.timeline.is_broken);
+        play.map_or(0, |play| self.due_tick(play).saturating_sub(play.timeline.tick()))
+    }
+
+    fn advance(&mut self, state: &mut S, now: Time) -> Result<Option<Turn<I>>, Reason> {
+        let saved = self.play.as_mut().and_then(|play| play.saved.take());
+        if let Some(saved) = saved.as_ref().filter(|_| !self.habits.is_tool) {
+            state::load(state, saved).map_err(Reason::Incompatible)?;
+        }
+        self.open_recording(state, saved);
+        let again = loop {
+            match self
+                .play
+                .as_mut()
+                .map_or(Ok(Progress::Current), |play| play.timeline.review(state))?
+            {
+                Progress::Settled => self.note_settled(state, now),
+                Progress::Again(table) => break Some(table),
+                Progress::Current => break None,
+            }
+        };
+        if again.is_none() {
+            self.give_save(state);
+        }
+        let (is_over, is_behind) =
+            (self.client.state() == ClientState::Disconnected, self.is_catching_up());
+        let due = self.play.as_ref().map_or(0, |play| self.due_tick(play));
+        let Some(Play { timeline, opening, .. }) = &mut self.play else { return Ok(None) };
+        if let Some(table) = again {
+            return Ok(Some(Turn::new(table, opening, true, true)));
+        }
+        // No guess will be confirmed now, so every machine ends at a tick that is real.
+        if is_over {
+            timeline.undo_guesses(state)?;
+        }
+        let tick = timeline.tick() + 1;
+        let is_again = tick <= timeline.furthest;
+        if !is_again && (tick > due || is_behind && now - self.frame.0 > CATCH_UP_SLICE) {
+            return Ok(None);
+        }
+        let (table, is_confirmed) = match timeline.confirmed()? {
+            Some(table) => (Some(table), true),
+            None if is_over => return Ok(None),
+            None => {
+                let own = self
+                    .controls
+                    .made(tick)
+                    .into_iter()
+                    .flat_map(|made| self.lobby.local.iter().zip(&made.inputs));
+                let table = timeline.guess(state, |table| {
+                    for (&player, input) in own {
+                        if let Ok(at) = table.place_of(player) {
+                            (table.players[at].input, table.players[at].missed) =
+                                (input.clone(), 0);
+                        }
+                    }
+                });
+                (table, false)
+            }
+        };
+        let Some(table) = table else {
+            self.habits.rollback = 0;
+            self.raise(SessionEvent::Warning(
+                "rollback is off, since the state has neither `save` nor `duplicate`".into(),
+            ));
+            return Ok(None);
+        };
+        timeline.furthest = timeline.furthest.max(tick);
+        Ok(Some(Turn::new(table, opening, is_again || is_behind, is_confirmed)))
+    }
+
+    fn note_settled(&mut self, state: &S, now: Time) {
+        let Some(Play { timeline, audit, .. }) = &mut self.play else { return };
+        let table = &timeline.reel.table;
+        audit.note(table.ticks, || timeline.settled(state).portrait(), S::IS_WIRE, now);
+        let own = self.lobby.local.first().and_then(|&player| table.place_of(player).ok());
+        if own.is_some_and(|at| table.players[at].is_missing()) {
+            self.stats.missed_inputs += 1;
+            self.controls.repeat_presses(table.ticks);
+        }
+        self.write_recording(|scribe, play| {
+            let reel = &play.timeline.reel;
+            scribe.add(reel.taken_bytes(), reel.table.ticks, now)?;
+            if reel.table.ticks < play.next_key {
+                return Ok(());
+            }
+            play.next_key = reel.table.ticks + KEY_SECS * u64::from(play.opening.build.tick_rate);
+            play.timeline
+                .settled(state)
+                .save()
+                .map_or(Ok(()), |saved| scribe.add_keyframe(&pack(&reel.keyframe(saved))))
+        });
+    }
+
+    fn give_save(&mut self, state: &S) {
+        let Some(play) = self.play.as_mut().filter(|play| play.owes_save) else { return };
+        play.owes_save = false;
+        let keyframe =
+            play.timeline.settled(state).save().map(|saved| play.timeline.reel.keyframe(saved));
+        self.hand_in(ToRelay::Save(keyframe.map(|it| (it.offset, pack(&it)))), ToRelay::Save(None));
+    }
+
+    /// `saved` is the state that has just come from the relay, which a tool could not make again.
+    fn open_recording(&mut self, state: &S, saved: Option<Vec<u8>>) {
+        let is_between_ticks = self.play.as_ref().is_some_and(|play| !play.timeline.has_news);
+        let Some((scribe, play)) = self
+            .scribe
+            .as_mut()
+            .filter(|it| !it.is_open && is_between_ticks)
+            .zip(self.play.as_mut())
+        else {
+            return;
+        };
+        let reel = &play.timeline.reel;
+        let saved =
+            (reel.table.ticks > 0).then(|| saved.or_else(|| play.timeline.settled(state).save()));
+        let opened = match saved {
+            Some(None) => Err(io::Error::other(
+                "it began in the middle of the match, and the state can't be saved",
+            )),
+            saved => scribe.open(&play.opening, reel.table.ticks).and_then(|()| {
+                saved
+                    .flatten()
+                    .map_or(Ok(()), |saved| scribe.add_keyframe(&pack(&reel.keyframe(saved))))
+            }),
+        };
+        play.next_key = reel.table.ticks + KEY_SECS * u64::from(play.opening.build.tick_rate);
+        opened.unwrap_or_else(|error| self.end_recording(&error));
+    }
+
+    pub(super) fn write_recording(
+        &mut self,
+        write: impl FnOnce(&mut Scribe, &mut Play<I, S>) -> io::Result<()>,
+    ) {
+        if let Some((scribe, play)) =
+            self.scribe.as_mut().filter(|it| it.is_open).zip(self.play.as_mut())
+        {
+            write(scribe, play).unwrap_or_else(|error| self.end_recording(&error));
+        }
+    }
+
+    fn end_recording(&mut self, error: &io::Error) {
+        self.scribe.take().into_iter().for_each(Scribe::abandon);
+        self.raise(SessionEvent::Warning(format!("the recording has stopped: {error}")));
+    }
+}

@@ -1,0 +1,110 @@
+//! Which tick runs next: a confirmed one, a guess, or after a wrong guess the same again.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use crate::lockstep::State;
+use crate::lockstep::reel::Reel;
+use crate::lockstep::state::{Backup, Settled};
+use crate::lockstep::turn::Table;
+use crate::{Reason, Wire};
+
+struct Guess<I, S> {
+    table: Arc<Table<I>>,
+    before: Backup<S>,
+}
+
+pub(super) struct Timeline<I, S> {
+    /// Its table is the last confirmed tick that has been handed out.
+    pub reel: Reel<I>,
+    /// The ticks that have run since that one.
+    guesses: VecDeque<Guess<I, S>>,
+    /// The furthest that has ever run.
+    pub furthest: u64,
+    /// The state after the reel's tick has yet to be looked at.
+    pub has_news: bool,
+    /// The relay has sent what can't be run.
+    pub is_broken: bool,
+    pub rollbacks: u64,
+}
+
+pub(super) enum Progress<I> {
+    /// A tick has just become final.
+    Settled,
+    /// A guess was wrong, and this is what really happened.
+    Again(Arc<Table<I>>),
+    /// All that has run is right, as far as is known.
+    Current,
+}
+
+impl<I: Wire, S: State> Timeline<I, S> {
+    pub fn new(reel: Reel<I>) -> Self {
+        Self {
+            furthest: reel.table.ticks,
+            reel,
+            guesses: VecDeque::new(),
+            has_news: false,
+            is_broken: false,
+            rollbacks: 0,
+        }
+    }
+
+    pub fn tick(&self) -> u64 {
+        self.reel.table.ticks + self.guesses.len() as u64
+    }
+
+    /// The state after the reel's tick.
+    pub fn settled<'a>(&'a self, state: &'a S) -> Settled<'a, S> {
+        self.guesses.front().map_or(Settled::Live(state), |guess| Settled::Kept(&guess.before))
+    }
+
+    /// Compares the oldest guess with what has arrived. Call it until it gives no `Settled`.
+    pub fn review(&mut self, state: &mut S) -> Result<Progress<I>, Reason> {
+        if std::mem::take(&mut self.has_news) {
+            return Ok(Progress::Settled);
+        }
+        let table = if self.guesses.is_empty() {
+            None
+        } else {
+            self.reel.next().map_err(Reason::violation)?
+        };
+        let Some(table) = table else { return Ok(Progress::Current) };
+        if self.guesses.pop_front_if(|guess| guess.table.plays_like(&table)).is_some() {
+            return Ok(Progress::Settled);
+        }
+        (self.has_news, self.rollbacks) = (true, self.rollbacks + 1);
+        self.undo_guesses(state).map(|()| Progress::Again(table))
+    }
+
+    pub fn undo_guesses(&mut self, state: &mut S) -> Result<(), Reason> {
+        let oldest = self.guesses.drain(..).next();
+        oldest.map_or(Ok(()), |guess| guess.before.restore(state)).map_err(Reason::Incompatible)
+    }
+
+    /// The next tick, if that has arrived and no guess is open.
+    pub fn confirmed(&mut self) -> Result<Option<Arc<Table<I>>>, Reason> {
+        let table = if self.guesses.is_empty() {
+            self.reel.next().map_err(Reason::violation)?
+        } else {
+            None
+        };
+        self.has_news = table.is_some();
+        Ok(table)
+    }
+
+    /// The next tick if the others go on as they were. `own` puts in this machine's inputs. `None` if the state
+    /// can't be copied.
+    pub fn guess(&mut self, state: &S, own: impl FnOnce(&mut Table<I>)) -> Option<Arc<Table<I>>> {
+        let (before, dealer) = (Backup::of(state)?, &self.reel.dealer);
+        let mut table =
+            dealer.follow(self.guesses.back().map_or(&self.reel.table, |guess| &guess.table));
+        table
+            .players
+            .iter_mut()
+            .for_each(|player| player.input = dealer.without_presses(&player.input));
+        own(&mut table);
+        let table = Arc::new(table);
+        self.guesses.push_back(Guess { table: table.clone(), before });
+        Some(table)
+    }
+}

@@ -1,0 +1,168 @@
+//! Finding non-determinism on one machine.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+
+use super::message::pack;
+use super::reel::Dealer;
+use super::state::{self, Backup, Portrait};
+use super::terms::{Build, Opening};
+use super::turn::Table;
+use super::{Desync, PlayerId, State, Turn};
+use crate::limits::DEFAULT_TICK_RATE;
+use crate::schema::packed::quantise;
+use crate::{Error, Wire};
+
+/// How many ticks are run again after each new one.
+const DEPTH: usize = 4;
+
+struct Run<I, S> {
+    table: Arc<Table<I>>,
+    before: Option<Backup<S>>,
+    after: Option<Portrait>,
+}
+
+/// A match with no network, which goes back and runs each tick again, and compares the states.
+///
+/// It goes back by saving and loading, so it also finds what a save leaves out.
+///
+/// ```
+/// use tickwire::lockstep::{Button, Pad, SyncTest};
+///
+/// let (mut test, mut distance) = (SyncTest::<Pad, u32>::new(2)?, 0);
+/// for frame in 0..100 {
+///     test.advance(&[Pad::default().with(Button::UP, frame % 2 == 0), Pad::default()]);
+///     while let Some(turn) = test.next_tick(&mut distance)? {
+///         distance += turn.players().iter().filter(|it| it.is_held(Button::UP)).count() as u32;
+///     }
+/// }
+/// assert_eq!(distance, 50);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct SyncTest<I, S> {
+    dealer: Dealer<I>,
+    opening: Arc<Opening>,
+    newest: Arc<Table<I>>,
+    /// The new ticks that have yet to run.
+    coming: VecDeque<Arc<Table<I>>>,
+    runs: VecDeque<Run<I, S>>,
+    /// The run that was handed out last, while its state has yet to be looked at.
+    running: Option<usize>,
+}
+
+impl<I: Wire, S: State> SyncTest<I, S> {
+    /// A match of so many players, at 60 ticks a second and with no settings.
+    pub fn new(players: u8) -> Result<Self, Error> {
+        let wrong = |error: crate::schema::SchemaError| Error::Setting(error.to_string());
+        let (dealer, build) = (
+            Dealer::new(DEFAULT_TICK_RATE).map_err(wrong)?,
+            Build::of::<I, S>("", 0, "", DEFAULT_TICK_RATE),
+        );
+        let build = Some(build.map_err(wrong)?).filter(|it| it.state_hash.is_some());
+        let build =
+            build.ok_or_else(|| Error::Setting("a sync test needs the game's state".into()))?;
+        let opening = Opening {
+            build,
+            checksum_interval: 1,
+            seed: [0; 2],
+            settings: Vec::new(),
+            schema: Vec::new(),
+        };
+        let players =
+            (0..players).map(|it| dealer.newcomer(PlayerId(it), &format!("Player {it}"))).collect();
+        let newest = Arc::new(Table { ticks: 0, players, left: Vec::new() });
+        Ok(Self {
+            dealer,
+            opening: opening.into(),
+            newest,
+            coming: VecDeque::new(),
+            runs: VecDeque::new(),
+            running: None,
+        })
+    }
+
+    /// Sets the seed of the random numbers.
+    #[must_use]
+    pub fn seed(mut self, seed: u64) -> Self {
+        Arc::make_mut(&mut self.opening).seed = [seed, 0];
+        self
+    }
+
+    /// Sets what [`Turn::settings`] gives.
+    #[must_use]
+    pub fn settings(mut self, settings: &impl Wire) -> Self {
+        Arc::make_mut(&mut self.opening).settings = pack(settings);
+        self
+    }
+
+    /// Sets the ticks in a second that turns tell of.
+    #[must_use]
+    pub fn tick_rate(mut self, ticks: u32) -> Self {
+        Arc::make_mut(&mut self.opening).build.tick_rate = ticks.max(1);
+        self
+    }
+
+    /// Adds a tick, with an input for each player. One that has none keeps its last.
+    pub fn advance(&mut self, inputs: &[I]) {
+        let (mut table, layout) = (self.dealer.follow(&self.newest), &self.dealer.layout);
+        for (player, input) in table.players.iter_mut().zip(inputs) {
+            player.input = Dealer::give(layout, quantise(layout, input).0);
+        }
+        table.players.iter_mut().for_each(|player| player.is_new = table.ticks == 1);
+        self.newest = table.into();
+        self.coming.push_back(self.newest.clone());
+    }
+
+    /// The new tick, and then the last few again. Call it until it returns `None`.
+    ///
+    /// # Panics
+    ///
+    /// If the state can be neither saved nor duplicated, has no checksum, or can't load its own save, since
+    /// the test would then pass whatever the game does.
+    pub fn next_tick(&mut self, state: &mut S) -> Result<Option<Turn<I>>, Desync> {
+        let next = match self.running.take() {
+            Some(at) => self.look_at(at, state)?,
+            None => self.runs.len(),
+        };
+        if next == self.runs.len() {
+            let Some(table) = self.coming.pop_front() else { return Ok(None) };
+            self.runs.drain(..self.runs.len().saturating_sub(DEPTH - 1));
+            self.runs.push_back(Run { table, before: None, after: None });
+            self.running = Some(self.runs.len() - 1);
+        }
+        let run = &mut self.runs[*self.running.get_or_insert(next)];
+        let saved = || Some(Backup::Saved { saved: state.save()?, checksum: None });
+        run.before = run.before.take().or_else(saved).or_else(|| Backup::of(state));
+        Ok(Some(Turn::new(run.table.clone(), &self.opening, run.after.is_some(), true)))
+    }
+
+    /// Returns the run that comes next.
+    fn look_at(&mut self, at: usize, state: &mut S) -> Result<usize, Desync> {
+        let (now, run) = (Portrait::of(state), &mut self.runs[at]);
+        assert!(now.checksum.is_some(), "a sync test needs a state with `save` or `checksum`");
+        let Some(first) = &run.after else {
+            run.after = Some(now);
+            let before = self.runs[0]
+                .before
+                .take()
+                .expect("a sync test needs a state with `save` or `duplicate`");
+            before.restore(state).unwrap_or_else(|cause| panic!("{cause}"));
+            return Ok(0);
+        };
+        if first.checksum != now.checksum {
+            let finding = now
+                .saved
+                .zip(first.saved.as_ref())
+                .and_then(|(now, first)| state::compare::<S>(&now, first));
+            return Err(Desync::new(run.table.ticks, Default::default(), finding));
+        }
+        Ok(at + 1)
+    }
+}
+
+impl<I, S> fmt::Debug for SyncTest<I, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SyncTest").field("ticks", &self.newest.ticks).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,235 @@
+//! A stream of bytes that only grows, and arrives whole without waiting for a round trip.
+//!
+//! Each parcel repeats all that is unacknowledged. What is too much for that, such as the history that a
+//! newcomer needs, goes reliably and at the link's pace.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::message::TAPE;
+use crate::Time;
+use crate::limits::MESSAGE_COST;
+use crate::transport::{Connection, Fate, Payload};
+use crate::wire::bytes::{ByteReader, Malformed, put_varint};
+use crate::wire::table::{unzigzag, zigzag};
+
+/// The bytes that a parcel repeats: on the slowest link, and at most. Packed, they still fit one.
+const WINDOW: (usize, usize) = (64, 760);
+const CHUNK_BYTES: usize = 32 << 10;
+const MAX_QUEUED_BYTES: usize = 256 << 10;
+/// With nothing new, a parcel is repeated twice at this interval on a link that loses any.
+const QUICK_REPEAT: Duration = Duration::from_millis(25);
+const LOSSY: f64 = 0.002;
+const PROBE_SLACK: Duration = Duration::from_millis(80);
+
+#[derive(Debug, Default)]
+pub(super) struct Tape {
+    start: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl Tape {
+    pub fn starting_at(start: u64) -> Self {
+        Self { start, bytes: Vec::new() }
+    }
+
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
+    pub fn end(&self) -> u64 {
+        self.start + self.bytes.len() as u64
+    }
+
+    pub fn from(&self, offset: u64) -> &[u8] {
+        &self.bytes[(offset - self.start) as usize..]
+    }
+
+    /// It waits until that is half of all, so each byte is moved once on average.
+    pub fn forget_before(&mut self, offset: u64) {
+        if 2 * offset.saturating_sub(self.start) >= self.bytes.len() as u64 && offset > self.start {
+            self.bytes.drain(..(offset - self.start) as usize);
+            self.start = offset;
+        }
+    }
+}
+
+/// How much time an input had to spare at the relay.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Report {
+    /// The low bits of its tick.
+    pub tick: u16,
+    pub slack_ticks: f64,
+}
+
+const SLACK_PARTS: f64 = 8.0;
+
+/// One receiver's place on a tape.
+#[derive(Debug)]
+pub(super) struct Feed {
+    /// All before this has arrived, or is on its way reliably.
+    pub settled: u64,
+    sent_end: u64,
+    repeat_at: Time,
+    repeats: u8,
+}
+
+impl Feed {
+    pub fn new(offset: u64) -> Self {
+        Self { settled: offset, sent_end: offset, repeat_at: Time::ZERO, repeats: 0 }
+    }
+
+    pub fn take_fates(&mut self, connection: &mut Connection) {
+        while let Some(fate) = connection.next_fate() {
+            if let Fate::Delivered(end) = fate {
+                self.settled = self.settled.max(end);
+            }
+        }
+    }
+
+    /// When [`Feed::send`] has something to do.
+    pub fn due(&self, tape: &Tape) -> Time {
+        match tape.end() {
+            end if end <= self.settled => Time::NEVER,
+            end if end > self.sent_end => Time::ZERO,
+            _ => self.repeat_at,
+        }
+    }
+
+    pub fn send(
+        &mut self,
+        tape: &Tape,
+        report: &mut Option<Report>,
+        connection: &mut Connection,
+        now: Time,
+    ) {
+        let end = tape.end();
+        self.repeats = if std::mem::replace(&mut self.sent_end, end) < end {
+            0
+        } else {
+            self.repeats.saturating_add(1)
+        };
+        self.repeat_at = now + QUICK_REPEAT;
+        let window = connection.parcel_budget(now, QUICK_REPEAT).clamp(WINDOW.0, WINDOW.1) as u64;
+        if end - self.settled > window {
+            self.hand_over(tape, end - window / 2, MAX_QUEUED_BYTES, connection, now);
+        }
+        if end - self.settled > window {
+            return;
+        }
+        let mut parcel = Vec::with_capacity(64);
+        put_varint(&mut parcel, 2 * self.settled + u64::from(report.is_some()));
+        if let Some(Report { tick, slack_ticks }) = report.take() {
+            parcel.extend(tick.to_le_bytes());
+            put_varint(&mut parcel, zigzag((slack_ticks * SLACK_PARTS).floor() as i64));
+        }
+        // Most ticks are a lone zero, so a zero is followed by how many more there are.
+        for run in tape.from(self.settled).chunk_by(|a, b| (*a == 0) == (*b == 0)) {
+            match run[0] {
+                0 => run.chunks(256).for_each(|zeros| parcel.extend([0, (zeros.len() - 1) as u8])),
+                _ => parcel.extend_from_slice(run),
+            }
+        }
+        connection.send_parcel(end, &parcel);
+        if self.repeats >= 2 || connection.loss() < LOSSY {
+            self.repeat_at = now + connection.stats(now).round_trip + PROBE_SLACK;
+        }
+    }
+
+    /// Queues the tape up to `end` reliably, while less than `most_queued` waits.
+    pub fn hand_over(
+        &mut self,
+        tape: &Tape,
+        end: u64,
+        most_queued: usize,
+        connection: &mut Connection,
+        now: Time,
+    ) {
+        while self.settled < end && connection.channel_stats(TAPE, now).queued_bytes < most_queued {
+            let (len, mut chunk) = (CHUNK_BYTES.min((end - self.settled) as usize), Vec::new());
+            put_varint(&mut chunk, self.settled);
+            chunk.extend_from_slice(&tape.from(self.settled)[..len]);
+            if connection.send(TAPE, Payload::Borrowed(&chunk), false).is_err() {
+                return;
+            }
+            self.settled += len as u64;
+        }
+    }
+}
+
+/// Some of a tape.
+pub(super) struct Piece {
+    offset: u64,
+    pub bytes: Vec<u8>,
+    pub report: Option<Report>,
+}
+
+impl Piece {
+    pub fn of_chunk(chunk: &[u8]) -> Result<Self, Malformed> {
+        let mut input = ByteReader::new(chunk);
+        Ok(Self {
+            offset: input.varint()?.min(u64::MAX / 2),
+            bytes: input.rest().to_vec(),
+            report: None,
+        })
+    }
+
+    pub fn of_parcel(parcel: &[u8]) -> Result<Self, Malformed> {
+        let (mut input, mut bytes) = (ByteReader::new(parcel), Vec::new());
+        let head = input.varint()?;
+        let report = (head % 2 == 1).then(|| {
+            let tick = u16::from_le_bytes(input.array()?);
+            Ok(Report { tick, slack_ticks: unzigzag(input.varint()?) as f64 / SLACK_PARTS })
+        });
+        let report = report.transpose()?;
+        while !input.rest().is_empty() {
+            match input.byte()? {
+                0 => bytes.resize(bytes.len() + 1 + usize::from(input.byte()?), 0),
+                byte => bytes.push(byte),
+            }
+            if bytes.len() > WINDOW.1 {
+                return Err(Malformed("a parcel holds too many inputs"));
+            }
+        }
+        Ok(Self { offset: head / 2, bytes, report })
+    }
+}
+
+/// The pieces that have come before their turn.
+#[derive(Debug, Default)]
+pub(super) struct Splicer {
+    early: BTreeMap<u64, Vec<u8>>,
+    cost: usize,
+}
+
+impl Splicer {
+    pub fn hold(
+        &mut self,
+        Piece { offset, bytes, .. }: Piece,
+        most_bytes: usize,
+    ) -> Result<(), Malformed> {
+        let held = self.early.entry(offset).or_insert_with(|| {
+            self.cost += MESSAGE_COST;
+            Vec::new()
+        });
+        if bytes.len() > held.len() {
+            self.cost += bytes.len() - held.len();
+            *held = bytes;
+        }
+        if self.cost > most_bytes {
+            Err(Malformed("too many inputs wait for earlier ones"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Adds to a tape all that follows on from it.
+    pub fn extend(&mut self, tape: &mut Tape) {
+        while let Some(first) = self.early.first_entry().filter(|it| *it.key() <= tape.end()) {
+            let (offset, bytes) = first.remove_entry();
+            self.cost -= MESSAGE_COST + bytes.len();
+            let known = usize::try_from(tape.end() - offset).unwrap_or(usize::MAX);
+            tape.bytes.extend_from_slice(bytes.get(known..).unwrap_or_default());
+        }
+    }
+}

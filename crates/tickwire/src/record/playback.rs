@@ -1,0 +1,228 @@
+//! Playing a recording of a snapshot game.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::io::{Read, Seek};
+
+use super::RecordingError;
+use super::file::{BlockReader, Kind, tag};
+use super::frame::{Occurrence, Row, Rows};
+use crate::limits::{MAX_TICK_RATE, MAX_WAITING_EVENTS};
+use crate::schema::Schema;
+use crate::schema::packed::Unpacker;
+use crate::transport::text::printable;
+use crate::wire::bytes::{ByteReader, Malformed};
+use crate::wire::table::unzigzag;
+use crate::{ClientId, Entity, Protocol, ProtocolBuilder, Server, Tick, World};
+
+/// The snapshot that comes next, in bytes that are still packed.
+struct Coming {
+    tick: u64,
+    timestamp: Option<i64>,
+    is_key: bool,
+    rows: Vec<u8>,
+    events: Vec<u8>,
+}
+
+/// A recording of a snapshot game, and a place in it.
+///
+/// [`serve`](Self::serve) it to a client, and that draws it as it would the live game, whatever its build.
+pub struct Playback {
+    file: BlockReader,
+    game: String,
+    tick_rate: u32,
+    schema: Schema,
+    next_block: usize,
+    /// The block that is being played, whether it is a key, its tick, and how much of it has been read.
+    block: (Vec<u8>, bool, u64, usize),
+    coming: Option<Coming>,
+    rows: Rows,
+    /// The entities whose rows the world lacks, and the teleports that it has had of each.
+    stale: BTreeSet<Entity>,
+    jumps: BTreeMap<Entity, u8>,
+    /// The last snapshot that was played, unless a seek came after it.
+    played: Option<u64>,
+    viewer: Option<ClientId>,
+}
+
+impl Playback {
+    /// Reads the opening, and finds where playing can start.
+    pub fn open(file: impl Read + Seek + Send + 'static) -> Result<Self, RecordingError> {
+        let mut file = BlockReader::open(file, Kind::Snapshots)?;
+        let opening = file.opening()?;
+        let mut input = ByteReader::new(&opening);
+        let (game, tick_rate) =
+            (printable(input.text()?), input.varint()?.clamp(1, MAX_TICK_RATE.into()) as u32);
+        let schema = Schema::from_bytes(input.prefixed()?)
+            .map_err(|it| RecordingError::Damaged(it.to_string()))?;
+        let (block, coming, rows, stale, jumps, played, viewer) = Default::default();
+        Ok(Self {
+            file,
+            game,
+            tick_rate,
+            schema,
+            next_block: 1,
+            block,
+            coming,
+            rows,
+            stale,
+            jumps,
+            played,
+            viewer,
+        })
+    }
+
+    /// The name of the game.
+    pub fn game(&self) -> &str {
+        &self.game
+    }
+
+    /// Its ticks in a second.
+    pub fn tick_rate(&self) -> u32 {
+        self.tick_rate
+    }
+
+    /// Its types.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The protocol for a server that plays it.
+    pub fn protocol(&self) -> ProtocolBuilder {
+        let protocol = Protocol::builder(&self.game).tick_rate(self.tick_rate);
+        self.schema.descriptions().iter().cloned().fold(protocol, ProtocolBuilder::described)
+    }
+
+    /// The tick of its first snapshot.
+    pub fn first_tick(&self) -> Tick {
+        Tick::new(self.file.blocks[0].tick)
+    }
+
+    /// The tick of its last.
+    pub fn last_tick(&self) -> Tick {
+        Tick::new(self.file.last_tick())
+    }
+
+    /// False if its writer crashed, or is still at work.
+    pub fn is_finished(&self) -> bool {
+        self.file.is_finished()
+    }
+
+    /// Gives a client what the client that made the recording owned, with its owner-only data.
+    pub fn set_viewer(&mut self, client: ClientId) {
+        self.viewer = Some(client);
+        self.stale.extend(self.rows.by_entity.keys());
+    }
+
+    /// The tick of the snapshot that comes next, with its timestamp if it has one. `None` at the end.
+    pub fn peek(&mut self) -> Result<Option<(Tick, Option<i64>)>, RecordingError> {
+        while self.coming.is_none() {
+            let (bytes, is_key, last, read) = &mut self.block;
+            let mut input = ByteReader::new(&bytes[*read..]);
+            if input.rest().is_empty() {
+                let Some((block, bytes)) = self.file.read(self.next_block)? else {
+                    return Ok(None);
+                };
+                let bytes =
+                    if matches!(block.tag, tag::KEY | tag::TICKS) { bytes } else { Vec::new() };
+                (self.block, self.next_block) =
+                    ((bytes, block.tag == tag::KEY, block.tick, 0), self.next_block + 1);
+                continue;
+            }
+            let time = input.varint()?;
+            let timestamp = (time % 2 == 1).then(|| input.varint().map(unzigzag)).transpose()?;
+            let (rows, events) = (input.prefixed()?.to_vec(), input.prefixed()?.to_vec());
+            *read = bytes.len() - input.rest().len();
+            self.coming = Some(Coming {
+                tick: last.saturating_sub(time / 2),
+                timestamp,
+                is_key: *is_key,
+                rows,
+                events,
+            });
+        }
+        Ok(self.coming.as_ref().map(|it| (Tick::new(it.tick), it.timestamp)))
+    }
+
+    /// Goes to the first snapshot at or after a tick, or to the last.
+    pub fn seek(&mut self, tick: Tick) -> Result<(), RecordingError> {
+        let tick = tick.min(self.last_tick());
+        self.next_block = self.file.key_before(tick.get()).unwrap_or(1);
+        (self.block, self.coming, self.played) = Default::default();
+        while self.peek()?.is_some_and(|(next, _)| next < tick) {
+            self.take()?;
+        }
+        Ok(())
+    }
+
+    /// Brings a world with the recording's schema to the next snapshot. Give it the same world each time.
+    pub fn advance(&mut self, world: &mut World) -> Result<Option<Tick>, RecordingError> {
+        if *world.schema() != self.schema {
+            return Err(RecordingError::Mismatch(
+                "the world does not have the recording's schema".into(),
+            ));
+        }
+        let Some(Coming { tick, .. }) = self.take()? else { return Ok(None) };
+        let has_leapt = self.played.replace(tick).is_none();
+        for entity in std::mem::take(&mut self.stale) {
+            let Some(row) = self.rows.by_entity.get(&entity) else {
+                self.jumps.remove(&entity);
+                world.despawn(entity);
+                continue;
+            };
+            show(entity, row, world);
+            world.set_owner(entity, self.viewer.filter(|_| row.is_mine));
+            if self.jumps.insert(entity, row.jumps).is_some_and(|old| old != row.jumps || has_leapt)
+            {
+                world.teleport(entity);
+            }
+        }
+        Ok(Some(Tick::new(tick)))
+    }
+
+    /// Has a server with the recording's [protocol](Self::protocol) send the next snapshot now, with its
+    /// events. The caller keeps the pace, by [`peek`](Self::peek).
+    pub fn serve(&mut self, server: &mut Server) -> Result<Option<Tick>, RecordingError> {
+        self.peek()?;
+        let Some(Coming { tick, timestamp, events, .. }) = &self.coming else { return Ok(None) };
+        let (mut input, tick, timestamp) = (Unpacker::new(events), *tick, *timestamp);
+        let count = input.input.small()?.min(16 * MAX_WAITING_EVENTS as u64);
+        let events = (0..count).map(|_| Occurrence::read(tick, &self.schema, &mut input));
+        let events = events.collect::<Result<Vec<_>, Malformed>>()?;
+        let longest_gap = 3_600 * u64::from(self.tick_rate);
+        let gap = self.played.map_or(1, |played| tick.saturating_sub(played).clamp(1, longest_gap));
+        self.advance(server.world_mut())?;
+        server.repeat_snapshot(
+            gap,
+            timestamp,
+            events.into_iter().map(|event| (tick - event.tick, event)),
+        );
+        Ok(Some(Tick::new(tick)))
+    }
+
+    fn take(&mut self) -> Result<Option<Coming>, RecordingError> {
+        self.peek()?;
+        let Some(coming) = self.coming.take() else { return Ok(None) };
+        if coming.is_key {
+            self.rows = Rows::default();
+            self.stale = self.jumps.keys().copied().collect();
+        }
+        self.rows.read(&self.schema, &coming.rows, |entity| _ = self.stale.insert(entity))?;
+        Ok(Some(coming))
+    }
+}
+
+fn show(entity: Entity, row: &Row, world: &mut World) {
+    let dropped = Vec::from_iter(world.components_of(entity).filter(|it| row.get(it.0).is_none()));
+    dropped.into_iter().for_each(|component| _ = world.remove_value(entity, component));
+    let at = world.row_or_spawn(entity);
+    row.components
+        .iter()
+        .for_each(|(component, record)| world.store_record(at, *component, record.all()));
+}
+
+impl fmt::Debug for Playback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Playback").field("game", &self.game).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,149 @@
+//! Planted non-determinism.
+
+use std::cell::Cell;
+
+use tickwire::Wire;
+use tickwire::lockstep::{PlayerId, Relay, Session, SessionEvent, State, SyncTest};
+use tickwire::sim::Network;
+
+use crate::harness::*;
+
+fn stumble(field: &mut Field, tick: u64) {
+    field.units.get_mut(&PlayerId::new(2)).unwrap().shots += u32::from(tick == 333) * 1_000;
+}
+
+#[test]
+fn a_desync_is_reported_once_with_its_tick_players_and_field() {
+    for (rollback, odd) in [(0, 0), (8, 1), (0, 3)] {
+        let mut game = Game::of(4, odd as u64, rough(), || builder().rollback(rollback));
+        game.join(builder().spectator(), rough());
+        game.machines[odd].flaw = stumble;
+        game.run(ms(15_000));
+        for machine in &game.machines {
+            let [desync] = machine.desyncs()[..] else { panic!("{:?}", machine.events) };
+            assert_eq!(
+                (desync.tick.get(), &desync.players[..], desync.others.len()),
+                (333, &[PlayerId::new(odd as u8)][..], 3)
+            );
+            assert_eq!(desync.field.as_deref(), Some("units[2].shots"));
+            assert!(
+                desync
+                    .to_string()
+                    .starts_with(&format!("after tick 333, the state of player {odd} differs"))
+            );
+        }
+    }
+}
+
+#[test]
+fn a_spectators_desync_alarms_nobody_else() {
+    let mut game = Game::of(3, 1, rough(), || builder().checksum_interval(10));
+    let watcher = game.join(builder().spectator(), rough());
+    game.machines[watcher].flaw = stumble;
+    game.run(ms(10_000));
+    let ticks =
+        Vec::from_iter(game.machines.iter().map(|it| it.desyncs().first().map(|it| it.tick.get())));
+    assert_eq!(ticks, [None, None, None, Some(340)]);
+}
+
+/// A state of the game's own kind, which it can save if `SAVES`.
+struct Counter<const SAVES: bool>(u64);
+
+impl<const SAVES: bool> State for Counter<SAVES> {
+    fn checksum(&self) -> Option<u64> {
+        (!SAVES).then_some(self.0)
+    }
+
+    fn save(&self) -> Option<Vec<u8>> {
+        SAVES.then(|| self.0.to_le_bytes().into())
+    }
+
+    fn load(&mut self, saved: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
+        self.0 = u64::from_le_bytes(saved.try_into()?);
+        Ok(())
+    }
+}
+
+/// Returns the first machine's events, and its rollbacks.
+fn count<const SAVES: bool>() -> (Vec<SessionEvent>, u64) {
+    let network = Network::new(1);
+    let mut relay = network.relay(Relay::builder()).unwrap();
+    let builder = || Session::<u8, Counter<SAVES>>::builder("test").rollback(8).start_with(2);
+    let mut machines = [0, 1]
+        .map(|odd| (network.session(builder(), relay.local_addr()).unwrap(), Counter(0), odd));
+    for frame in 0..600_u32 {
+        network.advance(ms(16));
+        relay.update().unwrap();
+        for (session, counter, odd) in &mut machines {
+            session.update().unwrap();
+            session.set_input(&((frame / 9) as u8)).unwrap();
+            while let Some(turn) = session.next_tick(counter) {
+                counter.0 += turn.players().iter().map(|it| u64::from(*it.input())).sum::<u64>()
+                    + *odd * u64::from(turn.tick().get() == 400);
+            }
+        }
+    }
+    let session = &mut machines[0].0;
+    (std::iter::from_fn(|| session.poll_event()).collect(), session.stats().rollbacks)
+}
+
+#[test]
+fn a_checksum_alone_finds_the_tick_and_a_save_rolls_back_too() {
+    for ((events, rollbacks), saves) in [(count::<false>(), false), (count::<true>(), true)] {
+        assert!(
+            matches!(events.last(), Some(SessionEvent::Desync(it)) if it.tick.get() == 400 && it.field.is_none())
+        );
+        assert_eq!(
+            (rollbacks > 20, events.iter().any(|it| matches!(it, SessionEvent::Warning(_)))),
+            (saves, !saves)
+        );
+    }
+}
+
+#[test]
+fn a_sync_test_passes_a_sound_game_and_finds_what_lies_outside_the_state() {
+    let play = |flaw: &dyn Fn(&mut Field, u64)| {
+        let (mut test, mut field) =
+            (SyncTest::<Keys, Field>::new(3).unwrap().seed(5), Field::default());
+        for frame in 0..100 {
+            test.advance(&[Keys { run: 1, fire: frame % 3 == 0 }; 3]);
+            while let Some(turn) = test.next_tick(&mut field).map_err(|it| it.to_string())? {
+                step(&mut field, &turn);
+                flaw(&mut field, turn.tick().get());
+            }
+        }
+        Ok::<_, String>(field.units[&PlayerId::new(0)].shots)
+    };
+    assert_eq!(play(&|_, _| {}), Ok(34));
+    let calls = Cell::new(0);
+    let error = play(&|field, tick| {
+        field.comings[1].0 += if tick == 50 { calls.replace(calls.get() + 1) } else { 0 }
+    });
+    assert_eq!(
+        error.unwrap_err(),
+        "after tick 50, the state differs from that of an earlier run: `comings[1].0` is 2 against 1"
+    );
+}
+
+#[test]
+fn a_sync_test_finds_what_a_save_leaves_out() {
+    #[derive(Wire, Clone, Default)]
+    struct Leaky {
+        total: u32,
+        #[wire(skip)]
+        speed: u32,
+    }
+    let (mut test, mut state) = (SyncTest::<(), Leaky>::new(1).unwrap(), Leaky::default());
+    let desync = (0..20).find_map(|_| {
+        test.advance(&[]);
+        loop {
+            match test.next_tick(&mut state) {
+                Ok(Some(_)) => {
+                    (state.speed, state.total) = (state.speed + 1, state.total + state.speed)
+                }
+                other => return other.err(),
+            }
+        }
+    });
+    assert_eq!(desync.unwrap().field.unwrap(), "total");
+}

@@ -1,0 +1,12 @@
+//! Lockstep through the public API.
+
+mod desyncs;
+mod harness;
+mod inputs;
+mod joining;
+mod lobby;
+mod pace;
+mod recordings;
+mod scenarios;
+mod sockets;
+mod storms;

@@ -1,0 +1,97 @@
+//! The input delay, slow players, catching up and pausing.
+
+use tickwire::lockstep::{SessionError, SessionEvent};
+use tickwire::sim::Link;
+
+use crate::harness::*;
+
+#[test]
+fn each_machines_delay_follows_its_own_link() {
+    let mut game = Game::of(2, 1, Link::new().delay(ms(1)), builder);
+    for (delay, least, most) in [(1, 1, 4), (100, 12, 17), (20, 3, 7)] {
+        game.set_link(0, Link::new().delay(ms(delay)));
+        game.run(ms(20_000));
+        let delays = [0, 1].map(|it| game.session(it).stats().delay_ticks);
+        assert!((least..=most).contains(&delays[0]) && delays[1] <= 4, "{delays:?} at {delay} ms");
+    }
+    game.end();
+}
+
+#[test]
+fn a_machine_that_hangs_holds_the_others_no_longer_than_the_limit_and_catches_up() {
+    for wait in [0, 100, 500] {
+        let mut game = Game::of(3, 1, distant(), || builder().max_wait(ms(wait)));
+        game.run(ms(3_000));
+        game.machines[0].idle_run = (0, 0);
+        game.machines[2].frozen_until = game.network.now() + ms(5_000);
+        game.run(ms(4_990));
+        let held = u64::from(game.machines[0].idle_run.1) * 1000 / 60;
+        assert!(held <= wait + 17 && held + 60 >= wait, "{held} ms for a limit of {wait}");
+
+        let Machine { session, field, .. } = &mut game.machines[2];
+        session.update().unwrap();
+        let turn = session.next_tick(field).unwrap();
+        assert!(session.is_catching_up() && turn.is_replay() && session.stats().behind_ticks > 200);
+        step(field, &turn);
+        game.run(ms(2_000));
+        let missed = game.session(2).stats().missed_inputs;
+        game.run(ms(5_000));
+        assert!(
+            !game.session(2).is_catching_up() && game.session(2).stats().missed_inputs == missed
+        );
+        assert!(game.session(2).stats().delay_ticks <= 10, "{:?}", game.session(2).stats());
+        game.end();
+    }
+}
+
+#[test]
+fn with_a_long_enough_wait_no_input_is_ever_made_up() {
+    let mut game = Game::of(3, 1, rough(), || builder().max_wait(ms(10_000)));
+    for _ in 0..3 {
+        game.machines[1].frozen_until = game.network.now() + ms(1_500);
+        game.run(ms(5_000));
+    }
+    assert!(game.session(0).tick().get() > 600);
+    assert!(game.end().units.values().all(|unit| unit.missed == 0));
+}
+
+#[test]
+fn a_pause_stops_everyone_at_one_tick_and_costs_no_input() {
+    let mut game = Game::of(3, 1, rough(), builder);
+    game.run(ms(3_000));
+    game.session(1).pause().unwrap();
+    game.run(ms(1_000));
+    let (late, tick) = (game.join(builder().spectator(), rough()), game.session(0).tick());
+    game.run(ms(20_000));
+    for machine in &game.machines {
+        assert_eq!(
+            (machine.session.tick(), machine.session.lobby().paused_by()),
+            (tick, Some(game.machines[1].id()))
+        );
+    }
+    assert_eq!(game.session(late).resume(), Err(SessionError::NotMaster));
+    game.session(2).resume().unwrap();
+    game.run(ms(3_000));
+    assert!((165..185).contains(&(game.session(late).tick().get() - tick.get())));
+    assert!(
+        game.machines
+            .iter()
+            .all(|it| it.events.iter().any(|it| matches!(it, SessionEvent::Resumed)))
+    );
+    assert!(game.end().units.values().all(|unit| unit.missed == 0));
+}
+
+#[test]
+fn slow_and_fast_tick_rates_keep_their_pace_on_a_rough_link() {
+    for rate in [5, 20, 240] {
+        let mut game = Game::of(2, 1, rough(), || builder().tick_rate(rate).least_delay(2));
+        game.run(ms(4_000));
+        let before = game.session(0).tick().get();
+        game.run(ms(20_000));
+        assert!(
+            (game.session(0).tick().get() - before).abs_diff(20 * u64::from(rate))
+                <= u64::from(rate) / 10 + 1
+        );
+        assert!(game.end().units.values().all(|unit| unit.missed == 0), "at {rate}");
+    }
+}
