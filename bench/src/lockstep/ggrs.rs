@@ -5,7 +5,10 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use ggrs::{Config, GgrsError, GgrsEvent, GgrsRequest, Message, NonBlockingSocket, PlayerType, PredictRepeatLast, SessionBuilder, SessionState};
+use ggrs::{
+    Config, GgrsError, GgrsEvent, GgrsRequest, Message, NonBlockingSocket, PlayerType,
+    PredictRepeatLast, SessionBuilder, SessionState,
+};
 use tickwire::Time;
 use tickwire::sim::Line;
 
@@ -36,7 +39,8 @@ struct Socket(usize, Rc<RefCell<Wires>>);
 impl NonBlockingSocket<usize> for Socket {
     fn send_to(&mut self, message: &Message, to: &usize) {
         // As its own UDP socket does.
-        let (bytes, wires) = (bincode::serialize(message).expect("a message"), &mut *self.1.borrow_mut());
+        let (bytes, wires) =
+            (bincode::serialize(message).expect("a message"), &mut *self.1.borrow_mut());
         wires.sent_bytes += bytes.len() as u64 + HEADER_BYTES;
         wires.lines[*to].send(Time::ZERO + wires.start.elapsed(), self.0, &bytes);
     }
@@ -44,7 +48,11 @@ impl NonBlockingSocket<usize> for Socket {
     fn receive_all_messages(&mut self) -> Vec<(usize, Message)> {
         let wires = &mut *self.1.borrow_mut();
         let (now, line) = (Time::ZERO + wires.start.elapsed(), &mut wires.lines[self.0]);
-        std::iter::from_fn(|| line.receive(now).map(|(from, bytes)| (from, bincode::deserialize(bytes).expect("a message")))).collect()
+        std::iter::from_fn(|| {
+            line.receive(now)
+                .map(|(from, bytes)| (from, bincode::deserialize(bytes).expect("a message")))
+        })
+        .collect()
     }
 }
 
@@ -56,9 +64,17 @@ pub fn sent_per_sec(seed: u64) -> Result<f64> {
     for own in 0..PLAYERS {
         let mut builder = SessionBuilder::<Game>::new().with_num_players(PLAYERS)?;
         for other in 0..PLAYERS {
-            builder = builder.add_player(if other == own { PlayerType::Local } else { PlayerType::Remote(other) }, other)?;
+            builder = builder.add_player(
+                if other == own { PlayerType::Local } else { PlayerType::Remote(other) },
+                other,
+            )?;
         }
-        players.push((builder.start_p2p_session(Socket(own, wires.clone()))?, 0_u64, Fingers::new(seed, own), 0));
+        players.push((
+            builder.start_p2p_session(Socket(own, wires.clone()))?,
+            0_u64,
+            Fingers::new(seed, own),
+            0,
+        ));
     }
     let mut warmed = None;
     for frame in 0..((WARM_UP + MATCH).as_micros() / FRAME.as_micros()) as u32 {
@@ -84,9 +100,17 @@ pub fn sent_per_sec(seed: u64) -> Result<f64> {
             };
             for request in requests {
                 match request {
-                    GgrsRequest::SaveGameState { cell, frame } => cell.save(frame, Some(*state), None),
-                    GgrsRequest::LoadGameState { cell, .. } => *state = cell.load().unwrap_or_default(),
-                    GgrsRequest::AdvanceFrame { inputs } => *state = inputs.iter().fold(*state, |state, (keys, _)| mix(state, (*keys).into())),
+                    GgrsRequest::SaveGameState { cell, frame } => {
+                        cell.save(frame, Some(*state), None)
+                    }
+                    GgrsRequest::LoadGameState { cell, .. } => {
+                        *state = cell.load().unwrap_or_default()
+                    }
+                    GgrsRequest::AdvanceFrame { inputs } => {
+                        *state = inputs
+                            .iter()
+                            .fold(*state, |state, (keys, _)| mix(state, (*keys).into()))
+                    }
                 }
             }
         }

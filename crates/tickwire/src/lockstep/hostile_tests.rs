@@ -1,1 +1,188 @@
-//! Peers that break the rules.
+//! What a hostile machine or relay can send, which no public call lets a test do.
+
+use std::time::Duration;
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::message::{CONTROL, Roll, TAPE, ToRelay, ToSession, pack, protocol};
+use super::terms::{Application, Build, Opening, RoomChoice, Rules, schema_of};
+use super::{PlayerId, Relay, Session, SessionEvent};
+use crate::sim::Network;
+use crate::{Client, Reason, Server, ServerEvent};
+
+const FRAME: Duration = Duration::from_millis(16);
+const RULES: Rules = Rules {
+    max_players: 4,
+    max_spectators: 4,
+    max_wait_ms: 100,
+    checksum_interval: 1,
+    allows_late_join: true,
+    anyone_pauses: true,
+};
+
+type Input = (u8, Vec<bool>);
+
+fn build() -> Build {
+    Build::of::<Input, u64>("test", 0, "", 60).unwrap()
+}
+
+/// Mostly small numbers, which get further into a parser.
+fn junk(random: &mut ChaCha8Rng) -> Vec<u8> {
+    let mask = [1, 7, 15, 255][random.random_range(0..4)];
+    (0..random.random_range(1..24)).map(|_| random.random::<u8>() & mask).collect()
+}
+
+fn play(session: &mut Session<Input, u64>, state: &mut u64) -> Vec<SessionEvent> {
+    session.update().unwrap();
+    while let Some(turn) = session.next_tick(state) {
+        *state = turn
+            .players()
+            .iter()
+            .fold(*state, |sum, it| sum.rotate_left(5) ^ u64::from(it.input().0));
+    }
+    std::iter::from_fn(|| session.poll_event()).collect()
+}
+
+/// Two honest players, and a third machine that is a bare client.
+struct Table {
+    network: Network,
+    relay: Relay,
+    honest: [(Session<Input, u64>, u64); 2],
+    rogue: Client,
+}
+
+impl Table {
+    fn new(seed: u64) -> Self {
+        let network = Network::new(seed);
+        let relay = network.relay(Relay::builder()).unwrap();
+        let join = || {
+            network.session(
+                Session::builder("test").only_master_pauses().start_with(3),
+                relay.local_addr(),
+            )
+        };
+        let application = Application {
+            build: Some(build()),
+            rules: RULES,
+            room: RoomChoice::Any(String::new()),
+            players: 1,
+            prefers_replay: false,
+        };
+        let rogue = Client::builder(protocol("test", 0).unwrap()).payload(application.to_payload());
+        let (honest, rogue) = (
+            [(); 2].map(|()| (join().unwrap(), 0)),
+            network.connect(rogue, relay.local_addr()).unwrap(),
+        );
+        let mut table = Self { network, relay, honest, rogue };
+        (0..10).for_each(|_| table.run_honest());
+        table.run(90);
+        assert!(table.rogue.is_connected() && table.honest[0].0.is_started());
+        table
+    }
+
+    fn run_honest(&mut self) {
+        self.network.advance(FRAME);
+        self.relay.update().unwrap();
+        self.honest.iter_mut().for_each(|(session, state)| _ = play(session, state));
+    }
+
+    fn run(&mut self, frames: u32) {
+        for _ in 0..frames {
+            self.run_honest();
+            self.rogue.update().unwrap();
+            while self.rogue.poll_event().is_some() {}
+        }
+    }
+
+    fn assert_the_honest_play_on(&mut self, seed: u64) {
+        let before = self.honest[1].0.tick().get();
+        self.run(60);
+        assert!(self.honest[1].0.tick().get() > before + 45, "seed {seed}");
+        self.honest[0].0.pause().unwrap();
+        self.run(20);
+        assert_eq!(self.honest[0].0.checksum(), self.honest[1].0.checksum(), "seed {seed}");
+    }
+}
+
+#[test]
+fn junk_from_one_machine_harms_no_other() {
+    let (mut random, mut removed) = (ChaCha8Rng::seed_from_u64(1), 0);
+    for seed in 0..300 {
+        let mut table = Table::new(seed);
+        match (seed % 3, junk(&mut random)) {
+            (0, bytes) => _ = table.rogue.send(CONTROL, bytes),
+            (1, bytes) => _ = table.rogue.send(TAPE, [&[0], &bytes[..]].concat()),
+            (_, bytes) => table.rogue.connection().send_parcel(0, &bytes),
+        }
+        table.assert_the_honest_play_on(seed);
+        removed += usize::from(matches!(table.rogue.reason(), Some(Reason::ProtocolViolation(_))));
+    }
+    assert!((50..290).contains(&removed), "{removed}");
+}
+
+#[test]
+fn a_machine_cannot_give_the_masters_orders_or_flood_the_room() {
+    let mut table = Table::new(1);
+    for order in [ToRelay::Kick(PlayerId(0), String::new()), ToRelay::Pause(true)] {
+        table.rogue.send(CONTROL, pack(&order)).unwrap();
+    }
+    table.run(10);
+    assert!(table.honest[0].0.is_connected() && table.honest[0].0.lobby().paused_by().is_none());
+    (0..2_000).for_each(|_| _ = table.rogue.send(CONTROL, pack(&ToRelay::Message(vec![7; 10]))));
+    table.run(60);
+    assert!(
+        matches!(table.rogue.reason(), Some(Reason::Kicked(why)) if why.contains("a second at most"))
+    );
+    table.assert_the_honest_play_on(1);
+}
+
+#[test]
+fn junk_from_a_relay_is_played_or_ends_the_session() {
+    let (mut random, mut ended, mut played) = (ChaCha8Rng::seed_from_u64(1), 0, 0);
+    for seed in 0..900 {
+        let network = Network::new(seed);
+        let mut relay = network.listen(Server::builder(protocol("test", 0).unwrap())).unwrap();
+        let (mut session, mut state) =
+            (network.session(Session::builder("test").rollback(4), relay.local_addr()).unwrap(), 0);
+        for _ in 0..40 {
+            network.advance(FRAME);
+            relay.update().unwrap();
+            while let Some(event) = relay.poll_event() {
+                let ServerEvent::Joined { client, .. } = event else { continue };
+                let schema = schema_of::<Input, u64>().unwrap().to_bytes();
+                let opening = Opening {
+                    build: build(),
+                    checksum_interval: random.random_range(0..3),
+                    seed: [1, 2],
+                    settings: Vec::new(),
+                    schema,
+                };
+                let keyframe = (seed % 9 == 0).then(|| junk(&mut random));
+                for message in [
+                    ToSession::Welcome {
+                        room: "\x1b".into(),
+                        players: vec![PlayerId(0)],
+                        rules: RULES,
+                        roll: Roll::default(),
+                    },
+                    ToSession::Begin { opening, is_fresh: true, keyframe },
+                ] {
+                    relay.send(client, CONTROL, pack(&message)).unwrap();
+                }
+                match (seed % 3, junk(&mut random)) {
+                    (0, bytes) => _ = relay.send(client, CONTROL, bytes),
+                    (1, bytes) => {
+                        _ = relay.send(client, TAPE, [&[0, 2, 0, 0], &bytes[..]].concat())
+                    }
+                    (_, bytes) => relay.connection(client).unwrap().send_parcel(0, &bytes),
+                }
+            }
+            play(&mut session, &mut state);
+        }
+        assert!(!session.lobby().room().contains('\x1b'));
+        ended += usize::from(matches!(session.reason(), Some(Reason::ProtocolViolation(_))));
+        played += usize::from(session.confirmed_tick().get() > 0);
+    }
+    assert!(ended > 100 && played > 30, "{ended} ended, and {played} played");
+}
