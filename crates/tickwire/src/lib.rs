@@ -11,6 +11,7 @@ extern crate self as tickwire;
 mod client;
 mod error;
 mod event;
+mod exclusive;
 mod input;
 mod owned;
 mod protocol;
@@ -47,6 +48,19 @@ pub use tickwire_derive::Wire;
 pub use time::{Tick, Time};
 pub use transport::{Channel, ClientId, Message, MessageId, Priority, Reason, SendError, Stats};
 pub use world::{Component, World};
+
+// Engines keep these where any thread can read them.
+const _: () = {
+    const fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<(
+        Server,
+        Client,
+        ServerEvent,
+        ClientEvent,
+        lockstep::Relay,
+        lockstep::Session<u8, u8>,
+    )>();
+};
 
 /// The examples in the manual run as tests.
 #[cfg(all(doctest, feature = "net"))]

@@ -68,8 +68,11 @@ fn a_client_that_ignores_its_rate_is_held_to_it() {
     assert!((allowed - rate / 2..=allowed).contains(&in_three_secs), "{in_three_secs}");
     let id = client.id().unwrap();
     assert!(server.stats(id).unwrap().received_bytes < 3 << 20);
-    server.kick(id, "enough");
-    assert_eq!(calls(run(&network, &mut server, &mut client, 100).0), rate * LAST_CALLS.as_secs());
+    drop(client);
+    network.advance(std::time::Duration::from_millis(1));
+    server.update().unwrap();
+    let last = calls(std::iter::from_fn(|| server.poll_event()).collect());
+    assert_eq!(last, rate * LAST_CALLS.as_secs());
 }
 
 #[test]

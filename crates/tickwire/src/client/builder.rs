@@ -146,7 +146,9 @@ impl ClientBuilder {
         let carrier = Udp::toward(&address)?;
         let destination = match address.literal() {
             Some(server) => Destination::Address(server),
-            None => Destination::Lookup(address.look_up_in_background()?),
+            None => Destination::Lookup(crate::exclusive::Exclusive::new(
+                address.look_up_in_background()?,
+            )),
         };
         self.start(carrier, System::new(), destination)
     }

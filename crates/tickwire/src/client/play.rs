@@ -36,6 +36,8 @@ pub(super) struct Play {
     pub seen: Option<Moment>,
     /// The input of the tick that is running.
     pub status: Option<InputStatus>,
+    /// A tick that was kept open, and whether it is a replay.
+    pub open_tick: Option<(Tick, bool)>,
     pub has_press: bool,
     /// The newest tick for which a packet has left, and when.
     pub sent: (u64, Time),

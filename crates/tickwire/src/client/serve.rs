@@ -126,6 +126,7 @@ impl Client {
     }
 
     pub(crate) fn receive(&mut self) -> Result<(), Error> {
+        self.end_tick();
         let result = self.dialer.receive();
         self.dispatch();
         result

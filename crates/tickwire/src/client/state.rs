@@ -158,6 +158,7 @@ impl Client {
     /// applies what has arrived up to the next whole tick, and returns that tick. Call it until it
     /// returns `None`, after every update and after the connection has ended.
     pub fn next_snapshot(&mut self) -> Option<Tick> {
+        self.end_tick();
         while let Some(arrival) = self.next_waiting() {
             if self.apply(&arrival) {
                 self.settle();

@@ -6,6 +6,7 @@ use super::Client;
 use super::play::Play;
 use crate::input::{FullWindow, InputStatus};
 use crate::limits::MAX_SIGNAL_BYTES;
+use crate::schema::Value;
 use crate::schema::flat::Flat;
 use crate::schema::packed::fits_signal;
 use crate::schema::writer::Writer;
@@ -14,6 +15,10 @@ use crate::{Entity, Error, Step, Tick, Time, Wire};
 /// Inputs are sent again this often while no tick runs.
 const IDLE_RESEND: Duration = Duration::from_millis(100);
 
+fn no_input() -> Error {
+    Error::Setting("the protocol has no input".into())
+}
+
 impl Client {
     /// Sets what the player is doing. Call it every frame, before [`next_tick`](Self::next_tick).
     ///
@@ -21,17 +26,28 @@ impl Client {
     /// last tick is set in the next tick, and in that one alone. A number outside its range becomes
     /// the nearest bound.
     pub fn set_input<T: Wire>(&mut self, input: &T) -> Result<(), Error> {
-        let signal = self.protocol.schema().input_signal().filter(|signal| signal.is::<T>());
-        let Some(signal) = signal else {
-            return Err(Error::Setting(format!(
+        match self.protocol.schema().input_signal().filter(|signal| signal.is::<T>()) {
+            Some(_) => self.hold_input(|out| input.write(out)),
+            None => Err(Error::Setting(format!(
                 "`{}` is not the protocol's input",
                 std::any::type_name::<T>()
-            )));
-        };
+            ))),
+        }
+    }
+
+    /// [`set_input`](Self::set_input) without a Rust type.
+    pub fn set_input_value(&mut self, input: &Value) -> Result<(), Error> {
+        let ours = self.protocol.schema().input().ok_or_else(no_input)?;
+        input
+            .check(ours.ty())
+            .map_err(|error| Error::Setting(error.within(ours.name()).to_string()))?;
+        self.hold_input(|out| input.write(out))
+    }
+
+    fn hold_input(&mut self, write: impl FnOnce(&mut Writer<'_, '_>)) -> Result<(), Error> {
+        let signal = self.protocol.schema().input_signal().ok_or_else(no_input)?;
         let mut record = Flat::default();
-        if let Some((field, _)) =
-            Writer::append(&signal.layout, &mut record, |out| input.write(out))
-        {
+        if let Some((field, _)) = Writer::append(&signal.layout, &mut record, write) {
             tracing::warn!("the input `{field}` is out of range or not a number");
         }
         if !fits_signal(&signal.layout, record.all()) {
@@ -47,6 +63,7 @@ impl Client {
     /// Each new tick sends an input. After a correction, the ticks since the mistake come again as
     /// [replays](Step::is_replay). A protocol without an input has no ticks here.
     pub fn next_tick(&mut self) -> Option<Step<'_>> {
+        self.end_tick();
         self.follow_restart();
         let (now, is_replay) = (self.now(), self.plan_tick()?);
         self.state.receiver.keep_past();
@@ -73,6 +90,23 @@ impl Client {
         }
         world.raise_fence(tick);
         Some(Step::on_client(self, Tick::new(tick), is_replay))
+    }
+
+    /// The tick that was [kept open](Step::keep_open). Dropping this does not end it.
+    pub fn current_tick(&mut self) -> Option<Step<'_>> {
+        let (tick, is_replay) = self.play.open_tick?;
+        Some(Step::on_client(self, tick, is_replay).lent())
+    }
+
+    /// Ends the tick that was kept open, if there is one.
+    pub fn end_tick(&mut self) {
+        if let Some((_, is_replay)) = self.play.open_tick.take() {
+            self.finish_tick(is_replay);
+        }
+    }
+
+    pub(crate) fn keep_tick_open(&mut self, tick: Tick, is_replay: bool) {
+        self.play.open_tick = Some((tick, is_replay));
     }
 
     /// After a server's stall, goes back from the ticks that were run meanwhile. Waiting for the server
@@ -133,7 +167,7 @@ impl Client {
         session.input_clock.read(now, latest.get() + 1, loss, spacing as f64)
     }
 
-    pub(crate) fn end_tick(&mut self, is_replay: bool) {
+    pub(crate) fn finish_tick(&mut self, is_replay: bool) {
         let (now, world) = (self.now(), &mut self.state.world);
         world.lower_fence();
         self.play.predictor.end_tick(world, now, self.protocol.input_window.into());

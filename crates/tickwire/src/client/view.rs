@@ -7,13 +7,14 @@ use crate::predict::view::View;
 use crate::predict::{Glimpse, When};
 use crate::snapshot::past::Moment;
 use crate::time::ticks_in;
-use crate::{Tick, World};
+use crate::{Entity, Tick, World};
 
 impl Client {
     /// The world as it should be drawn now: this client's predicted entities in the present, and
     /// all else a little in the past, moving smoothly at any frame rate. Call it once a frame, after
     /// the ticks. Inputs tell the server what it showed, for [`Step::rewind`](crate::Step::rewind).
     pub fn view(&mut self) -> &World {
+        self.end_tick();
         let (now, own_time) = (self.now(), self.own_time());
         let (Play { view, predictor, session, seen, .. }, state) =
             (&mut self.play, &mut self.state);
@@ -38,6 +39,7 @@ impl Client {
             if let Some(drawn) = view.world.row(entity) {
                 let record = state.world.exact_record(row, component);
                 view.world.store_exact(drawn, component, record.all());
+                view.stirred.iter_mut().for_each(|all| _ = all.insert(entity));
             }
         }
         &view.world
@@ -47,6 +49,12 @@ impl Client {
     /// It leaves the client free to be asked other things while drawing.
     pub fn last_view(&self) -> &World {
         self.play.view.as_ref().map_or(self.world(), |view| &view.world)
+    }
+
+    /// The entities that may have come, changed or gone in the view since the last call, ascending. The first
+    /// call gives them all. It is for an engine that copies the view into a scene of its own.
+    pub fn take_view_changes(&mut self) -> Vec<Entity> {
+        self.play.view.as_mut().map(View::take_stirred).unwrap_or_default()
     }
 
     pub(crate) fn rewind(&self) -> Glimpse<'_> {

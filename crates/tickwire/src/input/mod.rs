@@ -5,10 +5,12 @@
 
 #[cfg(test)]
 mod hostile_tests;
+mod latch;
 pub(crate) mod log;
 pub(crate) mod queue;
 pub(crate) mod wire;
 
+pub use self::latch::InputLatch;
 use std::time::Duration;
 
 use crate::limits::INPUT_REPEAT;

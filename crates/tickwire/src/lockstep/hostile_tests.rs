@@ -6,7 +6,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::message::{CONTROL, Roll, TAPE, ToRelay, ToSession, pack, protocol};
-use super::terms::{Application, Build, Opening, RoomChoice, Rules, schema_of};
+use super::terms::{Application, Build, Opening, RoomChoice, Rules};
+use super::types::Types;
 use super::{PlayerId, Relay, Session, SessionEvent};
 use crate::sim::Network;
 use crate::{Client, Reason, Server, ServerEvent};
@@ -24,7 +25,11 @@ const RULES: Rules = Rules {
 type Input = (u8, Vec<bool>);
 
 fn build() -> Build {
-    Build::of::<Input, u64>("test", 0, "", 60).unwrap()
+    Build::new("test", 0, "", 60, &types())
+}
+
+fn types() -> Types {
+    Types::new::<Input, u64>(None, None).unwrap()
 }
 
 /// Mostly small numbers, which get further into a parser.
@@ -150,7 +155,7 @@ fn junk_from_a_relay_is_played_or_ends_the_session() {
             relay.update().unwrap();
             while let Some(event) = relay.poll_event() {
                 let ServerEvent::Joined { client, .. } = event else { continue };
-                let schema = schema_of::<Input, u64>().unwrap().to_bytes();
+                let schema = types().schema.to_bytes();
                 let opening = Opening {
                     build: build(),
                     checksum_interval: random.random_range(0..3),

@@ -22,6 +22,7 @@ mod sync_test;
 mod tape;
 mod terms;
 mod turn;
+mod types;
 
 use std::fmt;
 
@@ -35,6 +36,7 @@ pub use self::session::{Session, SessionBuilder, SessionEvent, SessionStats};
 pub use self::state::{State, checksum};
 pub use self::sync_test::SyncTest;
 pub use self::turn::{Player, Turn};
+pub use self::types::Input;
 
 /// A player's number, which is the same on every machine. Each newcomer gets the lowest that is free,
 /// from 0. A game's state can hold it.

@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use super::PlayerId;
 use super::entry::Entry;
 use super::tape::Tape;
 use super::turn::{Given, Player, Table};
+use super::{Input, PlayerId};
 use crate::Wire;
 use crate::limits::{INPUT_REPEAT, MAX_SIGNAL_BYTES};
-use crate::schema::SchemaError;
-use crate::schema::flat::Flat;
-use crate::schema::layout::Layout;
-use crate::schema::packed::{Unpacker, layout_of};
-use crate::schema::reader::Reader;
+use crate::schema::packed::Unpacker;
+use crate::schema::signal::Signal;
 use crate::transport::text::printable;
 use crate::wire::bytes::Malformed;
 
@@ -28,43 +25,42 @@ pub(super) struct Keyframe {
 
 /// Makes inputs and tables of the game's type.
 pub(super) struct Dealer<I> {
-    pub layout: Arc<Layout>,
+    pub input: Signal,
     neutral: Arc<Given<I>>,
     /// For how many ticks a missing input is repeated.
     patience: u32,
 }
 
-impl<I: Wire> Dealer<I> {
-    pub fn new(tick_rate: u32) -> Result<Self, SchemaError> {
-        let layout = layout_of::<I>()?;
+impl<I: Input> Dealer<I> {
+    pub fn new(input: &Signal, tick_rate: u32) -> Self {
         let patience = (tick_rate * INPUT_REPEAT.as_millis() as u32).div_ceil(1000);
-        Ok(Self { neutral: Self::give(&layout, layout.zeros().clone()), layout, patience })
-    }
-
-    pub fn give(layout: &Layout, record: Flat) -> Arc<Given<I>> {
-        Arc::new(Given { value: I::read(&mut Reader::new(layout, record.all())), record })
+        Self {
+            neutral: Given::new(input, input.layout.zeros().clone()),
+            input: input.clone(),
+            patience,
+        }
     }
 
     /// Bytes that are no input count as the neutral one, on every machine alike.
     fn unpack(&self, packed: &[u8], missed: u32) -> Arc<Given<I>> {
         let mut padded = [0; MAX_SIGNAL_BYTES];
         padded.iter_mut().zip(packed).for_each(|(byte, &given)| *byte = given);
-        match Unpacker::new(&padded).signal(&self.layout) {
-            Ok(record) if missed == 0 => Self::give(&self.layout, record),
+        match Unpacker::new(&padded).signal(&self.input.layout) {
+            Ok(record) if missed == 0 => Given::new(&self.input, record),
             Ok(record) if missed <= self.patience => {
-                self.without_presses(&Self::give(&self.layout, record))
+                self.without_presses(&Given::new(&self.input, record))
             }
             _ => self.neutral.clone(),
         }
     }
 
     pub fn without_presses(&self, input: &Arc<Given<I>>) -> Arc<Given<I>> {
-        if !self.layout.presses.iter().any(|press| press.is_in(&input.record)) {
+        if !self.input.layout.presses.iter().any(|press| press.is_in(&input.record)) {
             return input.clone();
         }
         let mut record = input.record.clone();
-        self.layout.presses.iter().for_each(|press| press.release(&mut record));
-        Self::give(&self.layout, record)
+        self.input.layout.presses.iter().for_each(|press| press.release(&mut record));
+        Given::new(&self.input, record)
     }
 
     pub fn newcomer(&self, id: PlayerId, name: &str) -> Player<I> {
@@ -148,7 +144,7 @@ pub(super) struct Reel<I> {
     scanned: u64,
 }
 
-impl<I: Wire> Reel<I> {
+impl<I: Input> Reel<I> {
     pub fn new(dealer: Dealer<I>) -> Self {
         let table = Arc::new(Table { ticks: 0, players: Vec::new(), left: Vec::new() });
         Self { dealer, tape: Tape::default(), table, taken: 0..0, arrived: 0, scanned: 0 }

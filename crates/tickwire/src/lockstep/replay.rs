@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::reel::{Dealer, Keyframe, Reel};
 use super::state::{self, Backup};
-use super::terms::{Opening, schema_of};
+use super::terms::Opening;
+use super::types::Types;
 use super::{State, Turn};
 use crate::record::RecordingError;
 use crate::record::file::{BlockReader, Kind, tag};
@@ -41,14 +42,15 @@ impl<I: Wire, S: State> Replay<I, S> {
         opening.build.check().map_err(damaged)?;
         let mismatch = |cause: &dyn fmt::Display| RecordingError::Mismatch(cause.to_string());
         let theirs = Schema::from_bytes(&opening.schema).map_err(damaged)?;
-        let differences = theirs.differences(&schema_of::<I, S>().map_err(|it| mismatch(&it))?);
+        let types = Types::new::<I, S>(None, None).map_err(|it| mismatch(&it))?;
+        let differences = theirs.differences(&types.schema);
         if let Some(difference) = differences.iter().find(|it| it.path.starts_with("Input")) {
             let path = difference.path.escape_debug();
             return Err(mismatch(&format_args!(
                 "the recording has another type of input: `{path}` differs"
             )));
         }
-        let reel = Reel::new(Dealer::new(opening.build.tick_rate).map_err(|it| mismatch(&it))?);
+        let reel = Reel::new(Dealer::new(&types.input, opening.build.tick_rate));
         let can_load = differences.is_empty();
         Ok(Self {
             file,

@@ -5,8 +5,9 @@ use std::error::Error;
 use twox_hash::XxHash64;
 
 use super::error::Finding;
+use super::types::Types;
 use crate::Wire;
-use crate::schema::packed::{decode_value, encode_nearest};
+use crate::schema::packed::encode_nearest;
 use crate::schema::{Field, SchemaError, Type, Value};
 
 /// The most characters of a field's path, or of a value, in a report.
@@ -39,17 +40,12 @@ pub trait State: Sized + 'static {
     }
 
     #[doc(hidden)]
-    const IS_WIRE: bool = false;
-
-    #[doc(hidden)]
     fn wire_type() -> Option<Result<Type, SchemaError>> {
         None
     }
 }
 
 impl<T: Wire + Clone> State for T {
-    const IS_WIRE: bool = true;
-
     fn save(&self) -> Option<Vec<u8>> {
         encode_nearest(self).ok().filter(|_| size_of::<T>() > 0)
     }
@@ -142,9 +138,10 @@ impl<S: State> Settled<'_, S> {
 }
 
 /// The first field in which two saved states differ, if their type is known.
-pub(super) fn compare<S: State>(astray: &[u8], sound: &[u8]) -> Option<Finding> {
-    let ty = S::wire_type()?.ok()?;
-    let (field, values) = difference(&ty, &decode_value(&ty, astray)?, &decode_value(&ty, sound)?)?;
+pub(super) fn compare(types: &Types, astray: &[u8], sound: &[u8]) -> Option<Finding> {
+    let codec = types.state.as_ref()?;
+    let (field, values) =
+        difference(codec.ty(), &codec.decode(astray).ok()?, &codec.decode(sound).ok()?)?;
     let cut = |text: &str| text.chars().take(MAX_TEXT).collect();
     Some(Finding { field: cut(field.trim_start_matches('.')), values: values.map(|it| cut(&it)) })
 }

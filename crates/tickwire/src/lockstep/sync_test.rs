@@ -8,7 +8,8 @@ use super::message::pack;
 use super::reel::Dealer;
 use super::state::{self, Backup, Portrait};
 use super::terms::{Build, Opening};
-use super::turn::Table;
+use super::turn::{Given, Table};
+use super::types::Types;
 use super::{Desync, PlayerId, State, Turn};
 use crate::limits::DEFAULT_TICK_RATE;
 use crate::schema::packed::quantise;
@@ -41,6 +42,7 @@ struct Run<I, S> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct SyncTest<I, S> {
+    types: Types,
     dealer: Dealer<I>,
     opening: Arc<Opening>,
     newest: Arc<Table<I>>,
@@ -55,11 +57,10 @@ impl<I: Wire, S: State> SyncTest<I, S> {
     /// A match of so many players, at 60 ticks a second and with no settings.
     pub fn new(players: u8) -> Result<Self, Error> {
         let wrong = |error: crate::schema::SchemaError| Error::Setting(error.to_string());
-        let (dealer, build) = (
-            Dealer::new(DEFAULT_TICK_RATE).map_err(wrong)?,
-            Build::of::<I, S>("", 0, "", DEFAULT_TICK_RATE),
-        );
-        let build = Some(build.map_err(wrong)?).filter(|it| it.state_hash.is_some());
+        let types = Types::new::<I, S>(None, None).map_err(wrong)?;
+        let dealer = Dealer::new(&types.input, DEFAULT_TICK_RATE);
+        let build = Some(Build::new("", 0, "", DEFAULT_TICK_RATE, &types))
+            .filter(|it| it.state_hash.is_some());
         let build =
             build.ok_or_else(|| Error::Setting("a sync test needs the game's state".into()))?;
         let opening = Opening {
@@ -73,6 +74,7 @@ impl<I: Wire, S: State> SyncTest<I, S> {
             (0..players).map(|it| dealer.newcomer(PlayerId(it), &format!("Player {it}"))).collect();
         let newest = Arc::new(Table { ticks: 0, players, left: Vec::new() });
         Ok(Self {
+            types,
             dealer,
             opening: opening.into(),
             newest,
@@ -105,9 +107,9 @@ impl<I: Wire, S: State> SyncTest<I, S> {
 
     /// Adds a tick, with an input for each player. One that has none keeps its last.
     pub fn advance(&mut self, inputs: &[I]) {
-        let (mut table, layout) = (self.dealer.follow(&self.newest), &self.dealer.layout);
+        let (mut table, layout) = (self.dealer.follow(&self.newest), &self.dealer.input.layout);
         for (player, input) in table.players.iter_mut().zip(inputs) {
-            player.input = Dealer::give(layout, quantise(layout, input).0);
+            player.input = Given::new(&self.dealer.input, quantise(layout, input).0);
         }
         table.players.iter_mut().for_each(|player| player.is_new = table.ticks == 1);
         self.newest = table.into();
@@ -154,7 +156,7 @@ impl<I: Wire, S: State> SyncTest<I, S> {
             let finding = now
                 .saved
                 .zip(first.saved.as_ref())
-                .and_then(|(now, first)| state::compare::<S>(&now, first));
+                .and_then(|(now, first)| state::compare(&self.types, &now, first));
             return Err(Desync::new(run.table.ticks, Default::default(), finding));
         }
         Ok(at + 1)

@@ -1,12 +1,7 @@
 //! What the machines in a room agree on, and what one brings when it asks to join.
 
-use std::any::TypeId;
-
-use twox_hash::XxHash64;
-
-use super::State;
+use super::types::Types;
 use crate::limits::{MAX_LOCAL_PLAYERS, MAX_LOCKSTEP_WAIT, MAX_TICK_RATE};
-use crate::schema::{ComponentType, Schema, SchemaError, Type};
 use crate::transport::text::{check_name, printable};
 use crate::{Reason, Wire};
 
@@ -67,32 +62,10 @@ pub(super) struct Opening {
     pub schema: Vec<u8>,
 }
 
-pub(super) fn schema_of<I: Wire, S: State>() -> Result<Schema, SchemaError> {
-    let state = S::wire_type().transpose()?.map(|ty| ComponentType::new("State", ty).resource());
-    Schema::new(state.into_iter().chain([ComponentType::new("Input", Type::of::<I>()?).input()]))
-}
-
 impl Build {
-    pub fn of<I: Wire, S: State>(
-        game: &str,
-        version: u32,
-        id: &str,
-        tick_rate: u32,
-    ) -> Result<Self, SchemaError> {
-        let schema = schema_of::<I, S>()?;
-        let hash = |is_input: bool| {
-            let part = schema.descriptions().iter().filter(|it| it.is_input() == is_input);
-            Schema::new(part.cloned()).map(|part| XxHash64::oneshot(0, &part.to_bytes()))
-        };
-        let state_hash = Some(hash(false)?).filter(|_| TypeId::of::<S>() != TypeId::of::<()>());
-        Ok(Self {
-            game: game.into(),
-            version,
-            id: id.into(),
-            tick_rate,
-            input_hash: hash(true)?,
-            state_hash,
-        })
+    pub fn new(game: &str, version: u32, id: &str, tick_rate: u32, types: &Types) -> Self {
+        let (input_hash, state_hash) = types.hashes;
+        Self { game: game.into(), version, id: id.into(), tick_rate, input_hash, state_hash }
     }
 
     /// Whether a machine with the other build can join a room that has this one.

@@ -6,15 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::terms::Opening;
-use super::{PlayerId, Random};
+use super::{Input, PlayerId, Random};
 use crate::schema::ValueError;
 use crate::schema::flat::Flat;
+use crate::schema::signal::Signal;
 use crate::{Tick, Wire};
 
 /// An input as the game gets it, and in the form in which two are compared.
 pub(super) struct Given<I> {
     pub record: Flat,
     pub value: I,
+}
+
+impl<I: Input> Given<I> {
+    pub fn new(input: &Signal, record: Flat) -> Arc<Self> {
+        Arc::new(Self { value: I::of_record(input, &record), record })
+    }
 }
 
 /// One player in one tick.

@@ -125,8 +125,11 @@ impl Discovery {
 
     /// The address of the first server or relay of this game that answers in time and has room.
     pub fn first(game: &str, timeout: Duration) -> Result<Option<SocketAddr>, Error> {
-        let suits =
-            |it: &Found| it.status.game == game && it.status.players < it.status.max_players;
+        let suits = |it: &Found| {
+            it.status.game == game
+                && !it.status.is_draining
+                && it.status.players < it.status.max_players
+        };
         let found = Self::new()?.wait_until(timeout, |found| found.iter().any(suits))?;
         Ok(found.into_iter().find(suits).map(|it| it.address))
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::schema::reader::Reader;
+use crate::schema::{ComponentId, Value};
 use crate::snapshot::past::{Moment, Past};
 use crate::snapshot::receive::Receiver;
 use crate::{Component, Entity, Wire, World};
@@ -35,10 +36,27 @@ impl<'a> Glimpse<'a> {
 
     /// A component of an entity.
     pub fn get<T: Wire + Component>(&self, entity: Entity) -> Option<T> {
-        let (schema, component) = (self.world.schema(), self.world.replicated_column::<T>()?);
-        let read = |input: &mut Reader<'_>| T::read(input);
+        self.read(entity, self.world.replicated_column::<T>()?, T::read)
+    }
+
+    /// [`get`](Self::get) without a Rust type.
+    pub fn value(&self, entity: Entity, component: ComponentId) -> Option<Value> {
+        let ty = self.world.schema().component(component)?.ty();
+        self.read(entity, component.0, |input| Value::read(ty, input))
+    }
+
+    fn read<T>(
+        &self,
+        entity: Entity,
+        component: u16,
+        read: impl Fn(&mut Reader<'_>) -> T + Copy,
+    ) -> Option<T> {
+        let schema = self.world.schema();
         let as_it_is = || {
-            let row = self.world.row(entity).filter(|_| self.world.get::<T>(entity).is_some())?;
+            let row = self
+                .world
+                .row(entity)
+                .filter(|&row| self.world.replicated_at(row).contains(&component))?;
             let record = self.world.exact_record(row, component);
             Some(read(&mut Reader::new(schema.exact_layout(component), record.all())))
         };
@@ -54,6 +72,16 @@ impl<'a> Glimpse<'a> {
                 .pose(entity, time, reach)
                 .and_then(|pose| receiver.past().1.read(schema, component, pose, read))
                 .or_else(as_it_is),
+        }
+    }
+
+    /// The entities of which it may know components.
+    pub fn entities(&self) -> Vec<Entity> {
+        match self.when {
+            When::Earlier(past, _) => {
+                past.entities().into_iter().filter(|it| it.id().is_some()).collect()
+            }
+            _ => self.world.entities().collect(),
         }
     }
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use self::glimpse::Glimpse;
 pub(crate) use self::glimpse::When;
-pub use crate::input::{FullWindow, InputStats, InputStatus};
+pub use crate::input::{FullWindow, InputLatch, InputStats, InputStatus};
 use crate::{Entity, Tick};
 
 /// How a client's prediction and interpolation are doing.

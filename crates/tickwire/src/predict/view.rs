@@ -14,11 +14,21 @@ pub(crate) struct View {
     /// The entities that may look different in the next frame, each with the row that it shows.
     moving: BTreeMap<Entity, Option<Arc<Row>>>,
     predicted: BTreeSet<Entity>,
+    /// What has been drawn since the game last asked, if it ever has.
+    pub stirred: Option<BTreeSet<Entity>>,
 }
 
 impl View {
     pub fn new(world: World) -> Self {
-        Self { world, moving: BTreeMap::new(), predicted: BTreeSet::new() }
+        Self { world, moving: BTreeMap::new(), predicted: BTreeSet::new(), stirred: None }
+    }
+
+    pub fn take_stirred(&mut self) -> Vec<Entity> {
+        let all = self
+            .stirred
+            .replace(BTreeSet::new())
+            .unwrap_or_else(|| self.world.entities().collect());
+        all.into_iter().filter(|entity| entity.id().is_some()).collect()
     }
 
     /// Takes out the entities that were predicted and no longer are.
@@ -36,6 +46,9 @@ impl View {
             self.moving.entry(entity).or_default();
         }
         let (_, mirror) = receiver.past();
+        if let Some(stirred) = &mut self.stirred {
+            stirred.extend(self.moving.keys().chain(&self.predicted));
+        }
         self.moving.retain(|&entity, shown| {
             if self.predicted.contains(&entity) {
                 return false;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use twox_hash::XxHash64;
 
+use crate::exclusive::Exclusive;
 use crate::limits::MAX_RECORDED_BLOCK_BYTES;
 use crate::wire::bytes::Malformed;
 
@@ -69,14 +70,17 @@ fn check(bytes: &[u8]) -> [u8; 4] {
 }
 
 pub(crate) struct BlockWriter {
-    out: Box<dyn Write + Send>,
+    out: Exclusive<Box<dyn Write + Send>>,
     /// What goes before the first block.
     head: Vec<u8>,
 }
 
 impl BlockWriter {
     pub fn new(out: impl Write + Send + 'static, kind: Kind) -> Self {
-        Self { out: Box::new(out), head: [MAGIC, &[FORMAT_VERSION, kind as u8]].concat() }
+        Self {
+            out: Exclusive::new(Box::new(out)),
+            head: [MAGIC, &[FORMAT_VERSION, kind as u8]].concat(),
+        }
     }
 
     pub fn write(&mut self, tag: u8, tick: u64, content: &[u8]) -> io::Result<()> {
@@ -94,8 +98,8 @@ impl BlockWriter {
         ]
         .concat();
         let first = std::mem::take(&mut self.head);
-        self.out.write_all(&[&first[..], &head, &check(&head), &packed].concat())?;
-        self.out.flush()
+        self.out.get_mut().write_all(&[&first[..], &head, &check(&head), &packed].concat())?;
+        self.out.get_mut().flush()
     }
 }
 

@@ -105,3 +105,52 @@ mod fixed_types {
     fixed_point!(FixedI8: i8, FixedI16: i16, FixedI32: i32, FixedI64: i64, FixedI128: i128);
     fixed_point!(FixedU8: u8, FixedU16: u16, FixedU32: u32, FixedU64: u64, FixedU128: u128);
 }
+
+/// Bevy's ids mean nothing on another machine. So `bevy_tickwire` maps each to a stand-in, which holds the id
+/// of the entity that travels and is never a live one of Bevy's.
+#[cfg(feature = "bevy_ecs")]
+mod bevy_types {
+    use bevy_ecs::entity::{Entity as BevyEntity, EntityGeneration, EntityIndex};
+
+    use crate::schema::{Entity, SchemaError, Type, Wire, reader::Reader, writer::Writer};
+
+    const STAND_IN: EntityGeneration = EntityGeneration::from_bits(u32::MAX);
+
+    impl From<Entity> for BevyEntity {
+        fn from(entity: Entity) -> Self {
+            let index = entity.id().and_then(EntityIndex::from_raw_u32);
+            index
+                .map_or(Self::PLACEHOLDER, |index| Self::from_index_and_generation(index, STAND_IN))
+        }
+    }
+
+    /// It gives back one that is no stand-in.
+    impl TryFrom<BevyEntity> for Entity {
+        type Error = BevyEntity;
+
+        fn try_from(entity: BevyEntity) -> Result<Self, BevyEntity> {
+            match entity {
+                _ if entity == BevyEntity::PLACEHOLDER => Ok(Self::NONE),
+                _ if entity.generation() == STAND_IN => Ok(Self::from_id(entity.index_u32())),
+                _ => Err(entity),
+            }
+        }
+    }
+
+    impl Wire for BevyEntity {
+        fn describe(_: u32) -> Result<Type, SchemaError> {
+            Ok(Type::Entity)
+        }
+
+        fn write(&self, out: &mut Writer<'_, '_>) {
+            out.entity(Entity::try_from(*self).unwrap_or_else(|entity| {
+                tracing::warn!("{entity} is sent as no entity, since it was not mapped: mark its field `#[entities]`");
+                Entity::NONE
+            }));
+        }
+
+        fn read(input: &mut Reader<'_>) -> Self {
+            input.entity().into()
+        }
+    }
+}

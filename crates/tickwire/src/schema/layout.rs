@@ -138,3 +138,14 @@ impl Layout {
         self.zero.record(self, Offset::default())
     }
 }
+
+impl Layout {
+    /// Gives an input the presses of another that it lacks.
+    pub fn carry_presses(&self, from: &Flat, to: &mut Flat) {
+        for press in &self.presses {
+            if !press.is_in(to) {
+                press.copy(from, to);
+            }
+        }
+    }
+}

@@ -25,6 +25,7 @@
 
 mod argument;
 pub(crate) mod blend;
+mod codec;
 mod compare;
 mod compile;
 mod component;
@@ -52,6 +53,7 @@ pub(crate) mod wire_trait;
 pub(crate) mod writer;
 
 pub use argument::Arg;
+pub use codec::Codec;
 pub use compare::{Difference, DifferenceKind};
 pub use component::{Caller, ComponentId, ComponentType};
 pub use entity::Entity;

@@ -15,7 +15,7 @@ use super::layout::{LaneKind, Layout, OpKind, PartKind};
 use super::quantise::Fault;
 use super::reader::Reader;
 use super::writer::{FirstFault, Writer};
-use super::{MAX_ENTITY_BYTES, Name, SchemaError, Type, Value, ValueError, Wire};
+use super::{MAX_ENTITY_BYTES, Name, SchemaError, Type, ValueError, Wire};
 use crate::limits::MAX_SIGNAL_BYTES;
 use crate::wire::bits::{BitReader, BitWriter};
 use crate::wire::bytes::Malformed;
@@ -72,13 +72,6 @@ pub(crate) fn encode_nearest<T: Wire>(value: &T) -> Result<Vec<u8>, SchemaError>
     let (layout, mut out) = (layout_of::<T>()?, BitWriter::default());
     pack(&layout, quantise(&layout, value).0.all(), &mut out);
     Ok(out.into_bytes())
-}
-
-pub(crate) fn decode_value(ty: &Type, bytes: &[u8]) -> Option<Value> {
-    let (layout, mut record) =
-        (Compiler::default().component("value", ty, false).ok()?, Flat::default());
-    Unpacker::new(bytes).record(&layout, &mut record).ok()?;
-    Some(Value::read(ty, &mut Reader::new(&layout, record.all())))
 }
 
 pub(crate) fn decode<T: Wire>(bytes: &[u8]) -> Result<T, ValueError> {

@@ -162,6 +162,11 @@ impl Schema {
             .map(|(id, _)| id)
     }
 
+    /// The game's input, if it has one.
+    pub fn input(&self) -> Option<&ComponentType> {
+        self.0.input.as_ref().map(|signal| &*signal.description)
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.0.components
     }

@@ -106,6 +106,17 @@ impl Server {
         self.change_policy(|policy| policy.max_clients = max_clients)
     }
 
+    /// Starts or stops refusing new players, as [`Draining`](Reason::Draining), ahead of a restart. Those who are
+    /// there play on and can rejoin, and the status tells a matchmaker.
+    pub fn set_draining(&mut self, is_draining: bool) {
+        self.host.policy.is_draining = is_draining;
+    }
+
+    /// See [`set_draining`](Self::set_draining).
+    pub fn is_draining(&self) -> bool {
+        self.host.policy.is_draining
+    }
+
     /// Changes the password for those who join from now on. An empty one means none.
     pub fn set_password(&mut self, password: &str) {
         self.host.policy.password = Password::new(password);

@@ -10,6 +10,8 @@ mod emit;
 mod event;
 mod host;
 mod messages;
+#[cfg(feature = "metrics")]
+mod metrics;
 mod players;
 mod record;
 mod serve;
@@ -62,6 +64,8 @@ pub struct Server {
     samples: BTreeMap<(Entity, u16), Flat>,
     max_rewind: Duration,
     recording: Recording,
+    #[cfg(feature = "metrics")]
+    tally: metrics::Tally,
     /// On a relay: the clients whose parcels wait.
     newsy: Vec<ClientId>,
     /// There once a client in this process has connected.
@@ -96,6 +100,8 @@ impl Server {
             samples: BTreeMap::new(),
             max_rewind,
             recording: Recording::default(),
+            #[cfg(feature = "metrics")]
+            tally: metrics::Tally::default(),
             newsy: Vec::new(),
             #[cfg(feature = "net")]
             switchboard: None,
@@ -155,6 +161,8 @@ impl Server {
         while let Some(notice) = self.host.next_notice() {
             match notice {
                 Notice::Event(event) => {
+                    #[cfg(feature = "metrics")]
+                    self.count_event(&event);
                     self.note_event(&event);
                     self.events.push_back(event);
                 }

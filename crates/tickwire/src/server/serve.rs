@@ -79,6 +79,7 @@ impl Server {
         deadline: Time,
         done: impl Fn(&Self) -> bool,
     ) -> Result<(), Error> {
+        self.end_tick();
         loop {
             self.transmit();
             if !done(self) {
@@ -92,7 +93,10 @@ impl Server {
     }
 
     pub(crate) fn receive(&mut self) -> Result<(), Error> {
+        self.end_tick();
         let result = self.host.receive();
+        #[cfg(feature = "metrics")]
+        self.publish_metrics();
         self.dispatch();
         result
     }

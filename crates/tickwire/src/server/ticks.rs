@@ -18,6 +18,7 @@ pub(super) struct Clock {
     owes_snapshot: bool,
     pub last_snapshot: Time,
     began: Time,
+    is_open: bool,
 }
 
 impl Clock {
@@ -50,6 +51,7 @@ impl Server {
     /// After a stall it hands out at most [`MAX_CATCH_UP`] of ticks at once. The rest of the lost
     /// time is skipped, and tick numbers go on without a gap.
     pub fn next_tick(&mut self) -> Option<Step<'_>> {
+        self.end_tick();
         let (now, next) = (self.now(), self.clock.tick + 1);
         match self.clock.due(next, self.protocol.tick_rate()) {
             Some(due) if due > now => return None,
@@ -80,7 +82,24 @@ impl Server {
         Tick::new(self.clock.tick)
     }
 
+    /// The tick that was [kept open](Step::keep_open). Dropping this does not end it.
+    pub fn current_tick(&mut self) -> Option<Step<'_>> {
+        self.clock.is_open.then(|| Step::on_server(self).lent())
+    }
+
+    /// Ends the tick that was kept open, if there is one.
+    pub fn end_tick(&mut self) {
+        if std::mem::take(&mut self.clock.is_open) {
+            self.finish_tick();
+        }
+    }
+
+    pub(crate) fn keep_tick_open(&mut self) {
+        self.clock.is_open = true;
+    }
+
     fn begin_tick(&mut self, timestamp: Option<i64>) -> Step<'_> {
+        self.end_tick();
         self.clock.tick += 1;
         (self.clock.timestamp, self.clock.began) = (timestamp, self.now());
         if std::mem::replace(&mut self.last_world, self.world.identity()) != self.last_world {
@@ -91,7 +110,7 @@ impl Server {
         Step::on_server(self)
     }
 
-    pub(crate) fn end_tick(&mut self) {
+    pub(crate) fn finish_tick(&mut self) {
         let (now, tick, rate) = (self.now(), self.clock.tick, self.protocol.tick_rate());
         self.sample_components();
         let snapshots_by =
@@ -106,5 +125,7 @@ impl Server {
             self.send_snapshot();
         }
         self.flush();
+        #[cfg(feature = "metrics")]
+        self.count_tick(self.now() - self.clock.began);
     }
 }

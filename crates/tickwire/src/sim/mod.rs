@@ -39,8 +39,8 @@ pub use self::fabric::Traffic;
 pub use self::line::Line;
 pub use self::link::Link;
 pub use self::socket::{Machine, Socket};
-use crate::lockstep::{Relay, RelayBuilder, Session, SessionBuilder, State};
-use crate::{Client, ClientBuilder, Error, Server, ServerBuilder, Time, Wire};
+use crate::lockstep::{Input, Relay, RelayBuilder, Session, SessionBuilder, State};
+use crate::{Client, ClientBuilder, Error, Server, ServerBuilder, Time};
 
 /// Machines, each behind its own [`Link`], and the clock that they share. Clones are the same
 /// network.
@@ -83,7 +83,7 @@ impl Network {
     }
 
     /// Starts a lockstep session on a new machine.
-    pub fn session<I: Wire, S: State>(
+    pub fn session<I: Input, S: State>(
         &self,
         session: SessionBuilder<I, S>,
         relay: SocketAddr,

@@ -135,6 +135,22 @@ impl Breakdown {
     pub fn fields(&self) -> &[FieldCost] {
         &self.fields
     }
+
+    /// What has been spent since an earlier breakdown of the same client or meter, for a graph over time.
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        let mut fields = self.fields.clone();
+        fields
+            .iter_mut()
+            .zip(&earlier.fields)
+            .for_each(|(field, earlier)| field.bytes -= earlier.bytes);
+        Self {
+            bytes: self.bytes.saturating_sub(earlier.bytes),
+            model: self.model - earlier.model,
+            entities: self.entities - earlier.entities,
+            fields,
+        }
+    }
 }
 
 /// What one field has cost.

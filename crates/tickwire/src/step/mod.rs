@@ -10,9 +10,11 @@ use std::time::Duration;
 
 pub use self::later::Later;
 use crate::predict::{Glimpse, InputStatus, When};
+use crate::schema::Value;
 use crate::schema::flat::Flat;
+use crate::schema::signal::Signal;
 use crate::schema::writer::Writer;
-use crate::world::{Bundle, Warning};
+use crate::world::{Bundle, Warning, WorldError};
 use crate::{Client, Entity, Event, Server, Tick, Wire, World};
 
 /// One tick of the game. It gives access to the [`World`], and the tick ends when it is dropped.
@@ -24,6 +26,7 @@ pub struct Step<'a> {
     side: Side<'a>,
     tick: Tick,
     is_replay: bool,
+    ends_on_drop: bool,
 }
 
 enum Side<'a> {
@@ -33,11 +36,33 @@ enum Side<'a> {
 
 impl<'a> Step<'a> {
     pub(crate) fn on_server(server: &'a mut Server) -> Self {
-        Self { tick: server.tick(), side: Side::Server(server), is_replay: false }
+        Self {
+            tick: server.tick(),
+            side: Side::Server(server),
+            is_replay: false,
+            ends_on_drop: true,
+        }
     }
 
     pub(crate) fn on_client(client: &'a mut Client, tick: Tick, is_replay: bool) -> Self {
-        Self { side: Side::Client(client), tick, is_replay }
+        Self { side: Side::Client(client), tick, is_replay, ends_on_drop: true }
+    }
+
+    pub(crate) fn lent(mut self) -> Self {
+        self.ends_on_drop = false;
+        self
+    }
+
+    /// Lets go of the tick without ending it, for an engine whose step is not one function.
+    ///
+    /// [`Server::current_tick`] or [`Client::current_tick`] gives it again. It ends with their `end_tick`, or
+    /// else before the next tick, update or view.
+    pub fn keep_open(mut self) {
+        self.ends_on_drop = false;
+        match &mut self.side {
+            Side::Server(server) => server.keep_tick_open(),
+            Side::Client(client) => client.keep_tick_open(self.tick, self.is_replay),
+        }
     }
 
     /// The number of this tick.
@@ -88,16 +113,33 @@ impl<'a> Step<'a> {
     /// A client that predicts the entity shows it at once, and neither in a replay nor when the
     /// server's arrives.
     pub fn emit<T: Wire>(&mut self, entity: Entity, event: T) {
-        let schema = self.schema().clone();
-        let mut signals = schema.event_signals().iter().enumerate();
-        let found = signals.find(|(_, signal)| signal.is::<T>());
-        let Some((kind, signal)) = found else {
-            return self.warn(Warning::NotInProtocol { component: type_name::<T>() });
-        };
-        let mut record = Flat::default();
-        if let Some((field, fault)) =
-            Writer::append(&signal.layout, &mut record, |out| event.write(out))
-        {
+        match self.schema().event_signals().iter().position(Signal::is::<T>) {
+            Some(kind) => self.emit_kind(entity, kind, |out| event.write(out)),
+            None => self.warn(Warning::NotInProtocol { component: type_name::<T>() }),
+        }
+    }
+
+    /// [`emit`](Self::emit) without a Rust type.
+    pub fn emit_value(
+        &mut self,
+        entity: Entity,
+        name: &str,
+        event: &Value,
+    ) -> Result<(), WorldError> {
+        let signals = self.schema().event_signals();
+        let kind = signals
+            .iter()
+            .position(|it| it.description.name() == name && it.description.is_event());
+        let kind = kind.ok_or_else(|| WorldError::NotInProtocol(name.into()))?;
+        event.check(signals[kind].description.ty()).map_err(|error| error.within(name))?;
+        self.emit_kind(entity, kind, |out| event.write(out));
+        Ok(())
+    }
+
+    fn emit_kind(&mut self, entity: Entity, kind: usize, write: impl FnOnce(&mut Writer<'_, '_>)) {
+        let (schema, mut record) = (self.schema().clone(), Flat::default());
+        let signal = &schema.event_signals()[kind];
+        if let Some((field, fault)) = Writer::append(&signal.layout, &mut record, write) {
             self.warn(Warning::of_fault(entity, field, fault));
         }
         match &mut self.side {
@@ -176,10 +218,11 @@ impl DerefMut for Step<'_> {
 impl Drop for Step<'_> {
     fn drop(&mut self) {
         match &mut self.side {
+            _ if !self.ends_on_drop => {}
             // A tick that panicked is half done, and clients must not see that.
             _ if std::thread::panicking() => self.lower_fence(),
-            Side::Server(server) => server.end_tick(),
-            Side::Client(client) => client.end_tick(self.is_replay),
+            Side::Server(server) => server.finish_tick(),
+            Side::Client(client) => client.finish_tick(self.is_replay),
         }
     }
 }

@@ -69,7 +69,7 @@ pub trait Carrier: Send + 'static {
 }
 
 /// Clocks and entropy.
-pub trait Platform: Send + 'static {
+pub trait Platform: Send + Sync + 'static {
     /// The time on a clock that never goes back.
     fn now(&self) -> Time;
 

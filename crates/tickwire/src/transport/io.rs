@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::round_trip::Rhythm;
 use super::{Carrier, KeepAlive, Platform, Route};
+use crate::exclusive::Exclusive;
 use crate::limits::MAX_DATAGRAM_BYTES;
 use crate::{Error, Time};
 
@@ -14,7 +15,7 @@ const STALL: Duration = Duration::from_millis(300);
 const MAX_FRAME: Duration = Duration::from_millis(120);
 
 pub(crate) struct Io {
-    carrier: Box<dyn Carrier>,
+    carrier: Exclusive<Box<dyn Carrier>>,
     platform: Box<dyn Platform>,
     pub keep_alive: KeepAlive,
     /// The datagram being written.
@@ -28,6 +29,9 @@ pub(crate) struct Io {
     /// The game's last flush, if nothing was queued and no update ended since.
     flushed_at: Option<Time>,
     updated_at: Time,
+    /// The datagrams and bytes that were received, and those that were sent.
+    #[cfg(feature = "metrics")]
+    pub traffic: [[u64; 2]; 2],
 }
 
 impl Io {
@@ -36,7 +40,7 @@ impl Io {
         carrier.keep_alive(keep_alive.clone());
         let now = platform.now();
         Self {
-            carrier: Box::new(carrier),
+            carrier: Exclusive::new(Box::new(carrier)),
             platform: Box::new(platform),
             keep_alive,
             out: Vec::with_capacity(MAX_DATAGRAM_BYTES),
@@ -47,13 +51,15 @@ impl Io {
             stale: false,
             flushed_at: None,
             updated_at: now,
+            #[cfg(feature = "metrics")]
+            traffic: [[0; 2]; 2],
         }
     }
 
     /// Returns the old one.
     #[cfg(feature = "net")]
     pub fn swap_carrier(&mut self, carrier: Box<dyn Carrier>) -> Box<dyn Carrier> {
-        std::mem::replace(&mut self.carrier, carrier)
+        std::mem::replace(self.carrier.get_mut(), carrier)
     }
 
     pub fn now(&self) -> Time {
@@ -65,7 +71,7 @@ impl Io {
     }
 
     pub fn local_addr(&self) -> SocketAddr {
-        self.carrier.local_addr()
+        self.carrier.lock().local_addr()
     }
 
     pub fn random<const N: usize>(&mut self) -> [u8; N] {
@@ -117,21 +123,33 @@ impl Io {
     }
 
     pub fn receive(&mut self, buffer: &mut [u8]) -> Result<Option<(usize, Route)>, Error> {
-        let received = self.carrier.receive(buffer).map_err(|cause| Error::io("receive", cause))?;
+        let received =
+            self.carrier.get_mut().receive(buffer).map_err(|cause| Error::io("receive", cause))?;
+        received.inspect(|&(len, _)| self.count(0, len));
         Ok(received.map(|(len, route)| (len.min(buffer.len()), route)))
     }
 
     pub fn send(&mut self, to: Route, datagram: &[u8]) {
-        self.carrier.send(to, datagram);
+        self.carrier.get_mut().send(to, datagram);
+        self.count(1, datagram.len());
     }
 
     /// Sends the datagram in `out`.
     pub fn send_out(&mut self, to: Route) {
-        self.carrier.send(to, &self.out);
+        self.carrier.get_mut().send(to, &self.out);
+        self.count(1, self.out.len());
+    }
+
+    fn count(&mut self, _direction: usize, _bytes: usize) {
+        #[cfg(feature = "metrics")]
+        {
+            let [datagrams, bytes] = &mut self.traffic[_direction];
+            (*datagrams, *bytes) = (*datagrams + 1, *bytes + _bytes as u64);
+        }
     }
 
     pub fn flush(&mut self) {
-        self.carrier.flush();
+        self.carrier.get_mut().flush();
     }
 
     /// Sleeps until a datagram arrives or `deadline` comes, but never so long that it looks like
@@ -139,7 +157,10 @@ impl Io {
     pub fn sleep_until(&mut self, deadline: Time) -> Result<(), Error> {
         let timeout = (deadline - self.now()).min(KeepAlive::INTERVAL);
         if !timeout.is_zero() {
-            self.carrier.wait(timeout).map_err(|cause| Error::io("wait for datagrams", cause))?;
+            self.carrier
+                .get_mut()
+                .wait(timeout)
+                .map_err(|cause| Error::io("wait for datagrams", cause))?;
             // A machine that was suspended has not been listening.
             self.listened_until = self.now().min(self.last_call + timeout + STALL);
         }

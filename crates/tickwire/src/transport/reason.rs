@@ -20,6 +20,9 @@ pub enum Reason {
     /// The server has reached its player limit.
     #[error("the server is full")]
     ServerFull,
+    /// The server takes no new players, because it is about to stop. Try another.
+    #[error("the server is about to stop, and takes no new players")]
+    Draining,
     /// The client's address or player id is banned, with the server's explanation.
     #[error("banned: {0}")]
     Banned(String),
@@ -68,6 +71,30 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Its variant in snake case, as in `timed_out`, for statistics and for callers without Rust's enums.
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::NoAnswer => "no_answer",
+            Self::UnknownHost { .. } => "unknown_host",
+            Self::ServerFull => "server_full",
+            Self::Draining => "draining",
+            Self::Banned { .. } => "banned",
+            Self::WrongPassword => "wrong_password",
+            Self::WrongGame => "wrong_game",
+            Self::Outdated { .. } => "outdated",
+            Self::WrongKey => "wrong_key",
+            Self::BadToken { .. } => "bad_token",
+            Self::Refused { .. } => "refused",
+            Self::Kicked { .. } => "kicked",
+            Self::Quit => "quit",
+            Self::ServerClosed => "server_closed",
+            Self::TimedOut => "timed_out",
+            Self::Replaced => "replaced",
+            Self::ProtocolViolation { .. } => "protocol_violation",
+            Self::Incompatible { .. } => "incompatible",
+        }
+    }
+
     pub(crate) fn violation(cause: Malformed) -> Self {
         Self::ProtocolViolation(cause.0.to_owned())
     }
@@ -89,6 +116,7 @@ impl Reason {
             Self::Kicked(text) => (12, text.as_str()),
             Self::ProtocolViolation(text) => (13, text.as_str()),
             Self::Incompatible(text) => (14, text.as_str()),
+            Self::Draining => (15, ""),
         };
         let mut out = vec![code];
         if let Self::Outdated { lowest } = self {
@@ -118,6 +146,7 @@ impl Reason {
             12 => Self::Kicked(text),
             13 => Self::ProtocolViolation(text),
             14 => Self::Incompatible(text),
+            15 => Self::Draining,
             _ => Self::Incompatible(format!("the peer ended with unknown reason {code}: {text}")),
         })
     }

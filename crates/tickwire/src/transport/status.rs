@@ -25,6 +25,7 @@ const DATAGRAMS_PER_POLL: usize = 64;
 const NEEDS_PASSWORD: u8 = 1;
 const NEEDS_TOKEN: u8 = 2;
 const IS_RELAY: u8 = 4;
+const IS_DRAINING: u8 = 8;
 
 /// What a server says of itself. It is neither encrypted nor proven, so trust it as you would a
 /// poster. Control characters in its names are escaped.
@@ -53,6 +54,8 @@ pub struct Status {
     pub ping: Duration,
     /// Whether it is a [lockstep](crate::lockstep) host or relay.
     pub is_relay: bool,
+    /// Whether it takes no new players, or as a relay no new rooms, because it is about to stop.
+    pub is_draining: bool,
     /// Made up at each start, so a server that answers on two networks is known for one.
     pub(crate) instance: u64,
 }
@@ -72,7 +75,8 @@ impl Status {
     pub(crate) fn reply(&self, nonce: &Nonce) -> Vec<u8> {
         let needs = u8::from(self.needs_password) * NEEDS_PASSWORD
             + u8::from(self.needs_token) * NEEDS_TOKEN
-            + u8::from(self.is_relay) * IS_RELAY;
+            + u8::from(self.is_relay) * IS_RELAY
+            + u8::from(self.is_draining) * IS_DRAINING;
         let mut out =
             [&[kind::STATUS_REPLY], &nonce[..], &[needs], &self.public_key.to_bytes()].concat();
         for number in [self.game_version.into(), self.players as u64, self.max_players as u64] {
@@ -105,6 +109,7 @@ impl Status {
             data: reader.prefixed()?.to_vec(),
             instance: u64::from_le_bytes(reader.array()?),
             is_relay: needs & IS_RELAY != 0,
+            is_draining: needs & IS_DRAINING != 0,
             ping: Duration::ZERO,
         })
     }

@@ -15,6 +15,35 @@ impl World {
             .map(|&component| ComponentId(component))
     }
 
+    /// The entities that have a component.
+    pub fn entities_with(&self, component: ComponentId) -> impl Iterator<Item = Entity> + '_ {
+        let has = move |&(row, _): &(u32, &Entity)| self.replicated_at(row).contains(&component.0);
+        (0..)
+            .zip(&self.entities)
+            .filter(has)
+            .map(|(_, &entity)| entity)
+            .filter(|it| it.id().is_some())
+    }
+
+    /// A copy of the input that an entity has, if that has no Rust type.
+    pub fn input_value(&self, entity: Entity) -> Option<Value> {
+        self.schema.input()?;
+        self.columns[self.schema.len()].typed::<Value>()?.get(self.row(entity)?).cloned()
+    }
+
+    /// Gives an entity an input, as a server does for its own bots.
+    pub fn set_input_value(&mut self, entity: Entity, input: &Value) -> Result<(), WorldError> {
+        let (schema, mut record) = (self.schema.clone(), Flat::default());
+        let signal = schema.input_signal().ok_or(WorldError::NotInProtocol("an input".into()))?;
+        input
+            .check(signal.description.ty())
+            .map_err(|error| error.within(signal.description.name()))?;
+        self.row(entity).ok_or(WorldError::NoSuchEntity(entity))?;
+        Writer::append(&signal.layout, &mut record, |out| input.write(out));
+        self.writable_row(entity).into_iter().for_each(|row| self.give_input(row, record.all()));
+        Ok(())
+    }
+
     /// Whether `component` is the one with the Rust type `T`.
     pub fn is<T: Component>(&self, component: ComponentId) -> bool {
         self.column_index::<T>() == Some(component.0)

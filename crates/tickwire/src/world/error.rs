@@ -22,6 +22,9 @@ pub enum WorldError {
     /// The id comes from another schema.
     #[error("the schema has no component {}", .0.index())]
     NoSuchComponent(ComponentId),
+    /// The protocol has no event with this name, or no input.
+    #[error("`{}` is not in the protocol", .0.escape_debug())]
+    NotInProtocol(String),
     /// The value does not have the component's type.
     #[error(transparent)]
     Value(#[from] ValueError),

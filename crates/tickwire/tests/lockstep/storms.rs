@@ -65,9 +65,12 @@ fn storm(seed: u64, rollback: u32) -> (u32, u64) {
         }
         game.run(ms(rng.random_range(0..1_500)));
     }
-    game.run(ms(8_000));
-    let field = game.end();
-    assert_eq!(replay(relays.contents()).unwrap().1, field);
+    game.run(ms(4_000));
+    // Whoever paused may have been dropped before its resume got through.
+    game.machines.iter_mut().for_each(|it| _ = it.session.resume());
+    game.run(ms(4_000));
+    let (field, (ticks, replayed)) = (game.end(), replay(relays.contents()).unwrap());
+    assert!(ticks > 200 && replayed == field, "{ticks} ticks");
     for (machine, file) in
         game.machines.iter_mut().zip(files).filter(|(it, _)| it.session.is_started())
     {

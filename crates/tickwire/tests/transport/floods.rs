@@ -21,7 +21,7 @@ fn hello(version: u8, serial: u32, cookie: &[u8]) -> Vec<u8> {
 
 fn status_request() -> Vec<u8> {
     let mut request = b"\x05tkwr".to_vec();
-    request.resize(960, 0);
+    request.resize(976, 0);
     request
 }
 

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::sync::mpsc::{Receiver, TryRecvError};
 use std::time::Duration;
 
+use crate::exclusive::Exclusive;
 use crate::transport::handshake::{Answer, Cookie, Initiator, SessionKeys, WIRE_VERSION};
 use crate::transport::{Io, PublicKey, Route};
 use crate::{Reason, Time};
@@ -19,7 +20,7 @@ pub(crate) enum Destination {
     Address(SocketAddr),
     /// Another thread looks up a name, and sends its addresses or what went wrong.
     #[cfg_attr(not(feature = "net"), expect(dead_code))]
-    Lookup(Receiver<Result<Vec<SocketAddr>, String>>),
+    Lookup(Exclusive<Receiver<Result<Vec<SocketAddr>, String>>>),
 }
 
 /// A finished handshake.
@@ -69,7 +70,7 @@ impl Search {
         if self.targets.is_empty() {
             let addresses = match &self.destination {
                 Destination::Address(address) => vec![*address],
-                Destination::Lookup(lookup) => match lookup.try_recv() {
+                Destination::Lookup(lookup) => match lookup.lock().try_recv() {
                     Ok(found) => found.map_err(Reason::UnknownHost)?,
                     Err(TryRecvError::Empty) => return Ok(now + LOOKUP_POLL),
                     Err(TryRecvError::Disconnected) => return Err(self.failure()),

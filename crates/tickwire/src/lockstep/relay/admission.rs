@@ -74,6 +74,9 @@ impl Relay {
             && (!limits.is_hosted || self.server.is_local(info));
         let build = application.build.as_ref().filter(|_| may_open && application.players > 0);
         let build = build.ok_or_else(|| Reason::Refused(format!("there is no room {code:?}")))?;
+        if self.server.is_draining() {
+            return Err(Reason::Draining);
+        }
         Err(Reason::Refused(if build.tick_rate > limits.tick_rate {
             format!("the relay allows {} ticks a second at most", limits.tick_rate)
         } else if self.rooms.len() >= limits.rooms {

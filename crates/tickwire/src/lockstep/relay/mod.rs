@@ -134,6 +134,11 @@ impl Relay {
         self.server.announce(is_on)
     }
 
+    /// Starts or stops refusing new rooms, as [`Draining`](Reason::Draining), ahead of a restart. The others go on.
+    pub fn set_draining(&mut self, is_draining: bool) {
+        self.server.set_draining(is_draining);
+    }
+
     /// Ends every match, and closes each connection once it has all the ticks, or after `linger` at the latest. Go
     /// on updating until [`is_closed`](Self::is_closed).
     pub fn begin_shutdown(&mut self, linger: Duration) {

@@ -12,11 +12,13 @@ use crate::limits::{
     DEFAULT_LOCKSTEP_PLAYERS, DEFAULT_LOCKSTEP_WAIT, DEFAULT_SPECTATORS, DEFAULT_TICK_RATE,
     DEFAULT_TIMEOUT, MAX_ROLLBACK_TICKS,
 };
+use crate::lockstep::Input;
 use crate::lockstep::terms::{Application, Build, RoomChoice, Rules};
+use crate::lockstep::types::Types;
 use crate::lockstep::{State, message};
-use crate::schema::packed::layout_of;
+use crate::schema::Type;
 use crate::transport::{Carrier, ConnectToken, Platform, PublicKey, RejoinTicket};
-use crate::{Client, ClientBuilder, Error, Time, Wire};
+use crate::{Client, ClientBuilder, Error, Time};
 
 /// The settings that are this machine's own.
 #[derive(Debug, Clone, Copy)]
@@ -43,10 +45,12 @@ pub struct SessionBuilder<I, S = ()> {
     key: Option<PublicKey>,
     token: Option<ConnectToken>,
     ticket: Option<RejoinTicket>,
+    input_type: Option<Type>,
+    state_type: Option<Type>,
     types: PhantomData<fn(I, S)>,
 }
 
-impl<I: Wire, S: State> SessionBuilder<I, S> {
+impl<I: Input, S: State> SessionBuilder<I, S> {
     pub(super) fn new(game: String) -> Self {
         let rules = Rules {
             max_players: DEFAULT_LOCKSTEP_PLAYERS,
@@ -80,6 +84,8 @@ impl<I: Wire, S: State> SessionBuilder<I, S> {
             key: None,
             token: None,
             ticket: None,
+            input_type: None,
+            state_type: None,
             types: PhantomData,
         }
     }
@@ -99,6 +105,19 @@ impl<I: Wire, S: State> SessionBuilder<I, S> {
     /// Sets the ticks in a second. The default is 60.
     pub fn tick_rate(mut self, ticks: u32) -> Self {
         self.habits.tick_rate = ticks;
+        self
+    }
+
+    /// Describes the input, for a session whose inputs are [`Value`](crate::schema::Value)s.
+    pub fn input_type(mut self, ty: Type) -> Self {
+        self.input_type = Some(ty);
+        self
+    }
+
+    /// Says that the state [saves](State::save) itself with a [`Codec`](crate::schema::Codec) of this type, so that
+    /// a desync can name the field.
+    pub fn state_type(mut self, ty: Type) -> Self {
+        self.state_type = Some(ty);
         self
     }
 
@@ -257,8 +276,9 @@ impl<I: Wire, S: State> SessionBuilder<I, S> {
     ) -> Result<Session<I, S>, Error> {
         let Self { game, version, mut application, mut habits, .. } = self;
         let wrong = |cause: &dyn fmt::Display| Error::Setting(cause.to_string());
-        let build = Build::of::<I, S>(&game, version, &self.build_id, habits.tick_rate)
-            .map_err(|it| wrong(&it))?;
+        let types =
+            Types::new::<I, S>(self.input_type, self.state_type).map_err(|it| wrong(&it))?;
+        let build = Build::new(&game, version, &self.build_id, habits.tick_rate, &types);
         if habits.rollback > 0 && build.state_hash.is_none() {
             return Err(wrong(&"rollback needs the game's state: write `Session::<Input, State>`"));
         }
@@ -284,11 +304,11 @@ impl<I: Wire, S: State> SessionBuilder<I, S> {
         client = self.key.into_iter().fold(client, ClientBuilder::pin_key);
         client = self.token.into_iter().fold(client, ClientBuilder::token);
         client = self.ticket.into_iter().fold(client, ClientBuilder::rejoin);
-        let controls =
-            Controls::new(layout_of::<I>().map_err(|it| wrong(&it))?, application.players);
+        let controls = Controls::new(&types.input, application.players);
         Ok(Session {
             client: connect(if habits.is_tool { client.any_game() } else { client })?,
             habits,
+            types,
             events: VecDeque::new(),
             lobby: Default::default(),
             rules: None,

@@ -4,17 +4,17 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use crate::Time;
+use crate::lockstep::Input;
 use crate::lockstep::entry::Entry;
-use crate::lockstep::reel::Dealer;
 use crate::lockstep::tape::{Feed, Tape};
 use crate::lockstep::turn::Given;
 use crate::lockstep::{Pad, SessionError};
 use crate::schema::flat::Flat;
-use crate::schema::layout::Layout;
 use crate::schema::packed::{fits_signal, pack, quantise};
+use crate::schema::signal::Signal;
 use crate::transport::Connection;
 use crate::wire::bits::BitWriter;
-use crate::{Time, Wire};
 
 /// How many inputs are kept, for the relay's reports and for guessing.
 const KEPT: usize = 4_096;
@@ -39,7 +39,7 @@ pub(super) struct Made<I> {
 }
 
 pub(super) struct Controls<I> {
-    layout: Arc<Layout>,
+    input: Signal,
     hands: Vec<Hands>,
     log: VecDeque<Made<I>>,
     /// The last tick that has an input.
@@ -48,8 +48,9 @@ pub(super) struct Controls<I> {
     pub feed: Feed,
 }
 
-impl<I: Wire> Controls<I> {
-    pub fn new(layout: Arc<Layout>, players: u8) -> Self {
+impl<I: Input> Controls<I> {
+    pub fn new(input: &Signal, players: u8) -> Self {
+        let layout = &input.layout;
         let hands = |_| Hands {
             latest: layout.zeros().clone(),
             waiting: layout.zeros().clone(),
@@ -57,7 +58,7 @@ impl<I: Wire> Controls<I> {
         };
         Self {
             hands: (0..players).map(hands).collect(),
-            layout,
+            input: input.clone(),
             log: VecDeque::new(),
             newest: 0,
             tape: Tape::default(),
@@ -71,17 +72,16 @@ impl<I: Wire> Controls<I> {
 
     pub fn set(&mut self, place: usize, input: &I) -> Result<(), SessionError> {
         let (layout, hands) = (
-            &self.layout,
+            &self.input.layout,
             self.hands.get_mut(place).ok_or(SessionError::NoSuchLocalPlayer(place))?,
         );
-        let (record, fault) = quantise(layout, input);
-        crate::call::draft::blame(fault).map_err(SessionError::Misfit)?;
+        let record = input.to_record(&self.input).map_err(SessionError::Misfit)?;
         let mut waiting = record.clone();
         if let Some(&pad) = (input as &dyn Any).downcast_ref::<Pad>() {
             hands.pads = [pad, pad.with_taps(&hands.pads[1], &hands.pads[2]), hands.pads[2]];
             waiting = quantise(layout, &hands.pads[1]).0;
         }
-        carry_presses(layout, &hands.waiting, &mut waiting);
+        layout.carry_presses(&hands.waiting, &mut waiting);
         if !fits_signal(layout, waiting.all()) {
             return Err(SessionError::Misfit(format!(
                 "an input is over {} bytes",
@@ -99,14 +99,14 @@ impl<I: Wire> Controls<I> {
         }
         let mut inputs = Vec::new();
         for (place, hands) in (0..).zip(&mut self.hands) {
-            self.layout.presses.iter().for_each(|press| press.release(&mut hands.latest));
+            self.input.layout.presses.iter().for_each(|press| press.release(&mut hands.latest));
             let (record, mut packed) =
                 (std::mem::replace(&mut hands.waiting, hands.latest.clone()), BitWriter::default());
             hands.pads = [hands.pads[0], hands.pads[0], hands.pads[1]];
-            pack(&self.layout, record.all(), &mut packed);
+            pack(&self.input.layout, record.all(), &mut packed);
             let old = std::mem::replace(&mut hands.packed, packed.into_bytes());
             Entry::put_input(place, &old, &hands.packed, &mut self.tape.bytes);
-            inputs.push(Dealer::give(&self.layout, record));
+            inputs.push(Given::new(&self.input, record));
         }
         Entry::EndOfTick.put(&mut self.tape.bytes);
         self.log.drain(..self.log.len().saturating_sub(KEPT));
@@ -127,8 +127,8 @@ impl<I: Wire> Controls<I> {
         let lost = self.made(tick).map(|made| made.inputs.clone()).unwrap_or_default();
         for (hands, lost) in self.hands.iter_mut().zip(lost) {
             let mut waiting = hands.waiting.clone();
-            carry_presses(&self.layout, &lost.record, &mut waiting);
-            if fits_signal(&self.layout, waiting.all()) {
+            self.input.layout.carry_presses(&lost.record, &mut waiting);
+            if fits_signal(&self.input.layout, waiting.all()) {
                 hands.waiting = waiting;
             }
         }
@@ -139,13 +139,5 @@ impl<I: Wire> Controls<I> {
             self.feed.send(&self.tape, &mut None, connection, now);
         }
         self.tape.forget_before(self.feed.settled);
-    }
-}
-
-fn carry_presses(layout: &Layout, from: &Flat, to: &mut Flat) {
-    for press in &layout.presses {
-        if !press.is_in(to) {
-            press.copy(from, to);
-        }
     }
 }

@@ -4,12 +4,13 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::{Session, SessionBuilder, SessionEvent};
+use crate::Error;
 use crate::limits::MAX_NAME_BYTES;
+use crate::lockstep::Input;
 use crate::lockstep::terms::RoomChoice;
 use crate::lockstep::{Relay, RelayBuilder, State};
 use crate::net::worker::Worker;
 use crate::transport::text::printable;
-use crate::{Error, Wire};
 
 /// How long a host's shutdown waits for the others to get the last ticks.
 const LINGER: Duration = Duration::from_secs(2);
@@ -20,7 +21,7 @@ pub(super) struct Hosted {
     worker: Worker<Relay>,
 }
 
-impl<I: Wire, S: State> SessionBuilder<I, S> {
+impl<I: Input, S: State> SessionBuilder<I, S> {
     /// Starts to join a host or a relay over UDP, at a host name or an IP address with an optional port.
     ///
     /// It returns at once, and the outcome comes as [`Connected`](SessionEvent::Connected) or
@@ -77,7 +78,7 @@ impl<I: Wire, S: State> SessionBuilder<I, S> {
     }
 }
 
-impl<I: Wire, S: State> Session<I, S> {
+impl<I: Input, S: State> Session<I, S> {
     /// On a host: starts or stops answering a [`Discovery`](crate::net::Discovery) on the local network.
     pub fn announce(&mut self, is_on: bool) -> Result<(), Error> {
         let hosted = self

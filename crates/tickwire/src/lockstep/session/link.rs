@@ -7,6 +7,7 @@ use super::steering::Steering;
 use super::timeline::Timeline;
 use super::{Play, Session, SessionEvent};
 use crate::limits::{DEFAULT_TIMEOUT, MAX_HISTORY_BYTES};
+use crate::lockstep::Input;
 use crate::lockstep::message::{CONTROL, TAPE, ToRelay, ToSession, pack};
 use crate::lockstep::reel::{Dealer, Keyframe, Reel};
 use crate::lockstep::tape::Piece;
@@ -20,7 +21,7 @@ fn violation(cause: impl ToString) -> Reason {
     Reason::ProtocolViolation(cause.to_string())
 }
 
-impl<I: Wire, S: State> Session<I, S> {
+impl<I: Input, S: State> Session<I, S> {
     /// Takes in what has arrived and sends what is due. It never blocks. Call it every frame.
     pub fn update(&mut self) -> Result<(), Error> {
         self.client.receive()?;
@@ -205,7 +206,8 @@ impl<I: Wire, S: State> Session<I, S> {
             }
             ToSession::Examine(tick, sound) => {
                 let own = self.play.as_ref().and_then(|play| play.audit.state_after(tick));
-                let finding = own.and_then(|own| crate::lockstep::state::compare::<S>(own, &sound));
+                let finding =
+                    own.and_then(|own| crate::lockstep::state::compare(&self.types, own, &sound));
                 self.tell(CONTROL, &ToRelay::Finding(finding));
             }
             ToSession::Desync { tick, sides, finding } => {
@@ -238,7 +240,7 @@ impl<I: Wire, S: State> Session<I, S> {
             opening.build.tick_rate,
             keyframe.map(|it| Keyframe::decode(&it)).transpose().map_err(violation)?,
         );
-        let mut reel = Reel::new(Dealer::new(rate).map_err(violation)?);
+        let mut reel = Reel::new(Dealer::new(&self.types.input, rate));
         reel.restart(keyframe.as_ref()).map_err(Reason::violation)?;
         self.play = Some(Play {
             timeline: Timeline::new(reel),

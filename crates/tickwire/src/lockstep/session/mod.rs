@@ -26,10 +26,12 @@ use self::timeline::Timeline;
 use super::scribe::Scribe;
 use super::tape::Splicer;
 use super::terms::{Opening, Rules};
+use super::types::Types;
 use super::{Desync, Lobby, PlayerId, State};
 use crate::call::rate::Rate;
+use crate::lockstep::Input;
 use crate::transport::RejoinTicket;
-use crate::{Client, Reason, Stats, Tick, Time, Wire};
+use crate::{Client, Reason, Stats, Tick, Time};
 
 /// One machine's part in a lockstep match, with inputs of type `I` and a [`State`] of type `S`.
 ///
@@ -38,6 +40,7 @@ use crate::{Client, Reason, Stats, Tick, Time, Wire};
 pub struct Session<I, S = ()> {
     client: Client,
     habits: Habits,
+    types: Types,
     events: VecDeque<SessionEvent>,
     lobby: Lobby,
     /// The room's, once the relay has let us in.
@@ -119,7 +122,7 @@ pub struct SessionStats {
     pub missed_inputs: u64,
 }
 
-impl<I: Wire, S: State> Session<I, S> {
+impl<I: Input, S: State> Session<I, S> {
     /// Starts to set up a session of the game called `name`.
     pub fn builder(name: impl Into<String>) -> SessionBuilder<I, S> {
         SessionBuilder::new(name.into())

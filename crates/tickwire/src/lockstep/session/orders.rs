@@ -5,12 +5,12 @@ use crate::Wire;
 use crate::limits::{
     MAX_LOCKSTEP_MESSAGE_BYTES, MAX_REASON_BYTES, MAX_SETTINGS_BYTES, ORDERS_PER_SEC,
 };
+use crate::lockstep::Input;
 use crate::lockstep::message::{CONTROL, ToRelay};
-use crate::lockstep::terms::schema_of;
 use crate::lockstep::{PlayerId, SessionError, State};
 use crate::schema::ValueError;
 
-impl<I: Wire, S: State> Session<I, S> {
+impl<I: Input, S: State> Session<I, S> {
     /// Says whether this machine's players are ready for the match to start. At first they are not.
     pub fn set_ready(&mut self, is_ready: bool) -> Result<(), SessionError> {
         self.order(&ToRelay::Ready(is_ready))
@@ -72,14 +72,16 @@ impl<I: Wire, S: State> Session<I, S> {
             .start_with
             .take_if(|&mut wanted| is_due && players >= usize::from(wanted))
             .is_some()
-            && let Ok(schema) = schema_of::<I, S>()
         {
-            self.tell(CONTROL, &ToRelay::Start { settings: Vec::new(), schema: schema.to_bytes() });
+            self.tell(
+                CONTROL,
+                &ToRelay::Start { settings: Vec::new(), schema: self.types.schema.to_bytes() },
+            );
         }
     }
 
     fn order_start(&mut self, settings: Vec<u8>) -> Result<(), SessionError> {
-        let schema = schema_of::<I, S>().map_err(SessionError::misfit)?.to_bytes();
+        let schema = self.types.schema.to_bytes();
         SessionError::check_size(
             "the size of the settings and the types",
             settings.len() + schema.len(),

@@ -6,17 +6,18 @@ use std::time::Duration;
 use super::timeline::Progress;
 use super::{Play, Session, SessionEvent};
 use crate::limits::input_lead;
+use crate::lockstep::Input;
 use crate::lockstep::message::{ToRelay, pack};
 use crate::lockstep::scribe::Scribe;
 use crate::lockstep::{SessionError, State, Turn, state};
-use crate::{ClientState, Reason, Time, Wire};
+use crate::{ClientState, Reason, Time};
 
 /// A catch-up hands out ticks for this long, and then lets the game update.
 const CATCH_UP_SLICE: Duration = Duration::from_millis(50);
 /// The seconds between the saved states in a recording.
 const KEY_SECS: u64 = 30;
 
-impl<I: Wire, S: State> Session<I, S> {
+impl<I: Input, S: State> Session<I, S> {
     /// Sets what this machine's player is doing. It holds until the next call, and a `#[wire(press)]` field is in
     /// one tick. A spectator's is ignored.
     pub fn set_input(&mut self, input: &I) -> Result<(), SessionError> {
@@ -195,7 +196,12 @@ impl<I: Wire, S: State> Session<I, S> {
     fn note_settled(&mut self, state: &S, now: Time) {
         let Some(Play { timeline, audit, .. }) = &mut self.play else { return };
         let table = &timeline.reel.table;
-        audit.note(table.ticks, || timeline.settled(state).portrait(), S::IS_WIRE, now);
+        audit.note(
+            table.ticks,
+            || timeline.settled(state).portrait(),
+            self.types.state.is_some(),
+            now,
+        );
         let own = self.lobby.local.first().and_then(|&player| table.place_of(player).ok());
         if own.is_some_and(|at| table.players[at].is_missing()) {
             self.stats.missed_inputs += 1;

@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use crate::Reason;
+use crate::lockstep::Input;
 use crate::lockstep::State;
 use crate::lockstep::reel::Reel;
 use crate::lockstep::state::{Backup, Settled};
 use crate::lockstep::turn::Table;
-use crate::{Reason, Wire};
 
 struct Guess<I, S> {
     table: Arc<Table<I>>,
@@ -37,7 +38,7 @@ pub(super) enum Progress<I> {
     Current,
 }
 
-impl<I: Wire, S: State> Timeline<I, S> {
+impl<I: Input, S: State> Timeline<I, S> {
     pub fn new(reel: Reel<I>) -> Self {
         Self {
             furthest: reel.table.ticks,

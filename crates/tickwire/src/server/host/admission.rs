@@ -94,6 +94,10 @@ impl Host {
             Some(member) => Some(member.client),
             None => player_id.and_then(|id| self.roster.by_player(id)).map(|member| member.client),
         };
+        // A relay drains by opening no rooms, and still fills those that it has.
+        if self.policy.is_draining && !self.policy.is_relay && previous.is_none() {
+            return Err(Reason::Draining.into());
+        }
         self.check_room(previous)?;
 
         if let (Some(tokens), Some(token)) = (&mut self.tokens, &token) {

@@ -87,6 +87,7 @@ impl Host {
             players,
             max_players,
             is_relay: policy.is_relay,
+            is_draining: policy.is_draining,
             instance: self.instance,
             needs_password: policy.password.is_some(),
             needs_token: self.tokens.is_some(),

@@ -1,0 +1,50 @@
+//! What [`Wire::encode`](super::Wire::encode) and `decode` do, for a type that is known only at run time.
+
+use std::sync::Arc;
+
+use super::compile::Compiler;
+use super::flat::Flat;
+use super::layout::Layout;
+use super::packed::{Unpacker, pack};
+use super::reader::Reader;
+use super::writer::Writer;
+use super::{SchemaError, Type, Value, ValueError};
+use crate::wire::bits::BitWriter;
+
+/// Turns [`Value`]s of one type into the bytes that a Rust type with that description gives, and back.
+#[derive(Debug, Clone)]
+pub struct Codec {
+    ty: Type,
+    layout: Arc<Layout>,
+}
+
+impl Codec {
+    /// Checks the type.
+    pub fn new(ty: Type) -> Result<Self, SchemaError> {
+        Ok(Self { layout: Compiler::default().component("value", &ty, false)?, ty })
+    }
+
+    /// The type of its values.
+    pub fn ty(&self) -> &Type {
+        &self.ty
+    }
+
+    /// It fails for a value of another type. A number outside its range becomes the nearest bound.
+    pub fn encode(&self, value: &Value) -> Result<Vec<u8>, ValueError> {
+        value.check(&self.ty)?;
+        let (mut record, mut out) = (Flat::default(), BitWriter::default());
+        Writer::append(&self.layout, &mut record, |out| value.write(out));
+        pack(&self.layout, record.all(), &mut out);
+        Ok(out.into_bytes())
+    }
+
+    /// It is safe on any bytes.
+    pub fn decode(&self, bytes: &[u8]) -> Result<Value, ValueError> {
+        let (mut input, mut record) = (Unpacker::new(bytes), Flat::default());
+        let read = input.record(&self.layout, &mut record).and_then(|()| input.input.finish());
+        read.map_err(|cause| {
+            ValueError::new(format_args!("the bytes are no {}: {cause}", self.ty))
+        })?;
+        Ok(Value::read(&self.ty, &mut Reader::new(&self.layout, record.all())))
+    }
+}
