@@ -64,7 +64,8 @@ pub fn to_json(status: &tickwire::transport::Status) -> serde_json::Value {
         "needs_token": status.needs_token,
         "public_key": status.public_key.to_string(),
         "is_relay": status.is_relay,
-    "data": printable(&status.data),
+        "is_draining": status.is_draining,
+        "data": printable(&status.data),
         "data_hex": status.data.iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
     })
 }

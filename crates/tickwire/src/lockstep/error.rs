@@ -63,7 +63,7 @@ pub struct Desync {
     pub others: Vec<PlayerId>,
     /// The first field that differs, as in `units[3].x`, for state that derives `Wire`.
     pub field: Option<String>,
-    values: Option<[String; 2]>,
+    values: Option<Box<[String; 2]>>,
 }
 
 impl Desync {
@@ -74,7 +74,7 @@ impl Desync {
     ) -> Self {
         let safe = |text: &String| crate::transport::text::printable(text);
         let (field, values) =
-            finding.map(|it| (safe(&it.field), it.values.each_ref().map(safe))).unzip();
+            finding.map(|it| (safe(&it.field), Box::new(it.values.each_ref().map(safe)))).unzip();
         Self { tick: Tick::new(tick), players, others, field, values }
     }
 }
@@ -94,7 +94,7 @@ impl fmt::Display for Desync {
                 write!(f, "the state of {} differs from that of {}", list(players), list(others))?
             }
         }
-        match self.field.as_ref().zip(self.values.as_ref()) {
+        match self.field.as_ref().zip(self.values.as_deref()) {
             Some((field, [astray, sound])) => write!(f, ": `{field}` is {astray} against {sound}"),
             None => Ok(()),
         }
