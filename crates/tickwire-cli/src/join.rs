@@ -1,11 +1,12 @@
 //! Joining any server as a tool.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use tickwire::lockstep::SessionBuilder;
 use tickwire::transport::{ConnectToken, PublicKey};
-use tickwire::{Client, ClientBuilder, Protocol};
+use tickwire::{Client, ClientBuilder, ClientEvent, Protocol};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Getting in")]
@@ -24,12 +25,16 @@ pub struct Access {
 impl Access {
     /// A client that takes the server's schema as its own.
     pub fn client(&self, name: &str) -> Result<ClientBuilder> {
-        let client = Client::builder(Protocol::builder(name).build()?)
-            .name(name)
-            .any_game()
-            .password(self.password());
-        let client = self.key()?.into_iter().fold(client, ClientBuilder::pin_key);
-        Ok(self.token()?.into_iter().fold(client, ClientBuilder::token))
+        let client = Client::builder(Protocol::builder(name).build()?).name(name).any_game();
+        Ok(self.token()?.into_iter().fold(self.without_token(client)?, ClientBuilder::token))
+    }
+
+    pub fn without_token(&self, client: ClientBuilder) -> Result<ClientBuilder> {
+        Ok(self.key()?.into_iter().fold(client.password(self.password()), ClientBuilder::pin_key))
+    }
+
+    pub fn has_token(&self) -> bool {
+        self.token.is_some()
     }
 
     pub fn session(&self, session: SessionBuilder<()>) -> Result<SessionBuilder<()>> {
@@ -45,11 +50,24 @@ impl Access {
     }
 
     /// Not parsed by clap, which would repeat a secret key that was given by mistake.
-    fn key(&self) -> Result<Option<PublicKey>> {
+    pub fn key(&self) -> Result<Option<PublicKey>> {
         self.key.as_ref().map(|key| key.parse().context("--key")).transpose()
     }
 
     fn token(&self) -> Result<Option<ConnectToken>> {
         Ok(self.token.as_ref().map(ConnectToken::load).transpose()?)
+    }
+}
+
+/// Waits until the client is in.
+pub fn join(client: ClientBuilder, address: &str) -> Result<Client> {
+    let mut client = client.connect(address)?;
+    loop {
+        client.wait_for_event(Duration::from_millis(100))?;
+        match client.poll_event() {
+            Some(ClientEvent::Connected) => return Ok(client),
+            Some(ClientEvent::Refused(why)) => bail!("cannot join {address}: {why}"),
+            _ => {}
+        }
     }
 }

@@ -81,4 +81,6 @@ mod manual {
     struct Lockstep;
     #[doc = include_str!("../../../docs/recordings.md")]
     struct Recordings;
+    #[doc = include_str!("../../../docs/deploy.md")]
+    struct Deploy;
 }

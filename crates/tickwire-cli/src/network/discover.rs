@@ -7,6 +7,7 @@ use anyhow::Result;
 use tickwire::net::{Discovery, Found};
 
 use super::{status, units};
+use crate::terminal::note;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tickwire discover --game arena")]
@@ -39,7 +40,7 @@ impl Discover {
             )?);
         }
         if found.is_empty() {
-            eprintln!("no game announces itself on this machine's networks");
+            note!("no game announces itself on this machine's networks");
             return Ok(());
         }
         let row = |Found { address, status, .. }: &Found| {

@@ -11,8 +11,12 @@ use tickwire::transport::{PublicKey, ServerKey, TokenKey};
 use super::units;
 
 #[derive(Subcommand)]
+#[command(
+    after_help = "Examples:\n  tickwire key new server.key\n  tickwire key public server.key"
+)]
 pub enum Key {
     /// Write a new server key to a private file, and print its public half
+    #[command(after_help = "Example:\n  tickwire key new --for-tokens token.key")]
     New {
         /// It must not exist yet
         file: PathBuf,
@@ -21,6 +25,7 @@ pub enum Key {
         for_tokens: bool,
     },
     /// Print the public half of a server key, for clients to pin
+    #[command(after_help = "Example:\n  tickwire key public server.key")]
     Public {
         /// The file from `tickwire key new`
         file: PathBuf,
@@ -43,6 +48,8 @@ impl Key {
 }
 
 #[derive(Args)]
+#[command(after_help = r#"Example:
+  tickwire token --key token.key --server "$(tickwire key public server.key)" --player 42"#)]
 pub struct Token {
     /// The file from `tickwire key new --for-tokens`
     #[arg(long, value_name = "FILE")]

@@ -15,6 +15,7 @@ use tickwire::Time;
 use tickwire::sim::{Line, Link};
 
 use super::units;
+use crate::terminal::note;
 
 const MAX_CLIENTS: usize = 1000;
 const MAX_DATAGRAM_BYTES: usize = 2048;
@@ -27,6 +28,8 @@ const READS_PER_TURN: usize = 1024;
 const LISTENER: Token = Token(usize::MAX);
 
 #[derive(Args)]
+#[command(after_help = "Example:
+  tickwire proxy --listen 127.0.0.1:7778 --to 127.0.0.1:7777 --delay 50ms --loss 5%")]
 pub struct Proxy {
     /// Where clients connect
     #[arg(long, value_name = "ADDR")]
@@ -87,10 +90,10 @@ impl Proxy {
             || (address.ip().is_unspecified() && server.ip().is_loopback());
         ensure!(!is_own_ip || server.port() != address.port(), "--to is the proxy's own address");
 
-        eprintln!("listening on {address}");
+        note!("listening on {address}");
         let rate = self.rate.map_or("no rate limit".into(), |it| format!("{} kbit/s", it / 1000));
         let (delay, jitter, loss) = (self.delay, self.jitter, self.loss * 100.0);
-        eprintln!("to {server}, each way: {delay:?} ± {jitter:?}, {loss:.1}% loss, {rate}");
+        note!("to {server}, each way: {delay:?} ± {jitter:?}, {loss:.1}% loss, {rate}");
         let (sessions, tokens) = Default::default();
         Relay { poll, listener, server, link, seed: self.seed, sessions, tokens, next_token: 0 }
             .run()
@@ -191,7 +194,7 @@ impl Relay {
             // The oldest makes room, and the client's next datagram finds it.
             let oldest = self.sessions.iter().min_by_key(|(_, session)| session.active_at);
             let Some((&token, _)) = oldest else {
-                eprintln!("cannot reach {}: {error:#}", self.server);
+                note!("cannot reach {}: {error:#}", self.server);
                 return None;
             };
             self.tokens.remove(&self.sessions.remove(&token)?.client);

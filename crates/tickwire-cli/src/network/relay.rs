@@ -2,17 +2,19 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use tickwire::limits;
 use tickwire::lockstep::{self, RelayEvent};
 use tickwire::transport::{ServerKey, TokenKey};
 
+use super::units;
 use crate::stop::Stop;
+use crate::terminal::note;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tickwire relay --listen :7777 --key relay.key")]
+#[command(after_help = "Example:\n  tickwire relay --listen :7777 --key relay.key --drain 30m")]
 pub struct Relay {
     /// Where to listen; `:7777` is every address, and port 0 takes a free one
     #[arg(long, value_name = "ADDR")]
@@ -35,6 +37,9 @@ pub struct Relay {
     /// Write each match to a recording in this folder
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
+    /// On Ctrl-C or SIGTERM, open no more rooms, and wait up to this long for the others to close
+    #[arg(long, value_name = "TIME", value_parser = units::seconds)]
+    drain: Option<Duration>,
     /// The most rooms at once
     #[arg(long, value_name = "N", default_value_t = limits::DEFAULT_MAX_ROOMS)]
     max_rooms: usize,
@@ -58,10 +63,19 @@ pub struct Relay {
 impl Relay {
     pub fn run(self) -> Result<()> {
         let (stop, mut relay) = (Stop::listen()?, self.start()?);
-        eprintln!("listening on {}", relay.local_addr());
+        note!("listening on {}", relay.local_addr());
         while !stop.is_asked() {
             relay.wait_for_event(Duration::from_millis(100))?;
             self.report(&mut relay);
+        }
+        if let Some(patience) = self.drain {
+            let start = Instant::now();
+            relay.set_draining(true);
+            note!("draining");
+            while relay.rooms().next().is_some() && start.elapsed() < patience {
+                relay.wait_for_event(Duration::from_millis(100))?;
+                self.report(&mut relay);
+            }
         }
         relay.shutdown(Duration::from_secs(2))?;
         self.report(&mut relay);
@@ -96,21 +110,21 @@ impl Relay {
     fn report(&self, relay: &mut lockstep::Relay) {
         while let Some(event) = relay.poll_event() {
             match event {
-                RelayEvent::RoomOpened(room) => eprintln!("room {room:?} has opened"),
-                RelayEvent::RoomClosed(room) => eprintln!("room {room:?} has closed"),
+                RelayEvent::RoomOpened(room) => note!("room {room:?} has opened"),
+                RelayEvent::RoomClosed(room) => note!("room {room:?} has closed"),
                 RelayEvent::RecordingFailed { room, cause, .. } => {
-                    eprintln!("room {room:?} is no longer recorded: {cause}")
+                    note!("room {room:?} is no longer recorded: {cause}")
                 }
                 RelayEvent::MatchStarted(room) => {
                     match self.record.as_ref().map(|folder| create(folder, &room)) {
                         Some(Ok((path, file))) => {
                             relay.record(&room, file);
-                            eprintln!("room {room:?} has started, and is recorded in {path:?}");
+                            note!("room {room:?} has started, and is recorded in {path:?}");
                         }
                         Some(Err(error)) => {
-                            eprintln!("room {room:?} has started, and is not recorded: {error}")
+                            note!("room {room:?} has started, and is not recorded: {error}")
                         }
-                        _ => eprintln!("room {room:?} has started"),
+                        _ => note!("room {room:?} has started"),
                     }
                 }
                 _ => {}

@@ -11,6 +11,7 @@ use tickwire::transport::StatusQuery;
 use super::units;
 
 #[derive(Args)]
+#[command(after_help = "Example:\n  tickwire status play.example.com --json")]
 pub struct Status {
     /// A host name or an IP address, with a port unless it is 7777
     address: String,
@@ -31,6 +32,7 @@ impl Status {
             return Ok(writeln!(out, "{}", to_json(&status))?);
         }
         let access = match (status.needs_password, status.needs_token) {
+            _ if status.is_draining => "draining, ahead of a restart",
             (false, false) => "open",
             (true, false) => "by password",
             (false, true) => "by token",

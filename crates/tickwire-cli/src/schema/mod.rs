@@ -7,13 +7,11 @@ mod listing;
 use std::io::{IsTerminal, Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use tickwire::ClientEvent;
+use anyhow::{Context, Result};
 use tickwire::schema::Schema;
 
-use crate::join::Access;
+use crate::join::{Access, join};
 
 /// The exit code for a failure, since 1 says that two builds do not fit.
 pub const TROUBLE: u8 = 2;
@@ -67,15 +65,7 @@ impl Command {
     }
 
     fn fetch(&self) -> Result<Schema> {
-        let mut client = self.access.client("tickwire-schema")?.connect(&self.source)?;
-        loop {
-            client.wait_for_event(Duration::from_millis(100))?;
-            match client.poll_event() {
-                Some(ClientEvent::Connected) => break,
-                Some(ClientEvent::Refused(why)) => bail!("cannot join {}: {why}", self.source),
-                _ => {}
-            }
-        }
+        let mut client = join(self.access.client("tickwire-schema")?, &self.source)?;
         let schema = client.server_schema().cloned().map_or_else(|| Schema::new([]), Ok)?;
         client.shutdown()?;
         Ok(schema)

@@ -1,10 +1,7 @@
-//! The commands that deal with a game's state: `play`, `watch`, `record` and `cost`.
+//! The commands that deal with a game's state: `play`, `watch` and `record`.
 
-mod cost;
 mod play;
 mod record;
-mod report;
-mod source;
 mod watch;
 
 use std::collections::BTreeSet;
@@ -19,8 +16,6 @@ pub enum Command {
     Watch(watch::Watch),
     /// Join any tickwire server or relay, and write a recording
     Record(record::Record),
-    /// Measure what a trace or a recording costs to send
-    Cost(cost::Cost),
 }
 
 impl Command {
@@ -29,12 +24,11 @@ impl Command {
             Self::Play(play) => play.run(),
             Self::Watch(watch) => watch.run(),
             Self::Record(record) => record.run(),
-            Self::Cost(cost) => cost.run(),
         }
     }
 }
 
 /// The ids of the entities that some changes concern.
-fn touched(changes: impl FnMut() -> Option<Change>) -> BTreeSet<u32> {
+pub fn touched(changes: impl FnMut() -> Option<Change>) -> BTreeSet<u32> {
     std::iter::from_fn(changes).filter_map(|change| change.entity()?.id()).collect()
 }

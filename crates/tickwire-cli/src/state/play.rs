@@ -4,12 +4,15 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use indicatif::ProgressBar;
 use tickwire::limits::MAX_TICK_RATE;
 use tickwire::record::Playback;
 use tickwire::snapshot::{Budget, Standing};
 use tickwire::{ClientId, Protocol, Server, ServerEvent};
 
-use super::source::{Source, micros};
+use crate::source::{Source, micros};
+use crate::stop::Stop;
+use crate::terminal::{self, note};
 use crate::trace::{Reader, Stage};
 
 /// With more datagrams on their way, the next line waits. So any speed is safe on any link.
@@ -49,118 +52,134 @@ impl Play {
                     .fold(protocol, |protocol, (_, kind)| protocol.described(kind.clone()))
             }
         };
-        let mut server =
+        let server =
             Server::builder(protocol.build()?).budget(Budget::Unlimited).listen(&self.listen)?;
-        eprintln!("listening on {}", server.local_addr());
+        let stop = Stop::listen()?;
+        note!("listening on {}", server.local_addr());
 
+        let mut show =
+            Show { server, stop, speed: self.speed, progress: terminal::counter("snapshots") };
         let outcome = match &mut source {
-            Source::Trace(trace) => self.serve_trace(trace, &mut server),
-            Source::Recording(playback) => self.serve_recording(playback, &mut server),
+            Source::Trace(trace) => show.serve_trace(trace),
+            Source::Recording(playback) => show.serve_recording(playback),
         };
+        let Show { mut server, stop, .. } = show;
         if outcome.is_err() {
             // A plain close would pass for the end of the trace.
             for client in server.clients().collect::<Vec<_>>() {
-                server.kick(client, "the file could not be played to its end");
+                server.kick(client, "the file was not played to its end");
             }
         }
         server.shutdown(Duration::from_secs(1))?;
-        outcome
+        if stop.is_asked() { Ok(()) } else { outcome }
     }
+}
 
-    fn serve_trace(&self, trace: &mut Reader, server: &mut Server) -> Result<()> {
+struct Show {
+    server: Server,
+    stop: Stop,
+    speed: f64,
+    progress: ProgressBar,
+}
+
+impl Show {
+    fn serve_trace(&mut self, trace: &mut Reader) -> Result<()> {
         let mut next = trace.next()?;
-        first_viewer(server)?;
+        self.first_viewer()?;
         let (start, mut stage) =
             ((Instant::now(), next.as_ref().map_or(0, |line| line.t.micros)), Stage::default());
         while let Some(line) = next {
             let (number, timestamp) = (line.number, line.t.micros);
-            self.keep_pace(server, start, timestamp)?;
+            self.keep_pace(start, timestamp)?;
             stage
-                .apply(line, &mut server.step_at(timestamp))
+                .apply(line, &mut self.server.step_at(timestamp))
                 .with_context(|| trace.place(number))?;
-            take_events(server).with_context(|| trace.place(number))?;
+            self.take_events().with_context(|| trace.place(number))?;
             next = trace.next()?;
         }
-        finish(server)
+        self.finish()
     }
 
-    fn serve_recording(&self, playback: &mut Playback, server: &mut Server) -> Result<()> {
-        playback.set_viewer(first_viewer(server)?);
+    fn serve_recording(&mut self, playback: &mut Playback) -> Result<()> {
+        playback.set_viewer(self.first_viewer()?);
         let mut start = None;
         while let Some((tick, timestamp)) = playback.peek()? {
             let time = micros(tick, timestamp, playback.tick_rate());
-            self.keep_pace(server, *start.get_or_insert((Instant::now(), time)), time)?;
-            playback.serve(server)?;
+            self.keep_pace(*start.get_or_insert((Instant::now(), time)), time)?;
+            playback.serve(&mut self.server)?;
         }
-        finish(server)
+        self.finish()
     }
 
     /// Waits until a time of the file is due, and the clients can take more. The file's `first` was at `start`.
-    fn keep_pace(
-        &self,
-        server: &mut Server,
-        (start, first): (Instant, i64),
-        time: i64,
-    ) -> Result<()> {
+    fn keep_pace(&mut self, (start, first): (Instant, i64), time: i64) -> Result<()> {
         let is_behind = |(client, standing)| {
-            standing == Standing::Behind || server.unacknowledged(client) > MAX_UNACKNOWLEDGED
+            standing == Standing::Behind || self.server.unacknowledged(client) > MAX_UNACKNOWLEDGED
         };
-        if server.tick().get() > 0 && viewers(server).any(is_behind) {
-            catch_up(server)?;
+        if self.server.tick().get() > 0 && self.viewers().any(is_behind) {
+            self.catch_up()?;
         }
         let due = Duration::try_from_secs_f64(time.abs_diff(first) as f64 / 1e6 / self.speed)
             .unwrap_or(Duration::MAX);
         while let Some(left) = due.checked_sub(start.elapsed()) {
-            wait(server, left.min(10 * POLL))?;
+            self.wait(left.min(10 * POLL))?;
         }
-        Ok(server.update()?)
+        self.progress.inc(1);
+        self.server.update()?;
+        self.take_events()
     }
-}
 
-fn first_viewer(server: &mut Server) -> Result<ClientId> {
-    loop {
-        if let Some((client, _)) = viewers(server).next() {
-            return Ok(client);
-        }
-        wait(server, 10 * POLL)?;
-    }
-}
-
-fn finish(server: &mut Server) -> Result<()> {
-    if server.tick().get() > 0 && !catch_up(server)? {
-        bail!("every client left before the end");
-    }
-    Ok(())
-}
-
-/// The clients that get snapshots.
-fn viewers(server: &Server) -> impl Iterator<Item = (ClientId, Standing)> {
-    let standings = server.clients().filter_map(|client| Some((client, server.standing(client)?)));
-    standings.filter(|&(_, standing)| standing != Standing::Loading)
-}
-
-/// Waits until every client holds the latest line. Returns whether any did.
-fn catch_up(server: &mut Server) -> Result<bool> {
-    let mut any = false;
-    loop {
-        any |= viewers(server).any(|(_, standing)| standing == Standing::Current);
-        if viewers(server).all(|(_, standing)| standing == Standing::Current) {
-            return Ok(any);
-        }
-        wait(server, POLL)?;
-    }
-}
-
-fn wait(server: &mut Server, longest: Duration) -> Result<()> {
-    server.wait_for_event(longest)?;
-    take_events(server)
-}
-
-fn take_events(server: &mut Server) -> Result<()> {
-    while let Some(event) = server.poll_event() {
-        if let ServerEvent::Warning(warning) = event {
-            bail!(warning);
+    fn first_viewer(&mut self) -> Result<ClientId> {
+        loop {
+            if let Some((client, _)) = self.viewers().next() {
+                return Ok(client);
+            }
+            self.wait(10 * POLL)?;
         }
     }
-    Ok(())
+
+    fn finish(&mut self) -> Result<()> {
+        if self.server.tick().get() > 0 && !self.catch_up()? {
+            bail!("every client left before the end");
+        }
+        Ok(())
+    }
+
+    /// The clients that get snapshots.
+    fn viewers(&self) -> impl Iterator<Item = (ClientId, Standing)> {
+        let standings = self
+            .server
+            .clients()
+            .filter_map(|client| Some((client, self.server.standing(client)?)));
+        standings.filter(|&(_, standing)| standing != Standing::Loading)
+    }
+
+    /// Waits until every client holds the latest line. Returns whether any did.
+    fn catch_up(&mut self) -> Result<bool> {
+        let mut any = false;
+        loop {
+            any |= self.viewers().any(|(_, standing)| standing == Standing::Current);
+            if self.viewers().all(|(_, standing)| standing == Standing::Current) {
+                return Ok(any);
+            }
+            self.wait(POLL)?;
+        }
+    }
+
+    fn wait(&mut self, longest: Duration) -> Result<()> {
+        self.server.wait_for_event(longest)?;
+        self.take_events()
+    }
+
+    fn take_events(&mut self) -> Result<()> {
+        while let Some(event) = self.server.poll_event() {
+            if let ServerEvent::Warning(warning) = event {
+                bail!(warning);
+            }
+        }
+        if self.stop.is_asked() {
+            bail!("stopped");
+        }
+        Ok(())
+    }
 }

@@ -13,6 +13,7 @@ use tickwire::{ClientEvent, Reason};
 use crate::join::Access;
 use crate::network::units;
 use crate::stop::Stop;
+use crate::terminal::{self, note};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -68,7 +69,7 @@ impl Record {
         if !path.exists() {
             bail!("the game sent nothing to record");
         }
-        eprintln!("recorded {path:?}");
+        note!("recorded {path:?}");
         Ok(())
     }
 
@@ -83,9 +84,12 @@ impl Record {
         let mut client =
             self.access.client("tickwire-record")?.step_snapshots().connect(&self.address)?;
         client.record(file);
+        let progress = terminal::counter("snapshots");
         while !is_over() && client.reason().is_none() {
             client.wait_for_event(Duration::from_millis(5))?;
-            while client.next_snapshot().is_some() {}
+            while client.next_snapshot().is_some() {
+                progress.inc(1);
+            }
             while let Some(event) = client.poll_event() {
                 match event {
                     ClientEvent::MapChanged(_) => client.map_loaded(),
@@ -104,9 +108,12 @@ impl Record {
         let mut session =
             session.room(self.room.clone().unwrap_or_default()).connect(&self.address)?;
         session.record(file);
+        let progress = terminal::counter("ticks");
         while !is_over() && (session.reason().is_none() || session.stats().behind_ticks > 0) {
             session.wait()?;
-            while session.next_tick(&mut ()).is_some() {}
+            while session.next_tick(&mut ()).is_some() {
+                progress.inc(1);
+            }
             while let Some(event) = session.poll_event() {
                 if let SessionEvent::Warning(cause) = event {
                     bail!(cause);

@@ -9,10 +9,15 @@ use anyhow::{Context, Result, bail};
 use tickwire::{Client, ClientEvent, Reason, Tick};
 
 use crate::join::Access;
+use crate::source::micros;
+use crate::stop::Stop;
+use crate::terminal::{self, note};
 use crate::trace::{Moment, Writer};
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tickwire watch 127.0.0.1:7777 --out match.jsonl.zst")]
+#[command(
+    after_help = "Example:\n  tickwire watch 127.0.0.1:7777 --out match.jsonl.zst\n\nIt ends when the server closes, or on Ctrl-C."
+)]
 pub struct Watch {
     /// The server: a host name or an IP address, and a port
     #[arg(value_name = "ADDR")]
@@ -38,23 +43,27 @@ impl Watch {
         let mut output = Output { path: self.out.as_ref(), open: None, ticks: 0 };
         let name =
             self.out.as_ref().map_or("standard output".into(), |path| path.display().to_string());
-        loop {
+        let stop = Stop::listen()?;
+        // Lines on the same terminal would tear the counter.
+        let progress = self.out.as_ref().map(|_| terminal::counter("ticks"));
+        while !stop.is_asked() && client.reason().is_none() {
             client.wait_for_event(Duration::from_millis(5))?;
             output.catch_up(&mut client).with_context(|| format!("cannot write to {name}"))?;
+            progress.iter().for_each(|progress| progress.set_position(output.ticks));
             while let Some(event) = client.poll_event() {
                 match event {
                     ClientEvent::MapChanged(_) => client.map_loaded(),
                     ClientEvent::Refused(reason) => bail!("cannot join {}: {reason}", self.address),
-                    ClientEvent::Disconnected(Reason::ServerClosed) => {
-                        let bytes = client.breakdown().map_or(0, |breakdown| breakdown.bytes());
-                        eprintln!("{} ticks, from {bytes} bytes of snapshots", output.ticks);
-                        return Ok(());
-                    }
+                    ClientEvent::Disconnected(Reason::ServerClosed) => {}
                     ClientEvent::Disconnected(reason) => bail!("lost {}: {reason}", self.address),
                     _ => {}
                 }
             }
         }
+        drop(progress);
+        let bytes = client.breakdown().map_or(0, |breakdown| breakdown.bytes());
+        note!("{} ticks, from {bytes} bytes of snapshots", output.ticks);
+        Ok(client.shutdown()?)
     }
 }
 
@@ -91,9 +100,5 @@ impl Output<'_> {
 }
 
 fn moment(client: &Client, tick: Tick) -> Moment {
-    Moment::from_micros(super::source::micros(
-        tick,
-        client.timestamp(),
-        client.server_tick_rate().unwrap_or(1),
-    ))
+    Moment::from_micros(micros(tick, client.timestamp(), client.server_tick_rate().unwrap_or(1)))
 }

@@ -1,7 +1,9 @@
 //! The commands about connections, as real processes on loopback.
 
 mod keys;
+mod load;
 mod lockstep;
+mod manners;
 mod proxy;
 mod schema;
 mod status;

@@ -42,6 +42,11 @@ pub fn fails(command: &mut Command, cause: &str) -> String {
     error
 }
 
+/// As Ctrl-C does.
+pub fn interrupt(process: &Running) {
+    succeeds(Command::new("kill").args(["-INT", &process.child.id().to_string()]));
+}
+
 /// A process that ends with the test.
 pub struct Running {
     pub child: Child,
@@ -60,6 +65,10 @@ impl Running {
     pub fn listening_on(&self) -> SocketAddr {
         let line = self.errors.recv_timeout(PATIENCE).unwrap();
         line.strip_prefix("listening on ").expect(&line).parse().unwrap()
+    }
+
+    pub fn wait_for_note(&self, line: &str) {
+        while self.errors.recv_timeout(PATIENCE).unwrap() != line {}
     }
 
     pub fn next_line(&self) -> String {

@@ -1,6 +1,7 @@
 //! `play`, `watch` and `cost`, as real processes.
 
 mod mistakes;
+mod page;
 mod samples;
 #[allow(dead_code)]
 #[path = "../network/support.rs"]

@@ -62,7 +62,7 @@ fn a_trace_that_breaks_off_fails_both_play_and_watch() {
     let mut player = play(trace.path(), "1");
     fails(
         &mut tickwire(&["watch", &player.listening_on().to_string()]),
-        "could not be played to its end",
+        "was not played to its end",
     );
     assert!(!player.child.wait().unwrap().success());
 }

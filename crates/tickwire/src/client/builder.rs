@@ -97,6 +97,13 @@ impl ClientBuilder {
         self
     }
 
+    /// Acknowledges snapshots and follows their ticks, but leaves the world empty. To the server it is like any
+    /// client, at a fraction of the cost, so that one machine can run many in a load test.
+    pub fn skip_state(mut self) -> Self {
+        self.intake.options.skip_state = true;
+        self
+    }
+
     /// Sends inputs in at most this many packets a second. The default is one for each tick. Fewer save
     /// bytes, and make the client run further ahead.
     pub fn packet_rate(mut self, packets: u32) -> Self {

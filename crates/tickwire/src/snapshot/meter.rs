@@ -111,7 +111,7 @@ impl Meter {
             unacknowledged: VecDeque::new(),
         };
         meter.world.add_viewer(Self::CLIENT);
-        meter.receiver = Receiver::new(Options { adopt_schema: false, keep_ledger: true });
+        meter.receiver = Receiver::new(Options { keep_ledger: true, ..Options::default() });
         meter.rejoin()?;
         Ok(meter)
     }

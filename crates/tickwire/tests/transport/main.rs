@@ -10,6 +10,7 @@ mod harness;
 mod logs;
 mod messages;
 mod moving;
+mod production;
 mod queues;
 mod scenarios;
 mod simulator;

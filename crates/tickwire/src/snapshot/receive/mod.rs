@@ -60,6 +60,8 @@ pub(crate) struct Options {
     /// The world takes the server's schema, instead of keeping its own.
     pub adopt_schema: bool,
     pub keep_ledger: bool,
+    /// Only the ticks of snapshots are read.
+    pub skip_state: bool,
 }
 
 /// All that follows from the server's schema.
@@ -135,6 +137,7 @@ impl Receiver {
                 self.refilled_from = Some(u64::MAX);
                 return Ok(Some(Request::Reset { epoch, map: map.map(str::to_owned) }));
             }
+            ToClient::Large { stamp, .. } if self.options.skip_state => self.finish(stamp)?,
             ToClient::Large { stamp, chunks } => {
                 let Decoding { schema, untrained: model, work, .. } = decoding;
                 let mut codec = Codec {
@@ -209,6 +212,11 @@ impl Receiver {
                 .ok_or(Malformed("a snapshot follows one that never arrived"))
         });
         let stamp = codec.stamp(anchor_stamp.transpose()?, Stamp { seq, ..Stamp::default() });
+        if self.options.skip_state {
+            self.timeline.count(stamp, packet, None);
+            self.progress = 256;
+            return self.finish(stamp).map(|()| false);
+        }
         self.state.read_chunks(&mut codec, bytes, stamp, anchor, world)?;
         let (ending, joining) = codec.ending(&Ending::Partial { unchanged: 0..0 }, None)?;
 

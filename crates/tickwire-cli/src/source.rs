@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use tickwire::Tick;
 use tickwire::record::{Playback, is_recording};
 
+use crate::terminal::note;
 use crate::trace::Reader;
 
 pub enum Source {
@@ -28,7 +29,7 @@ impl Source {
         }
         let playback = Playback::open(BufReader::new(file)).with_context(|| format!("{path:?}"))?;
         if !playback.is_finished() {
-            eprintln!("{path:?} was not finished, and ends at tick {}", playback.last_tick());
+            note!("{path:?} was not finished, and ends at tick {}", playback.last_tick());
         }
         Ok(Self::Recording(playback.into()))
     }

@@ -1,16 +1,25 @@
 //! `tickwire cost`: coding a trace as a server would, decoding it, and counting the bytes.
 
+mod chart;
+mod page;
+mod report;
+mod timeline;
+
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use tickwire::record::Playback;
 use tickwire::snapshot::Meter;
 
-use super::report::Report;
-use super::source::{Source, micros};
+use self::page::Page;
+use self::report::Report;
+use self::timeline::Timeline;
+use crate::source::{Source, micros};
+use crate::state::touched;
+use crate::terminal;
 use crate::trace::{Line, Moment, Reader, Stage, is_received};
 
 /// An acknowledgement can't be taken back, so it is given only once no line within this many
@@ -18,13 +27,21 @@ use crate::trace::{Line, Moment, Reader, Stage, is_received};
 const LOOKAHEAD: usize = 64;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tickwire cost match.jsonl.zst --json")]
+#[command(after_help = "Examples:
+  tickwire cost match.jsonl.zst --json
+  tickwire cost match.rec --html --out cost.html")]
 pub struct Cost {
     /// A recording, or a trace: JSON Lines, plain or zstd; `-` for a trace on standard input
     file: PathBuf,
     /// Print one JSON object instead of tables
     #[arg(long)]
     json: bool,
+    /// Print a page with charts, and the worst ticks
+    #[arg(long, conflicts_with = "json")]
+    html: bool,
+    /// Write to this file, not to standard output
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
 }
 
 /// The lines of a trace, each with the newest line that counts as acknowledged by then.
@@ -59,12 +76,24 @@ impl Schedule {
 
 impl Cost {
     pub fn run(self) -> Result<()> {
+        let [file, out] = [Some(&self.file), self.out.as_ref()].map(|it| it?.canonicalize().ok());
+        ensure!(out.is_none() || out != file, "--out would overwrite the file that is measured");
+        let timeline = self.html.then(Timeline::default);
         let report = match Source::open(&self.file)? {
-            Source::Trace(trace) => measure(*trace)?,
-            Source::Recording(playback) => measure_recording(*playback)?,
+            Source::Trace(trace) => measure(*trace, timeline)?,
+            Source::Recording(playback) => measure_recording(*playback, timeline)?,
         };
-        let text = if self.json { report.json() } else { report.tables() };
-        writeln!(io::stdout(), "{text}")?;
+        let title = &self.file.file_name().unwrap_or_default().to_string_lossy();
+        let text = match &report.timeline {
+            Some(timeline) => Page { title, report: &report, timeline }.to_string(),
+            None if self.json => report.json(),
+            None => report.tables(),
+        };
+        match &self.out {
+            Some(path) => std::fs::write(path, text + "\n")
+                .with_context(|| format!("cannot write to {path:?}"))?,
+            None => writeln!(io::stdout(), "{text}")?,
+        }
         match report.first_mismatch {
             Some(line) => {
                 bail!("line {line} did not decode to what was coded; this is a fault in tickwire")
@@ -74,8 +103,10 @@ impl Cost {
     }
 }
 
-fn measure(trace: Reader) -> Result<Report> {
-    let (mut meter, mut report) = (Meter::new(trace.schema())?, Report::new(trace.schema()));
+fn measure(trace: Reader, timeline: Option<Timeline>) -> Result<Report> {
+    let (mut meter, mut report) =
+        (Meter::new(trace.schema())?, Report::new(trace.schema(), timeline));
+    let progress = terminal::counter("snapshots");
     let mut schedule = Schedule { trace, ahead: VecDeque::new(), index: 0 };
     let (mut stage, mut known) = (Stage::default(), None);
     while let Some((line, acknowledged)) = schedule.next()? {
@@ -96,21 +127,24 @@ fn measure(trace: Reader) -> Result<Report> {
         let (delivered, decoding) = timed(|| meter.deliver(snapshot));
         delivered.with_context(|| schedule.trace.place(number))?;
 
-        let suspects = super::touched(|| meter.poll_change()).into_iter().chain(changed);
+        let suspects = touched(|| meter.poll_change()).into_iter().chain(changed);
         if !stage.is_matched_by(meter.client_world(), suspects)
             || meter.client_timestamp() != Some(t.micros)
         {
             report.first_mismatch.get_or_insert(number);
         }
-        report.count(t, q3_bits, settling + coding, decoding);
+        report.count(&meter, t, q3_bits, settling + coding, decoding);
+        progress.inc(1);
     }
     report.breakdown = meter.breakdown();
     Ok(report)
 }
 
 /// As the client that made it would get it, or for a server's a spectator, with each snapshot acknowledged at once.
-fn measure_recording(mut playback: Playback) -> Result<Report> {
-    let (mut meter, mut report) = (Meter::new(playback.schema())?, Report::new(playback.schema()));
+fn measure_recording(mut playback: Playback, timeline: Option<Timeline>) -> Result<Report> {
+    let (mut meter, mut report) =
+        (Meter::new(playback.schema())?, Report::new(playback.schema(), timeline));
+    let progress = terminal::counter("snapshots");
     playback.set_viewer(Meter::CLIENT);
     for number in 0.. {
         let Some((tick, timestamp)) = playback.peek()? else { break };
@@ -122,12 +156,9 @@ fn measure_recording(mut playback: Playback) -> Result<Report> {
         if !is_received(meter.world(), meter.client_world()) {
             report.first_mismatch.get_or_insert(number + 1);
         }
-        report.count(
-            Moment::from_micros(micros(tick, timestamp, playback.tick_rate())),
-            None,
-            coding,
-            decoding,
-        );
+        let t = Moment::from_micros(micros(tick, timestamp, playback.tick_rate()));
+        report.count(&meter, t, None, coding, decoding);
+        progress.inc(1);
     }
     report.breakdown = meter.breakdown();
     Ok(report)
