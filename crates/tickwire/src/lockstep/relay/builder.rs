@@ -6,7 +6,7 @@ use super::Relay;
 use crate::limits::{
     DEFAULT_HISTORY_BYTES, DEFAULT_INPUT_BYTES_PER_SEC, DEFAULT_MAX_ROOMS, DEFAULT_REJOIN_GRACE,
     DEFAULT_RELAY_CLIENTS, DEFAULT_RELAY_TICK_RATE, DEFAULT_ROOMS_PER_ADDRESS, DEFAULT_STATE_BYTES,
-    MAX_HISTORY_BYTES, MAX_SETTINGS_BYTES, MAX_TICK_RATE,
+    MAX_HISTORY_BYTES, MAX_SETTINGS_BYTES,
 };
 use crate::lockstep::message;
 use crate::transport::{Carrier, Platform, ServerKey, TokenKey};
@@ -64,7 +64,7 @@ impl RelayBuilder {
             Limits { is_hosted: true, history_bytes: MAX_HISTORY_BYTES, ..Self::new().limits };
         let relay = Self { server: Server::builder(protocol), limits };
         Ok(relay
-            .max_tick_rate(MAX_TICK_RATE)
+            .max_tick_rate(crate::limits::MAX_TICK_RATE)
             .max_input_rate(16 * DEFAULT_INPUT_BYTES_PER_SEC)
             .max_state_bytes(4 * DEFAULT_STATE_BYTES))
     }
