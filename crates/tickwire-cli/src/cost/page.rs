@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 use super::chart::{clock, sparkline, stacked};
-use super::report::{Kind, Report, overheads};
+use super::report::{Kind, Report, overheads, total_overhead};
 use super::timeline::{Snapshot, Timeline};
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -115,10 +115,11 @@ impl Page<'_> {
                 row("field", field.name, field.bytes, colour, &series)?;
             }
         }
-        let overheads = overheads(&self.report.breakdown);
-        let total = overheads.iter().map(|it| it.bytes).sum();
-        row("kind", "(overhead)", total, OVERHEAD, &self.overhead_series())?;
-        overheads.iter().try_for_each(|it| row("field", it.meaning, it.bytes, OVERHEAD, &[]))?;
+        let breakdown = &self.report.breakdown;
+        row("kind", "(overhead)", total_overhead(breakdown), OVERHEAD, &self.overhead_series())?;
+        overheads(breakdown)
+            .iter()
+            .try_for_each(|it| row("field", it.meaning, it.bytes, OVERHEAD, &[]))?;
         f.write_str("</table>")
     }
 

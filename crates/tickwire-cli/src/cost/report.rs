@@ -58,6 +58,10 @@ pub fn overheads(of: &Breakdown) -> [Overhead; 3] {
     .map(|(key, meaning, bytes)| Overhead { key, meaning, bytes })
 }
 
+pub fn total_overhead(of: &Breakdown) -> f64 {
+    overheads(of).iter().map(|it| it.bytes).sum()
+}
+
 impl Report {
     pub fn new(schema: &Schema, timeline: Option<Timeline>) -> Self {
         Self {

@@ -2,6 +2,8 @@
 
 use tickwire::snapshot::Breakdown;
 
+use super::report::total_overhead;
+
 /// With this many periods, neighbours are merged.
 const MAX_PERIODS: usize = 360;
 const WORST: usize = 10;
@@ -36,7 +38,7 @@ impl Timeline {
     pub fn count(&mut self, number: u64, seconds: f64, so_far: Breakdown) {
         let cost = so_far.since(&self.so_far);
         self.so_far = so_far;
-        let overhead = cost.entities() + cost.framing() + cost.model();
+        let overhead = total_overhead(&cost);
         let bytes = cost.fields().iter().map(|field| field.bytes()).chain([overhead]).collect();
         self.add(Period { start: seconds, snapshots: 1, bytes });
 

@@ -64,21 +64,29 @@ impl Relay {
     pub fn run(self) -> Result<()> {
         let (stop, mut relay) = (Stop::listen()?, self.start()?);
         note!("listening on {}", relay.local_addr());
-        while !stop.is_asked() {
-            relay.wait_for_event(Duration::from_millis(100))?;
-            self.report(&mut relay);
-        }
+        self.serve_while(&mut relay, |_| !stop.is_asked())?;
         if let Some(patience) = self.drain {
             let start = Instant::now();
             relay.set_draining(true);
             note!("draining");
-            while relay.rooms().next().is_some() && start.elapsed() < patience {
-                relay.wait_for_event(Duration::from_millis(100))?;
-                self.report(&mut relay);
-            }
+            self.serve_while(&mut relay, |relay| {
+                relay.rooms().next().is_some() && start.elapsed() < patience
+            })?;
         }
         relay.shutdown(Duration::from_secs(2))?;
         self.report(&mut relay);
+        Ok(())
+    }
+
+    fn serve_while(
+        &self,
+        relay: &mut lockstep::Relay,
+        goes_on: impl Fn(&lockstep::Relay) -> bool,
+    ) -> Result<()> {
+        while goes_on(relay) {
+            relay.wait_for_event(Duration::from_millis(100))?;
+            self.report(relay);
+        }
         Ok(())
     }
 
