@@ -1,12 +1,13 @@
-//! Making what is only `Send` fit into something that is `Sync`.
+//! A lock that ignores poisoning, so that a panic on one thread does not spread to the others.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Access through `&mut` takes no lock.
+/// It also makes what is only `Send` fit into something `Sync`: access through `&mut` takes no lock.
+#[derive(Debug, Default)]
 pub(crate) struct Exclusive<T>(Mutex<T>);
 
 impl<T> Exclusive<T> {
-    pub fn new(value: T) -> Self {
+    pub const fn new(value: T) -> Self {
         Self(Mutex::new(value))
     }
 

@@ -207,8 +207,8 @@ impl Author {
             {
                 let record = bridge.carry(record.all());
                 if !fits_signal(&bridge.to.layout, record.all()) {
-                    world
-                        .warn(Warning::EventDropped { name: world.schema().at(own).name().into() });
+                    let component = world.schema().at(own).name().into();
+                    world.warn(Warning::WriteDropped { entity, component });
                     *since = None;
                     continue;
                 }

@@ -21,8 +21,9 @@ impl Client {
     /// Sets what the player is doing. Call it every frame, before [`next_tick`](Self::next_tick).
     ///
     /// It holds until it is set again, but each call that sets a `#[wire(press)]` field is one
-    /// press, which is in one tick. Several of one field take a tick each, in order. A number outside
-    /// its range becomes the nearest bound.
+    /// press, which is in one tick. Several of one field take a tick each, in order. A `bool` that
+    /// stays set is a key that is held: it is pressed once a tick. A number outside its range becomes
+    /// the nearest bound.
     pub fn set_input<T: Wire>(&mut self, input: &T) -> Result<(), Error> {
         match self.protocol.schema().input_signal().filter(|signal| signal.is::<T>()) {
             Some(_) => self.hold_input(|out| input.write(out)),
@@ -49,7 +50,7 @@ impl Client {
             tracing::warn!("the input `{field}` is out of range or not a number");
         }
         let held = self.play.log.set(&signal.layout, record, self.now().secs_since(Time::ZERO));
-        held.map_err(|excess| Error::Setting(format!("the input takes {excess}")))
+        held.map_err(Error::Setting)
     }
 
     /// Starts the next tick of this client's own entities, if it is due. Call it after

@@ -7,7 +7,7 @@ use super::{Input, InputStatus, wire};
 use crate::limits::{MAX_PARCEL, MAX_SIGNAL_BYTES};
 use crate::schema::flat::Flat;
 use crate::schema::layout::Layout;
-use crate::schema::packed::check_signal;
+use crate::schema::packed::check_input;
 use crate::schema::signal::Bridge;
 use crate::snapshot::past::Moment;
 use crate::wire::bits::BitWriter;
@@ -37,7 +37,7 @@ pub(crate) struct InputLog {
 
 impl InputLog {
     pub fn set(&mut self, layout: &Layout, record: Flat, now: f64) -> Result<(), String> {
-        check_signal(layout, record.all())?;
+        check_input(layout, record.all())?;
         self.held.set_at(layout, record, now);
         Ok(())
     }

@@ -3,9 +3,10 @@
 //! It runs only while there is a socket to look after.
 
 use std::net::UdpSocket;
-use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::Weak;
 
 use super::os;
+use crate::exclusive::Exclusive;
 use crate::transport::KeepAlive;
 
 struct Ward {
@@ -17,14 +18,10 @@ struct Ward {
 }
 
 /// None while no thread runs.
-static WARDS: Mutex<Option<Vec<Ward>>> = Mutex::new(None);
-
-fn wards() -> MutexGuard<'static, Option<Vec<Ward>>> {
-    WARDS.lock().unwrap_or_else(PoisonError::into_inner)
-}
+static WARDS: Exclusive<Option<Vec<Ward>>> = Exclusive::new(None);
 
 pub(super) fn look_after(socket: Weak<UdpSocket>, is_ipv6: bool, keep_alive: KeepAlive) {
-    let mut wards = wards();
+    let mut wards = WARDS.lock();
     if wards.is_none()
         && let Err(error) = std::thread::Builder::new().name("tickwire-alive".into()).spawn(run)
     {
@@ -37,7 +34,7 @@ pub(super) fn look_after(socket: Weak<UdpSocket>, is_ipv6: bool, keep_alive: Kee
 fn run() {
     loop {
         std::thread::sleep(KeepAlive::INTERVAL);
-        let mut wards = wards();
+        let mut wards = WARDS.lock();
         let list = wards.get_or_insert_default();
         list.retain_mut(|ward| {
             ward.keep_alive.tick(|to, beacon| {

@@ -5,10 +5,11 @@
 use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, MutexGuard};
 use std::time::Duration;
 
 use crate::Time;
+use crate::exclusive::Exclusive;
 use crate::transport::{Carrier, Io, KeepAlive, Platform, Route};
 
 /// No datagram from a network has this source. The server has port 0 on it.
@@ -22,33 +23,29 @@ type Trays = HashMap<u16, VecDeque<(u16, Vec<u8>)>>;
 
 #[derive(Clone)]
 pub(crate) struct Switchboard {
-    trays: Arc<(Mutex<Trays>, Condvar)>,
+    trays: Arc<(Exclusive<Trays>, Condvar)>,
     platform: SharedPlatform,
 }
 
 /// The server's clocks and entropy, so that its local clients run on the simulated network too.
 #[derive(Clone)]
 pub(crate) struct SharedPlatform {
-    inner: Arc<Mutex<Box<dyn Platform>>>,
+    inner: Arc<Exclusive<Box<dyn Platform>>>,
     /// What one client has waited while a simulated clock stood still. Without it no wait would end.
-    lead: Arc<Mutex<Duration>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    lead: Arc<Exclusive<Duration>>,
 }
 
 impl Platform for SharedPlatform {
     fn now(&self) -> Time {
-        lock(&self.inner).now() + *lock(&self.lead)
+        self.inner.lock().now() + *self.lead.lock()
     }
 
     fn unix_time(&self) -> Duration {
-        lock(&self.inner).unix_time()
+        self.inner.lock().unix_time()
     }
 
     fn fill_random(&mut self, bytes: &mut [u8]) {
-        lock(&self.inner).fill_random(bytes);
+        self.inner.lock().fill_random(bytes);
     }
 }
 
@@ -61,7 +58,8 @@ pub(crate) struct Extension {
 
 impl Switchboard {
     pub fn new(platform: Box<dyn Platform>) -> Self {
-        let platform = SharedPlatform { inner: Arc::new(platform.into()), lead: Arc::default() };
+        let platform =
+            SharedPlatform { inner: Arc::new(Exclusive::new(platform)), lead: Arc::default() };
         Self { trays: Arc::default(), platform }
     }
 
@@ -75,7 +73,7 @@ impl Switchboard {
     }
 
     fn trays(&self) -> MutexGuard<'_, Trays> {
-        lock(&self.trays.0)
+        self.trays.0.lock()
     }
 
     fn extension(&self, port: u16, outside: Option<Box<dyn Carrier>>) -> Extension {
@@ -144,7 +142,7 @@ impl Carrier for Extension {
                 let (clock, before) = (&self.board.platform, self.board.platform.now());
                 let woken = self.board.trays.1.wait_timeout(trays, timeout);
                 if woken.is_ok_and(|(_, wait)| wait.timed_out()) && clock.now() == before {
-                    *lock(&clock.lead) += timeout;
+                    *clock.lead.lock() += timeout;
                 }
                 Ok(())
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::compile::Compiler;
 use super::flat::Flat;
 use super::layout::Layout;
-use super::packed::{Unpacker, pack_alone};
+use super::packed::{pack_alone, unpack_alone};
 use super::reader::Reader;
 use super::writer::Writer;
 use super::{SchemaError, Type, Value, ValueError};
@@ -28,20 +28,17 @@ impl Codec {
         &self.ty
     }
 
-    /// It fails for a value of another type, or one too large to decode. A number outside its range
-    /// becomes the nearest bound.
+    /// It fails for a value of another type. A number outside its range becomes the nearest bound.
     pub fn encode(&self, value: &Value) -> Result<Vec<u8>, ValueError> {
         value.check(&self.ty)?;
         let mut record = Flat::default();
         Writer::append(&self.layout, &mut record, |out| value.write(out));
-        pack_alone(&self.layout, record.all())
+        Ok(pack_alone(&self.layout, record.all()))
     }
 
     /// It is safe on any bytes.
     pub fn decode(&self, bytes: &[u8]) -> Result<Value, ValueError> {
-        let (mut input, mut record) = (Unpacker::new(bytes), Flat::default());
-        let read = input.record(&self.layout, &mut record).and_then(|()| input.input.finish());
-        read.map_err(|cause| {
+        let record = unpack_alone(&self.layout, bytes).map_err(|cause| {
             ValueError::new(format_args!("the bytes are no {}: {cause}", self.ty))
         })?;
         Ok(Value::read(&self.ty, &mut Reader::new(&self.layout, record.all())))

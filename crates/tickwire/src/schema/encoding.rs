@@ -69,7 +69,7 @@ impl Schema {
 
     /// Reads what [`Schema::to_bytes`] wrote, and checks it against every limit.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, SchemaError> {
-        Self::new(parse(bytes)?)
+        Self::checked(parse(bytes)?).map(|(schema, _)| schema)
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 use foldhash::HashMap;
 
 use super::compile::Compiler;
-use super::flat::{Flat, Offset, Part, Record, low_bits, sign_extend};
+use super::flat::{Flat, Part, Record, low_bits, sign_extend};
 use super::layout::{LaneKind, Layout, OpKind, PartKind};
 use super::quantise::Fault;
 use super::reader::Reader;
@@ -55,21 +55,30 @@ pub(crate) fn encode<T: Wire>(value: &T) -> Result<Vec<u8>, ValueError> {
         Some((field, Fault::NotANumber)) => {
             Err(ValueError::new("the value is not a number").within(field))
         }
-        None => pack_alone(&layout, flat.record(&layout, Offset::default())),
+        None => Ok(pack_alone(&layout, flat.all())),
     }
 }
 
-/// Refuses a value that [`Unpacker::new`] would leave no room for.
-pub(super) fn pack_alone(layout: &Layout, record: Record<'_>) -> Result<Vec<u8>, ValueError> {
+/// Zeros follow a value that packs so well that [`Unpacker::new`] would leave no room for it.
+pub(super) fn pack_alone(layout: &Layout, record: Record<'_>) -> Vec<u8> {
     let mut out = BitWriter::default();
     pack(layout, record, &mut out);
-    let (weight, room) = (weight_of(record), room_for(out.len()));
-    if weight > room {
-        return Err(ValueError::new(format_args!(
-            "the lists take {weight} bytes of memory, and the limit at this packed size is {room}"
-        )));
+    let mut bytes = out.into_bytes();
+    bytes.resize(bytes.len().max(least_bytes_for(record)), 0);
+    bytes
+}
+
+pub(super) fn unpack_alone(layout: &Layout, bytes: &[u8]) -> Result<Flat, Malformed> {
+    let (mut unpacker, mut record) = (Unpacker::new(bytes), Flat::default());
+    unpacker.record(layout, &mut record)?;
+    if bytes.len() == least_bytes_for(record.all()) {
+        unpacker.input.skip_zeros();
     }
-    Ok(out.into_bytes())
+    unpacker.input.finish().map(|()| record)
+}
+
+fn least_bytes_for(record: Record<'_>) -> usize {
+    weight_of(record).saturating_sub(MAX_ENTITY_BYTES).div_ceil(MAX_EXPANSION)
 }
 
 fn room_for(packed_bytes: usize) -> usize {
@@ -85,18 +94,16 @@ pub(crate) fn quantise<'a, T: Wire>(layout: &'a Layout, value: &T) -> (Flat, Fir
 
 /// As [`encode`], but a number that is out of its range becomes the nearest bound.
 pub(crate) fn encode_nearest<T: Wire>(value: &T) -> Result<Vec<u8>, SchemaError> {
-    let (layout, mut out) = (layout_of::<T>()?, BitWriter::default());
-    pack(&layout, quantise(&layout, value).0.all(), &mut out);
-    Ok(out.into_bytes())
+    let layout = layout_of::<T>()?;
+    Ok(pack_alone(&layout, quantise(&layout, value).0.all()))
 }
 
 pub(crate) fn decode<T: Wire>(bytes: &[u8]) -> Result<T, ValueError> {
-    let (layout, mut flat) = (layout_of::<T>()?, Flat::default());
-    let mut unpacker = Unpacker::new(bytes);
-    unpacker.record(&layout, &mut flat).and_then(|()| unpacker.input.finish()).map_err(
-        |cause| ValueError::new(format_args!("the bytes are no {}: {cause}", type_name::<T>())),
-    )?;
-    Ok(T::read(&mut Reader::new(&layout, flat.record(&layout, Offset::default()))))
+    let layout = layout_of::<T>()?;
+    let record = unpack_alone(&layout, bytes).map_err(|cause| {
+        ValueError::new(format_args!("the bytes are no {}: {cause}", type_name::<T>()))
+    })?;
+    Ok(T::read(&mut Reader::new(&layout, record.all())))
 }
 
 /// What an op fills.
@@ -148,19 +155,23 @@ pub(crate) fn pack(layout: &Layout, record: Record<'_>, out: &mut BitWriter) {
 
 /// Whether a record is small enough to be an input, an event or an owner's write.
 pub(crate) fn fits_signal(layout: &Layout, record: Record<'_>) -> bool {
-    check_signal(layout, record).is_ok()
+    check_input(layout, record).is_ok()
 }
 
-/// The same, with the size that is over its limit.
-pub(crate) fn check_signal(layout: &Layout, record: Record<'_>) -> Result<(), String> {
+/// The same, with an error for the caller who has set such an input.
+pub(crate) fn check_input(layout: &Layout, record: Record<'_>) -> Result<(), String> {
     let (weight, mut out) = (weight_of(record), BitWriter::default());
     if weight > MAX_SIGNAL_WEIGHT {
-        return Err(format!("{weight} bytes of lists, and the limit is {MAX_SIGNAL_WEIGHT}"));
+        return Err(format!(
+            "the input takes {weight} bytes of lists, and the limit is {MAX_SIGNAL_WEIGHT}"
+        ));
     }
     pack(layout, record, &mut out);
     match out.len() {
         ..=MAX_SIGNAL_BYTES => Ok(()),
-        len => Err(format!("{len} bytes packed, and the limit is {MAX_SIGNAL_BYTES}")),
+        len => {
+            Err(format!("the input takes {len} bytes packed, and the limit is {MAX_SIGNAL_BYTES}"))
+        }
     }
 }
 

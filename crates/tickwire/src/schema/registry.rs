@@ -121,7 +121,16 @@ impl Compiled {
 impl Schema {
     /// Checks these descriptions and puts them in a schema, in order.
     pub fn new(descriptions: impl IntoIterator<Item = ComponentType>) -> Result<Self, SchemaError> {
-        let descriptions: Vec<_> = descriptions.into_iter().collect();
+        let (schema, bytes) = Self::checked(descriptions.into_iter().collect())?;
+        // Reading has limits that compiling never meets, as on defaults, and every client reads it.
+        super::encoding::parse(&bytes)?;
+        Ok(schema)
+    }
+
+    /// The schema with its binary form.
+    pub(super) fn checked(
+        descriptions: Vec<ComponentType>,
+    ) -> Result<(Self, Vec<u8>), SchemaError> {
         if descriptions.len() > MAX_COMPONENTS {
             return Err(SchemaError::new(format_args!(
                 "a schema holds at most {MAX_COMPONENTS} components, events and calls"
@@ -140,9 +149,7 @@ impl Schema {
                 bytes.len()
             )));
         }
-        // Reading has limits that compiling never meets, as on defaults, and every client reads it.
-        super::encoding::parse(&bytes)?;
-        Ok(schema)
+        Ok((schema, bytes))
     }
 
     /// Every component and resource, with its id.

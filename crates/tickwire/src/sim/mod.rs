@@ -31,7 +31,7 @@ mod socket;
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use self::fabric::Fabric;
@@ -39,6 +39,7 @@ pub use self::fabric::Traffic;
 pub use self::line::Line;
 pub use self::link::Link;
 pub use self::socket::{Machine, Socket};
+use crate::exclusive::Exclusive;
 use crate::lockstep::{Input, Relay, RelayBuilder, Session, SessionBuilder, State};
 use crate::{Client, ClientBuilder, Error, Server, ServerBuilder, Time};
 
@@ -54,17 +55,17 @@ pub struct Network(Arc<Shared>);
 struct Shared {
     /// A copy of the fabric's clock that can be read without the lock.
     now_micros: AtomicU64,
-    fabric: Mutex<Fabric>,
+    fabric: Exclusive<Fabric>,
 }
 
 impl Network {
     /// An empty network, on which all links are perfect until they are set.
     pub fn new(seed: u64) -> Self {
-        Self(Arc::new(Shared { now_micros: 0.into(), fabric: Mutex::new(Fabric::new(seed)) }))
+        Self(Arc::new(Shared { now_micros: 0.into(), fabric: Exclusive::new(Fabric::new(seed)) }))
     }
 
     fn fabric(&self) -> MutexGuard<'_, Fabric> {
-        self.0.fabric.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.fabric.lock()
     }
 
     /// Starts a server on a new machine.

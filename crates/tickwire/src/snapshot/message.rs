@@ -3,6 +3,7 @@
 use super::{MAX_TICK, Seq, Stamp};
 use crate::Tick;
 use crate::limits::{MAX_MAP_NAME_BYTES, MAX_TICK_RATE};
+use crate::schema::SchemaError;
 use crate::wire::bytes::{ByteReader, Malformed, put_varint};
 use crate::wire::table::{unzigzag, zigzag};
 
@@ -21,6 +22,8 @@ pub(super) enum ToClient<'a> {
     Reset {
         epoch: u64,
         first: Seq,
+        /// The last tick of which the client may hold state, if it was sent any since the last reset.
+        emptied: Option<u64>,
         map: Option<&'a str>,
     },
     /// Chunks that are too large for a parcel, coded with the untrained model.
@@ -40,8 +43,15 @@ pub(super) enum ToServer {
     Resync,
 }
 
-pub(super) const OTHER_FORMAT: Malformed =
-    Malformed("the server's snapshots have a format that this build lacks");
+/// Why a client can't go on.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error(transparent)]
+    Malformed(#[from] Malformed),
+    #[error(transparent)]
+    Incompatible(#[from] SchemaError),
+}
+
 const UNKNOWN: Malformed = Malformed("a message about snapshots is unknown to this build");
 
 impl<'a> ToClient<'a> {
@@ -52,9 +62,11 @@ impl<'a> ToClient<'a> {
             }
             Self::Passed { watch } => (4, &[watch], &[]),
             Self::Model(patch) => (1, &[], patch),
-            Self::Reset { epoch, first, map } => {
-                (2, &[epoch, first, map.is_some().into()], map.unwrap_or("").as_bytes())
-            }
+            Self::Reset { epoch, first, emptied, map } => (
+                2,
+                &[epoch, first, emptied.map_or(0, |tick| tick + 1), map.is_some().into()],
+                map.unwrap_or("").as_bytes(),
+            ),
             Self::Large { stamp: Stamp { seq, tick, time }, chunks } => {
                 (3, &[seq, tick.get(), time.is_some().into(), zigzag(time.unwrap_or(0))], chunks)
             }
@@ -65,22 +77,25 @@ impl<'a> ToClient<'a> {
         bytes
     }
 
-    pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Refusal> {
         let mut input = ByteReader::new(bytes);
         Ok(match input.byte()? {
-            0 if input.varint()? != u64::from(FORMAT_VERSION) => return Err(OTHER_FORMAT),
+            0 if input.varint()? != u64::from(FORMAT_VERSION) => {
+                let cause = "the server's snapshots have a format that this build lacks";
+                return Err(SchemaError::new(cause).into());
+            }
             0 => Self::Welcome {
                 tick_rate: input.varint()?.clamp(1, MAX_TICK_RATE.into()) as u32,
                 schema: input.rest(),
             },
             1 => Self::Model(input.rest()),
             2 => {
-                let (epoch, first, has_map) =
-                    (input.varint()?, input.varint()?, input.varint()? != 0);
+                let (epoch, first) = (input.varint()?, input.varint()?);
+                let (emptied, has_map) = (input.varint()?.checked_sub(1), input.varint()? != 0);
                 let map =
                     str::from_utf8(input.rest()).ok().filter(|map| map.len() <= MAX_MAP_NAME_BYTES);
                 let map = map.ok_or(Malformed("a map's name is too long or not UTF-8"))?;
-                Self::Reset { epoch, first, map: has_map.then_some(map) }
+                Self::Reset { epoch, first, emptied, map: has_map.then_some(map) }
             }
             3 => {
                 let (seq, tick) =
@@ -89,7 +104,7 @@ impl<'a> ToClient<'a> {
                 Self::Large { stamp: Stamp { seq, tick, time }, chunks: input.rest() }
             }
             4 => Self::Passed { watch: input.varint()? },
-            _ => return Err(UNKNOWN),
+            _ => return Err(UNKNOWN.into()),
         })
     }
 }

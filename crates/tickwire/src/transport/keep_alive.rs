@@ -6,11 +6,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use super::packet::kind;
 use super::{Route, Secret, authenticate, same_secret};
+use crate::exclusive::Exclusive;
 use crate::wire::bytes::ByteReader;
 
 const TAG_BYTES: usize = 16;
@@ -25,7 +26,7 @@ struct Shared {
     max_stall: Duration,
     called: AtomicBool,
     finished: AtomicBool,
-    state: Mutex<State>,
+    state: Exclusive<State>,
 }
 
 #[derive(Default)]
@@ -90,7 +91,7 @@ impl KeepAlive {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.state.lock()
     }
 }
 

@@ -140,4 +140,8 @@ impl<'a> BitReader<'a> {
             Err(Malformed("bytes are left over"))
         }
     }
+
+    pub fn skip_zeros(&mut self) {
+        self.rest = &self.rest[self.rest.iter().take_while(|&&byte| byte == 0).count()..];
+    }
 }

@@ -1,9 +1,10 @@
 //! Mistakes in the use of a world.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use super::MAX_PENDING_WARNINGS;
+use crate::exclusive::Exclusive;
 use crate::limits::{MAX_EMITTED_EVENTS, MAX_SIGNAL_BYTES};
 use crate::schema::packed::MAX_SIGNAL_WEIGHT;
 use crate::schema::quantise::Fault;
@@ -82,8 +83,7 @@ pub enum Warning {
         /// The Rust type.
         component: &'static str,
     },
-    /// An event or an owner's write was too large, or there were too many events since the last
-    /// snapshot.
+    /// An event was too large, or there were too many since the last snapshot.
     #[error(
         "`{}` is not sent: it is over {MAX_SIGNAL_BYTES} bytes packed or {MAX_SIGNAL_WEIGHT} of lists, or follows {MAX_EMITTED_EVENTS} events since the last snapshot",
         name.escape_debug()
@@ -92,6 +92,18 @@ pub enum Warning {
     EventDropped {
         /// The name of its type.
         name: String,
+    },
+    /// An owner's write was too large. The server keeps the last one that fitted.
+    #[error(
+        "`{}` is not sent: it is over {MAX_SIGNAL_BYTES} bytes packed or {MAX_SIGNAL_WEIGHT} of lists",
+        component.escape_debug()
+    )]
+    #[non_exhaustive]
+    WriteDropped {
+        /// Which entity.
+        entity: Entity,
+        /// The name of the component.
+        component: String,
     },
     /// The world has something in it, and clients have been there for a while, but no tick has run.
     #[error("the server has not ticked, so its clients get no state; call `next_tick` in its loop")]
@@ -167,19 +179,19 @@ pub enum Warning {
 
 /// The warnings that wait to be polled. Clones are the same list.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Warnings(Arc<Mutex<VecDeque<Warning>>>);
+pub(crate) struct Warnings(Arc<Exclusive<VecDeque<Warning>>>);
 
 impl Warnings {
     pub fn raise(&self, warning: Warning) {
         tracing::warn!("{warning}");
-        let mut pending = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pending = self.0.lock();
         if pending.len() < MAX_PENDING_WARNINGS {
             pending.push_back(warning);
         }
     }
 
     pub fn poll(&self) -> Option<Warning> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).pop_front()
+        self.0.lock().pop_front()
     }
 }
 

@@ -187,6 +187,22 @@ fn a_kept_call_and_one_that_crosses_a_resync_find_their_entities() {
 }
 
 #[test]
+fn a_call_that_crosses_a_resync_on_a_paused_server_finds_its_entities() {
+    for frames in 0..30 {
+        let (mut game, ships) = crowded(frames, awful());
+        let found = record_findings(&mut game);
+        game.run(ms(6000));
+        game.is_paused = true;
+        game.peers[0].client.resync();
+        game.run(ms(5 * frames));
+        let last = ships[ships.len() - 1];
+        game.server.call(To::ALL, &ChangeTeam { team: 0, ships: vec![last] }).unwrap();
+        game.run(ms(6000));
+        assert_eq!(*found.borrow(), [(0, last, Some(0))], "seed {frames}");
+    }
+}
+
+#[test]
 fn a_paused_server_still_delivers_calls_that_name_entities() {
     let mut game = Game::of(1, 1, distant());
     let (found, ship) = (record_findings(&mut game), game.world().spawn(SHIP));

@@ -1,5 +1,6 @@
 //! How much a protocol can describe. What `build` takes must also reach a client.
 
+use tickwire::lockstep::State;
 use tickwire::schema::{Codec, ComponentType, Field, Type, Value, Variant};
 use tickwire::{Caller, ProtocolBuilder, Wire};
 
@@ -138,13 +139,19 @@ fn a_float_goes_2_to_the_53_steps_from_zero() {
 #[test]
 fn what_encodes_also_decodes() {
     // An item counts for 64 bytes, and its one bit makes room for 8.
-    let most = (299_590..299_610).rfind(|&len| vec![Hollow::None; len].encode().is_ok()).unwrap();
-    let bytes = vec![Hollow::None; most].encode().unwrap();
-    assert_eq!(Vec::<Hollow>::decode(&bytes).unwrap().len(), most);
-    let words = "the lists take";
-    assert_refused(vec![Hollow::None; most + 1].encode(), words);
     let codec = Codec::new(Type::of::<Vec<Hollow>>().unwrap()).unwrap();
-    let value = |len| Value::List(vec![Value::Option(None); len]);
-    assert!(codec.encode(&value(most)) == Ok(bytes));
-    assert_refused(codec.encode(&value(most + 1)), words);
+    for (len, size) in [(299_000, 37_378), (400_000, 400_000 - (16 << 20) / 64)] {
+        let mut bytes = vec![Hollow::None; len].encode().unwrap();
+        assert_eq!((bytes.len(), Vec::<Hollow>::decode(&bytes).unwrap().len()), (size, len));
+        let value = Value::List(vec![Value::Option(None); len]);
+        assert!(codec.encode(&value).as_ref() == Ok(&bytes) && codec.decode(&bytes) == Ok(value));
+        bytes.push(0);
+        assert_refused(Vec::<Hollow>::decode(&bytes), "bytes are left over");
+    }
+
+    let map = vec![Hollow::None; 400_000];
+    let (mut loaded, saved) = (Vec::<Hollow>::new(), State::save(&map).unwrap());
+    State::load(&mut loaded, &saved).unwrap();
+    assert_eq!(loaded.len(), map.len());
+    assert_refused(Vec::<Hollow>::decode(&saved[..saved.len() - 1]), "a list is too long");
 }

@@ -12,7 +12,7 @@ use crate::lockstep::entry::Entry;
 use crate::lockstep::tape::{Feed, Tape};
 use crate::lockstep::turn::{Given, Table};
 use crate::lockstep::{Pad, PlayerId, SessionError};
-use crate::schema::packed::{check_signal, pack, quantise};
+use crate::schema::packed::{check_input, pack, quantise};
 use crate::schema::signal::Signal;
 use crate::transport::Connection;
 use crate::wire::bits::BitWriter;
@@ -77,8 +77,7 @@ impl<I: Input> Controls<I> {
             self.hands.get_mut(place).ok_or(SessionError::NoSuchLocalPlayer(place))?,
         );
         let record = input.to_record(&self.input).map_err(SessionError::Misfit)?;
-        check_signal(layout, record.all())
-            .map_err(|excess| SessionError::Misfit(format!("the input takes {excess}")))?;
+        check_input(layout, record.all()).map_err(SessionError::Misfit)?;
         match as_pad(input) {
             Some(&pad) => hands.taps.get_or_insert_default().set(pad),
             None => hands.held.set(layout, record),

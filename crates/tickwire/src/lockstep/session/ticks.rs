@@ -19,7 +19,8 @@ const KEY_SECS: u64 = 30;
 
 impl<I: Input, S: State> Session<I, S> {
     /// Sets what this machine's player is doing. It holds until the next call, but each call that sets a
-    /// `#[wire(press)]` field is one press, which is in one tick. A spectator's is ignored.
+    /// `#[wire(press)]` field is one press, which is in one tick. A `bool` that stays set is a key that is
+    /// held: it is pressed once a tick. A spectator's input is ignored.
     pub fn set_input(&mut self, input: &I) -> Result<(), SessionError> {
         if self.controls.is_empty() { Ok(()) } else { self.set_input_of(0, input) }
     }

@@ -17,28 +17,20 @@ use self::timeline::Timeline;
 use super::codec::parcel::{Ending, model_place};
 use super::codec::{Codec, Workspace};
 use super::ledger::{Account, Breakdown, Ledger};
-use super::message::{OTHER_FORMAT, ToClient, ToServer};
+pub(crate) use super::message::Refusal;
+use super::message::{ToClient, ToServer};
 use super::model::{Model, patch};
 use super::past::{Past, Pose, Track};
 use super::{MAX_CLIENT_STATE_BYTES, MAX_PAGES, Seq, Stamp, TOO_MUCH_STATE};
 use crate::Tick;
 use crate::schema::flat::Flat;
-use crate::schema::{Entity, Schema, SchemaError};
+use crate::schema::{Entity, Schema};
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Decoder;
 use crate::world::World;
 
 /// How far behind the newest snapshot a view can lie.
 const PAST_SECS: u64 = 3;
-
-/// Why a client can't go on.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
-    #[error(transparent)]
-    Malformed(#[from] Malformed),
-    #[error(transparent)]
-    Incompatible(#[from] SchemaError),
-}
 
 /// What a message asks of the client.
 #[derive(Debug)]
@@ -93,8 +85,8 @@ pub(crate) struct Receiver {
     /// How far the join has come, in 256ths.
     progress: u16,
     passed_watch: u64,
-    /// The earliest tick that has come since a reset emptied the world, or the highest number.
-    refilled_from: Option<u64>,
+    /// The last tick whose state a reset has taken.
+    emptied: Option<u64>,
 }
 
 impl Receiver {
@@ -110,10 +102,7 @@ impl Receiver {
     }
 
     pub fn message(&mut self, bytes: &[u8], world: &mut World) -> Result<Option<Request>, Refusal> {
-        let message = ToClient::parse(bytes).map_err(|cause| match cause {
-            OTHER_FORMAT => SchemaError::new(cause.to_string()).into(),
-            _ => Refusal::from(cause),
-        })?;
+        let message = ToClient::parse(bytes)?;
         let Some(decoding) = &mut self.decoding else {
             let ToClient::Welcome { tick_rate, schema } = message else {
                 return Err(NO_SCHEMA.into());
@@ -134,11 +123,10 @@ impl Receiver {
                     .iter_mut()
                     .for_each(|ledger| ledger.book(Account::Model, 8.0 * bytes.len() as f64));
             }
-            ToClient::Reset { epoch, first, map } => {
+            ToClient::Reset { epoch, first, emptied, map } => {
                 self.state.clear(world);
                 (self.first, self.newest, self.whole, self.progress) = (first, None, None, 0);
-                // The first reset is the join's, which has nothing to empty.
-                self.refilled_from = (epoch > 1).then_some(u64::MAX);
+                self.emptied = emptied.or(self.emptied);
                 return Ok(Some(Request::Reset { epoch, map: map.map(str::to_owned) }));
             }
             ToClient::Large { stamp, .. } if self.options.skip_state => self.finish(stamp)?,
@@ -245,7 +233,6 @@ impl Receiver {
     /// Follows each parcel or message that held chunks.
     fn finish(&mut self, stamp: Stamp) -> Result<(), Malformed> {
         self.newest = self.newest.into_iter().chain([stamp]).max_by_key(|stamp| stamp.seq);
-        self.refilled_from = self.refilled_from.map(|tick| tick.min(stamp.tick.get()));
         self.state.release(self.timeline.newest());
         let kept = self.tick_rate().map_or(0, |rate| PAST_SECS * u64::from(rate));
         self.state
@@ -333,7 +320,7 @@ impl Receiver {
 
     /// Whether what the world held at `tick` may have been emptied out, and be on its way back.
     pub fn is_refilling_since(&self, tick: u64) -> bool {
-        self.progress < 256 && self.refilled_from.is_some_and(|first| first > tick)
+        self.progress < 256 && self.emptied.is_some_and(|last| tick <= last)
     }
 
     pub fn progress(&self) -> f32 {

@@ -173,7 +173,6 @@ impl Composer {
         limit: usize,
         samples: Option<&mut Samples>,
     ) -> Outcome {
-        let joining = link.join.filter(|(entities, arrived)| arrived < entities);
         let large_room =
             MAX_LARGE_BYTES.saturating_sub(link.large.iter().map(|flight| flight.bytes).sum());
         let order = Order {
@@ -185,7 +184,7 @@ impl Composer {
             untrained: &self.untrained,
             names: &link.names,
             pages: &link.pages,
-            joining: joining.map(|(entities, arrived)| (arrived * 256 / entities) as u8),
+            joining: link.joining(),
             share: self.share,
             large_room: if link.allowance.allows_messages() { large_room } else { 0 },
         };

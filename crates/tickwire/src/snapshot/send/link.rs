@@ -125,7 +125,8 @@ impl Link {
     }
 
     /// Forgets what the client has, tells it to do the same, and waits for it to be ready.
-    pub fn reset(&mut self, first: Seq, map: Option<&str>, outlet: &mut impl Outlet) {
+    pub fn reset(&mut self, now: Stamp, map: Option<&str>, outlet: &mut impl Outlet) {
+        let (first, emptied) = (now.seq + 1, self.latest.map(|_| now.tick.get()));
         self.sight.forget(map.is_some());
         self.pages = PageLinks::default();
         self.busy.clear();
@@ -136,7 +137,7 @@ impl Link {
         outlet.message(
             self.client,
             None,
-            &ToClient::Reset { epoch: self.epoch, first, map }.to_bytes(),
+            &ToClient::Reset { epoch: self.epoch, first, emptied, map }.to_bytes(),
         );
     }
 
@@ -146,7 +147,13 @@ impl Link {
     }
 
     pub fn is_refilling(&self) -> bool {
-        self.epoch > 1 && self.join.is_none_or(|(entities, arrived)| arrived < entities)
+        self.epoch > 1 && (self.join.is_none() || self.joining().is_some())
+    }
+
+    /// How much of the first snapshot has arrived, in 256ths, while some of it has not.
+    pub fn joining(&self) -> Option<u8> {
+        let (entities, arrived) = self.join?;
+        (arrived < entities).then(|| (arrived * 256 / entities) as u8)
     }
 
     pub fn is_on_map(&self) -> bool {

@@ -117,7 +117,7 @@ impl Sender {
         let mut link = Link::new(client, untrained);
         let model = self.learner.model();
         link.offer_model(model, |old| patch_between(&mut self.patches, old, model), outlet);
-        link.reset(stamp.seq + 1, self.map.as_deref(), outlet);
+        link.reset(*stamp, self.map.as_deref(), outlet);
         self.links.insert(client, link);
     }
 
@@ -128,9 +128,7 @@ impl Sender {
     /// Has every client forget its state, and holds the new state back until it is ready.
     pub fn change_map(&mut self, map: &str, outlet: &mut impl Outlet) {
         self.map = Some(map.to_owned());
-        self.links
-            .values_mut()
-            .for_each(|link| link.reset(self.composer.stamp.seq + 1, Some(map), outlet));
+        self.links.values_mut().for_each(|link| link.reset(self.composer.stamp, Some(map), outlet));
     }
 
     pub fn map(&self) -> Option<&str> {
@@ -153,7 +151,7 @@ impl Sender {
         let Some(link) = self.links.get_mut(&client) else { return Ok(false) };
         match ToServer::parse(message)? {
             ToServer::Ready { epoch } => return Ok(link.set_ready(epoch)),
-            ToServer::Resync if link.ready => link.reset(self.composer.stamp.seq + 1, None, outlet),
+            ToServer::Resync if link.ready => link.reset(self.composer.stamp, None, outlet),
             ToServer::Resync => {}
         }
         Ok(false)
@@ -252,7 +250,7 @@ impl Sender {
         for link in self.links.values_mut() {
             world.add_viewer(link.client);
             if link.ready {
-                link.reset(self.composer.stamp.seq + 1, None, outlet);
+                link.reset(self.composer.stamp, None, outlet);
             }
         }
     }
