@@ -1,14 +1,14 @@
 //! Capturing the datagrams between two ends, and playing one end's to the other.
 
-use std::io;
 use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tickwire::Time;
-use tickwire::sim::{Network, Socket};
-use tickwire::transport::{Carrier, Platform, Route};
+use tickwire::sim::Network;
+use tickwire::transport::Platform;
+
+use crate::tap::{Tap, Tapped};
 
 pub const FRAMES: u16 = 800;
 const FRAME: Duration = Duration::from_millis(50);
@@ -59,29 +59,6 @@ impl Capture {
     }
 }
 
-type Log = Arc<Mutex<Vec<Vec<u8>>>>;
-
-/// What it sends goes only to its log.
-pub struct Tapped(Socket, Log);
-
-impl Carrier for Tapped {
-    fn local_addr(&self) -> SocketAddr {
-        self.0.local_addr()
-    }
-
-    fn send(&mut self, _to: Route, datagram: &[u8]) {
-        self.1.lock().unwrap().push(datagram.into());
-    }
-
-    fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Option<(usize, Route)>> {
-        self.0.receive(buffer)
-    }
-
-    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        self.0.wait(timeout)
-    }
-}
-
 pub trait End {
     fn frame(&mut self, frame: u16);
 
@@ -94,7 +71,7 @@ const CLIENT: usize = 1;
 
 pub struct Stage {
     network: Network,
-    sent: [Log; 2],
+    taps: [Tap; 2],
 }
 
 fn address(side: usize) -> SocketAddr {
@@ -103,12 +80,13 @@ fn address(side: usize) -> SocketAddr {
 
 impl Stage {
     pub fn new() -> Self {
-        Self { network: Network::new(1), sent: Default::default() }
+        Self { network: Network::new(1), taps: Default::default() }
     }
 
     fn side(&self, side: usize) -> (Tapped, Fixed) {
         let socket = self.network.bind(address(side)).unwrap();
-        (Tapped(socket, self.sent[side].clone()), Fixed::new(self, 1 + side as u8))
+        self.taps[side].log().swallows = true;
+        (Tapped(socket, self.taps[side].clone()), Fixed::new(self, 1 + side as u8))
     }
 
     pub fn server(&self) -> (Tapped, Fixed) {
@@ -125,7 +103,8 @@ impl Stage {
         let (mut captures, mut count) = (<[Capture; 2]>::default(), 0);
         for frame in 0..FRAMES {
             for (to, from) in [(SERVER, CLIENT), (CLIENT, SERVER)] {
-                for datagram in std::mem::take(&mut *self.sent[from].lock().unwrap()) {
+                let sent = std::mem::take(&mut self.taps[from].log().sent);
+                for datagram in sent {
                     count += 1;
                     if count % 11 != 0 {
                         self.network.inject(address(from), address(to), &datagram);

@@ -6,6 +6,8 @@
 mod capture;
 mod game;
 mod lockstep;
+#[path = "../shared/tap.rs"]
+mod tap;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};

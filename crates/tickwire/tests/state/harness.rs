@@ -1,17 +1,16 @@
 //! A server and its clients on a simulated network, run tick by tick.
 
-use std::io;
-use std::net::SocketAddr;
-use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
-use tickwire::sim::{Link, Network, Socket};
+use tickwire::sim::{Link, Network};
 use tickwire::snapshot::Standing;
-use tickwire::transport::{Carrier, Route};
+use tickwire::transport::Carrier;
 use tickwire::{
     Change, Client, ClientBuilder, ClientId, Name, Protocol, ProtocolBuilder, Server,
     ServerBuilder, Wire, World,
 };
+
+use crate::tap::{Tap, Tapped};
 
 #[derive(Wire, Debug, Clone, Copy, PartialEq)]
 pub struct Position(#[wire(step = 0.01, position)] pub [f32; 2]);
@@ -118,17 +117,19 @@ impl Game {
         self.admit()
     }
 
-    /// Adds a client, and returns the datagrams that reach it too.
-    pub fn join_and_listen(&mut self, link: Link) -> (ClientId, Receiver<Vec<u8>>) {
-        let (copies, datagrams) = channel();
+    /// Adds a client, with a tap on its socket.
+    pub fn join_and_listen(&mut self, link: Link) -> (ClientId, Tap) {
+        let tap = Tap::default();
         let socket = self.network.socket();
         self.network.set_link(socket.local_addr(), link);
         let (client, machine) =
             (Client::builder(self.server.protocol().clone()), self.network.machine());
         self.clients.push(
-            client.connect_on(Tap { socket, copies }, machine, self.server.local_addr()).unwrap(),
+            client
+                .connect_on(Tapped(socket, tap.clone()), machine, self.server.local_addr())
+                .unwrap(),
         );
-        (self.admit(), datagrams)
+        (self.admit(), tap)
     }
 
     fn admit(&mut self) -> ClientId {
@@ -210,29 +211,5 @@ impl Game {
 
     pub fn changes(&mut self, client: usize) -> Vec<Change> {
         std::iter::from_fn(|| self.clients[client].poll_change()).collect()
-    }
-}
-
-struct Tap {
-    socket: Socket,
-    copies: Sender<Vec<u8>>,
-}
-
-impl Carrier for Tap {
-    fn local_addr(&self) -> SocketAddr {
-        self.socket.local_addr()
-    }
-
-    fn send(&mut self, to: Route, datagram: &[u8]) {
-        self.socket.send(to, datagram);
-    }
-
-    fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Option<(usize, Route)>> {
-        let received = self.socket.receive(buffer)?;
-        Ok(received.inspect(|&(len, _)| _ = self.copies.send(buffer[..len].to_vec())))
-    }
-
-    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        self.socket.wait(timeout)
     }
 }

@@ -15,5 +15,7 @@ mod scenarios;
 mod schema;
 #[cfg(feature = "net")]
 mod sockets;
+#[path = "../shared/tap.rs"]
+mod tap;
 mod ticks;
 mod world;

@@ -92,7 +92,7 @@ fn a_late_joiner_gets_no_byte_of_a_hidden_entity_nor_of_its_end() {
         game.world().spawn(Health(1));
         let secret = with_secret.then(|| game.world().spawn(Health(2)));
         game.run(5);
-        let (client, datagrams) = game.join_and_listen(distant());
+        let (client, tap) = game.join_and_listen(distant());
         secret.into_iter().for_each(|secret| game.world().hide_from(secret, client));
         for tick in 0..20 {
             game.tick_with(|world| {
@@ -102,7 +102,7 @@ fn a_late_joiner_gets_no_byte_of_a_hidden_entity_nor_of_its_end() {
         game.tick_with(|world| secret.into_iter().for_each(|secret| _ = world.despawn(secret)));
         game.run(20);
         assert_eq!(game.clients[0].world().len(), 1);
-        datagrams.try_iter().collect::<Vec<_>>()
+        tap.log().received.clone()
     };
     assert!(run(true) == run(false));
 }

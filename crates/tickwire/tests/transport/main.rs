@@ -16,5 +16,7 @@ mod scenarios;
 mod simulator;
 #[cfg(feature = "net")]
 mod sockets;
+#[path = "../shared/tap.rs"]
 mod tap;
+mod tapping;
 mod trust;

@@ -28,7 +28,7 @@ fn the_model_learns_no_value_from_an_owner() {
     let datagrams = |secret: usize| {
         let mut game = Game::new(1);
         let owner = game.join(distant());
-        let (_, datagrams) = game.join_and_listen(distant());
+        let (_, tap) = game.join_and_listen(distant());
         let player = game.world().spawn(Health(0));
         game.world().set_owner(player, owner);
         for tick in 0..1500 {
@@ -38,7 +38,7 @@ fn the_model_learns_no_value_from_an_owner() {
             game.tick_with(|world| world.insert(player, state).unwrap());
         }
         assert!(game.clients[0].world().get::<Hand>(player).is_some());
-        datagrams.try_iter().collect::<Vec<_>>()
+        tap.log().received.clone()
     };
     assert!(datagrams(10) == datagrams(20));
 }
@@ -68,7 +68,7 @@ fn play_random_game(seed: u64, open: u64, secret: u64) -> Vec<Vec<u8>> {
     game.world().set_view_distance(random.random::<bool>().then_some(50.0));
     game.run(3);
 
-    let (client, datagrams) = game.join_and_listen(awful(0.1));
+    let (client, tap) = game.join_and_listen(awful(0.1));
     game.world().look_from(client, [0.0; 3]);
     let (visible, hidden) = entities.split_at(20);
     hidden.iter().for_each(|&entity| hide(game.world(), entity, client, &mut random));
@@ -91,7 +91,7 @@ fn play_random_game(seed: u64, open: u64, secret: u64) -> Vec<Vec<u8>> {
     }
     game.settle();
     assert_eq!(game.clients[0].world().len(), visible.len());
-    datagrams.try_iter().collect()
+    tap.log().received.clone()
 }
 
 fn hide(world: &mut World, entity: Entity, client: ClientId, random: &mut Random) {

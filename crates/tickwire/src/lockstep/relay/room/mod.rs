@@ -54,36 +54,23 @@ pub(super) fn tell(
 
 impl Room {
     pub fn new(code: &str, build: Build, rules: Rules, limits: Limits, opener: Ban) -> Self {
-        let (
-            members,
-            absentees,
-            game,
-            collection,
-            inquiry,
-            scribe,
-            has_new_roll,
-            next_roll,
-            wake,
-            events,
-        ) = Default::default();
-        let code = code.into();
         Self {
-            code,
+            code: code.into(),
             build,
             rules,
             limits,
             opener,
-            members,
-            absentees,
+            members: Members::default(),
+            absentees: Vec::new(),
             dropped: Vec::new(),
-            game,
-            collection,
-            inquiry,
-            scribe,
-            has_new_roll,
-            next_roll,
-            wake,
-            events,
+            game: None,
+            collection: None,
+            inquiry: None,
+            scribe: None,
+            has_new_roll: false,
+            next_roll: Time::ZERO,
+            wake: Time::ZERO,
+            events: Vec::new(),
         }
     }
 

@@ -7,9 +7,6 @@ use std::time::Duration;
 
 use tickwire::sim::Socket;
 use tickwire::transport::{Carrier, Route};
-use tickwire::{ClientBuilder, Server, ServerBuilder};
-
-use crate::harness::Game;
 
 #[derive(Default)]
 pub struct Log {
@@ -26,19 +23,9 @@ impl Tap {
     pub fn log(&self) -> MutexGuard<'_, Log> {
         self.0.lock().unwrap()
     }
-
-    /// Adds a client that is tapped, and returns its number.
-    pub fn add(&self, game: &mut Game, client: ClientBuilder) -> usize {
-        let socket = Tapped(game.network.socket(), self.clone());
-        game.adopt(client.connect_on(socket, game.network.machine(), game.address()).unwrap())
-    }
-
-    pub fn listen(&self, network: &tickwire::sim::Network, server: ServerBuilder) -> Server {
-        server.listen_on(Tapped(network.socket(), self.clone()), network.machine()).unwrap()
-    }
 }
 
-struct Tapped(Socket, Tap);
+pub struct Tapped(pub Socket, pub Tap);
 
 impl Carrier for Tapped {
     fn local_addr(&self) -> SocketAddr {
