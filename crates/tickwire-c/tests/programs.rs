@@ -78,7 +78,7 @@ macro_rules! c_tests {
     )*};
 }
 
-c_tests!(mistakes, fields, connections, prediction, calls, lockstep);
+c_tests!(mistakes, limits, fields, connections, prediction, calls, lockstep);
 
 #[test]
 fn the_program_in_the_guide_runs() {

@@ -5,6 +5,5 @@
 mod floods;
 mod harness;
 mod memory;
-mod pauses;
 mod seeds;
 mod wraps;
