@@ -73,6 +73,7 @@ static void a_state_over_1_gib_is_not_saved(void) {
 
 int main(void) {
   structs_lie_16_deep();
-  tables_have_65536_fields();
+  // This one takes half a minute under valgrind.
+  if (!getenv("TICKWIRE_C_RUNNER")) tables_have_65536_fields();
   a_state_over_1_gib_is_not_saved();
 }
