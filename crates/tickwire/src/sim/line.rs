@@ -1,6 +1,7 @@
 //! Datagrams in flight.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -9,17 +10,20 @@ use super::link::{Link, Shaper, Trip};
 use crate::Time;
 use crate::limits::MAX_SIMULATED_IN_FLIGHT;
 
+/// Spare memory is freed after this long unused, so that a burst does not cost memory for good.
+const SPARE_LIFE: Duration = Duration::from_secs(10);
+
 /// Datagrams in their order of arrival, each with a label.
 #[derive(Debug)]
 pub(super) struct InFlight<T> {
     datagrams: VecDeque<(Time, T, Vec<u8>)>,
-    /// Memory of those that have arrived, for the next.
-    spare: Vec<Vec<u8>>,
+    /// Memory of those that have arrived, for the next, with the time of its last use.
+    spare: VecDeque<(Time, Vec<u8>)>,
 }
 
 impl<T: Clone> InFlight<T> {
     pub fn new() -> Self {
-        Self { datagrams: VecDeque::new(), spare: Vec::new() }
+        Self { datagrams: VecDeque::new(), spare: VecDeque::new() }
     }
 
     /// Returns false if there is no room.
@@ -29,7 +33,7 @@ impl<T: Clone> InFlight<T> {
         }
         let arrival = trip.arrival();
         for _ in 0..trip.copies {
-            let mut bytes = self.spare.pop().unwrap_or_default();
+            let (_, mut bytes) = self.spare.pop_back().unwrap_or_default();
             datagram.clone_into(&mut bytes);
             trip.damage(&mut bytes);
             let index = match self.datagrams.back() {
@@ -49,8 +53,9 @@ impl<T: Clone> InFlight<T> {
 
     pub fn pop(&mut self, now: Time) -> Option<(T, &[u8])> {
         let (_, label, bytes) = self.datagrams.pop_front_if(|(arrival, ..)| *arrival <= now)?;
-        self.spare.push(bytes);
-        Some((label, self.spare.last()?))
+        self.spare.pop_front_if(|(used, _)| *used + SPARE_LIFE < now);
+        self.spare.push_back((now, bytes));
+        Some((label, &self.spare.back()?.1))
     }
 }
 

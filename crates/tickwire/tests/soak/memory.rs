@@ -69,10 +69,11 @@ fn a_relay_and_its_sessions_stay_flat_for_minutes() {
     assert_flat(in_use(room, secs(40)), 100_000, 100);
 }
 
+/// The samples of the rarest kinds of change take more than a day to fill their windows, by about 400 KB here.
 #[test]
 #[ignore = "takes minutes"]
 fn a_server_and_its_clients_stay_flat_for_a_day() {
-    assert_flat(in_use(state, secs(3_600)), 200_000, 1_000);
+    assert_flat(in_use(state, secs(3_600)), 500_000, 1_000);
 }
 
 #[test]
