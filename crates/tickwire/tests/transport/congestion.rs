@@ -63,6 +63,28 @@ fn priorities_divide_a_full_link_and_starve_nobody() {
 }
 
 #[test]
+fn small_messages_that_overfill_a_link_stop_neither_a_download_nor_each_other() {
+    for (flooded, len) in [(Channel::UNRELIABLE, 1), (Channel::UNRELIABLE, 900), (LOW, 200)] {
+        let mut game = Game::pair(1, distant().rate(1_000_000));
+        let id = game.id(0);
+        game.server.send(id, Channel::ORDERED, vec![0; 10 << 20]).unwrap();
+        for _ in 0..600 {
+            // A reliable channel with a longer queue would count as a download itself.
+            while game.server.channel_stats(id, flooded).unwrap().queued_bytes < 15_000
+                && game.server.send(id, flooded, vec![0; len]).is_ok()
+            {}
+            game.server.send(id, HIGH, "chat").unwrap();
+            game.step();
+        }
+        let client = &game.players[0].client;
+        let download = client.channel_stats(Channel::ORDERED).received_bytes;
+        let share = download as f64 / client.stats().received_bytes as f64;
+        let chat = game.players[0].messages(HIGH).len();
+        assert!(share > 0.2 && chat > 590, "{len} bytes on {flooded}: {share}, {chat}");
+    }
+}
+
+#[test]
 fn two_downloads_share_a_link_even_if_one_starts_late() {
     let mut game = Game::new(1, server());
     game.network.set_link(game.address(), Link::new().rate(8_000_000));

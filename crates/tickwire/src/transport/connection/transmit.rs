@@ -209,7 +209,6 @@ impl Connection {
         }
         let live_end = loading.frames.len();
         if self.pacer.allows_bulk() {
-            self.outbox.write_messages(Class::Live, &mut loading);
             self.outbox.write_messages(Class::Bulk, &mut loading);
         }
         let bulk_bytes = frames.len() - live_end;

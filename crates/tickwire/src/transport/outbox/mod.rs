@@ -1,7 +1,8 @@
 //! What waits to be sent on one connection, and which lane goes next.
 //!
-//! Lanes with little to say are live and go first. Within each class, lanes take turns by the bytes
-//! that they have sent, weighted by priority, so that none stops another.
+//! Lanes with little to say are live and go first. Bulk's share is open to them too, since parcels
+//! may have used up their own. In either share, lanes take turns by the bytes that they have sent,
+//! weighted by priority, so that none stops another.
 
 mod reliable;
 mod unreliable;
@@ -272,14 +273,14 @@ impl Outbox {
         }
     }
 
-    /// Fills the packet with the frames of one class.
-    pub fn write_messages(&mut self, class: Class, loading: &mut Loading<'_, '_>) {
+    /// Fills the packet from the lanes of class `up_to`, and from those that are more urgent.
+    pub fn write_messages(&mut self, up_to: Class, loading: &mut Loading<'_, '_>) {
         let mut too_large = 0u128;
         loop {
             let ready = self.senders.iter().enumerate().filter(|&(index, sender)| {
                 too_large >> index & 1 == 0
                     && self.may_send(sender)
-                    && sender.class() == Some(class)
+                    && sender.class().is_some_and(|class| class <= up_to)
             });
             let Some((index, _)) = ready.min_by_key(|(_, sender)| sender.turn) else { return };
             let sender = &mut self.senders[index];
