@@ -1,5 +1,6 @@
 //! What a lockstep room and its sessions can hold.
 
+use tickwire::Wire;
 use tickwire::lockstep::{Relay, SessionError, SessionEvent};
 use tickwire::sim::Link;
 
@@ -68,6 +69,43 @@ fn a_session_runs_128_ticks_ahead_or_behind() {
     assert_eq!(table.session().stats().predicted_ticks, 128);
     let delay = table.machines[1].session.stats().delay_ticks;
     assert!((128..=132).contains(&delay), "{delay}");
+}
+
+#[test]
+fn inputs_lead_by_two_seconds_or_by_16_ticks() {
+    for (rate, lead) in [(30, 60), (9, 18), (4, 16)] {
+        let mut table = Table::<u8, u8>::new(Relay::builder());
+        table.join(session().tick_rate(rate).start_with(1).rollback(128));
+        table.run(secs(5));
+        table.network.set_link(table.machines[0].session.local_addr(), Link::dead());
+        table.run(secs(8));
+        assert_eq!(table.session().stats().predicted_ticks, lead, "{rate}");
+    }
+}
+
+#[test]
+fn a_desync_that_is_heard_of_within_ten_seconds_has_its_field() {
+    #[derive(Wire, Default, Clone)]
+    struct Purse {
+        gold: u8,
+    }
+
+    for (silence, field) in [(8, Some("gold")), (11, None)] {
+        let mut table = Table::<u8, Purse>::new(Relay::builder().timeout(secs(60)));
+        (0..2).for_each(|_| table.join(session().tick_rate(10).start_with(2).timeout(secs(60))));
+        table.run(secs(2));
+        let odd = table.machines[1].session.local_addr();
+        table.network.set_links(odd, Link::dead(), Link::new());
+        table.machines[1].state.gold = 1;
+        table.run(secs(silence));
+        table.network.set_link(odd, Link::new());
+        table.run(secs(20));
+        let desync = table.machines[0].events.iter().find_map(|event| match event {
+            SessionEvent::Desync(desync) => Some(desync),
+            _ => None,
+        });
+        assert_eq!(desync.unwrap().field.as_deref(), field, "{silence} s");
+    }
 }
 
 #[test]

@@ -130,6 +130,19 @@ fn a_flush_sends_512_packets_of_messages() {
 }
 
 #[test]
+fn the_allowed_rate_stays_at_32_kbit_on_a_slower_link_and_halves_while_it_is_blocked() {
+    let mut game = Game::pair(protocol());
+    game.set_links(Link::new().rate(24_000).queue(secs(1)), Link::new());
+    game.client().send(Channel::ORDERED, vec![0; MIB]).unwrap();
+    game.run(secs(20));
+    let rates = std::collections::BTreeSet::from_iter((0..4000).map(|_| {
+        game.step_with(|_| {});
+        game.client().stats().allowed_bytes_per_sec * 8
+    }));
+    assert_eq!(Vec::from_iter(rates.into_iter().take(2)), [16_000, 32_000]);
+}
+
+#[test]
 fn a_simulated_line_holds_65536_datagrams() {
     let mut line = Line::new(Link::new(), 1);
     let taken = (0..65_537).filter(|_| line.send(Time::ZERO, (), b"x")).count();

@@ -140,7 +140,8 @@ fn a_float_goes_2_to_the_53_steps_from_zero() {
 fn what_encodes_also_decodes() {
     // An item counts for 64 bytes, and its one bit makes room for 8.
     let codec = Codec::new(Type::of::<Vec<Hollow>>().unwrap()).unwrap();
-    for (len, size) in [(299_000, 37_378), (400_000, 400_000 - (16 << 20) / 64)] {
+    for (len, size) in [(299_597, 37_453), (299_598, 37_454), (400_000, 400_000 - (16 << 20) / 64)]
+    {
         let mut bytes = vec![Hollow::None; len].encode().unwrap();
         assert_eq!((bytes.len(), Vec::<Hollow>::decode(&bytes).unwrap().len()), (size, len));
         let value = Value::List(vec![Value::Option(None); len]);

@@ -63,6 +63,33 @@ fn a_group_of_more_than_32_mib_travels_in_parts() {
 }
 
 #[test]
+fn a_priority_goes_from_a_64th_to_64() {
+    let updates = |own: f32, others: f32| {
+        let server = Server::builder(protocol().component::<Blob>().build().unwrap());
+        let mut game = Game::new(server.budget(Budget::AtMost(6000)));
+        game.join(game.builder());
+        let world = game.server.world_mut();
+        let crowd = Vec::from_iter((0..20).map(|_| world.spawn(Blob::default())));
+        crowd.iter().for_each(|&entity| world.set_priority(entity, others));
+        world.set_priority(crowd[0], own);
+        let mut seen = std::collections::BTreeSet::new();
+        for frame in 0..500 {
+            for &entity in &crowd {
+                game.server.world_mut().insert(entity, Blob(noise(frame, 40))).unwrap();
+            }
+            game.step_with(|_| {});
+            seen.extend(game.client().world().get::<Blob>(crowd[0]).map(|it| it.0.clone()));
+        }
+        seen.len()
+    };
+    let [lowest, highest] = [1.0 / 64.0, 64.0];
+    assert_eq!(updates(0.0, lowest), updates(lowest, lowest));
+    assert!(updates(lowest * 2.0, lowest) > updates(lowest, lowest));
+    assert_eq!(updates(f32::INFINITY, highest), updates(highest, highest));
+    assert!(updates(highest / 2.0, highest) < updates(highest, highest));
+}
+
+#[test]
 fn a_world_has_65536_pages() {
     let mut game = Game::pair(protocol().component::<Count>());
     let id = game.id();
