@@ -34,7 +34,7 @@ pub const TW_JOIN_REQUESTED: tw_event_kind = 4;
 pub const TW_JOINED: tw_event_kind = 5;
 /// A server's `client` has gone, with `name` and `text` as for a refusal.
 pub const TW_LEFT: tw_event_kind = 6;
-/// `data` has come on `channel`: at a server from `client`, and at a session from `player`.
+/// `data` has come on `channel`: at a server from `client`, and at a session from `player`, who has that `name`.
 pub const TW_MESSAGE: tw_event_kind = 7;
 /// The call `name` was made, at a server by `client`. Read it with `tw_read` or `tw_next_arg`. If it is a request,
 /// `id` is for `tw_reply` or `tw_decline`.
@@ -249,9 +249,9 @@ impl Peer {
             }
             SessionEvent::Paused(player) => tw_event::new(TW_PAUSED).by(Some(player)),
             SessionEvent::Resumed => tw_event::new(TW_RESUMED),
-            SessionEvent::Message { from, bytes, .. } => {
+            SessionEvent::Message { from, name, bytes, .. } => {
                 held.data = bytes;
-                tw_event::new(TW_MESSAGE).by(from)
+                held.worded(TW_MESSAGE, &name, "").by(from)
             }
             SessionEvent::Desync(desync) => tw_event {
                 tick: desync.tick.get(),

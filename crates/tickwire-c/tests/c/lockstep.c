@@ -65,7 +65,12 @@ int main(void) {
 
   FAILS(TW_ERROR_NOT_ALLOWED, "ready", tw_start(sessions[0], "\7", 1));
   OK(tw_set_ready(sessions[1], true));
+  OK(tw_send(sessions[1], TW_NO_CLIENT, TW_ORDERED, "go", 2));
   play(30);
+  tw_event event;
+  do OK(tw_poll(sessions[0], &event));
+  while (event.kind != TW_MESSAGE);
+  EXPECT(event.player == 1 && strcmp(event.name, "blue") == 0 && strcmp((const char *)event.data, "go") == 0);
   OK(tw_start(sessions[0], "\7", 1));
   play(120);
   enter((tw_options){.room = room});
@@ -81,7 +86,6 @@ int main(void) {
 
   states[1].luck++;
   play(120);
-  tw_event event;
   do OK(tw_poll(sessions[1], &event));
   while (event.kind != TW_DESYNC);
   EXPECT(strstr(event.name, "luck") != NULL);

@@ -66,7 +66,11 @@ pub(super) enum ToSession {
     },
     /// By whom, or `None` when the match goes on.
     Paused(Option<PlayerId>),
-    Message(Option<PlayerId>, Vec<u8>),
+    Message {
+        from: Option<PlayerId>,
+        name: String,
+        bytes: Vec<u8>,
+    },
     AskSave,
     AskEvidence(u64),
     /// Compare your state after a tick with this one.

@@ -62,6 +62,25 @@ fn another_takes_over_from_the_master_and_can_kick() {
 }
 
 #[test]
+fn a_message_names_its_sender_even_if_it_only_watches() {
+    let mut game = Game::new(1);
+    let watching = || builder().spectator();
+    for builder in [builder().name("Ann"), builder(), watching().name("Cy"), watching()] {
+        let machine = game.join(builder, distant());
+        game.session(machine).send_message("hello").unwrap();
+        game.run(ms(400));
+    }
+    let senders = game.machines[0].events.iter().filter_map(|event| match event {
+        SessionEvent::Message { from, name, .. } => Some((from.map(PlayerId::get), &name[..])),
+        _ => None,
+    });
+    assert_eq!(
+        Vec::from_iter(senders),
+        [(Some(0), "Ann"), (Some(1), "Player 2"), (None, "Cy"), (None, "Spectator")]
+    );
+}
+
+#[test]
 fn rooms_are_apart_and_are_joined_by_code() {
     let mut game = Game::with(1, Relay::builder().max_rooms(2));
     game.join(builder().new_room().max_players(2), distant());

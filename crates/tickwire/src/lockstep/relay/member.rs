@@ -70,6 +70,15 @@ impl Member {
         }
     }
 
+    /// That of its first player, or its own if it only watches.
+    pub fn shown_name(&self) -> String {
+        match self.players.first() {
+            Some(&player) => name_of(&self.name, 0, player),
+            None if self.name.is_empty() => "Spectator".into(),
+            None => self.name.clone(),
+        }
+    }
+
     /// A session keeps to half of this by itself.
     pub fn spend_order(&mut self, now: Time) -> Result<(), Reason> {
         self.orders.spend(1, 2 * ORDERS_PER_SEC as usize, "messages", now)

@@ -14,6 +14,7 @@ use crate::lockstep::tape::Piece;
 use crate::lockstep::terms::Opening;
 use crate::lockstep::{Desync, State};
 use crate::transport::Arrival;
+use crate::transport::text::printable;
 use crate::wire::bytes::Malformed;
 use crate::{Channel, ClientEvent, ClientState, Error, Message, Reason, Time, Warning, Wire};
 
@@ -228,7 +229,9 @@ impl<I: Input, S: State> Session<I, S> {
                 self.play.iter_mut().for_each(|play| play.steering.watch.run(by.is_none(), now));
                 self.raise(by.map_or(SessionEvent::Resumed, SessionEvent::Paused));
             }
-            ToSession::Message(from, bytes) => self.raise(SessionEvent::Message { from, bytes }),
+            ToSession::Message { from, name, bytes } => {
+                self.raise(SessionEvent::Message { from, name: printable(&name), bytes });
+            }
             ToSession::AskSave => self.play.iter_mut().for_each(|play| play.owes_save = true),
             ToSession::AskEvidence(tick) => {
                 let state = self.play.as_ref().and_then(|play| play.audit.state_after(tick));

@@ -98,6 +98,8 @@ pub enum SessionEvent {
     Message {
         /// The first player of its machine, or `None` for a spectator.
         from: Option<PlayerId>,
+        /// The name of that player or spectator, which is safe to print.
+        name: String,
         /// What it sent.
         bytes: Vec<u8>,
     },

@@ -62,7 +62,8 @@ impl Room {
                 self.has_new_roll = true;
             }
             ToRelay::Message(bytes) if bytes.len() <= MAX_LOCKSTEP_MESSAGE_BYTES => {
-                tell(server, self.members.keys().copied(), &ToSession::Message(sender, bytes));
+                let message = ToSession::Message { from: sender, name: member.shown_name(), bytes };
+                tell(server, self.members.keys().copied(), &message);
             }
             ToRelay::Checksums { first, sums } => self.take_checksums(client, first, &sums, now),
             ToRelay::Save(save) => self.take_save(server, client, save, now),
