@@ -592,7 +592,7 @@ typedef uint32_t tw_option_flags;
 // A server's `client` has gone, with `name` and `text` as for a refusal.
 #define TW_LEFT 6
 
-// `data` has come on `channel`: at a server from `client`, and at a session from `player`.
+// `data` has come on `channel`: at a server from `client`, and at a session from `player`, who has that `name`.
 #define TW_MESSAGE 7
 
 // The call `name` was made, at a server by `client`. Read it with `tw_read` or `tw_next_arg`. If it is a request,
