@@ -70,9 +70,10 @@ impl Client {
         Some(&self.dialer.admission.as_ref()?.server)
     }
 
-    /// What [`rejoin`](crate::ClientBuilder::rejoin) takes, should this connection be dropped.
+    /// What [`rejoin`](crate::ClientBuilder::rejoin) takes, should this connection be dropped. Until the server
+    /// has admitted us it is the ticket that we came with, so a failed attempt can be repeated.
     pub fn rejoin_ticket(&self) -> Option<RejoinTicket> {
-        Some(self.dialer.admission.as_ref()?.ticket.clone())
+        self.dialer.ticket().cloned()
     }
 
     /// The address of this end's socket.

@@ -91,6 +91,17 @@ fn a_dropped_player_is_known_again_within_the_grace_time_only() {
 }
 
 #[test]
+fn a_rejoin_that_gets_no_answer_can_be_repeated() {
+    let mut game = Game::pair(1, distant());
+    game.set_link(0, Link::dead());
+    let failed = game.add(client().rejoin(game.players[0].client.rejoin_ticket()), Link::dead());
+    game.run(secs(15));
+    assert_eq!(game.players[failed].client.reason(), Some(&Reason::NoAnswer));
+    let back = game.join(client().rejoin(game.players[failed].client.rejoin_ticket()), distant());
+    assert_eq!(game.info(back).previous_client(), Some(game.id(0)));
+}
+
+#[test]
 fn a_kick_makes_the_ticket_void() {
     let mut game = Game::new(1, server().password("sesame"));
     game.join(client().password("sesame"), distant());

@@ -40,7 +40,7 @@ enum Stage {
 pub(super) struct Admission {
     pub id: ClientId,
     pub server: ServerInfo,
-    pub ticket: RejoinTicket,
+    ticket: RejoinTicket,
     pub call_rate: u32,
 }
 
@@ -85,6 +85,10 @@ impl Dialer {
             Stage::Playing if !self.awaits_schema => ClientState::Connected,
             _ => ClientState::Connecting,
         }
+    }
+
+    pub fn ticket(&self) -> Option<&RejoinTicket> {
+        self.admission.as_ref().map(|it| &it.ticket).or(self.credentials.ticket.as_ref())
     }
 
     pub fn awaits_schema(&self) -> bool {
