@@ -140,6 +140,7 @@ impl Server {
 
     /// Gives one client the calls of [`Caller::Host`], or nobody. A player who is dropped and comes back
     /// keeps them. While there is no host, a [local](Self::connect_local) client that joins becomes it.
+    /// A protocol without calls has no host.
     pub fn set_host(&mut self, client: impl Into<Option<ClientId>>) {
         let (new, calls) = (client.into(), &mut self.calls);
         let old = std::mem::replace(&mut calls.host, new);
