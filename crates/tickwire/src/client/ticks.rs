@@ -50,7 +50,8 @@ impl Client {
             tracing::warn!("the input `{field}` is out of range or not a number");
         }
         let held = self.play.log.set(&signal.layout, record, self.now().secs_since(Time::ZERO));
-        held.map_err(Error::Setting)
+        held.map_err(Error::Setting)?.into_iter().for_each(|warning| self.world().warn(warning));
+        Ok(())
     }
 
     /// Starts the next tick of this client's own entities, if it is due. Call it after

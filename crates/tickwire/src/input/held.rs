@@ -2,10 +2,35 @@
 
 use std::collections::VecDeque;
 
+use crate::Warning;
 use crate::limits::MAX_WAITING_PRESSES;
 use crate::schema::flat::Flat;
 use crate::schema::layout::{Layout, Press};
 use crate::schema::packed::fits_signal;
+
+/// Makes one warning of the presses that a queue drops before it is next empty.
+#[derive(Debug, Default)]
+pub(crate) struct Overflow {
+    has_dropped: bool,
+    has_warned: bool,
+}
+
+impl Overflow {
+    pub fn note_drop(&mut self) {
+        self.has_dropped = true;
+    }
+
+    pub fn warning(&mut self) -> Option<Warning> {
+        let is_news = self.has_dropped && !std::mem::replace(&mut self.has_warned, true);
+        is_news.then_some(Warning::PressDropped)
+    }
+
+    pub fn note_empty(&mut self) {
+        if self.has_warned {
+            *self = Self::default();
+        }
+    }
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct HeldInput {
@@ -15,16 +40,19 @@ pub(crate) struct HeldInput {
     waiting: VecDeque<(Flat, f64)>,
     /// What the game set last, if that had a press.
     last_pressed: Option<Flat>,
-    has_warned: bool,
+    overflow: Overflow,
 }
 
 impl HeldInput {
     /// For presses that never grow too old.
-    pub fn set(&mut self, layout: &Layout, record: Flat) {
-        self.set_at(layout, record, f64::INFINITY);
+    pub fn set(&mut self, layout: &Layout, record: Flat) -> Option<Warning> {
+        self.set_at(layout, record, f64::INFINITY)
     }
 
-    pub fn set_at(&mut self, layout: &Layout, mut record: Flat, now_secs: f64) {
+    pub fn set_at(&mut self, layout: &Layout, mut record: Flat, now_secs: f64) -> Option<Warning> {
+        if self.waiting.is_empty() {
+            self.overflow.note_empty();
+        }
         let now_pressed = layout.has_press(&record).then(|| record.clone());
         // A flag that stays set is a key that is held, and must not pile up when frames outrun ticks.
         if let Some(before) = std::mem::replace(&mut self.last_pressed, now_pressed) {
@@ -37,6 +65,11 @@ impl HeldInput {
             layout.presses.iter().for_each(|press| press.release(&mut record));
         }
         self.latest = Some(record);
+        self.overflow.warning()
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.waiting.len()
     }
 
     fn enqueue(&mut self, layout: &Layout, record: Flat, now_secs: f64) {
@@ -48,11 +81,8 @@ impl HeldInput {
             *last = (both, now_secs);
         } else if self.waiting.len() < MAX_WAITING_PRESSES {
             self.waiting.push_back((record, now_secs));
-        } else if !std::mem::replace(&mut self.has_warned, true) {
-            tracing::warn!(
-                "{MAX_WAITING_PRESSES} presses wait for a tick, so later ones are dropped: set a \
-                 press when its key goes down, not while it is held"
-            );
+        } else {
+            self.overflow.note_drop();
         }
     }
 

@@ -28,7 +28,9 @@ impl<T: Wire> InputLatch<T> {
 
     /// Sets what the player is doing.
     pub fn set(&mut self, input: &T) {
-        self.held.set(&self.layout, quantise(&self.layout, input).0);
+        if let Some(warning) = self.held.set(&self.layout, quantise(&self.layout, input).0) {
+            tracing::warn!("{warning}");
+        }
     }
 
     /// The input of the next tick.

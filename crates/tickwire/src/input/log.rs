@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::held::HeldInput;
 use super::{Input, InputStatus, wire};
+use crate::Warning;
 use crate::limits::{MAX_PARCEL, MAX_SIGNAL_BYTES};
 use crate::schema::flat::Flat;
 use crate::schema::layout::Layout;
@@ -36,10 +37,14 @@ pub(crate) struct InputLog {
 }
 
 impl InputLog {
-    pub fn set(&mut self, layout: &Layout, record: Flat, now: f64) -> Result<(), String> {
+    pub fn set(
+        &mut self,
+        layout: &Layout,
+        record: Flat,
+        now: f64,
+    ) -> Result<Option<Warning>, String> {
         check_input(layout, record.all())?;
-        self.held.set_at(layout, record, now);
-        Ok(())
+        Ok(self.held.set_at(layout, record, now))
     }
 
     /// Drops the presses from before `time` that no tick has taken.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::MAX_PENDING_WARNINGS;
 use crate::exclusive::Exclusive;
-use crate::limits::{MAX_EMITTED_EVENTS, MAX_SIGNAL_BYTES};
+use crate::limits::{MAX_EMITTED_EVENTS, MAX_SIGNAL_BYTES, MAX_WAITING_PRESSES};
 use crate::schema::packed::MAX_SIGNAL_WEIGHT;
 use crate::schema::quantise::Fault;
 use crate::schema::{ComponentId, Difference, Entity, MAX_ENTITY_BYTES, ValueError};
@@ -105,6 +105,11 @@ pub enum Warning {
         /// The name of the component.
         component: String,
     },
+    /// A player's presses came faster than ticks took them. It is not repeated until none waits.
+    #[error(
+        "{MAX_WAITING_PRESSES} presses wait for a tick, so later ones are dropped: set a press when its key goes down, and put several orders in one"
+    )]
+    PressDropped,
     /// The world has something in it, and clients have been there for a while, but no tick has run.
     #[error("the server has not ticked, so its clients get no state; call `next_tick` in its loop")]
     NotTicking,

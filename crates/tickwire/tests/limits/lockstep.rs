@@ -1,8 +1,8 @@
 //! What a lockstep room and its sessions can hold.
 
-use tickwire::Wire;
-use tickwire::lockstep::{Relay, SessionError, SessionEvent};
+use tickwire::lockstep::{Button, Input, Pad, Relay, SessionError, SessionEvent};
 use tickwire::sim::Link;
+use tickwire::{Warning, Wire};
 
 use crate::harness::*;
 use crate::table::*;
@@ -69,6 +69,32 @@ fn a_session_runs_128_ticks_ahead_or_behind() {
     assert_eq!(table.session().stats().predicted_ticks, 128);
     let delay = table.machines[1].session.stats().delay_ticks;
     assert!((128..=132).contains(&delay), "{delay}");
+}
+
+#[test]
+fn a_session_counts_waiting_presses_and_warns_once_each_time_that_they_overflow() {
+    #[derive(Wire, Default, Clone)]
+    struct Order(#[wire(press)] u8);
+
+    fn check<I: Input>(down: I, up: I) {
+        let mut table = Table::<I>::new(Relay::builder());
+        table.join(session().start_with(1));
+        table.run(secs(1));
+        for (presses, warnings) in [(128, 0), (129, 1), (300, 2)] {
+            for input in [&down, &up].repeat(presses) {
+                table.session().set_input(input).unwrap();
+            }
+            assert_eq!(table.session().stats().waiting_presses, 128);
+            table.run(secs(12));
+            assert_eq!(table.session().stats().waiting_presses, 0);
+            let events = table.machines[0].events.iter();
+            let drops =
+                events.filter(|it| matches!(it, SessionEvent::Warning(Warning::PressDropped)));
+            assert_eq!(drops.count(), warnings);
+        }
+    }
+    check(Order(1), Order(0));
+    check(Pad::default().with(Button::key(7), true), Pad::default());
 }
 
 #[test]

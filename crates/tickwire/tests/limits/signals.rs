@@ -2,7 +2,7 @@
 
 use tickwire::schema::{ComponentType, Field, Type, Value, Variant};
 use tickwire::sim::Link;
-use tickwire::{ClientEvent, Entity, ProtocolBuilder, Wire};
+use tickwire::{ClientEvent, Entity, ProtocolBuilder, Warning, Wire};
 
 use crate::harness::*;
 
@@ -92,6 +92,20 @@ fn presses_that_do_not_fit_one_input_take_a_tick_each_and_128_can_wait() {
     assert_eq!([256, 257].map(|second| ticks_with_presses(&both(second))), [1, 2]);
     let many = |count| Vec::from_iter((0..count).map(|_| Orders(vec![1], Vec::new())));
     assert_eq!([128, 129].map(|count| ticks_with_presses(&many(count))), [128, 128]);
+}
+
+#[test]
+fn a_client_warns_once_each_time_that_its_presses_overflow() {
+    #[derive(Wire)]
+    struct Order(#[wire(press)] u8);
+
+    let (mut game, _) = playing(protocol().input::<Order>());
+    for (presses, warnings) in [(128, 0), (129, 1), (300, 2)] {
+        (0..presses).for_each(|_| game.client().set_input(&Order(1)).unwrap());
+        game.run(secs(6));
+        let is_drop = |it: &&ClientEvent| matches!(it, ClientEvent::Warning(Warning::PressDropped));
+        assert_eq!(game.players[0].events.iter().filter(is_drop).count(), warnings);
+    }
 }
 
 #[test]

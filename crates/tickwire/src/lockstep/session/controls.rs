@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::taps::Taps;
-use crate::Time;
 use crate::input::held::HeldInput;
 use crate::lockstep::Input;
 use crate::lockstep::entry::Entry;
@@ -16,6 +15,7 @@ use crate::schema::packed::{check_input, pack, quantise};
 use crate::schema::signal::Signal;
 use crate::transport::Connection;
 use crate::wire::bits::BitWriter;
+use crate::{Time, Warning};
 
 /// How many inputs are kept, for the relay's reports and for guessing.
 const KEPT: usize = 4_096;
@@ -71,18 +71,22 @@ impl<I: Input> Controls<I> {
         self.hands.is_empty()
     }
 
-    pub fn set(&mut self, place: usize, input: &I) -> Result<(), SessionError> {
+    pub fn set(&mut self, place: usize, input: &I) -> Result<Option<Warning>, SessionError> {
         let (layout, hands) = (
             &self.input.layout,
             self.hands.get_mut(place).ok_or(SessionError::NoSuchLocalPlayer(place))?,
         );
         let record = input.to_record(&self.input).map_err(SessionError::Misfit)?;
         check_input(layout, record.all()).map_err(SessionError::Misfit)?;
-        match as_pad(input) {
+        Ok(match as_pad(input) {
             Some(&pad) => hands.taps.get_or_insert_default().set(pad),
             None => hands.held.set(layout, record),
-        }
-        Ok(())
+        })
+    }
+
+    pub fn waiting_presses(&self) -> usize {
+        let of = |hands: &Hands| hands.taps.as_ref().map_or(hands.held.waiting(), Taps::waiting);
+        self.hands.iter().map(of).max().unwrap_or(0)
     }
 
     /// Makes what is held the input of a tick.

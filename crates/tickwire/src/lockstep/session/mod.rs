@@ -125,6 +125,8 @@ pub struct SessionStats {
     pub rollbacks: u64,
     /// The ticks in which the relay had to make up this machine's inputs.
     pub missed_inputs: u64,
+    /// The presses that wait for a tick, of the local player who has the most. At 128, further ones are dropped.
+    pub waiting_presses: u64,
 }
 
 impl<I: Input, S: State> Session<I, S> {
@@ -190,7 +192,7 @@ impl<I: Input, S: State> Session<I, S> {
             / self.play.as_ref().map_or(self.habits.tick_rate, |it| it.opening.build.tick_rate)
     }
 
-    /// What [`rejoin`](SessionBuilder::rejoin) takes, should this connection be dropped.
+    /// What [`rejoin`](SessionBuilder::rejoin) takes, should this connection be dropped or never come about.
     pub fn rejoin_ticket(&self) -> Option<RejoinTicket> {
         self.client.rejoin_ticket()
     }
@@ -206,7 +208,11 @@ impl<I: Input, S: State> Session<I, S> {
 
     /// Measurements of the match and the connection.
     pub fn stats(&self) -> SessionStats {
-        let stats = SessionStats { connection: self.client.stats(), ..self.stats };
+        let stats = SessionStats {
+            connection: self.client.stats(),
+            waiting_presses: self.controls.waiting_presses() as u64,
+            ..self.stats
+        };
         let Some(Play { timeline, .. }) = &self.play else { return stats };
         SessionStats {
             delay_ticks: self.controls.newest.saturating_sub(timeline.tick()),

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use crate::Warning;
+use crate::input::held::Overflow;
 use crate::limits::MAX_WAITING_PRESSES;
 use crate::lockstep::{Button, Pad};
 
@@ -15,13 +17,31 @@ pub(super) struct Taps {
     /// Those that no confirmed tick has shown yet, and those that none will. Each has the tick that it was in.
     unseen: Vec<(u64, Button)>,
     missed: VecDeque<(u64, Button)>,
+    overflow: Overflow,
 }
 
 impl Taps {
-    pub fn set(&mut self, pad: Pad) {
+    pub fn set(&mut self, pad: Pad) -> Option<Warning> {
+        if self.waiting() == 0 && self.unseen.is_empty() {
+            self.overflow.note_empty();
+        }
         self.waiting.extend(pad.pressed_since(&self.latest));
-        self.waiting.truncate(MAX_WAITING_PRESSES);
+        self.drop_excess();
         self.latest = pad;
+        self.overflow.warning()
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.waiting.len() + self.missed.len()
+    }
+
+    fn drop_excess(&mut self) {
+        if self.waiting.len().max(self.unseen.len()).max(self.missed.len()) > MAX_WAITING_PRESSES {
+            self.overflow.note_drop();
+            self.waiting.truncate(MAX_WAITING_PRESSES);
+            self.unseen.truncate(MAX_WAITING_PRESSES);
+            self.missed.truncate(MAX_WAITING_PRESSES);
+        }
     }
 
     pub fn take(&mut self, tick: u64) -> Pad {
@@ -36,7 +56,7 @@ impl Taps {
             was_down
         });
         self.unseen.extend(pad.pressed_since(&self.taken).map(|button| (tick, button)));
-        self.unseen.truncate(MAX_WAITING_PRESSES);
+        self.drop_excess();
         self.taken = pad;
         // One tick's worth at a time keeps them in their order.
         if let Some(&(oldest, _)) = self.missed.front().filter(|_| self.waiting.is_empty()) {
@@ -56,6 +76,6 @@ impl Taps {
             }
         }
         self.missed.extend(self.unseen.extract_if(.., |it| it.0 <= tick));
-        self.missed.truncate(MAX_WAITING_PRESSES);
+        self.drop_excess();
     }
 }

@@ -20,14 +20,19 @@ const KEY_SECS: u64 = 30;
 impl<I: Input, S: State> Session<I, S> {
     /// Sets what this machine's player is doing. It holds until the next call, but each call that sets a
     /// `#[wire(press)]` field is one press, which is in one tick. A `bool` that stays set is a key that is
-    /// held: it is pressed once a tick. A spectator's input is ignored.
+    /// held: it is pressed once a tick. A spectator's input is ignored, and presses that have not run when the
+    /// connection ends are lost with it.
     pub fn set_input(&mut self, input: &I) -> Result<(), SessionError> {
         if self.controls.is_empty() { Ok(()) } else { self.set_input_of(0, input) }
     }
 
     /// The same for one of several [local players](super::SessionBuilder::local_players), counted from zero.
     pub fn set_input_of(&mut self, local_player: usize, input: &I) -> Result<(), SessionError> {
-        self.controls.set(local_player, input)
+        if let Some(warning) = self.controls.set(local_player, input)? {
+            tracing::warn!("{warning}");
+            self.raise(SessionEvent::Warning(warning));
+        }
+        Ok(())
     }
 
     /// The next tick, if one is due. Run the game's step on it, and call this again until it returns `None`.
