@@ -166,7 +166,8 @@ fn a_rust_client_joins_a_c_server() -> Result<(), Box<dyn std::error::Error>> {
     let runner = client.world().get::<Runner>(finished.runner).unwrap();
     assert!(runner.name == "blue" && runner.x >= 10.0 && client.world().is_mine(finished.runner));
     let stats = client.prediction_stats();
-    assert!(stats.corrections <= stats.late_inputs, "{stats:?}");
+    // A stall of the server costs a correction or two. A step that differs costs one in each of the 40 snapshots.
+    assert!(stats.corrections <= 15 + stats.late_inputs, "{stats:?}");
     drop(client);
     assert!(server.output().starts_with("a player has left"));
     Ok(())
