@@ -16,6 +16,12 @@ const PERIODS: usize = 4;
 const PERIOD_SECS: f64 = 2.5;
 /// A rise is measured from the lowest delay of the last one or two spans of this length.
 const LULL_SECS: f64 = 0.5;
+/// Noise is the highest delay in the calmest span of this length.
+const CALM_SECS: f64 = 0.4;
+/// Delay that varies by more than this is not all put down to jitter.
+const MAX_NOISE_MICROS: i64 = 120_000;
+/// A rise of this much beyond the noise, from one sample to the next, is a jump.
+const JUMP_SECS: f64 = 0.02;
 const RECENT: usize = 10;
 /// Samples closer together than this count as one.
 const MERGE_SECS: f64 = 0.008;
@@ -29,6 +35,8 @@ struct Lowest {
     round_trip_micros: i64,
     /// Of the packet with the lowest one-way delay.
     train_bytes: u32,
+    /// The highest one-way delay of the calmest span.
+    peak_micros: i64,
 }
 
 #[derive(Debug, Default)]
@@ -40,10 +48,16 @@ pub(super) struct QueueDelay {
     recent_micros: [i64; RECENT],
     recent_at: Time,
     newest_micros: i64,
+    /// The newest round trip less its one-way delay.
+    way_back_micros: i64,
+    /// Whether each of the last samples was far above the one before it, the newest in the lowest bit.
+    jumps: u8,
     jitter: f64,
     /// The lowest standing delay of this lull and of the one before.
     lulls: [i64; 2],
     lull_start: Time,
+    /// The highest delay of the span that is being watched for noise, and when that ends.
+    calm: Option<(i64, Time)>,
 }
 
 impl QueueDelay {
@@ -54,38 +68,89 @@ impl QueueDelay {
         let SentPacket { at: sent_at, train_bytes, .. } = *packet;
         let round_trip_micros = now.as_micros().saturating_sub(sent_at.as_micros()) as i64;
         let wrapped = i64::from(stamp) * STAMP_MICROS as i64 - sent_at.as_micros() as i64;
-        let Some(periods) = &mut self.periods else {
-            self.periods =
-                Some([Lowest { one_way_micros: wrapped, round_trip_micros, train_bytes }; PERIODS]);
+        let sample = |one_way_micros| Lowest {
+            one_way_micros,
+            round_trip_micros,
+            train_bytes,
+            peak_micros: i64::MAX,
+        };
+        let Some(mut periods) = self.periods else {
+            self.periods = Some([sample(wrapped); PERIODS]);
             (self.period_start, self.recent_at) = (now, now);
             (self.recent_micros, self.jitter) = ([wrapped; RECENT], INITIAL_JITTER_SECS);
             (self.lulls, self.lull_start) = ([wrapped; 2], now);
-            self.newest_micros = wrapped;
+            (self.newest_micros, self.way_back_micros) = (wrapped, round_trip_micros - wrapped);
             return wrapped as f64 * 1e-6;
         };
-        // The way there cannot have grown by more than the round trip, which settles the wrap.
-        let lowest = periods.iter().copied().reduce(Lowest::min).unwrap_or(periods[0]);
-        let growth = (round_trip_micros - lowest.round_trip_micros).max(0);
-        let ceiling = lowest.one_way_micros + growth + UNWRAP_SLACK_MICROS;
-        let one_way_micros = ceiling - (ceiling - wrapped).rem_euclid(WRAP_MICROS);
+        let lowest = periods.into_iter().fold(periods[0], Lowest::min);
+        let one_way_micros = self.unwrap(wrapped, round_trip_micros, lowest);
+        let step = (one_way_micros - self.newest_micros) as f64 * 1e-6;
+        let own_step = f64::from(train_bytes) / rate;
+        self.jumps = self.jumps << 1 | u8::from(step > self.noise() + blur + own_step + JUMP_SECS);
         self.newest_micros = one_way_micros;
-        let sample = Lowest { one_way_micros, round_trip_micros, train_bytes };
+        self.way_back_micros = round_trip_micros - one_way_micros;
+        let sample = sample(one_way_micros);
         if now.secs_since(self.period_start) >= PERIOD_SECS {
             periods.rotate_right(1);
             (periods[0], self.period_start) = (sample, now);
         }
         periods[0] = periods[0].min(sample);
         // It may have waited for the packets that left with it, and that is no standing queue.
-        let own_wait =
-            (f64::from(train_bytes.saturating_sub(lowest.train_bytes)) / rate - blur).max(0.0);
+        let own_wait = f64::from(train_bytes.saturating_sub(lowest.train_bytes)) / rate;
         let floor = lowest.one_way_micros.min(one_way_micros);
-        self.remember(now, (one_way_micros - (own_wait * 1e6) as i64).max(floor), blur);
+        let less = |secs: f64| (one_way_micros - (secs.max(0.0) * 1e6) as i64).max(floor);
+        self.remember(now, less(own_wait - blur), blur);
         let standing = self.standing_micros();
         if now.secs_since(self.lull_start) >= LULL_SECS {
             (self.lulls, self.lull_start) = ([standing, self.lulls[0]], now);
         }
         self.lulls[0] = self.lulls[0].min(standing);
+        let (peak, until) = self.calm.get_or_insert((i64::MIN, now.after_secs(CALM_SECS)));
+        *peak = less(2.0 * own_wait - blur).max(*peak);
+        if now >= *until {
+            periods[0].peak_micros = periods[0].peak_micros.min(*peak);
+            self.calm = None;
+        }
+        self.periods = Some(periods);
         one_way_micros as f64 * 1e-6
+    }
+
+    /// The way there cannot have changed by more than the round trip has. Where that leaves a
+    /// choice, the delay is the one that is nearest to the last.
+    fn unwrap(&self, wrapped: i64, round_trip_micros: i64, lowest: Lowest) -> i64 {
+        let growth = round_trip_micros - lowest.round_trip_micros;
+        let most = lowest.one_way_micros + growth.max(0) + UNWRAP_SLACK_MICROS;
+        let least = lowest.one_way_micros + growth.min(0) - UNWRAP_SLACK_MICROS;
+        let top = (self.newest_micros + WRAP_MICROS / 2).max(least + WRAP_MICROS).min(most);
+        top - (top - wrapped).rem_euclid(WRAP_MICROS)
+    }
+
+    /// Whether the newest delay is far above the last, as after a stall or a change of route. On a
+    /// link that has become very slow every delay is, and then only the first counts.
+    pub fn has_jumped(&self) -> bool {
+        self.jumps == 1
+    }
+
+    /// How far above its lowest the delay goes even when all is calm, in seconds. Packets that
+    /// keep their order all wait for the unluckiest, so a busy link shows this much with no queue.
+    pub fn noise(&self) -> f64 {
+        let Some(periods) = self.periods else { return 0.0 };
+        let lowest = periods.into_iter().fold(periods[0], Lowest::min);
+        if lowest.peak_micros == i64::MAX {
+            return 0.0;
+        }
+        (lowest.peak_micros - lowest.one_way_micros).clamp(0, MAX_NOISE_MICROS) as f64 * 1e-6
+    }
+
+    /// A drain is under way. The moments after it are the calmest that a busy link has, so they
+    /// are a span of their own, and a queue of ours is never taken for noise for long.
+    pub fn on_draining(&mut self, now: Time) {
+        self.calm = Some((i64::MIN, now.after_secs(CALM_SECS / 2.0)));
+    }
+
+    /// The round trip that the newest packet would have had with no queue on its way there.
+    pub fn unqueued_round_trip(&self) -> f64 {
+        self.base() + self.way_back_micros as f64 * 1e-6
     }
 
     fn remember(&mut self, now: Time, one_way_micros: i64, blur: f64) {
@@ -147,9 +212,12 @@ impl QueueDelay {
     pub fn rebase(&mut self) {
         let standing = self.standing_micros();
         for period in self.periods.iter_mut().flatten() {
-            period.round_trip_micros += (standing - period.one_way_micros).max(0);
+            let rise = (standing - period.one_way_micros).max(0);
+            period.round_trip_micros += rise;
+            period.peak_micros = period.peak_micros.saturating_add(rise);
             period.one_way_micros = standing;
         }
+        (self.lulls, self.calm) = ([standing; 2], None);
     }
 }
 
@@ -158,6 +226,7 @@ impl Lowest {
         let round_trip_micros = self.round_trip_micros.min(other.round_trip_micros);
         Self {
             round_trip_micros,
+            peak_micros: self.peak_micros.min(other.peak_micros),
             ..if other.one_way_micros < self.one_way_micros { other } else { self }
         }
     }

@@ -8,6 +8,7 @@ use crate::transport::ledger::SentPacket;
 /// A drain aims to take this long.
 const DRAIN_SECS: f64 = 0.12;
 const MAX_DRAIN_SECS: f64 = 2.0;
+const MIN_BACKLOG_SECS: f64 = 0.03;
 /// After this many drains in a row that left the queue standing, it is not ours.
 const FUTILE_DRAINS: u8 = 2;
 /// Delay that comes back although the rate has not is tolerated, by this step up to this limit.
@@ -18,6 +19,8 @@ const NEWS_SECS: f64 = 0.2;
 /// When a drain may start early: see [`Controller::has_crept_up`].
 const SLOW_FRAME_SECS: f64 = 0.02;
 const NEAR_CAPACITY: f64 = 0.97;
+/// A probing drain lasts long enough for a rate to be measured within it.
+const MIN_PROBE_SECS: f64 = 0.2;
 const FLICKER_MEMORY_SECS: f64 = 2.0;
 
 /// The rate after a drain, as a share of what the link carried. The faster of two flows gives more.
@@ -36,6 +39,8 @@ pub(super) struct Drain {
     queue: f64,
     futile: u8,
     rate_before: f64,
+    /// What the link carried just after a jump in delay, if that is what started the drain.
+    probed_rate: Option<f64>,
 }
 
 impl Drain {
@@ -74,7 +79,9 @@ impl Controller {
     fn plan_drain(&self, now: Time, packet: &SentPacket, queue: f64, capacity: f64) -> (f64, Time) {
         let sent_since = self.sent_bytes.saturating_sub(packet.total_bytes) as f64;
         let added = sent_since / capacity.max(MIN_RATE) - now.secs_since(packet.at);
-        let backlog = queue.max(self.delay.newest() - self.blur()) + added.max(0.0);
+        let backlog = queue.max(self.delay.newest() - self.blur()) + added;
+        // Little may have been sent since, but the drain must still be long enough to show.
+        let backlog = backlog.max(queue.min(MIN_BACKLOG_SECS));
         let cut = (backlog / DRAIN_SECS).clamp(0.2, 0.7);
         let until = now.after_secs((backlog / cut).min(MAX_DRAIN_SECS));
         ((capacity * (1.0 - cut)).max(TRICKLE_RATE), until)
@@ -116,8 +123,39 @@ impl Controller {
         self.cut(now, capacity * resume_share(capacity), used_rate);
         (self.last_capacity, self.queue_was_empty) = (capacity, false);
         let samples_needed = self.delay.filter_len();
-        self.drain =
-            Some(Drain { rate, since: now, until, samples_needed, queue, futile, rate_before });
+        self.drain = Some(Drain {
+            rate,
+            since: now,
+            until,
+            samples_needed,
+            queue,
+            futile,
+            rate_before,
+            probed_rate: None,
+        });
+    }
+
+    /// The delay has jumped, and yet the link carries all that is sent. Either a stall has left a
+    /// queue or the route is longer. Neither calls for a lower rate once the drain is over.
+    pub(super) fn start_probing_drain(
+        &mut self,
+        now: Time,
+        packet: &SentPacket,
+        queue: f64,
+        flow: Flow,
+    ) {
+        let (_, until) = self.plan_drain(now, packet, queue, flow.carried);
+        self.queue_was_empty = false;
+        self.drain = Some(Drain {
+            rate: (0.3 * flow.carried.min(self.rate)).max(TRICKLE_RATE),
+            since: now,
+            until: until.max(now.after_secs(MIN_PROBE_SECS)),
+            samples_needed: self.delay.filter_len(),
+            queue,
+            futile: 0,
+            rate_before: self.rate,
+            probed_rate: Some(flow.carried),
+        });
     }
 
     /// Returns whether a drain is under way, or its outcome is not known yet.
@@ -129,6 +167,16 @@ impl Controller {
         flow: Option<Flow>,
     ) -> bool {
         let Some(mut drain) = self.drain else { return false };
+        // A queue of ours would empty now that far less is sent, and so deliver faster than that.
+        if let Some((probed_rate, flow)) = drain.probed_rate.zip(flow)
+            && flow.sent < 0.6 * probed_rate
+            && flow.carried < 1.25 * flow.sent
+            && self.keeps_up(flow)
+        {
+            self.delay.rebase();
+            self.drain = None;
+            return true;
+        }
         drain.samples_needed -= usize::from(packet.at >= drain.until);
         let is_worse = packet.at < drain.since && queue > drain.queue;
         if let Some(flow) = flow.filter(|_| is_worse) {
@@ -142,6 +190,7 @@ impl Controller {
         }
         if packet.at < drain.until {
             drain.queue = drain.queue.max(queue);
+            self.delay.on_draining(now);
         }
         self.drain = Some(drain);
         drain.samples_needed > 0

@@ -39,6 +39,11 @@ impl FlowMeter {
         self.arrived_bytes += u64::from(packet.bytes);
     }
 
+    /// Forgets the time before a stall, which says nothing about the link's rate.
+    pub fn restart(&mut self) {
+        self.marks.clear();
+    }
+
     /// Takes the newest acknowledged packet, and its delay in seconds with any offset.
     pub fn measure(&mut self, packet: &SentPacket, one_way: f64) -> Option<Flow> {
         let sent_at = packet.at.secs_since(Time::ZERO);

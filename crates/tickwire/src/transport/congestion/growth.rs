@@ -1,7 +1,7 @@
 //! Raising the rate: boldly while the link's capacity is unknown, and gently near a known limit.
 
 use super::flow::Flow;
-use super::{Controller, EMPTY_SECS, JITTER_FACTOR, STANDING_SECS};
+use super::{Controller, EMPTY_SECS, STANDING_SECS};
 use crate::Time;
 use crate::transport::ack::STAMP_MICROS;
 use crate::transport::ledger::SentPacket;
@@ -52,14 +52,15 @@ impl Controller {
             (true, false) => fair,
             (false, _) => fair / 2.0,
         };
-        if self.queue_was_empty && !queue_is_empty {
+        let is_in_use = self.used_rate(now, flow) >= 0.6 * self.rate;
+        if self.queue_was_empty && !queue_is_empty && is_in_use {
             // The last step may have been one too many.
             self.rate = self.rate.min((carried * (1.0 + growth)).max(self.rate * 0.88));
         }
         self.queue_was_empty = queue_is_empty;
         self.raise(carried * (1.0 + growth));
         let is_settled = self.limit_met_at.is_none_or(|at| now.secs_since(at) > CALM_SECS / 2.0);
-        if queue_is_empty && is_settled && self.used_rate(now, flow) < 0.6 * self.rate {
+        if queue_is_empty && is_settled && !is_in_use {
             self.raise(self.spare_rate);
         }
         if self.rate >= self.spare_rate {
@@ -71,9 +72,10 @@ impl Controller {
     pub(super) fn learn_from_train(&mut self, now: Time, packet: &SentPacket, one_way: f64) {
         let resolution = STAMP_MICROS as f64 * 1e-6;
         let delay = (one_way - self.delay.base()).max(0.0);
-        let proven = f64::from(packet.train_bytes) / (delay + self.peer_read_gap + resolution);
+        let spread = (delay - self.delay.noise()).max(0.0);
+        let proven = f64::from(packet.train_bytes) / (spread + self.peer_read_gap + resolution);
         let excess = delay - self.delay.standing() + self.delay.rise();
-        if excess - JITTER_FACTOR * self.delay.jitter() > EMPTY_SECS + STANDING_SECS
+        if excess - self.noise() - self.rounding() > EMPTY_SECS + STANDING_SECS
             && proven < f64::from(packet.rate)
         {
             self.limit_neared_at = Some(now);

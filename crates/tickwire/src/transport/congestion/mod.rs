@@ -5,6 +5,7 @@
 //! that does not depend on the rate is ignored. A window bounds the harm that a wrong rate can do
 //! before the news of it arrives.
 
+mod burst;
 mod delay;
 mod drain;
 mod flow;
@@ -12,6 +13,7 @@ mod growth;
 mod loss;
 mod pacer;
 
+use self::burst::BurstLimit;
 use self::delay::QueueDelay;
 use self::drain::Drain;
 use self::flow::{Flow, FlowMeter};
@@ -25,8 +27,11 @@ use crate::Time;
 const INITIAL_RATE: f64 = 125_000.0;
 const MIN_RATE: f64 = 4_000.0;
 const MAX_RATE: f64 = 125_000_000.0;
-/// The rate toward a peer that has stopped acknowledging.
-pub(super) const TRICKLE_RATE: f64 = 2_000.0;
+/// While acknowledgements are overdue, this share of the recent rate keeps the state fresh on a link
+/// that has only become longer. It fades to a quarter in so many seconds, and on to a trickle.
+const BLOCKED_SHARE: f64 = 0.125;
+const BLOCKED_FADE_SECS: f64 = 4.0;
+const TRICKLE_RATE: f64 = 2_000.0;
 
 /// The window is this many times what the link has carried in a round trip and a wait for the
 /// acknowledgement, and then some bytes. The wait grows with loss, which takes acknowledgements too.
@@ -55,6 +60,11 @@ pub(super) struct Controller {
     carried_rate: f64,
     /// What it carried then.
     last_capacity: f64,
+    /// The most that was sent and carried of late, and when.
+    recent_rate: (f64, Time),
+    /// The delay has jumped, and no rate has been measured since.
+    has_jumped: bool,
+    burst: BurstLimit,
     /// How far the sent bytes have got, and how far the acknowledged ones.
     sent_bytes: u64,
     acked_bytes: u64,
@@ -89,6 +99,9 @@ impl Controller {
             spare_rate: 0.0,
             carried_rate: 0.0,
             last_capacity: 0.0,
+            recent_rate: (0.0, now),
+            has_jumped: false,
+            burst: BurstLimit::default(),
             sent_bytes,
             acked_bytes: sent_bytes,
             drain: None,
@@ -115,6 +128,22 @@ impl Controller {
         self.drain.and_then(|drain| drain.rate_at(now)).unwrap_or(self.rate)
     }
 
+    /// The rate while the window is full, or the peer has stopped acknowledging.
+    pub fn blocked_rate(&self, now: Time) -> f64 {
+        let recent = self.faded_rate(now).min(self.carried_rate);
+        (BLOCKED_SHARE * recent).min(self.rate(now)).max(TRICKLE_RATE)
+    }
+
+    fn faded_rate(&self, now: Time) -> f64 {
+        let (rate, at) = self.recent_rate;
+        rate / (1.0 + now.secs_since(at) / BLOCKED_FADE_SECS).powi(2)
+    }
+
+    /// The most bytes that one flush should send.
+    pub fn max_burst(&self, now: Time) -> f64 {
+        self.burst.bytes(now)
+    }
+
     /// The most that a connection may take while it has bulk, which would take any rate.
     pub fn bulk_ceiling(&self) -> f64 {
         self.judge.ceiling(self.delay.lowest_round_trip())
@@ -127,7 +156,7 @@ impl Controller {
             return false;
         }
         let ack_wait = ACK_WAIT_SECS + ACK_WAIT_SECS_PER_LOSS * self.loss.get();
-        let held = self.carried_rate * (self.delay.lowest_round_trip() + ack_wait);
+        let held = self.carried_rate * (self.lowest_round_trip() + self.delay.noise() + ack_wait);
         let unproven = INITIAL_WINDOW_BYTES * (self.rate / INITIAL_RATE).min(1.0);
         under_way > unproven.max(WINDOW_GAIN * held + SPARE_WINDOW_BYTES)
     }
@@ -138,7 +167,8 @@ impl Controller {
 
     /// The round trip of the empty path, in seconds, or zero if it is not known yet.
     pub fn lowest_round_trip(&self) -> f64 {
-        self.delay.lowest_round_trip()
+        // A way back that has become longer is no queue of ours, so it counts at once.
+        self.delay.lowest_round_trip().max(self.delay.unqueued_round_trip() - ACK_WAIT_SECS)
     }
 
     pub fn extra_copies(&self) -> u8 {
@@ -169,13 +199,18 @@ impl Controller {
         self.backlog_at = Some(now);
     }
 
-    pub fn on_outcome(&mut self, packet: &SentPacket, outcome: Outcome) {
+    pub fn on_outcome(&mut self, now: Time, packet: &SentPacket, outcome: Outcome) {
         let lost = outcome == Outcome::Lost;
         if !lost {
             self.flow.on_arrived(packet);
+            self.burst.on_arrived(packet);
             self.acked_bytes = self.acked_bytes.max(packet.total_bytes);
         }
-        if outcome != Outcome::ArrivedLate {
+        if outcome == Outcome::ArrivedLate {
+            return;
+        }
+        let is_overflow = lost && self.burst.on_lost(now, packet, self.loss.get());
+        if !is_overflow {
             self.loss.add(lost);
             self.judge.add(packet.at, packet.bytes, lost);
         }
@@ -183,13 +218,22 @@ impl Controller {
 
     /// Takes an acknowledgement whose newest packet the peer read at `stamp`.
     pub fn on_ack(&mut self, now: Time, packet: &SentPacket, stamp: u8) {
-        let blur = self.blur();
+        let (blur, known_noise) = (self.blur(), self.delay.noise());
         let one_way = self.delay.add(now, packet, stamp, blur, self.rate.max(packet.rate.into()));
+        if self.delay.noise() > known_noise + STANDING_SECS {
+            // What looked like the start of a queue was jitter.
+            self.limit_neared_at = None;
+        }
+        if self.delay.has_jumped() {
+            self.flow.restart();
+            self.has_jumped = true;
+        }
         let flow = self.flow.measure(packet, one_way);
+        let has_jumped = flow.is_some() && std::mem::take(&mut self.has_jumped);
         self.heed_loss(now);
 
         let queue = self.delay.standing();
-        let empty = EMPTY_SECS + JITTER_FACTOR * self.delay.jitter() + self.tolerance;
+        let empty = EMPTY_SECS + self.noise() + self.tolerance;
         let is_certain = queue > empty + blur + STANDING_SECS;
         let is_standing = is_certain || self.has_crept_up(now, empty + STANDING_SECS);
         if self.drain.is_none() && queue < self.last_queue - blur / 2.0 {
@@ -199,6 +243,10 @@ impl Controller {
         if let Some(flow) = flow {
             let floor = if is_standing && self.drain.is_none() { 0.0 } else { self.carried_rate };
             self.carried_rate = flow.carried.max(floor);
+            let rate = flow.sent.min(flow.carried);
+            if rate > self.faded_rate(now) {
+                self.recent_rate = (rate, now);
+            }
         }
         if self.follow_drain(now, packet, queue, flow) {
             return;
@@ -206,12 +254,16 @@ impl Controller {
         let ended_drain = self.drain.take();
         if is_standing {
             match flow {
+                Some(flow) if has_jumped && self.keeps_up(flow) => {
+                    self.start_probing_drain(now, packet, queue, flow);
+                }
                 Some(flow) if is_certain => self.start_drain(now, packet, queue, flow, ended_drain),
                 Some(flow) => self.start_early_drain(now, packet, queue, flow),
                 None => self.queue_was_empty = false,
             }
         } else if !self.judge.is_experimenting() {
-            let is_empty = self.delay.rise() <= empty && queue <= empty + 2.0 * blur;
+            let is_empty =
+                self.delay.rise() <= empty + self.rounding() && queue <= empty + 2.0 * blur;
             if !is_empty {
                 self.limit_neared_at = Some(now);
             }
@@ -227,6 +279,21 @@ impl Controller {
     /// The newest packet has waited for the peer's frame, but no longer than for our next.
     fn blur(&self) -> f64 {
         self.peer_read_gap.min(self.send_gap.secs())
+    }
+
+    /// The delay that jitter explains, in seconds.
+    fn noise(&self) -> f64 {
+        self.delay.noise().max(JITTER_FACTOR * self.delay.jitter())
+    }
+
+    /// How far the peer's frames may round noise up, in seconds. The calmest span does not show that.
+    fn rounding(&self) -> f64 {
+        self.delay.noise().min(self.blur())
+    }
+
+    /// Whether the link carries all that is sent.
+    fn keeps_up(&self, flow: Flow) -> bool {
+        self.capacity(flow) > 0.7 * flow.sent
     }
 
     fn heed_loss(&mut self, now: Time) {

@@ -32,6 +32,7 @@ pub(crate) struct Pacer {
     pouring: bool,
     bulk_waiting: bool,
     refilled_at: Time,
+    flushed_at: Time,
 }
 
 impl Pacer {
@@ -44,6 +45,7 @@ impl Pacer {
             pouring: false,
             bulk_waiting: false,
             refilled_at: now,
+            flushed_at: now,
         }
     }
 
@@ -52,17 +54,18 @@ impl Pacer {
     }
 
     /// Earns what `rate` allows for the time since the last call.
-    pub fn refill(&mut self, now: Time, rate: f64, in_trains: bool) {
+    pub fn refill(&mut self, now: Time, rate: f64, in_trains: bool, max_burst: f64) {
         let elapsed = now.secs_since(self.refilled_at);
         (self.refilled_at, self.rate) = (now, rate);
         let repaid = (self.live_rate() * elapsed).min(PACKET - self.live);
         self.live += repaid;
 
         let (shortest, longest) = (TRAIN_PACKETS.start() * PACKET, TRAIN_PACKETS.end() * PACKET);
-        let train = (rate * TRAIN_SECS).min(longest);
+        let train = (rate * TRAIN_SECS).min(longest).min(max_burst / 2.0);
         self.batch = if in_trains { train } else { rate * BATCH_SECS };
         let saved = self.batch.max(if in_trains { shortest } else { 2.0 * PACKET });
-        let step = if self.bulk_waiting { rate * elapsed.min(MAX_STEP_SECS) } else { 0.0 };
+        let waited = now.secs_since(self.flushed_at).min(MAX_STEP_SECS);
+        let step = if self.bulk_waiting { rate * waited } else { 0.0 };
         self.bulk = (self.bulk + rate * elapsed - repaid).min(saved + step);
         self.pouring |= self.bulk >= self.batch;
     }
@@ -94,8 +97,8 @@ impl Pacer {
         (self.bulk, self.pouring) = (self.bulk.min(0.0), false);
     }
 
-    pub fn set_bulk_waiting(&mut self, waiting: bool) {
-        self.bulk_waiting = waiting;
+    pub fn end_flush(&mut self, is_bulk_waiting: bool) {
+        (self.bulk_waiting, self.flushed_at) = (is_bulk_waiting, self.refilled_at);
     }
 
     /// Bytes on the link that live traffic can use now, and have repaid in `secs`.

@@ -218,7 +218,7 @@ impl Connection {
     /// Settles all that was sent or queued, since no acknowledgement will be heeded from now on.
     fn stop_sending(&mut self, next: Phase, mailroom: &mut Mailroom) {
         self.phase = next;
-        let (ledger, mut books) = self.books(mailroom);
+        let (ledger, mut books) = self.books(Time::NEVER, mailroom);
         books.counts_packets = false;
         ledger.find_losses(0.0, Time::NEVER, &mut books);
         self.outbox.abandon();
@@ -247,15 +247,23 @@ impl Connection {
         }
     }
 
-    fn books<'a>(&'a mut self, mailroom: &'a mut Mailroom) -> (&'a mut Ledger, Books<'a>) {
+    fn books<'a>(
+        &'a mut self,
+        now: Time,
+        mailroom: &'a mut Mailroom,
+    ) -> (&'a mut Ledger, Books<'a>) {
         let Self { ledger, outbox, inbox, controller, received, counters, .. } = self;
         let counts_packets = true;
-        (ledger, Books { outbox, inbox, controller, received, counters, mailroom, counts_packets })
+        (
+            ledger,
+            Books { now, outbox, inbox, controller, received, counters, mailroom, counts_packets },
+        )
     }
 }
 
 /// All that depends on the fate of a sent packet.
 struct Books<'a> {
+    now: Time,
     outbox: &'a mut Outbox,
     inbox: &'a mut Inbox,
     controller: &'a mut Controller,
@@ -270,7 +278,7 @@ impl Accountant for Books<'_> {
         if !self.counts_packets {
             return;
         }
-        self.controller.on_outcome(packet, outcome);
+        self.controller.on_outcome(self.now, packet, outcome);
         if outcome == Outcome::Lost {
             self.counters.lost_packets += 1;
         } else if packet.ack_end > 0 {

@@ -213,7 +213,7 @@ impl Connection {
         }
         let news = self.ledger.advance(newest);
         let reordering = self.controller.reordering();
-        let (ledger, mut books) = self.books(mailroom);
+        let (ledger, mut books) = self.books(now, mailroom);
         ack.for_each_range(newest, known_end, |range| ledger.acknowledge(range, &mut books));
         ledger.find_losses(reordering, Time::ZERO, &mut books);
 

@@ -66,7 +66,8 @@ impl Connection {
     pub fn parcel_budget(&mut self, now: Time, interval: Duration) -> usize {
         self.refill_pacer(now);
         let (queued_bytes, queued_parcels) = self.outbox.queued_parcels();
-        let on_link = (self.pacer.live_budget(interval.as_secs_f64()) as usize)
+        let budget = self.pacer.live_budget(interval.as_secs_f64());
+        let on_link = (budget.min(self.controller.max_burst(now)) as usize)
             .saturating_sub(queued_bytes + queued_parcels * PARCEL_OVERHEAD);
         let packets = on_link.div_ceil(MAX_PARCEL + PARCEL_OVERHEAD);
         on_link.saturating_sub(packets * PARCEL_OVERHEAD)

@@ -36,7 +36,7 @@ impl Connection {
             let patience = ((GIVE_UP_SECS + 2.0 * self.ack_latency.upper()) * 1e6) as u64;
             let sent_before = Time::from_micros(now.as_micros().saturating_sub(patience));
             let reordering = self.controller.reordering();
-            let (ledger, mut books) = self.books(mailroom);
+            let (ledger, mut books) = self.books(now, mailroom);
             // The peer may only be stalled, so this says nothing about the link's loss.
             books.counts_packets = false;
             ledger.find_losses(reordering, sent_before, &mut books);

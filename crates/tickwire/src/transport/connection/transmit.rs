@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::{Connection, Phase, Side};
 use crate::Time;
 use crate::limits::MAX_PACKETS_PER_FLUSH;
-use crate::transport::congestion::TRICKLE_RATE;
 use crate::transport::frame::{FrameWriter, code};
 use crate::transport::ledger::SentPacket;
 use crate::transport::number::Truncated;
@@ -88,19 +87,21 @@ impl Connection {
         let is_blocked =
             self.is_silent(now) || self.controller.is_window_full(self.counters.link_bytes);
         match self.controller.rate(now) {
-            _ if is_blocked => TRICKLE_RATE,
+            _ if is_blocked => self.controller.blocked_rate(now),
             rate if self.outbox.waiting().bulk => rate.min(self.controller.bulk_ceiling()),
             rate => rate,
         }
     }
 
     pub(super) fn refill_pacer(&mut self, now: Time) {
-        self.pacer.refill(now, self.allowed_rate(now), self.controller.wants_trains(now));
+        let (in_trains, max_burst) =
+            (self.controller.wants_trains(now), self.controller.max_burst(now));
+        self.pacer.refill(now, self.allowed_rate(now), in_trains, max_burst);
     }
 
     fn next_wake(&mut self, now: Time) -> Time {
         let waiting = self.outbox.waiting();
-        self.pacer.set_bulk_waiting(waiting != Classes::default());
+        self.pacer.end_flush(waiting != Classes::default());
         if waiting != Classes::default() {
             self.controller.on_backlog(now);
         }
@@ -222,7 +223,8 @@ impl Connection {
         let bulk_bytes = if bulk_bytes > 0 && !has_live { bytes } else { bulk_bytes };
         self.pacer.spend_bulk(bulk_bytes);
         self.pacer.spend_live(bytes - bulk_bytes);
-        if bulk_bytes > 0 && self.controller.is_window_full(self.counters.link_bytes) {
+        let is_long = (train.bytes + bytes) as f64 > self.controller.max_burst(now);
+        if bulk_bytes > 0 && (is_long || self.controller.is_window_full(self.counters.link_bytes)) {
             self.pacer.end_batch();
         }
         train.had_live |= has_live && self.outbox.admitted && self.ledger.next_number() > 4;
