@@ -19,50 +19,66 @@ struct Case {
     megabits: u64,
     downloads: u16,
     loss_percent: u8,
+    jitter: Duration,
+    queue: Duration,
 }
+
+const CLEAN: Case =
+    Case { megabits: 10, downloads: 1, loss_percent: 0, jitter: Duration::ZERO, queue: QUEUE };
 
 pub fn run(seed: u64) -> Result<Report> {
     let download: Vec<_> =
         (0..DOWNLOAD_BYTES).map(|n| (n.wrapping_mul(0x9e37_79b9) >> 24) as u8).collect();
-    // The largest round budget that stays below 10 Mbit/s with renet's own headers.
-    let fitted_renet =
-        Library::Renet { resend_time: Duration::from_millis(300), bytes_per_tick: 19_500 };
-    let libraries = [
-        ("", Library::Tickwire),
-        ("enet_", Library::Enet),
-        ("renet_", Library::RENET),
-        ("renet_fitted_", fitted_renet),
-        ("quinn_cubic_", Library::QuinnCubic),
-        ("quinn_bbr_", Library::QuinnBbr),
-    ];
     let links = [("", 10, 1), ("_1mbit", 1, 1), ("_100mbit", 100, 1), ("_shared", 10, 2)];
+    let cases = links.into_iter().flat_map(|(suffix, megabits, downloads)| {
+        [0, 2].map(|loss_percent| {
+            (format!("{loss_percent}{suffix}"), Case { megabits, downloads, loss_percent, ..CLEAN })
+        })
+    });
+    let rough = [
+        ("jitter".into(), Case { jitter: Duration::from_millis(25), ..CLEAN }),
+        ("short_queue".into(), Case { queue: Duration::from_millis(15), ..CLEAN }),
+    ];
     let mut report = Report::default();
-    for (suffix, megabits, downloads) in links {
-        for (prefix, library) in libraries {
-            for loss_percent in [0, 2] {
-                let case = Case { megabits, downloads, loss_percent };
-                let (mut seconds, p99_ms) = play(seed, library, case, &download)?;
-                let key = |name: &str| format!("{prefix}{name}_{loss_percent}{suffix}");
-                if downloads > 1 {
-                    report.add(key("first_seconds"), percentile(&mut seconds, 0.0));
-                }
-                report.add(key("seconds"), percentile(&mut seconds, 1.0));
-                report.add(key("realtime_p99_ms"), p99_ms);
+    for (suffix, case) in cases.chain(rough) {
+        for (prefix, library) in libraries(case) {
+            let (mut seconds, p99_ms) = play(seed, library, case, &download)?;
+            let key = |name: &str| format!("{prefix}{name}_{suffix}");
+            if case.downloads > 1 {
+                report.add(key("first_seconds"), percentile(&mut seconds, 0.0));
             }
+            report.add(key("seconds"), percentile(&mut seconds, 1.0));
+            report.add(key("realtime_p99_ms"), p99_ms);
         }
     }
     report.target("seconds_0", 11.0);
     report.target("realtime_p99_ms_0", 95.0);
     report.target("seconds_2", 11.5);
     report.target("realtime_p99_ms_2", 95.0);
+    report.target("seconds_jitter", 13.0);
+    report.target("seconds_short_queue", 13.0);
     Ok(report)
+}
+
+fn libraries(case: Case) -> [(&'static str, Library); 6] {
+    // The largest round budget that stays below a client's share of the link with renet's headers.
+    let bytes_per_tick = 1_950 * case.megabits / u64::from(case.downloads);
+    let fitted_renet = Library::Renet { resend_time: Duration::from_millis(300), bytes_per_tick };
+    [
+        ("", Library::Tickwire),
+        ("enet_", Library::Enet),
+        ("renet_", Library::RENET),
+        ("renet_fitted_", fitted_renet),
+        ("quinn_cubic_", Library::QuinnCubic),
+        ("quinn_bbr_", Library::QuinnBbr),
+    ]
 }
 
 /// Returns the seconds of each download, and the 99th percentile of the delay in ms of the
 /// real-time messages that were sent meanwhile. The downloads start as the clients join.
 fn play(seed: u64, library: Library, case: Case, download: &[u8]) -> Result<(Vec<f64>, f64)> {
     let link = Link::new().delay(DELAY).loss(f64::from(case.loss_percent) / 100.0);
-    let link = link.rate(case.megabits * 1_000_000).queue(QUEUE);
+    let link = link.rate(case.megabits * 1_000_000).queue(case.queue).jitter(case.jitter);
     // QUIC's pacer needs finer steps than a frame.
     let is_eager = matches!(library, Library::QuinnCubic | Library::QuinnBbr);
     let mut stage = Stage::connect(seed, library, link, case.downloads, is_eager)?;

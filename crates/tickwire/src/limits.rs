@@ -30,8 +30,34 @@ pub const DEFAULT_SEND_QUEUE_BYTES: usize = 96 * MIB;
 pub const UNRELIABLE_QUEUE_BYTES: usize = 64 * KIB;
 /// An unreliable message that could not be sent for this long is dropped, and counted.
 pub const MAX_UNRELIABLE_WAIT: Duration = Duration::from_secs(1);
-/// How far a sender may run ahead of what the receiving game has read, per channel.
+/// How far a sender may run ahead of what the receiving game has read, per channel. A server's
+/// windows start smaller, and grow to this when they are used.
 pub const RECEIVE_WINDOW_BYTES: usize = 2 * MIB;
+/// What the first windows of a full server can hold together, and the smallest of them.
+pub(crate) const FIRST_WINDOWS_BYTES: usize = 128 * MIB;
+pub(crate) const MIN_RECEIVE_WINDOW_BYTES: usize = 16 * KIB;
+/// How much the windows of one client can grow, and those of all clients.
+pub(crate) const WINDOW_GROWTH_BYTES: usize = 8 * MIB;
+pub(crate) const WINDOW_GROWTH_POOL_BYTES: usize = 64 * MIB;
+/// Unreliable messages in pieces or unread, of all clients, beyond a first window's worth of each.
+pub(crate) const UNRELIABLE_POOL_BYTES: usize = 64 * MIB;
+/// Uploads up to this size do not wait for larger ones. A client can have twice this under way.
+pub(crate) const SMALL_UPLOAD_BYTES: usize = MIB;
+/// The small uploads of all clients. Calls have as much again.
+pub(crate) const SMALL_UPLOAD_POOL_BYTES: usize = 32 * MIB;
+/// The large uploads of all clients, or twice the limit on messages if that is more.
+pub(crate) const MIN_LARGE_UPLOAD_POOL_BYTES: usize = 192 * MIB;
+/// An upload of which nothing arrives for this long gives up its memory, and starts again later.
+pub(crate) const MAX_UPLOAD_STALL: Duration = Duration::from_secs(10);
+/// A transfer that would take longer than this at its pace gives way to clients that wait for its
+/// memory.
+pub(crate) const MAX_CONTENDED_TRANSFER: Duration = Duration::from_secs(300);
+/// While the game has not read this much of its clients' messages, nobody can join.
+pub(crate) const MAX_UNREAD_MESSAGE_BYTES: usize = 512 * MIB;
+/// What a server queues for all its clients, or four times `send_queue_bytes` if that is more.
+pub(crate) const MIN_SEND_POOL_BYTES: usize = 512 * MIB;
+/// A reliable channel can always queue this much, however full the server's queues are.
+pub(crate) const SEND_QUEUE_FLOOR_BYTES: usize = 16 * KIB;
 /// The stack that reading one serde message may take, which bounds how deeply it nests.
 #[cfg(feature = "serde")]
 pub(crate) const MAX_SERDE_STACK_BYTES: usize = 256 * KIB;
@@ -53,7 +79,8 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 pub const MIN_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long connections are kept alive for a game that makes no call, by default.
 pub const DEFAULT_MAX_STALL: Duration = Duration::from_secs(120);
-/// How long a kick or a disconnect waits for queued messages to arrive.
+/// How long a kick waits for queued messages to arrive. A client that disconnects waits for as
+/// long as they go on arriving, and then for this long.
 pub const CLOSE_LINGER: Duration = Duration::from_secs(5);
 /// How long a dropped player is remembered, by default.
 pub const DEFAULT_REJOIN_GRACE: Duration = Duration::from_secs(60);
@@ -208,6 +235,10 @@ pub const MAX_DISCOVERED: usize = 1_024;
 /// One second, or one saved state, of a recording.
 pub const MAX_RECORDED_BLOCK_BYTES: usize = 256 * MIB;
 
+/// The history of all rooms of a relay, or four times that of one if that is more.
+pub(crate) const MIN_RELAY_HISTORY_BYTES: usize = 512 * MIB;
+/// The inputs that wait at a relay, of all machines.
+pub(crate) const MAX_RELAY_INPUT_BYTES: usize = 128 * MIB;
 /// The messages, pauses and other orders in a second from one session.
 pub(crate) const ORDERS_PER_SEC: u32 = 10;
 /// The events that wait at a session or a relay.

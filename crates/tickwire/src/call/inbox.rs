@@ -8,8 +8,11 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 
 use super::record::Head;
+use crate::limits::FRAGMENT_BYTES;
 use crate::transport::{Connection, Stream};
 use crate::wire::bytes::{ByteReader, Malformed};
+
+const MAX_UNCOPIED_BATCHES: usize = 4;
 
 #[derive(Debug, Default)]
 pub(crate) struct Inbox {
@@ -20,7 +23,9 @@ pub(crate) struct Inbox {
 
 impl Inbox {
     pub fn push(&mut self, batch: Bytes) {
-        self.batches.push_back(batch);
+        // A small batch shares a block with other messages, and would pin it while it waits.
+        let will_wait = self.batches.len() >= MAX_UNCOPIED_BATCHES && batch.len() <= FRAGMENT_BYTES;
+        self.batches.push_back(if will_wait { Bytes::copy_from_slice(&batch) } else { batch });
     }
 
     pub fn is_empty(&self) -> bool {

@@ -4,19 +4,20 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::{Client, ClientState, ServerInfo};
-use crate::limits::CLOSE_LINGER;
 use crate::transport::{ChannelStats, Connection, RejoinTicket};
 use crate::{Channel, ClientId, Error, Reason, Stats, Time};
 
 impl Client {
     /// Takes in what has arrived and sends what is due. It never blocks, and does a bounded amount
     /// of work whatever arrives. Call it every frame.
+    ///
+    /// An error is the carrier's. All the rest has been done, and the next call tries again.
     pub fn update(&mut self) -> Result<(), Error> {
-        self.receive()?;
+        let received = self.receive();
         if !self.dialer.io.leave_sending_to_flush() {
             self.transmit();
         }
-        Ok(())
+        received
     }
 
     /// Sends what is queued now, and not in the next update. Call it after a frame's last `send`.
@@ -31,11 +32,12 @@ impl Client {
         self.serve_until((self.now() + timeout).min(self.next_call_time()), Self::has_event)
     }
 
-    /// Leaves once the queued reliable messages and calls have arrived, or after [`CLOSE_LINGER`]. Go on
-    /// updating until the last event comes. Before the server has admitted us, it cancels.
+    /// Leaves once the queued reliable messages and calls have arrived, or none of them has for
+    /// [`CLOSE_LINGER`](crate::limits::CLOSE_LINGER). Go on updating until the last event comes.
+    /// Before the server has admitted us, it cancels.
     pub fn disconnect(&mut self) {
         self.flush_calls();
-        self.dialer.close(Reason::Quit, self.now() + CLOSE_LINGER);
+        self.dialer.quit();
         self.dispatch();
     }
 
@@ -116,10 +118,8 @@ impl Client {
     ) -> Result<(), Error> {
         loop {
             self.transmit();
-            if !done(self) {
-                self.dialer.sleep_until(deadline)?;
-            }
-            self.receive()?;
+            let slept = if done(self) { Ok(()) } else { self.dialer.sleep_until(deadline) };
+            self.receive().and(slept)?;
             if done(self) || self.now() >= deadline {
                 return Ok(());
             }

@@ -10,7 +10,7 @@ use crate::limits::MAX_WAITING_SNAPSHOT_BYTES;
 use crate::schema::{Difference, Schema};
 use crate::snapshot::receive::{self, Options, Receiver, Refusal, Request};
 use crate::snapshot::{Breakdown, Change};
-use crate::transport::{Arrival, Fate, Payload, Stream};
+use crate::transport::{Arrival, Fate, Stream};
 use crate::{Entity, Protocol, Reason, Tick, World};
 
 /// What a waiting arrival counts for beyond its bytes.
@@ -277,7 +277,7 @@ impl Client {
 
     fn tell_server(&mut self, bytes: &[u8]) {
         // It fails only on a connection that is ending.
-        _ = self.dialer.connection.send_system(Stream::SYSTEM, Payload::Borrowed(bytes), None);
+        _ = self.dialer.connection.send_system(bytes, None);
     }
 }
 

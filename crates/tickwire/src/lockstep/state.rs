@@ -7,8 +7,7 @@ use twox_hash::XxHash64;
 use super::error::Finding;
 use super::types::Types;
 use crate::Wire;
-use crate::schema::packed::encode_nearest;
-use crate::schema::{Field, SchemaError, Type, Value};
+use crate::schema::{Codec, Field, SchemaError, Type, Value, lossless};
 
 /// The most characters of a field's path, or of a value, in a report.
 const MAX_TEXT: usize = 200;
@@ -47,11 +46,11 @@ pub trait State: Sized + 'static {
 
 impl<T: Wire + Clone> State for T {
     fn save(&self) -> Option<Vec<u8>> {
-        encode_nearest(self).ok().filter(|_| size_of::<T>() > 0)
+        lossless::encode(self).ok().filter(|_| size_of::<T>() > 0)
     }
 
     fn load(&mut self, saved: &[u8]) -> Result<(), Box<dyn Error>> {
-        *self = Self::decode(saved)?;
+        *self = lossless::decode(saved)?;
         Ok(())
     }
 
@@ -144,7 +143,11 @@ impl<S: State> Settled<'_, S> {
 
 /// The first field in which two saved states differ, if their type is known.
 pub(super) fn compare(types: &Types, astray: &[u8], sound: &[u8]) -> Option<Finding> {
-    let codec = types.state.as_ref()?;
+    let usual = types.state.as_ref()?;
+    let (codec, astray, sound) = match [astray, sound].map(|it| it.strip_prefix(lossless::MARK)) {
+        [Some(astray), Some(sound)] => (Codec::new(usual.ty().lossless()).ok()?, astray, sound),
+        _ => (usual.clone(), astray, sound),
+    };
     let (field, values) =
         difference(codec.ty(), &codec.decode(astray).ok()?, &codec.decode(sound).ok()?)?;
     let cut = |text: &str| text.chars().take(MAX_TEXT).collect();

@@ -223,6 +223,10 @@ impl Splicer {
         }
     }
 
+    pub fn held_bytes(&self) -> usize {
+        self.cost
+    }
+
     /// Adds to a tape all that follows on from it.
     pub fn extend(&mut self, tape: &mut Tape) {
         while let Some(first) = self.early.first_entry().filter(|it| *it.key() <= tape.end()) {

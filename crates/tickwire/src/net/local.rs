@@ -105,9 +105,11 @@ impl Carrier for Extension {
         if to.remote().ip() != HERE {
             return self.outside.iter_mut().for_each(|outside| outside.send(to, datagram));
         }
-        if let Some(tray) =
-            self.board.trays().get_mut(&to.remote().port()).filter(|tray| tray.len() < MAX_WAITING)
-        {
+        if let Some(tray) = self.board.trays().get_mut(&to.remote().port()) {
+            // The newest may be an end's last word, which is not repeated.
+            if tray.len() == MAX_WAITING {
+                tray.pop_front();
+            }
             tray.push_back((self.port, datagram.to_vec()));
             self.board.trays.1.notify_all();
         }
@@ -123,7 +125,7 @@ impl Carrier for Extension {
         {
             let len = datagram.len().min(buffer.len());
             buffer[..len].copy_from_slice(&datagram[..len]);
-            return Ok(Some((len, Route::new((HERE, from).into()))));
+            return Ok(Some((len, Route::in_process((HERE, from).into()))));
         }
         let received = self.outside.as_mut().map_or(Ok(None), |outside| outside.receive(buffer))?;
         Ok(received.map(|(len, from)| (if from.remote().ip() == HERE { 0 } else { len }, from)))

@@ -2,8 +2,12 @@
 
 use std::sync::mpsc::{Sender, TryRecvError, channel};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use crate::Error;
+
+/// A call that fails has not blocked, so the thread rests for this long.
+const RETRY: Duration = Duration::from_millis(2);
 
 type Errand<T> = Box<dyn FnOnce(&mut T) + Send>;
 
@@ -21,10 +25,16 @@ impl<T: Send + 'static> Worker<T> {
     ) -> Result<Self, Error> {
         let (errands, inbox) = channel::<Errand<T>>();
         let run = move || {
-            while serve(&mut subject)
-                .inspect_err(|error| tracing::error!(%error, "a thread has stopped"))
-                .is_ok()
-            {
+            let mut is_failing = false;
+            loop {
+                let served = serve(&mut subject);
+                if let Err(error) = &served {
+                    if !is_failing {
+                        tracing::error!(%error, "a thread cannot use its socket, and keeps trying");
+                    }
+                    std::thread::sleep(RETRY);
+                }
+                is_failing = served.is_err();
                 match inbox.try_recv() {
                     Ok(errand) => errand(&mut subject),
                     Err(TryRecvError::Empty) => {}

@@ -39,6 +39,7 @@ pub(crate) mod flat;
 mod interop;
 pub(crate) mod layout;
 mod literal;
+pub(crate) mod lossless;
 mod name;
 pub(crate) mod packed;
 pub(crate) mod pairing;

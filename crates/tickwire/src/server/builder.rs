@@ -110,14 +110,15 @@ impl ServerBuilder {
         self
     }
 
-    /// The largest reliable message that a client may send. Each client can make the server hold
-    /// one such message per channel, so lower it on a public server.
+    /// The largest reliable message that a client may send. Large messages are let in a few at a
+    /// time, so the memory for them does not grow with the number of clients.
     pub fn max_message_bytes(mut self, bytes: usize) -> Self {
         self.settings.max_message_bytes = bytes;
         self
     }
 
-    /// How much may wait on one reliable channel for one client before `send` refuses more.
+    /// How much may wait on one reliable channel for one client before `send` refuses more. All
+    /// clients together can have four times this waiting, or 512 MiB if that is more.
     pub fn send_queue_bytes(mut self, bytes: usize) -> Self {
         self.settings.send_queue_bytes = bytes;
         self

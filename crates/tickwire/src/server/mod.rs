@@ -2,6 +2,7 @@
 
 #[cfg(feature = "net")]
 mod announce;
+mod backlog;
 mod bare;
 mod builder;
 mod calls;
@@ -24,6 +25,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::time::Duration;
 
+use self::backlog::BacklogMonitor;
 pub use self::builder::ServerBuilder;
 use self::calls::Calls;
 use self::emit::Emitted;
@@ -48,6 +50,7 @@ use crate::{ClientId, Entity, Protocol, World};
 pub struct Server {
     protocol: Protocol,
     host: Host,
+    backlogs: BacklogMonitor,
     events: VecDeque<ServerEvent>,
     world: World,
     clock: Clock,
@@ -87,6 +90,7 @@ impl Server {
         let snapshots = (!protocol.schema().is_empty()).then(|| Sender::new(&world, settings));
         Self {
             protocol,
+            backlogs: BacklogMonitor::new(host.send_pool().clone()),
             host,
             events: VecDeque::new(),
             dealt: Vec::new(),

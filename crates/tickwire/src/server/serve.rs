@@ -4,19 +4,22 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::Server;
+use super::backlog::Backlog;
 use super::calls::Flush;
 use crate::transport::PublicKey;
-use crate::{Error, Time};
+use crate::{Error, Reason, Time};
 
 impl Server {
     /// Takes in what has arrived and sends what is due. It never blocks, and does a bounded amount
     /// of work whatever arrives. Call it every frame.
+    ///
+    /// An error is the carrier's. All the rest has been done, and the next call tries again.
     pub fn update(&mut self) -> Result<(), Error> {
-        self.receive()?;
+        let received = self.receive();
         if !self.host.io.leave_sending_to_flush() {
             self.transmit();
         }
-        Ok(())
+        received
     }
 
     /// Sends what is queued now, and not in the next update. Call it after a frame's last `send`.
@@ -82,10 +85,8 @@ impl Server {
         self.end_tick();
         loop {
             self.transmit();
-            if !done(self) {
-                self.host.sleep_until(deadline)?;
-            }
-            self.receive()?;
+            let slept = if done(self) { Ok(()) } else { self.host.sleep_until(deadline) };
+            self.receive().and(slept)?;
             if done(self) || self.now() >= deadline {
                 return Ok(());
             }
@@ -106,7 +107,28 @@ impl Server {
             self.recording.flush_if_due(&self.world, self.host.io.now());
         }
         self.send_leftovers();
+        self.remove_stalled_readers();
         self.host.transmit();
         self.dispatch();
+    }
+
+    fn remove_stalled_readers(&mut self) {
+        if !self.backlogs.is_under_pressure() || !self.backlogs.is_due(self.now()) {
+            return;
+        }
+        let backlogs = Vec::from_iter(self.host.clients()).into_iter().filter_map(|client| {
+            let connection = self.host.connection(client)?;
+            Some(Backlog {
+                client,
+                bytes: connection.backlog_bytes() + self.calls.backlog_bytes(client),
+                delivered_bytes: connection.delivered_bytes(),
+                was_crowded_out: connection.take_crowded_out(),
+            })
+        });
+        let backlogs = backlogs.collect();
+        for client in self.backlogs.sweep(backlogs, self.now()) {
+            let why = "it takes too long to read what the server sends, which has no room left";
+            self.host.close(client, Reason::Kicked(why.into()), Time::ZERO);
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::{Server, ServerEvent};
 use crate::limits::MAX_MAP_NAME_BYTES;
 use crate::snapshot::send::Outlet;
 use crate::snapshot::{Audience, Standing};
-use crate::transport::{Arrival, Fate, Payload, Stream};
+use crate::transport::{Arrival, Fate, Stream};
 use crate::{ClientId, Entity, Error, Reason, World, event};
 
 impl Outlet for Host {
@@ -27,8 +27,7 @@ impl Outlet for Host {
     fn message(&mut self, client: ClientId, tag: Option<u64>, bytes: &[u8]) {
         if let Some(connection) =
             self.connection(client).filter(|connection| connection.reason().is_none())
-            && let Err(error) =
-                connection.send_system(Stream::SYSTEM, Payload::Borrowed(bytes), tag)
+            && let Err(error) = connection.send_system(bytes, tag)
         {
             connection
                 .abort(Reason::ProtocolViolation(format!("the client takes no state: {error}")));

@@ -15,12 +15,23 @@ use crate::Time;
 pub struct Route {
     remote: SocketAddr,
     local_ip: Option<IpAddr>,
+    is_in_process: bool,
 }
 
 impl Route {
     /// The route to or from `remote`.
     pub const fn new(remote: SocketAddr) -> Self {
-        Self { remote, local_ip: None }
+        Self { remote, local_ip: None, is_in_process: false }
+    }
+
+    /// The route between a server and one of its local clients.
+    #[cfg(feature = "net")]
+    pub(crate) const fn in_process(remote: SocketAddr) -> Self {
+        Self { remote, local_ip: None, is_in_process: true }
+    }
+
+    pub(crate) const fn is_in_process(self) -> bool {
+        self.is_in_process
     }
 
     /// Notes which of this machine's addresses the peer wrote to, so that replies leave from it.

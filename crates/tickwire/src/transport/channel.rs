@@ -136,7 +136,7 @@ impl Stream {
     pub const SYSTEM: Self = Self(0);
     /// Its reader says when a message has been read, and until then that counts against the window.
     pub const CALLS: Self = Self(1);
-    const KNOWN: [Self; 2] = [Self::SYSTEM, Self::CALLS];
+    pub(super) const KNOWN: [Self; 2] = [Self::SYSTEM, Self::CALLS];
 
     pub(super) const fn lane(self) -> Lane {
         Lane(Lane::CONTROL.0 + 1 + self.0)
@@ -197,6 +197,10 @@ impl ChannelTable {
             }
         }
         Ok(Self(Arc::new(table)))
+    }
+
+    pub fn reliable_count(&self) -> usize {
+        self.0.iter().flatten().filter_map(|it| it.lane()).filter(|it| it.is_reliable()).count()
     }
 
     pub fn channel(&self, lane: Lane) -> Option<Channel> {

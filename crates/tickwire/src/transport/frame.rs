@@ -21,6 +21,9 @@ pub(super) mod code {
     pub const CLOSED: u8 = 111;
     pub const CHALLENGE: u8 = 112;
     pub const RESPONSE: u8 = 113;
+    pub const REQUEST: u8 = 114;
+    pub const GRANT: u8 = 115;
+    pub const REVOKE: u8 = 116;
 }
 
 const _: () = assert!(code::PARCEL == Lane::COUNT);
@@ -43,6 +46,14 @@ impl Piece<'_> {
     }
 }
 
+/// One try at an upload. Each revocation begins the next.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Attempt {
+    pub lane: Lane,
+    pub number: u64,
+    pub count: u64,
+}
+
 /// How many pieces a message of `total` bytes travels in.
 pub(super) fn piece_count(total: usize) -> usize {
     total.div_ceil(FRAGMENT_BYTES).max(1)
@@ -58,7 +69,10 @@ pub(super) enum Frame<'a> {
     Parcel(&'a [u8]),
     Piece(Piece<'a>),
     Cancel { lane: Lane, number: u64, total: usize },
-    Credit { lane: Lane, released: u64 },
+    Credit { lane: Lane, limit: u64 },
+    Request { attempt: Attempt, total: usize },
+    Grant(Attempt),
+    Revoke(Attempt),
     Ping,
     Close(&'a [u8]),
     Closed,
@@ -112,8 +126,13 @@ impl<'a> Frames<'a> {
                 total: read_size(&mut body)?,
             },
             code::CREDIT => {
-                Frame::Credit { lane: read_reliable_lane(&mut body)?, released: body.varint()? }
+                Frame::Credit { lane: read_reliable_lane(&mut body)?, limit: body.varint()? }
             }
+            code::REQUEST => {
+                Frame::Request { attempt: read_attempt(&mut body)?, total: read_size(&mut body)? }
+            }
+            code::GRANT => Frame::Grant(read_attempt(&mut body)?),
+            code::REVOKE => Frame::Revoke(read_attempt(&mut body)?),
             code::PING => Frame::Ping,
             code::CLOSE => Frame::Close(body.rest()),
             code::CLOSED => Frame::Closed,
@@ -139,6 +158,10 @@ fn read_reliable_lane(body: &mut ByteReader<'_>) -> Result<Lane, Malformed> {
     Some(read_lane(body)?)
         .filter(|lane| lane.is_reliable())
         .ok_or(Malformed("a frame for reliable channels names an unreliable one"))
+}
+
+fn read_attempt(body: &mut ByteReader<'_>) -> Result<Attempt, Malformed> {
+    Ok(Attempt { lane: read_reliable_lane(body)?, number: body.varint()?, count: body.varint()? })
 }
 
 fn read_size(body: &mut ByteReader<'_>) -> Result<usize, Malformed> {

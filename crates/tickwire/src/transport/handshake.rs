@@ -14,9 +14,9 @@ use super::{PublicKey, Secret, ServerKey, same_secret};
 use crate::wire::bytes::ByteReader;
 
 /// The version of the wire format. Only equal versions talk to each other.
-pub(crate) const WIRE_VERSION: u8 = 1;
+pub(crate) const WIRE_VERSION: u8 = 2;
 const PATTERN: &str = "Noise_NX_25519_AESGCM_SHA256";
-const PROLOGUE: &[u8] = b"tickwire 1";
+const PROLOGUE: &[u8] = b"tickwire 2";
 
 /// A hello is padded to this, so that no answer is larger.
 const HELLO_BYTES: usize = 128;

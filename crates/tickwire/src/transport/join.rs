@@ -2,6 +2,7 @@
 //!
 //! A reader ignores what follows the fields that it knows, so later releases can add more.
 
+use unicode_normalization::UnicodeNormalization;
 use zeroize::Zeroizing;
 
 use super::text::check_name;
@@ -68,6 +69,7 @@ pub(crate) struct Welcome<'a> {
     /// The client is not in until it has that too.
     pub has_schema: bool,
     pub call_rate: u32,
+    pub window_bytes: usize,
 }
 
 impl<'a> Welcome<'a> {
@@ -80,6 +82,7 @@ impl<'a> Welcome<'a> {
         put_prefixed(&mut out, self.game.as_bytes());
         out.push(self.has_schema.into());
         put_varint(&mut out, self.call_rate.into());
+        put_varint(&mut out, self.window_bytes as u64);
         out
     }
 
@@ -93,6 +96,7 @@ impl<'a> Welcome<'a> {
             game: reader.text()?,
             has_schema: reader.byte()? & 1 == 1,
             call_rate: reader.varint()?.try_into().unwrap_or(u32::MAX),
+            window_bytes: read_size(&mut reader)?,
         })
     }
 }
@@ -110,10 +114,15 @@ pub(super) fn read_size(reader: &mut ByteReader<'_>) -> Result<usize, Malformed>
 pub(crate) struct Password(Secret);
 
 impl Password {
-    /// An empty text is no password.
+    /// An empty text is no password. Keyboards and systems encode the same letters in different
+    /// ways, so the text is normalised first.
     pub fn new(text: &str) -> Option<Self> {
+        // Room for all of it, so that growing leaves no copy behind.
+        let len = text.nfkd().map(char::len_utf8).sum();
+        let mut normal = Zeroizing::new(String::with_capacity(len));
+        normal.extend(text.nfkd());
         (!text.is_empty())
-            .then(|| Self(Secret::new(authenticate(text.as_bytes(), "password", &[]))))
+            .then(|| Self(Secret::new(authenticate(normal.as_bytes(), "password", &[]))))
     }
 
     /// Shows knowledge of the password, and is worthless outside the handshake that `binding` names.

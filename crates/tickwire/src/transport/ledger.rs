@@ -22,7 +22,7 @@ const HINDSIGHT_SECS: f64 = 1.0;
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Cargo {
     Parcel { tag: u64 },
-    Piece { lane: Lane, number: u64, index: u32 },
+    Piece { lane: Lane, number: u64, index: u32, attempt: u16 },
     Cancel { lane: Lane, number: u64 },
     Credit { lane: Lane },
 }

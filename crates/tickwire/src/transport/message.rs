@@ -104,8 +104,9 @@ pub enum SendError {
         /// The most that the channel takes, in bytes.
         limit: usize,
     },
-    /// The link or the receiver has not kept up with this channel. Try again later.
-    #[error("the channel's queue has reached its limit of {limit} bytes: try again later")]
+    /// The link or the receiver has not kept up with this channel, or a server's clients together
+    /// have not. Try again later.
+    #[error("the send queue has reached its limit of {limit} bytes: try again later")]
     QueueFull {
         /// The limit of the queue, in bytes.
         limit: usize,

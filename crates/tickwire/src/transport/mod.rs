@@ -5,6 +5,7 @@
 //! other than UDP, and both to run it where there is no operating system to ask.
 
 mod ack;
+mod black_hole;
 mod byte_queue;
 mod carrier;
 mod channel;
@@ -12,6 +13,7 @@ mod cipher;
 mod client_id;
 mod congestion;
 mod connection;
+mod flow_control;
 mod frame;
 pub(crate) mod handshake;
 mod inbox;
@@ -20,6 +22,7 @@ pub(crate) mod join;
 mod keep_alive;
 mod keys;
 mod ledger;
+mod memory;
 mod message;
 mod number;
 mod outbox;
@@ -50,9 +53,11 @@ pub use token::ConnectToken;
 
 pub(crate) use channel::{ChannelTable, Stream};
 pub(crate) use cipher::{Secret, authenticate, same_secret};
-pub(crate) use connection::{Connection, Side};
-pub(crate) use inbox::{Arrival, Mail, Mailroom};
+pub(crate) use connection::Connection;
+pub(crate) use flow_control::{FirstWindow, SharedMemory, first_window_for};
+pub(crate) use inbox::{Arrival, Mail, Mailroom, UploadId};
 pub(crate) use io::Io;
+pub(crate) use memory::{Pool, Reservation};
 pub(crate) use outbox::{Fate, Payload};
 pub(crate) use settings::Settings;
 pub(crate) use token::TokenContents;

@@ -65,7 +65,7 @@ pub enum Reason {
     /// One side sent what the protocol does not allow.
     #[error("protocol violation: {0}")]
     ProtocolViolation(String),
-    /// The two builds cannot understand each other's data.
+    /// The two builds cannot understand each other's data, or the network cannot carry it.
     #[error("incompatible: {0}")]
     Incompatible(String),
 }

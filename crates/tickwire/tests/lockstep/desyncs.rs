@@ -199,3 +199,34 @@ fn a_sync_test_finds_what_a_save_leaves_out() {
     });
     assert_eq!(desync.unwrap().field.unwrap(), "total");
 }
+
+#[derive(tickwire::Wire, Debug, Clone, Default, PartialEq)]
+struct Coarse {
+    #[wire(step = 0.5)]
+    trail: Vec<f32>,
+    #[wire(angle, bits = 4)]
+    heading: f64,
+    #[wire(rotation, bits = 4)]
+    attitude: [f32; 4],
+    #[wire(range = 0..=3)]
+    score: i32,
+}
+
+#[test]
+fn a_state_with_steps_and_ranges_is_saved_and_compared_to_the_bit() {
+    use tickwire::Wire;
+    use tickwire::lockstep::{State, checksum};
+
+    let state =
+        Coarse { trail: vec![0.1, 7.3], heading: 9.1, attitude: [0.1, 0.2, 0.3, 0.4], score: -9 };
+    let mut loaded = Coarse::default();
+    loaded.load(&state.save().unwrap()).unwrap();
+    assert_eq!(loaded, state);
+    loaded.trail[1] = 7.31;
+    assert_ne!(checksum(&loaded), checksum(&state));
+
+    // Recordings of the first release hold their states rounded.
+    let rounded = Coarse { trail: vec![1.5], attitude: [0.0, 0.0, 0.0, 1.0], ..Coarse::default() };
+    loaded.load(&rounded.encode().unwrap()).unwrap();
+    assert_eq!(loaded, rounded);
+}

@@ -144,3 +144,29 @@ fn a_machine_that_reads_a_pause_or_its_end_late_keeps_control() {
         }
     }
 }
+
+#[test]
+fn the_input_delay_is_back_soon_after_a_hosts_stall() {
+    for stall_secs in [3, 20, 100] {
+        let network = tickwire::sim::Network::new(1);
+        let host = network.host(builder().start_with(2)).unwrap();
+        let guest = network.session(builder().start_with(2), host.local_addr()).unwrap();
+        network.set_link(guest.local_addr(), distant());
+        let mut machines = [host, guest].map(Machine::new);
+        let mut run = |frames, first_machine| {
+            let delays = (0..frames).map(|_| {
+                network.advance(ms(1000) / 60);
+                machines[first_machine..].iter_mut().for_each(Machine::run_frame);
+                machines.iter().map(|it| it.session.stats().delay_ticks).max().unwrap()
+            });
+            delays.max().unwrap()
+        };
+        run(300, 0);
+        let usual = run(60, 0);
+        run(60 * stall_secs, 1);
+        run(180, 0);
+        let after = run(600, 0);
+        assert!(after <= usual + 6, "{after} ticks after {stall_secs} s, and {usual} before");
+        assert!(machines.iter().all(|it| it.session.is_connected()));
+    }
+}

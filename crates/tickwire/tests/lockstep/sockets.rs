@@ -120,3 +120,26 @@ fn a_host_has_not_ended_until_its_guests_have_the_last_ticks() {
     }
     assert_eq!((guest.session.tick(), guest.field), last);
 }
+
+#[test]
+fn a_host_whose_game_stalls_beyond_the_timeout_keeps_its_match() {
+    let impatient = || builder().start_with(2).timeout(ms(2_000));
+    let mut host = Machine::new(impatient().host("127.0.0.1:0").unwrap());
+    let mut guest = Machine::new(impatient().connect(host.session.local_addr()).unwrap());
+    let start = Instant::now();
+    let mut run_to = |tick, host_runs| {
+        while guest.session.tick().get() < tick || host_runs && host.session.tick().get() < tick {
+            assert!(start.elapsed() < Duration::from_secs(90));
+            assert_eq!([host.session.reason(), guest.session.reason()], [None; 2]);
+            if host_runs {
+                host.run_frame();
+            }
+            guest.run_frame();
+            std::thread::sleep(ms(4));
+        }
+    };
+    run_to(30, true);
+    run_to(240, false);
+    run_to(300, true);
+    assert_eq!(guest.field.units.len(), 2);
+}

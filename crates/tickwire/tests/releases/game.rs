@@ -9,8 +9,8 @@ use tickwire::{
     Tick, To, Wire, World,
 };
 
-use crate::capture::{End, Stage};
 use crate::parse;
+use crate::stage::{End, Stage};
 
 #[derive(Wire)]
 struct Controls {
@@ -119,7 +119,6 @@ impl End for Serving {
                     let team = String::from_utf8_lossy(info.token_data());
                     format!("{} {:?} {team} {:?}", info.name(), info.player_id(), info.payload())
                 }
-                ServerEvent::Message { message, .. } if message.is_empty() => continue,
                 ServerEvent::Message { message, .. } => format!("letter {}", *message == LETTER),
                 ServerEvent::Call { call, .. } => {
                     server.reply(&call, &String::from("granted")).unwrap();
@@ -147,11 +146,6 @@ impl End for Serving {
             }
             _ => {}
         }
-    }
-
-    fn pad(&mut self) {
-        self.server.broadcast(Channel::UNRELIABLE, []).unwrap();
-        self.server.flush();
     }
 }
 
@@ -197,7 +191,6 @@ impl End for Playing {
         }
         while let Some(event) = client.poll_event() {
             self.heard.push(match event {
-                ClientEvent::Message(message) if message.is_empty() => continue,
                 ClientEvent::Message(message) => format!("letter {}", *message == LETTER),
                 ClientEvent::Reply(reply) => format!("{:?}", reply.get::<String>()),
                 ClientEvent::Event(event) => format!("roar {}", event.get::<Roar>().unwrap().0),
@@ -212,10 +205,5 @@ impl End for Playing {
             80 => _ = client.request(&Ask(77), Duration::from_secs(5)).unwrap(),
             _ => {}
         }
-    }
-
-    fn pad(&mut self) {
-        self.client.send(Channel::UNRELIABLE, []).unwrap();
-        self.client.flush();
     }
 }

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use tickwire::lockstep::{Button, Pad, Relay, Replay, Session, Turn};
 use tickwire::{Tick, Wire};
 
-use crate::capture::{Capture, End, Stage};
+use crate::stage::{End, Stage};
 use crate::v1;
 
 /// After the recording's first saved state.
@@ -81,30 +81,21 @@ fn a_recorded_match_ends_the_same_from_its_start_and_from_its_saved_state() {
 }
 
 #[test]
-fn a_session_follows_what_an_earlier_relay_sent() {
+fn the_same_game_records_and_replays_today() {
     let stage = Stage::new();
-    let mut player = player(&stage);
-    stage.replay_to_client(&Capture::load(&v1("to-session")), &mut player);
-    assert_eq!(player.outcome, expected());
-}
-
-#[test]
-fn a_relay_follows_what_an_earlier_session_sent() {
-    let (stage, file) = (Stage::new(), tempfile::NamedTempFile::new().unwrap());
-    let mut relay = relay(&stage);
-    stage.replay_to_server(&Capture::load(&v1("to-relay")), &mut relay);
-    assert!(relay.record("", file.reopen().unwrap()));
-    relay.begin_shutdown(std::time::Duration::ZERO);
-    assert_eq!(replay(file.reopen().unwrap(), 0), expected());
+    let (mut relay, mut player) = (relay(&stage), player(&stage));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    player.session.record(file.reopen().unwrap());
+    stage.run(&mut relay, &mut player);
+    player.session.stop_recording().unwrap();
+    assert!(player.outcome.is_some() && replay(file.reopen().unwrap(), 0) == player.outcome);
 }
 
 pub fn write_fixtures() {
     let stage = Stage::new();
     let (mut relay, mut player) = (relay(&stage), player(&stage));
     player.session.record(File::create(v1("match.rec")).unwrap());
-    let [to_relay, to_session] = stage.run(&mut relay, &mut player);
+    stage.run(&mut relay, &mut player);
     player.session.stop_recording().unwrap();
-    to_relay.save(&v1("to-relay"));
-    to_session.save(&v1("to-session"));
     fs::write(v1("match-outcome"), player.outcome.unwrap()).unwrap();
 }

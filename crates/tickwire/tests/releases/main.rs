@@ -1,11 +1,11 @@
-//! What earlier releases stored and sent, which every later one must still read.
+//! What earlier releases stored, which every later one must still read, and how they are refused.
 //!
 //! Nothing in a folder such as `v1` ever changes. A new version of a format gets a new folder.
 //! The keys in them guard nothing.
 
-mod capture;
 mod game;
 mod lockstep;
+mod stage;
 #[path = "../shared/tap.rs"]
 mod tap;
 
@@ -17,8 +17,8 @@ use tickwire::record::Playback;
 use tickwire::transport::{ConnectToken, PublicKey, RejoinTicket, ServerKey, TokenKey};
 use tickwire::{Tick, World};
 
-use self::capture::{Capture, Fixed, Stage};
 use self::game::{Playing, Serving};
+use self::stage::{CLIENT, End, Fixed, SERVER, Stage};
 
 fn v1(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/releases/v1").join(name)
@@ -53,20 +53,30 @@ fn a_stored_token_admits_its_player_to_a_game_of_today() {
     client.check();
 }
 
-#[test]
-fn a_client_follows_what_an_earlier_server_sent() {
-    let stage = Stage::new();
-    let mut client = Playing::new(&stage);
-    stage.replay_to_client(&Capture::load(&v1("to-client")), &mut client);
-    client.check();
+/// The answer to a hello of another version has the same form in every release.
+fn other_version(hello: &[u8], version: u8) -> Vec<u8> {
+    [&[4], &hello[6..22], &[version]].concat()
 }
 
 #[test]
-fn a_server_follows_what_an_earlier_client_sent() {
-    let stage = Stage::new();
+fn a_server_tells_an_earlier_client_its_version() {
+    let (stage, hello) = (Stage::new(), fs::read(v1("hello")).unwrap());
     let mut server = Serving::new(&stage);
-    stage.replay_to_server(&Capture::load(&v1("to-server")), &mut server);
-    server.check();
+    stage.inject(SERVER, &hello);
+    server.frame(0);
+    assert_eq!(stage.take_sent(SERVER), [other_version(&hello, 2)]);
+}
+
+#[test]
+fn a_client_names_both_versions_when_it_meets_an_earlier_server() {
+    let stage = Stage::new();
+    let mut client = Playing::new(&stage).client;
+    client.update().unwrap();
+    stage.inject(CLIENT, &other_version(&stage.take_sent(CLIENT)[0], 1));
+    client.update().unwrap();
+    let reason = client.reason().unwrap().to_string();
+    assert!(reason.starts_with("incompatible"), "{reason}");
+    assert!(reason.contains("version 1") && reason.contains("version 2"), "{reason}");
 }
 
 #[test]
@@ -104,10 +114,8 @@ fn write_fixtures() {
 
     let (mut server, mut client) = (Serving::new(&stage), Playing::new(&stage));
     server.server.record(File::create(v1("world.rec")).unwrap());
-    let [to_server, to_client] = stage.run(&mut server, &mut client);
+    stage.run(&mut server, &mut client);
     server.server.stop_recording().unwrap();
     write("rejoin-ticket", client.client.rejoin_ticket().unwrap().to_secret_text());
-    to_server.save(&v1("to-server"));
-    to_client.save(&v1("to-client"));
     lockstep::write_fixtures();
 }

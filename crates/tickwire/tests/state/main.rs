@@ -7,6 +7,7 @@ mod golden;
 mod harness;
 mod interest;
 mod large;
+mod links;
 mod maps;
 mod property;
 mod random;

@@ -50,6 +50,20 @@ fn a_download_fills_the_link_and_play_stays_ahead_of_it() {
 }
 
 #[test]
+fn jitter_or_a_short_queue_hardly_slows_a_download() {
+    for bits in [4_000_000, 20_000_000] {
+        let clean = distant().rate(bits).queue(ms(250));
+        for link in [clean.jitter(ms(25)), clean.queue(ms(15))] {
+            let mut game = Game::pair(1, link);
+            // Ten seconds of the link.
+            game.server.send(game.id(0), LOW, vec![0; bits as usize / 8 * 10]).unwrap();
+            let took = game.run_until(secs(60), |game| !game.players[0].messages(LOW).is_empty());
+            assert!(took < secs(15), "{took:?} on {link:?}");
+        }
+    }
+}
+
+#[test]
 fn priorities_divide_a_full_link_and_starve_nobody() {
     let mut game = Game::pair(1, distant().rate(4_000_000));
     let channels = [LOW, Channel::ORDERED, HIGH];

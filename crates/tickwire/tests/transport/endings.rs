@@ -118,3 +118,27 @@ fn a_reasons_text_is_cut_and_made_harmless() {
     let text = format!(r"\u{{1b}}[2J\n{}", "é".repeat(497));
     assert_eq!(game.players[0].ending(), Some(&Reason::Kicked(text)));
 }
+
+#[test]
+fn a_path_that_drops_large_datagrams_ends_the_connection_and_says_so() {
+    for (mtu, len) in [(1100, 5000), (576, 900)] {
+        let mut game = Game::pair(1, distant().mtu(mtu));
+        game.run(secs(60));
+        game.server.send(game.id(0), Channel::ORDERED, vec![0; len]).unwrap();
+        game.run_until(secs(35), |game| game.players[0].ending().is_some());
+        assert!(game.players[0].ending().unwrap().to_string().contains("too low an MTU"));
+    }
+}
+
+#[test]
+fn heavy_loss_and_outages_are_not_taken_for_that() {
+    let mut game = Game::pair(1, distant());
+    for round in 0..40 {
+        game.server.send(game.id(0), Channel::ORDERED, [0; 3000]).unwrap();
+        game.set_link(0, Link::dead());
+        game.run(secs(round % 7));
+        game.set_link(0, distant().loss(0.5));
+        game.run(secs(6));
+    }
+    assert!(game.players[0].client.is_connected());
+}

@@ -10,6 +10,7 @@ use tickwire::{
 };
 
 pub const FRAME: Duration = Duration::from_micros(16_667);
+pub const MIB: usize = 1 << 20;
 pub const LOW: Channel = Channel::ordered(1).with_priority(Priority::Low);
 pub const HIGH: Channel = Channel::ordered(2).with_priority(Priority::High);
 
@@ -212,4 +213,9 @@ impl Game {
         });
         messages.filter(|message| message.channel() == channel).map(|it| &it[..]).collect()
     }
+}
+
+/// The heap memory that dropping a value gives back.
+pub fn held_by<T>(value: T) -> usize {
+    (-allocation_counter::measure(|| drop(value)).bytes_current) as usize
 }

@@ -2,6 +2,8 @@
 
 mod admission;
 mod allocation;
+mod backlogs;
+mod carriers;
 mod congestion;
 mod endings;
 mod floods;
@@ -20,3 +22,4 @@ mod sockets;
 mod tap;
 mod tapping;
 mod trust;
+mod uploads;

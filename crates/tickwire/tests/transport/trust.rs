@@ -1,10 +1,12 @@
 //! Pinned keys, connect tokens, and keeping secrets.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
-use tickwire::sim::Network;
-use tickwire::transport::{ConnectToken, ServerKey, TokenKey};
-use tickwire::{Ban, Channel, Reason, ServerBuilder};
+use tickwire::sim::{Machine, Network};
+use tickwire::transport::{ConnectToken, Platform, ServerKey, TokenKey};
+use tickwire::{Ban, Channel, Reason, ServerBuilder, Time};
 
 use crate::harness::*;
 use crate::tap::Tap;
@@ -179,5 +181,73 @@ fn debug_output_holds_no_secret() {
     let shown = format!("{holders:?} {:?}", game.events);
     for secret in ["sesame", "115, 101, 115", "1, 1, 1", "2, 2, 2", "team red", "116, 101, 97"] {
         assert!(!shown.contains(secret), "{secret} is in {shown}");
+    }
+}
+
+/// A machine whose wall clock is wrong by so many seconds.
+struct WrongClock(Machine, Arc<AtomicI64>);
+
+impl Platform for WrongClock {
+    fn now(&self) -> Time {
+        self.0.now()
+    }
+
+    fn unix_time(&self) -> Duration {
+        let (time, error) = (self.0.unix_time(), self.1.load(Relaxed));
+        if error < 0 { time - secs(error.unsigned_abs()) } else { time + secs(error as u64) }
+    }
+
+    fn fill_random(&mut self, bytes: &mut [u8]) {
+        self.0.fill_random(bytes);
+    }
+}
+
+fn with_wrong_clock(network: &Network, error_secs: i64) -> (Game, Arc<AtomicI64>) {
+    let error = Arc::new(AtomicI64::new(error_secs));
+    let server =
+        guarded().listen_on(network.socket(), WrongClock(network.machine(), error.clone()));
+    (Game::on(network, server.unwrap()), error)
+}
+
+#[test]
+fn once_a_servers_clock_is_put_right_fresh_tokens_work_and_earlier_ones_do_not() {
+    for error_secs in [7200, -7200] {
+        let network = Network::new(1);
+        let before_the_start = token(&Game::on(&network, network.listen(server()).unwrap()), 1);
+        network.advance(secs(3));
+        let (mut game, error) = with_wrong_clock(&network, error_secs);
+        game.run(secs(2));
+        error.store(0, Relaxed);
+        game.join(client().token(token(&game, 2)), distant());
+        assert_bad(&mut game, before_the_start, "before the server started");
+    }
+}
+
+#[test]
+fn a_clock_that_leaps_ahead_and_back_revives_no_token_and_spoils_none() {
+    let (mut game, error) = with_wrong_clock(&Network::new(1), 0);
+    let used = token(&game, 1);
+    game.join(client().token(used.clone()), distant());
+
+    error.store(7200, Relaxed);
+    let (mut backend, key) = (WrongClock(game.network.machine(), error.clone()), server_key());
+    let ahead = token_key().issue_on(&mut backend, key.public_key(), 2, b"", secs(30)).unwrap();
+    game.join(client().token(ahead), distant());
+
+    error.store(0, Relaxed);
+    assert_bad(&mut game, used, "has been used");
+    game.join(client().token(token(&game, 3)), distant());
+}
+
+#[test]
+fn a_password_matches_however_its_letters_are_encoded() {
+    // Composed, decomposed as on macOS, and with a full-width digit from a Japanese keyboard.
+    let spellings = ["caf\u{e9}1", "cafe\u{301}1", "caf\u{e9}\u{ff11}"];
+    for password in spellings {
+        let mut game = Game::new(1, server().password(password));
+        for typed in spellings {
+            game.join(client().password(typed), distant());
+        }
+        assert_eq!(game.refusal(client().password("cafe1")), Reason::WrongPassword);
     }
 }

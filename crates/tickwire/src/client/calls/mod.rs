@@ -130,7 +130,12 @@ impl Client {
     }
 
     pub(super) fn flush_calls(&mut self) {
-        self.calls.outbox.flush(&mut self.dialer.connection, false, |_| Some(Wait::default()));
+        self.calls.outbox.flush(
+            &mut self.dialer.connection,
+            false,
+            true,
+            |_| Some(Wait::default()),
+        );
     }
 }
 

@@ -16,7 +16,7 @@ use crate::limits::{DATAGRAMS_PER_UPDATE, MAX_APPROVAL_WAIT, MAX_DATAGRAM_BYTES,
 use crate::transport::join::Welcome;
 use crate::transport::text::printable;
 use crate::transport::{
-    Connection, Io, Mail, Mailroom, Payload, PublicKey, RejoinTicket, Route, Settings, Side,
+    Connection, FirstWindow, Io, Mail, Mailroom, Payload, PublicKey, RejoinTicket, Route, Settings,
 };
 use crate::{Channel, ClientId, Error, MessageId, Reason, SendError, Time};
 
@@ -68,7 +68,7 @@ impl Dialer {
             deadline: now + settings.timeout,
             next_wake: now,
             max_message_bytes: settings.max_message_bytes,
-            connection: Connection::new(Side::Client, settings, now),
+            connection: Connection::of_client(settings, now),
             io,
             admission: None,
             awaits_schema: false,
@@ -120,10 +120,20 @@ impl Dialer {
         self.connection.send(channel, payload, tracked)
     }
 
-    /// Ends the connection, once what is queued has arrived or at `deadline`.
-    pub fn close(&mut self, reason: Reason, deadline: Time) {
-        let is_playing = matches!(self.stage, Stage::Playing);
-        self.connection.close(reason, if is_playing { deadline } else { Time::ZERO });
+    /// Leaves once what is queued has arrived. Before the server has admitted us, it cancels.
+    pub fn quit(&mut self) {
+        if matches!(self.stage, Stage::Playing) {
+            self.connection.close_when_delivered(Reason::Quit, self.io.now());
+        } else {
+            self.connection.abort(Reason::Quit);
+        }
+        self.io.note_send();
+        self.report();
+    }
+
+    /// Ends the connection at once.
+    pub fn abort(&mut self, reason: Reason) {
+        self.connection.abort(reason);
         self.io.note_send();
         self.report();
     }
@@ -147,21 +157,26 @@ impl Dialer {
     pub fn receive(&mut self) -> Result<(), Error> {
         let now = self.enter();
         self.io.begin_reading(now);
+        let result = self.read_datagrams(now);
+        self.report();
+        result
+    }
+
+    fn read_datagrams(&mut self, now: Time) -> Result<(), Error> {
         let mut buffer = [0; MAX_DATAGRAM_BYTES];
         for _ in 0..DATAGRAMS_PER_UPDATE {
             let Some((len, from)) = self.io.receive(&mut buffer)? else { break };
             let datagram = &mut buffer[..len];
             if let Stage::Searching(search) = &mut self.stage {
                 match search.receive(from, datagram, now) {
-                    Ok(Some(found)) => self.join(found, Route::new(from.remote()), now),
+                    Ok(Some(found)) => self.join(found, from.via(None), now),
                     Ok(None) => {}
-                    Err(reason) => self.close(reason, now),
+                    Err(reason) => self.abort(reason),
                 }
             } else {
                 self.connection.receive((from, datagram), now, &mut self.io, &mut self.mailroom);
             }
         }
-        self.report();
         Ok(())
     }
 
@@ -255,7 +270,8 @@ impl Dialer {
         });
         let events = std::iter::once(ClientEvent::Connected).chain(early.drain(..));
         self.notices.extend(events.map(Notice::Event));
-        self.connection.admit(welcome.max_message_bytes);
+        self.connection
+            .admit(welcome.max_message_bytes, FirstWindow::of_server(welcome.window_bytes));
         (self.stage, self.awaits_schema) = (Stage::Playing, true);
         if !welcome.has_schema {
             self.on_schema();

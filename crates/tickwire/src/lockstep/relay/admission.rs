@@ -1,5 +1,7 @@
 //! Which room a newcomer goes to, and whether it may.
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::room::Room;
 use super::{Relay, RelayEvent};
 use crate::lockstep::terms::{Application, RoomChoice};
@@ -90,10 +92,15 @@ impl Relay {
     }
 }
 
+/// The one form of all the ways in which a code can be typed.
+pub(super) fn normal_code(code: &str) -> String {
+    code.nfkc().collect::<String>().trim().to_uppercase()
+}
+
 impl RoomChoice {
     fn code(&self) -> Option<String> {
         match self {
-            Self::Existing(code) | Self::Any(code) => Some(code.trim().to_uppercase()),
+            Self::Existing(code) | Self::Any(code) => Some(normal_code(code)),
             Self::New => None,
         }
     }

@@ -10,7 +10,7 @@ use crate::limits::{
 };
 use crate::lockstep::message;
 use crate::transport::{Carrier, Platform, ServerKey, TokenKey};
-use crate::{Error, Server, ServerBuilder};
+use crate::{Error, Server, ServerBuilder, Time};
 
 /// What a relay that takes any game calls its own.
 const ANY_GAME: &str = "tickwire-relay";
@@ -169,6 +169,6 @@ impl RelayBuilder {
             .send_queue_bytes(2 * largest + limits.history_bytes)
             .listen_on(carrier, platform)?;
         let (rooms, whereabouts, events, is_closing) = Default::default();
-        Ok(Relay { server, limits, rooms, whereabouts, events, is_closing })
+        Ok(Relay { server, limits, rooms, whereabouts, events, is_closing, next_sweep: Time::ZERO })
     }
 }

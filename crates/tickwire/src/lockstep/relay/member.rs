@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::inquiry::Trail;
-use crate::limits::ORDERS_PER_SEC;
+use crate::limits::{MESSAGE_COST, ORDERS_PER_SEC};
 use crate::lockstep::PlayerId;
 use crate::lockstep::entry::Entry;
 use crate::lockstep::tape::{Feed, Piece, Report, Splicer, Tape};
@@ -168,6 +168,20 @@ impl Uplink {
         self.read = self.tape.end() - rest.len() as u64;
         self.tape.forget_before(self.read);
         Ok((first, (self.tape.end() - before) as usize))
+    }
+
+    /// The memory of the inputs that wait, for their ticks or for earlier pieces.
+    pub fn held_bytes(&self) -> usize {
+        let mut bytes = self.splicer.held_bytes() + self.tape.bytes.capacity();
+        let mut last: Option<&Inputs> = None;
+        for (_, inputs) in &self.queue {
+            // Ticks in which nothing changed share their inputs.
+            if !last.replace(inputs).is_some_and(|last| Arc::ptr_eq(last, inputs)) {
+                bytes += inputs.iter().map(|input| input.len() + MESSAGE_COST).sum::<usize>();
+            }
+            bytes += size_of::<(u64, Inputs)>();
+        }
+        bytes
     }
 
     /// Whether it is known what there is for a tick, be that nothing.

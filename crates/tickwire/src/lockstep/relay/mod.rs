@@ -8,18 +8,22 @@ mod newcomers;
 mod room;
 mod sequencer;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BinaryHeap, HashMap, VecDeque};
 use std::fmt;
 use std::io::Write;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use self::admission::normal_code;
 use self::builder::Limits;
 pub use self::builder::RelayBuilder;
 use self::room::Room;
-use crate::limits::MAX_SESSION_EVENTS;
+use crate::limits::{MAX_RELAY_INPUT_BYTES, MAX_SESSION_EVENTS, MIN_RELAY_HISTORY_BYTES};
 use crate::transport::PublicKey;
 use crate::{ClientId, Error, Reason, Server, ServerEvent, Stats, Time};
+
+/// How often the memory of all rooms is added up.
+const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Serves lockstep [sessions](super::Session) of any games, in rooms that they join by code.
 ///
@@ -32,6 +36,7 @@ pub struct Relay {
     whereabouts: HashMap<ClientId, String>,
     events: VecDeque<RelayEvent>,
     is_closing: bool,
+    next_sweep: Time,
 }
 
 /// Something that happened at a [`Relay`]. A code is a stranger's text, without control characters.
@@ -62,8 +67,10 @@ impl Relay {
 
     /// Takes in what has arrived and sends what is due. It never blocks. Call it at least once a tick, or use
     /// [`wait_for_event`](Self::wait_for_event).
+    ///
+    /// An error is the carrier's. All the rest has been done, and the next call tries again.
     pub fn update(&mut self) -> Result<(), Error> {
-        self.server.receive()?;
+        let received = self.server.receive();
         let now = self.server.now();
         while let Some(event) = self.server.poll_event() {
             self.take(event, now);
@@ -85,8 +92,13 @@ impl Relay {
         if self.limits.is_hosted {
             self.server.show_players(self.rooms.values().next().map(Room::occupancy));
         }
+        if now >= self.next_sweep {
+            self.next_sweep = now + SWEEP_INTERVAL;
+            self.trim_histories();
+            self.remove_hoarders(now);
+        }
         self.server.transmit();
-        Ok(())
+        received
     }
 
     /// Serves the sessions until there is an event, for `timeout` at most.
@@ -125,7 +137,7 @@ impl Relay {
     /// Writes a room's match to a [recording](crate::record), from its first tick. Returns false if there is no
     /// such room, or the relay no longer has that tick.
     pub fn record(&mut self, room: &str, file: impl Write + Send + 'static) -> bool {
-        self.rooms.get_mut(&room.to_uppercase()).is_some_and(|room| room.record(file))
+        self.rooms.get_mut(&normal_code(room)).is_some_and(|room| room.record(file))
     }
 
     /// Starts or stops answering a [`Discovery`](crate::net::Discovery) on the local network.
@@ -213,6 +225,32 @@ impl Relay {
         }
     }
 
+    /// Once all rooms together keep too much of their matches, the longest are cut to one length.
+    fn trim_histories(&mut self) {
+        let budget = MIN_RELAY_HISTORY_BYTES.max(4 * self.limits.history_bytes);
+        let sizes = self.rooms.values().map(Room::history_bytes);
+        if sizes.clone().sum::<usize>() > budget {
+            let share = fair_share(sizes.collect(), budget);
+            self.rooms.values_mut().for_each(|room| room.trim_history(share));
+        }
+    }
+
+    /// Once too many inputs wait for their ticks, the machines that have the most are removed.
+    fn remove_hoarders(&mut self, now: Time) {
+        let members = self.rooms.values().flat_map(|room| &room.members);
+        let held = members.map(|(&client, member)| (member.uplink.held_bytes(), client));
+        let mut total: usize = held.clone().map(|(bytes, _)| bytes).sum();
+        if total <= MAX_RELAY_INPUT_BYTES {
+            return;
+        }
+        let mut held = BinaryHeap::from_iter(held);
+        while let Some((bytes, client)) = held.pop().filter(|_| total > MAX_RELAY_INPUT_BYTES) {
+            total -= bytes;
+            self.remove(client, false, now);
+            self.server.kick(client, "too many of its inputs wait, and the relay has no room left");
+        }
+    }
+
     /// A client whose doings fail is out.
     fn with_room(
         &mut self,
@@ -229,6 +267,19 @@ impl Relay {
             self.server.close(client, reason);
         }
     }
+}
+
+/// The size to cut the largest of `sizes` to, so that all fit in `budget` together.
+fn fair_share(mut sizes: Vec<usize>, mut budget: usize) -> usize {
+    sizes.sort_unstable();
+    for (index, &size) in sizes.iter().enumerate() {
+        let share = budget / (sizes.len() - index);
+        if size > share {
+            return share;
+        }
+        budget -= size;
+    }
+    usize::MAX
 }
 
 impl fmt::Debug for Relay {

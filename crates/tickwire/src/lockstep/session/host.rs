@@ -27,7 +27,7 @@ enum Runner {
 pub(super) struct Hosted {
     pub address: SocketAddr,
     runner: Runner,
-    /// Alive until the relay has closed or its thread has failed. Asking the thread would block a frame.
+    /// Alive until the relay has closed or its thread has ended. Asking the thread would block a frame.
     open: Weak<()>,
     is_closing: bool,
 }
@@ -39,10 +39,10 @@ struct Served {
 
 impl Served {
     fn serve(&mut self, span: Duration) -> Result<(), Error> {
-        self.relay.wait_for_event(span)?;
+        let served = self.relay.wait_for_event(span);
         while self.relay.poll_event().is_some() {}
         self.open.take_if(|_| self.relay.is_closed());
-        Ok(())
+        served
     }
 }
 

@@ -24,14 +24,16 @@ fn violation(cause: impl ToString) -> Reason {
 
 impl<I: Input, S: State> Session<I, S> {
     /// Takes in what has arrived and sends what is due. It never blocks. Call it every frame.
+    ///
+    /// An error is the carrier's. All the rest has been done, and the next call tries again.
     pub fn update(&mut self) -> Result<(), Error> {
-        self.receive()?;
+        let received = self.receive();
         self.take_news();
         // A game that asks for ticks sends then, so that its acknowledgements ride with its inputs.
         if !std::mem::replace(&mut self.frame, (self.client.now(), false)).1 {
             self.transmit();
         }
-        Ok(())
+        received
     }
 
     /// Serves the connection until a tick is due or there is an event, and for a tick's length at most. For a
@@ -39,15 +41,16 @@ impl<I: Input, S: State> Session<I, S> {
     pub fn wait(&mut self) -> Result<(), Error> {
         let deadline = self.client.now() + self.tick_duration();
         loop {
-            self.receive()?;
+            let received = self.receive();
             self.take_news();
             let now = self.client.now();
             self.steer(now);
             if self.behind() > 0 || !self.events.is_empty() || now >= deadline {
                 self.frame = (now, false);
-                return Ok(());
+                return received;
             }
             self.transmit();
+            received?;
             self.sleep_until(deadline.min(now + Duration::from_millis(1)))?;
         }
     }
@@ -63,7 +66,10 @@ impl<I: Input, S: State> Session<I, S> {
 
     fn receive(&mut self) -> Result<(), Error> {
         #[cfg(feature = "net")]
-        self.relay.iter_mut().try_for_each(|hosted| hosted.serve(Duration::ZERO).map(drop))?;
+        if let Some(hosted) = &mut self.relay {
+            let served = hosted.serve(Duration::ZERO);
+            return self.client.receive().and(served.map(drop));
+        }
         self.client.receive()
     }
 

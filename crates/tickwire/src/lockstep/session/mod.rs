@@ -224,6 +224,9 @@ impl<I: Input, S: State> Session<I, S> {
     }
 
     fn raise(&mut self, event: SessionEvent) {
+        if let SessionEvent::Warning(warning) = &event {
+            tracing::warn!("{warning}");
+        }
         let is_final = matches!(event, SessionEvent::Refused(_) | SessionEvent::Disconnected(_));
         let is_repeat = matches!(
             (&event, self.events.back()),

@@ -29,7 +29,6 @@ impl<I: Input, S: State> Session<I, S> {
     /// The same for one of several [local players](super::SessionBuilder::local_players), counted from zero.
     pub fn set_input_of(&mut self, local_player: usize, input: &I) -> Result<(), SessionError> {
         if let Some(warning) = self.controls.set(local_player, input)? {
-            tracing::warn!("{warning}");
             self.raise(SessionEvent::Warning(warning));
         }
         Ok(())
@@ -102,6 +101,8 @@ impl<I: Input, S: State> Session<I, S> {
         }
         if let Some((due, lead)) = steering.input_tick().filter(|_| is_playing) {
             let last = due.min(arrived + input_lead(opening.build.tick_rate));
+            // Held back, an input is only as early as its own tick. Its report is read against that.
+            let lead = lead - (due - last) as f64;
             (self.controls.newest.max(arrived) + 1..=last)
                 .for_each(|tick| self.controls.stamp(tick, lead));
         }

@@ -18,7 +18,7 @@ use crate::limits::{MAX_CALL_BYTES, MAX_CLIENT_CALL_BYTES, MAX_KEPT_CALL_BYTES};
 use crate::snapshot::Standing;
 use crate::{ClientId, ClientInfo, Time};
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Line {
     inbox: Inbox,
     outbox: Outbox,
@@ -39,6 +39,13 @@ pub(super) struct Calls {
     kept_bytes: usize,
     /// It stays after that client has left, in case it comes back.
     host: Option<ClientId>,
+}
+
+impl Calls {
+    /// The memory of the calls that wait for a client, with its part of those that it shares.
+    pub fn backlog_bytes(&self, client: ClientId) -> usize {
+        self.lines.get(&client).map_or(0, |line| line.outbox.share_of_memory())
+    }
 }
 
 /// How far calls that name entities can go.
@@ -66,7 +73,8 @@ impl Server {
     /// newcomers get the kept calls in the order in which they were made.
     pub fn keep(&mut self, key: &str, call: &impl Callable) -> Result<(), CallError> {
         let (index, body) = self.pack(call)?;
-        let (outgoing, calls) = (Outgoing::new(Head::Call(index), body), &mut self.calls);
+        let (mut outgoing, calls) = (Outgoing::new(Head::Call(index), body), &mut self.calls);
+        outgoing.count_in(self.host.send_pool());
         let replaced = calls.kept.get(key).map_or(0, |(_, old)| key.len() + old.cost());
         let bytes = calls.kept_bytes - replaced + key.len() + outgoing.cost();
         if bytes > MAX_KEPT_CALL_BYTES {
@@ -197,6 +205,7 @@ impl Server {
             Audience::Clients(clients) => clients.clone(),
         };
         outgoing.timed = to.is_timed.then_some(self.clock.tick);
+        outgoing.count_in(self.host.send_pool());
         let mut full = Vec::new();
         for client in clients {
             match lines.get_mut(&client) {
@@ -218,7 +227,8 @@ impl Server {
         }
         let mut kept: Vec<_> = self.calls.kept.values().collect();
         kept.sort_unstable_by_key(|(order, _)| order);
-        let mut line = Line::default();
+        let outbox = Outbox::counted_in(self.host.send_pool());
+        let mut line = Line { inbox: Inbox::default(), outbox, rate: Rate::default() };
         kept.into_iter().for_each(|(_, call)| line.outbox.push(call.clone()));
         self.calls.lines.insert(client, line);
         self.calls.sending.insert(client);
@@ -255,7 +265,8 @@ impl Server {
                 return false;
             };
             let (follows_state, mut is_watching) = (self.protocol.calls_follow_state, false);
-            line.outbox.flush(connection, is_loading, |names| match flush {
+            let can_wait = flush != Flush::Final;
+            line.outbox.flush(connection, is_loading, can_wait, |names| match flush {
                 _ if names.is_empty() && !follows_state => Some(Wait::default()),
                 Flush::Nameless => None,
                 Flush::Final => Some(Wait::default()),

@@ -6,10 +6,10 @@ use zeroize::Zeroizing;
 
 use super::tokens::Flaw;
 use super::{Ban, Host, Notice, Stage};
-use crate::limits::{MAX_APPROVAL_WAIT, MAX_UNREAD_ENDINGS};
+use crate::limits::{MAX_APPROVAL_WAIT, MAX_UNREAD_ENDINGS, MAX_UNREAD_MESSAGE_BYTES};
 use crate::server::event::{Account, ClientInfo, Introduction};
 use crate::transport::join::{JoinRequest, TicketSecret, Welcome};
-use crate::transport::{TokenContents, same_secret};
+use crate::transport::{FirstWindow, TokenContents, same_secret};
 use crate::{ClientId, Reason, ServerEvent, Time};
 
 /// A join request that has passed the server's own checks.
@@ -101,7 +101,7 @@ impl Host {
         self.check_room(previous)?;
 
         if let (Some(tokens), Some(token)) = (&mut self.tokens, &token) {
-            tokens.spend(token, self.io.unix_time());
+            tokens.spend(token);
         }
         let introduction = Introduction {
             address,
@@ -122,7 +122,7 @@ impl Host {
 
     fn check_token(&self, token: &[u8], now: Time) -> Result<Option<TokenContents>, Setback> {
         let Some(tokens) = &self.tokens else { return Ok(None) };
-        tokens.check(token, self.io.unix_time()).map(Some).map_err(|flaw| match flaw {
+        tokens.check(token, self.io.unix_time(), now).map(Some).map_err(|flaw| match flaw {
             Flaw::Bad(problem) => Reason::BadToken(problem).into(),
             Flaw::Early(wait) => Setback::NotBefore(now + wait),
         })
@@ -137,6 +137,12 @@ impl Host {
         if self.unread_endings >= MAX_UNREAD_ENDINGS {
             return Err(Reason::Refused(format!(
                 "the server's game has left {MAX_UNREAD_ENDINGS} events unread"
+            )));
+        }
+        if self.unread_message_bytes >= MAX_UNREAD_MESSAGE_BYTES {
+            return Err(Reason::Refused(format!(
+                "the server's game has left {} MiB of messages unread",
+                MAX_UNREAD_MESSAGE_BYTES >> 20
             )));
         }
         Ok(())
@@ -167,6 +173,7 @@ impl Host {
             self.close(holder, Reason::Replaced, Time::ZERO);
         }
         self.roster.enter(**ticket, client, info.0.account.clone());
+        let Some(peer) = self.peer(client) else { return false };
         let welcome = Welcome {
             client_bits: client.to_bits(),
             game: &self.policy.game,
@@ -175,12 +182,13 @@ impl Host {
             ticket: **ticket,
             has_schema: self.policy.has_schema,
             call_rate: self.policy.call_rate,
+            window_bytes: peer.connection.first_window().bytes,
         };
         let (welcome, info, max_message_bytes) =
             (welcome.encode(), info.clone(), *max_message_bytes);
         let Some(peer) = self.peer_mut(client) else { return false };
         peer.connection.send_control(&welcome);
-        peer.connection.admit(max_message_bytes);
+        peer.connection.admit(max_message_bytes, FirstWindow::OF_CLIENT);
         (peer.stage, peer.deadline) = (Stage::Playing(application), Time::NEVER);
         peer.holds_share = false;
         let knock = peer.knock;

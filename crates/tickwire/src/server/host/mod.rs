@@ -9,6 +9,7 @@ mod roster;
 mod strangers;
 mod tokens;
 mod turn;
+mod uploads;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::net::SocketAddr;
@@ -20,11 +21,12 @@ pub use self::policy::Ban;
 pub(super) use self::policy::Policy;
 use self::roster::Roster;
 use self::tokens::TokenCheck;
+use self::uploads::Uploads;
 use super::{ClientInfo, ServerEvent};
-use crate::limits::CLOSE_LINGER;
+use crate::limits::{CLOSE_LINGER, MESSAGE_COST};
 use crate::transport::handshake::REPLY_BYTES;
 use crate::transport::{
-    Connection, Io, Mailroom, Payload, PublicKey, ServerKey, Settings, TokenKey,
+    Connection, Io, Mailroom, Payload, Pool, PublicKey, ServerKey, Settings, SharedMemory, TokenKey,
 };
 use crate::{Channel, ClientId, MessageId, Reason, SendError, Time};
 
@@ -77,6 +79,8 @@ pub(super) struct Host {
     pub announcer: Option<crate::net::lan::Announcer>,
     instance: u64,
     settings: Settings,
+    memory: SharedMemory,
+    uploads: Uploads,
     key: ServerKey,
     gate: Gate,
     tokens: Option<TokenCheck>,
@@ -97,6 +101,8 @@ pub(super) struct Host {
     mailroom: Mailroom,
     notices: VecDeque<Notice>,
     unread_endings: usize,
+    /// With those of clients that have left, which no window bounds any more.
+    unread_message_bytes: usize,
     is_shutting_down: bool,
 }
 
@@ -113,7 +119,7 @@ impl Host {
         tracing::info!(address = %io.local_addr(), game = &*policy.game, "listening");
         Self {
             gate: Gate::new(io.random().into()),
-            tokens: token_key.map(|key| TokenCheck::new(key, public_key, io.unix_time())),
+            tokens: token_key.map(|key| TokenCheck::new(key, public_key, io.unix_time(), io.now())),
             instance: u64::from_le_bytes(io.random()),
             #[cfg(feature = "net")]
             announcer: None,
@@ -122,6 +128,8 @@ impl Host {
             bans: BTreeMap::new(),
             public_key,
             spare_ids: Vec::new(),
+            memory: SharedMemory::of_server(&settings),
+            uploads: Uploads::new(settings.max_message_bytes),
             settings,
             key,
             roster: Roster::default(),
@@ -137,6 +145,7 @@ impl Host {
             mailroom: Mailroom::default(),
             notices: VecDeque::new(),
             unread_endings: 0,
+            unread_message_bytes: 0,
             is_shutting_down: false,
         }
     }
@@ -159,6 +168,11 @@ impl Host {
 
     pub fn clients(&self) -> impl Iterator<Item = ClientId> + '_ {
         self.all_peers().filter(|peer| matches!(peer.stage, Stage::Playing(_))).map(|peer| peer.id)
+    }
+
+    /// Counts all that is queued for the clients.
+    pub fn send_pool(&self) -> &Pool {
+        self.memory.outgoing.pool()
     }
 
     pub fn client_count(&self) -> usize {
@@ -216,6 +230,7 @@ impl Host {
     pub fn on_event_read(&mut self, event: &ServerEvent) {
         match event {
             ServerEvent::Message { client, message } => {
+                self.unread_message_bytes -= message.len() + MESSAGE_COST;
                 if let Some(peer) = self.peer_mut(*client) {
                     peer.connection.on_message_read(message);
                 }

@@ -6,7 +6,7 @@ use super::gate::{Knock, Verdict};
 use super::{Host, Peer, Stage};
 use crate::limits::{HANDSHAKES_PER_UPDATE, MAX_JOIN_TIME, MAX_PENDING};
 use crate::transport::handshake::{Hello, WIRE_VERSION};
-use crate::transport::{Connection, Route, Side, Status, status};
+use crate::transport::{Connection, Route, Status, first_window_for, status};
 use crate::{ClientId, Time};
 
 impl Host {
@@ -52,7 +52,9 @@ impl Host {
         }
         let (knock, binding, deadline) =
             (Knock::new(from, hello), keys.binding, now + MAX_JOIN_TIME);
-        let mut connection = Connection::new(Side::Server, self.settings.clone(), now);
+        let window = first_window_for(self.policy.max_clients, &self.settings);
+        let mut connection =
+            Connection::of_server(self.settings.clone(), window, &self.memory, now);
         connection.establish(keys, from, slot, now);
         self.peers[usize::from(slot)] = Some(Box::new(Peer {
             id: ClientId::new(self.next_serial, slot),

@@ -4,10 +4,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Host, Notice, Stage};
-use crate::limits::{DATAGRAMS_PER_CONNECTION, DATAGRAMS_PER_UPDATE, MAX_DATAGRAM_BYTES};
+use super::uploads::Connections;
+use super::{Host, Notice, Peer, Stage};
+use crate::limits::{
+    DATAGRAMS_PER_CONNECTION, DATAGRAMS_PER_UPDATE, MAX_DATAGRAM_BYTES, MESSAGE_COST,
+};
 use crate::transport::packet::{claimed_slot, kind};
-use crate::transport::{Mail, Route};
+use crate::transport::{Connection, Mail, Route};
 use crate::{ClientId, Error, Reason, ServerEvent, Time};
 
 /// How soon to look again at hellos that the rate limit holds back.
@@ -15,11 +18,31 @@ const HELLO_POLL: Duration = Duration::from_millis(2);
 /// The golden ratio of 2^16. Its multiples spread evenly, however many turns there are in a tick.
 const GOLDEN_STEP: u16 = 40_503;
 
+struct Slots<'a> {
+    peers: &'a mut [Option<Box<Peer>>],
+    wakes: &'a mut [Time],
+}
+
+impl Connections for Slots<'_> {
+    fn get(&self, client: ClientId) -> Option<&Connection> {
+        let peer = self.peers[usize::from(client.slot())].as_ref()?;
+        (peer.id == client).then_some(&peer.connection)
+    }
+
+    fn get_mut(&mut self, client: ClientId) -> Option<&mut Connection> {
+        let slot = usize::from(client.slot());
+        let peer = self.peers[slot].as_mut().filter(|peer| peer.id == client)?;
+        self.wakes[slot] = Time::ZERO;
+        Some(&mut peer.connection)
+    }
+}
+
 impl Host {
     /// Notes a call from the game. Its own stall must not look like the silence of its clients.
     fn enter(&mut self) -> Time {
         let (now, stall) = self.io.enter();
         if let Some(stall) = stall {
+            self.uploads.forgive(stall);
             for peer in self.peers.iter_mut().flatten() {
                 peer.connection.forgive(stall, now);
                 if matches!(peer.stage, Stage::Proven | Stage::Asking(_)) {
@@ -33,6 +56,15 @@ impl Host {
     pub fn receive(&mut self) -> Result<(), Error> {
         let now = self.enter();
         self.io.begin_reading(now);
+        let result = self.read_datagrams(now);
+        #[cfg(feature = "net")]
+        self.answer_seekers(now);
+        self.answer_hellos(now);
+        self.io.flush();
+        result
+    }
+
+    fn read_datagrams(&mut self, now: Time) -> Result<(), Error> {
         let mut buffer = [0; MAX_DATAGRAM_BYTES];
         for _ in 0..DATAGRAMS_PER_UPDATE + DATAGRAMS_PER_CONNECTION * self.client_count {
             let Some((len, from)) = self.io.receive(&mut buffer)? else { break };
@@ -43,7 +75,12 @@ impl Host {
                 _ => self.on_packet(from, datagram, now),
             }
         }
-        #[cfg(feature = "net")]
+        Ok(())
+    }
+
+    #[cfg(feature = "net")]
+    fn answer_seekers(&mut self, now: Time) {
+        let mut buffer = [0; MAX_DATAGRAM_BYTES];
         for _ in 0..crate::limits::HANDSHAKES_PER_UPDATE {
             let Some((len, from)) = self.announcer.as_mut().and_then(|it| it.receive(&mut buffer))
             else {
@@ -53,9 +90,6 @@ impl Host {
                 self.on_status_request(Route::new(from), &buffer[..len], now);
             }
         }
-        self.answer_hellos(now);
-        self.io.flush();
-        Ok(())
     }
 
     fn on_packet(&mut self, from: Route, datagram: &mut [u8], now: Time) {
@@ -93,7 +127,9 @@ impl Host {
 
     pub fn transmit(&mut self) {
         let now = self.enter();
-        if now < self.next_wake {
+        if now >= self.uploads.next_review() {
+            self.uploads.review(&mut Slots { peers: &mut self.peers, wakes: &mut self.wakes }, now);
+        } else if now < self.next_wake {
             return;
         }
         self.next_wake = Time::NEVER;
@@ -123,6 +159,7 @@ impl Host {
             self.ended_slots.push(slot);
             return Time::NEVER;
         }
+        self.uploads.take_requests(peer.id, &mut peer.connection, now);
         let wake =
             peer.connection.transmit(now, &mut self.io, &mut self.mailroom).min(peer.deadline);
         if peer.connection.has_ended() {
@@ -134,7 +171,8 @@ impl Host {
 
     pub fn sleep_until(&mut self, deadline: Time) -> Result<(), Error> {
         let hellos = if self.gate.has_waiting() { self.io.now() + HELLO_POLL } else { Time::NEVER };
-        self.io.sleep_until(deadline.min(self.next_wake).min(hellos))
+        self.io
+            .sleep_until(deadline.min(self.next_wake).min(hellos).min(self.uploads.next_review()))
     }
 
     /// Turns what has just happened on a connection into notices.
@@ -158,6 +196,9 @@ impl Host {
                 Mail::Receipt(id) => ServerEvent::Delivered { client, id },
             };
             if is_playing {
+                if let ServerEvent::Message { message, .. } = &event {
+                    self.unread_message_bytes += message.len() + MESSAGE_COST;
+                }
                 self.notices.push_back(Notice::Event(event));
             }
         }

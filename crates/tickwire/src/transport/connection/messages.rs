@@ -4,6 +4,7 @@ use super::Connection;
 use crate::Time;
 use crate::limits::{MAX_UNRELIABLE_BYTES, UNRELIABLE_QUEUE_BYTES};
 use crate::transport::channel::Lane;
+use crate::transport::outbox::QueueLimit;
 use crate::transport::{
     Channel, ChannelStats, Message, MessageId, Payload, Priority, Progress, SendError,
 };
@@ -21,7 +22,7 @@ impl Connection {
     ) -> Result<MessageId, SendError> {
         let lane =
             self.settings.channels.lane(channel).ok_or(SendError::UnknownChannel(channel))?;
-        let limits = if lane.is_reliable() {
+        let (size_limit, lane_bytes) = if lane.is_reliable() {
             (self.peer_max_message_bytes, self.settings.send_queue_bytes)
         } else if tracked {
             return Err(SendError::NotReliable(channel));
@@ -29,6 +30,7 @@ impl Connection {
             let by_rate = self.controller.rate(Time::NEVER) * UNRELIABLE_QUEUE_SECS;
             (MAX_UNRELIABLE_BYTES, UNRELIABLE_QUEUE_BYTES.max(by_rate as usize))
         };
+        let limits = (size_limit, QueueLimit { lane_bytes, heeds_pool: true });
         self.queue((lane, channel.priority()), payload, tracked.then_some(0), limits)
     }
 
@@ -37,7 +39,7 @@ impl Connection {
         lane: (Lane, Priority),
         payload: Payload<'_>,
         tag: Option<u64>,
-        (size_limit, queue_limit): (usize, usize),
+        (size_limit, queue_limit): (usize, QueueLimit),
     ) -> Result<MessageId, SendError> {
         let size = payload.bytes().len();
         if self.reason.is_some() {
@@ -52,8 +54,9 @@ impl Connection {
     /// Sends the join request, or the answer to it.
     pub fn send_control(&mut self, bytes: &[u8]) {
         let lane = (Lane::CONTROL, Priority::High);
+        let unlimited = QueueLimit { lane_bytes: usize::MAX, heeds_pool: false };
         // It fails only on a connection that is closing, which has no use for either.
-        let _ = self.queue(lane, Payload::Borrowed(bytes), None, (usize::MAX, usize::MAX));
+        let _ = self.queue(lane, Payload::Borrowed(bytes), None, (usize::MAX, unlimited));
     }
 
     pub fn cancel(&mut self, id: MessageId) -> bool {

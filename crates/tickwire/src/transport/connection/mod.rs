@@ -1,5 +1,6 @@
 //! One connection, the same at both ends: its state, its beginning and its end.
 
+mod memory;
 mod messages;
 mod receive;
 mod seam;
@@ -11,6 +12,7 @@ mod transmit;
 use std::time::Duration;
 
 use super::ack::Received;
+use super::black_hole::BlackHoleDetector;
 use super::cipher::PacketCipher;
 use super::congestion::{Controller, Pacer};
 use super::handshake::SessionKeys;
@@ -20,15 +22,15 @@ use super::outbox::Outbox;
 use super::path::Candidate;
 use super::round_trip::Smoothed;
 use super::stats::Meter;
-use super::{Io, Mailroom, Reason, Route, Settings, Stats};
+use super::{FirstWindow, Io, Mailroom, Reason, Route, Settings, SharedMemory, Stats};
 use crate::Time;
-use crate::limits::MAX_MESSAGE_BYTES;
+use crate::limits::{CLOSE_LINGER, MAX_MESSAGE_BYTES};
 
 /// A handshake that took longer met a stall or a loss.
 const MAX_FIRST_ROUND_TRIP_SECS: f64 = 0.5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Side {
+enum Side {
     Server,
     Client,
 }
@@ -91,6 +93,8 @@ pub(crate) struct Connection {
     side: Side,
     phase: Phase,
     reason: Option<Reason>,
+    /// While it lingers for as long as messages arrive: how many bytes had when it last looked.
+    delivered_while_closing: Option<u64>,
     settings: Settings,
     peer_max_message_bytes: usize,
     owed: Owed,
@@ -108,6 +112,7 @@ pub(crate) struct Connection {
     inbox: Inbox,
     controller: Controller,
     pacer: Pacer,
+    black_hole: BlackHoleDetector,
     candidate: Option<Candidate>,
     received: Received,
     /// A client can queue messages before it has one.
@@ -115,11 +120,31 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub fn new(side: Side, settings: Settings, now: Time) -> Self {
+    pub fn of_client(settings: Settings, now: Time) -> Self {
+        Self::new(Side::Client, settings, FirstWindow::OF_CLIENT, &SharedMemory::of_client(), now)
+    }
+
+    pub fn of_server(
+        settings: Settings,
+        window: FirstWindow,
+        memory: &SharedMemory,
+        now: Time,
+    ) -> Self {
+        Self::new(Side::Server, settings, window, memory, now)
+    }
+
+    fn new(
+        side: Side,
+        settings: Settings,
+        window: FirstWindow,
+        memory: &SharedMemory,
+        now: Time,
+    ) -> Self {
         Self {
             side,
             phase: Phase::Running,
             reason: None,
+            delivered_while_closing: None,
             settings,
             peer_max_message_bytes: MAX_MESSAGE_BYTES,
             owed: Owed {
@@ -135,10 +160,11 @@ impl Connection {
             round_trip: Smoothed::new(),
             ack_latency: Smoothed::new(),
             ledger: Ledger::default(),
-            outbox: Outbox::default(),
-            inbox: Inbox::default(),
+            outbox: Outbox::new(memory.outgoing.clone()),
+            inbox: Inbox::new(window, memory),
             controller: Controller::new(now, 0),
             pacer: Pacer::new(now),
+            black_hole: BlackHoleDetector::default(),
             candidate: None,
             received: Received::new(),
             session: None,
@@ -163,13 +189,15 @@ impl Connection {
     }
 
     fn register_keep_alive(&self, io: &Io) {
-        if let Some(Session { sealer, route, slot, .. }) = &self.session {
+        if let Some(Session { sealer, route, slot, .. }) = &self.session
+            && !route.is_in_process()
+        {
             io.keep_alive.insert(*slot, *route, sealer.secret().clone());
         }
     }
 
     /// Lets the game's traffic flow.
-    pub fn admit(&mut self, peer_max_message_bytes: usize) {
+    pub fn admit(&mut self, peer_max_message_bytes: usize, peer_window: FirstWindow) {
         self.peer_max_message_bytes = peer_max_message_bytes.min(MAX_MESSAGE_BYTES);
         let (size, limit) = (self.outbox.largest_reliable_message(), self.peer_max_message_bytes);
         if size > limit {
@@ -178,7 +206,11 @@ impl Connection {
                  limit is {limit}"
             )));
         }
-        self.outbox.admitted = true;
+        self.outbox.admit(peer_window);
+    }
+
+    pub fn first_window(&self) -> FirstWindow {
+        self.inbox.first_window()
     }
 
     pub fn route(&self) -> Option<Route> {
@@ -204,6 +236,7 @@ impl Connection {
     /// A second call can only bring the deadline forward.
     pub fn close(&mut self, reason: Reason, deadline: Time) {
         self.reason.get_or_insert(reason);
+        self.delivered_while_closing = None;
         self.phase = match self.phase {
             _ if self.session.is_none() => Phase::Ended,
             Phase::Running => Phase::Lingering { until: deadline },
@@ -212,6 +245,23 @@ impl Connection {
         };
         if self.session.is_none() {
             self.outbox.abandon();
+        }
+    }
+
+    /// Closes once what is queued has arrived, or none of it has for [`CLOSE_LINGER`].
+    pub fn close_when_delivered(&mut self, reason: Reason, now: Time) {
+        if self.phase == Phase::Running {
+            self.close(reason, now + CLOSE_LINGER);
+            self.delivered_while_closing = Some(self.outbox.delivered_bytes());
+        }
+    }
+
+    fn renew_linger(&mut self, now: Time) {
+        if let (Phase::Lingering { until }, Some(before)) =
+            (&mut self.phase, &mut self.delivered_while_closing)
+            && std::mem::replace(before, self.outbox.delivered_bytes()) < *before
+        {
+            *until = now + CLOSE_LINGER;
         }
     }
 
@@ -227,6 +277,11 @@ impl Connection {
     /// Our own stall of this length must not count as the peer's silence.
     pub fn forgive(&mut self, stall: Duration, now: Time) {
         self.clocks.heard_at = (self.clocks.heard_at + stall).min(now);
+        if let Phase::Lingering { until } = &mut self.phase
+            && self.delivered_while_closing.is_some()
+        {
+            *until += stall;
+        }
     }
 
     pub fn stats(&self, now: Time) -> Stats {
@@ -252,11 +307,21 @@ impl Connection {
         now: Time,
         mailroom: &'a mut Mailroom,
     ) -> (&'a mut Ledger, Books<'a>) {
-        let Self { ledger, outbox, inbox, controller, received, counters, .. } = self;
+        let Self { ledger, outbox, inbox, controller, black_hole, received, counters, .. } = self;
         let counts_packets = true;
         (
             ledger,
-            Books { now, outbox, inbox, controller, received, counters, mailroom, counts_packets },
+            Books {
+                now,
+                outbox,
+                inbox,
+                controller,
+                black_hole,
+                received,
+                counters,
+                mailroom,
+                counts_packets,
+            },
         )
     }
 }
@@ -267,6 +332,7 @@ struct Books<'a> {
     outbox: &'a mut Outbox,
     inbox: &'a mut Inbox,
     controller: &'a mut Controller,
+    black_hole: &'a mut BlackHoleDetector,
     received: &'a mut Received,
     counters: &'a mut Counters,
     mailroom: &'a mut Mailroom,
@@ -279,6 +345,7 @@ impl Accountant for Books<'_> {
             return;
         }
         self.controller.on_outcome(self.now, packet, outcome);
+        self.black_hole.on_outcome(packet.bytes.into(), outcome != Outcome::Lost);
         if outcome == Outcome::Lost {
             self.counters.lost_packets += 1;
         } else if packet.ack_end > 0 {

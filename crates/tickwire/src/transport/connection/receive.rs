@@ -128,12 +128,14 @@ impl Connection {
     /// be handed over is treated as lost.
     fn must_refuse(&self, mut frames: Frames<'_>, now: Time) -> Result<bool, Malformed> {
         let is_closing = self.is_deaf(now);
-        if !is_closing && self.inbox.has_room_for_parcels() {
+        let refuses_parcels = is_closing || !self.inbox.has_room_for_parcels();
+        if !refuses_parcels && !self.inbox.uploads().any(|upload| upload.is_interrupted()) {
             return Ok(false);
         }
         while let Some(frame) = frames.read()? {
             match frame {
-                Frame::Parcel(_) => return Ok(true),
+                Frame::Parcel(_) if refuses_parcels => return Ok(true),
+                Frame::Piece(piece) if self.inbox.has_no_room_for(&piece) => return Ok(true),
                 Frame::Piece(piece) if is_closing && piece.lane != Lane::CONTROL => {
                     return Ok(true);
                 }
@@ -154,13 +156,14 @@ impl Connection {
         let lane = match frame {
             Frame::Piece(piece) => Some(piece.lane),
             Frame::Cancel { lane, .. } => Some(lane),
+            Frame::Request { attempt, .. } => Some(attempt.lane),
             _ => None,
         };
         if matches!(frame, Frame::Parcel(_)) || lane.is_some() {
             if self.is_deaf(now) {
                 return Ok(());
             }
-            let is_early = self.side == Side::Server && !self.outbox.admitted;
+            let is_early = self.side == Side::Server && !self.outbox.is_admitted();
             if is_early && !matches!(frame, Frame::Piece(piece) if piece.lane == Lane::CONTROL) {
                 return Err(Malformed("the client sent data before it was admitted"));
             }
@@ -176,7 +179,10 @@ impl Connection {
             Frame::Cancel { lane, number, total } => {
                 self.inbox.on_cancel(lane, (number, total), &mut to)?;
             }
-            Frame::Credit { lane, released } => self.outbox.on_credit(lane, released),
+            Frame::Request { attempt, total } => self.inbox.on_request(attempt, total, &to)?,
+            Frame::Credit { lane, limit } => self.outbox.on_credit(lane, limit),
+            Frame::Grant(attempt) => self.outbox.on_grant(attempt),
+            Frame::Revoke(attempt) => self.outbox.on_revoke(attempt),
             Frame::Ping => {}
             Frame::Close(bytes) => self.on_close(Reason::decode(bytes)?, mailroom)?,
             Frame::Closed if matches!(self.phase, Phase::Farewell { .. }) => {
@@ -216,6 +222,7 @@ impl Connection {
         let (ledger, mut books) = self.books(now, mailroom);
         ack.for_each_range(newest, known_end, |range| ledger.acknowledge(range, &mut books));
         ledger.find_losses(reordering, Time::ZERO, &mut books);
+        self.renew_linger(now);
 
         if let Some(timing) = ack.timing {
             self.controller.set_peer_read_gap(timing.read_gap);

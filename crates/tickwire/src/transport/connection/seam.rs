@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Connection;
 use crate::Time;
 use crate::limits::{DEFAULT_MAX_MESSAGE_BYTES, MAX_PARCEL, MAX_WAITING_CALL_BYTES};
+use crate::transport::outbox::QueueLimit;
 use crate::transport::packet::IP_OVERHEAD;
 use crate::transport::{Arrival, Fate, Payload, Priority, Reason, SendError, Stream};
 
@@ -24,20 +25,27 @@ impl Connection {
     }
 
     /// Queues a reliable ordered message. With a tag, [`Fate::Delivered`] follows once it and all
-    /// before it on its stream have arrived.
-    pub fn send_system(
+    /// before it have arrived.
+    pub fn send_system(&mut self, bytes: &[u8], tag: Option<u64>) -> Result<(), SendError> {
+        let limit = QueueLimit { lane_bytes: 2 * DEFAULT_MAX_MESSAGE_BYTES, heeds_pool: false };
+        self.queue_on_stream(Stream::SYSTEM, bytes, tag, limit)
+    }
+
+    /// Queues a batch of calls. One that `can_wait` does so while the server has no room.
+    pub fn send_calls(&mut self, batch: &[u8], can_wait: bool) -> Result<(), SendError> {
+        let limit = QueueLimit { lane_bytes: 2 * MAX_WAITING_CALL_BYTES, heeds_pool: can_wait };
+        self.queue_on_stream(Stream::CALLS, batch, None, limit)
+    }
+
+    fn queue_on_stream(
         &mut self,
         stream: Stream,
-        payload: Payload<'_>,
+        bytes: &[u8],
         tag: Option<u64>,
+        limit: QueueLimit,
     ) -> Result<(), SendError> {
-        let queue = if stream == Stream::CALLS {
-            MAX_WAITING_CALL_BYTES
-        } else {
-            DEFAULT_MAX_MESSAGE_BYTES
-        };
-        let limits = (DEFAULT_MAX_MESSAGE_BYTES, 2 * queue);
-        self.queue((stream.lane(), Priority::High), payload, tag, limits).map(drop)
+        let (lane, payload) = ((stream.lane(), Priority::High), Payload::Borrowed(bytes));
+        self.queue(lane, payload, tag, (DEFAULT_MAX_MESSAGE_BYTES, limit)).map(drop)
     }
 
     /// The next notice. Those from one acknowledgement come together, in no particular order.

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::Connection;
 use crate::Time;
-use crate::transport::{Io, Mailroom, Reason};
+use crate::limits::MAX_DATAGRAM_BYTES;
+use crate::transport::{Io, Mailroom, Reason, Route};
 
 /// An idle connection is pinged this often, or ten times in a timeout if that is more often.
 const PING_INTERVAL: Duration = Duration::from_millis(500);
@@ -20,8 +21,14 @@ const EAGER_PROBES: u8 = 4;
 
 impl Connection {
     pub(super) fn run_timers(&mut self, now: Time, io: &Io, mailroom: &mut Mailroom) {
-        if now >= self.clocks.heard_at + self.settings.timeout {
+        if now >= self.timeout_at() {
             self.abort(Reason::TimedOut);
+        }
+        if self.reason.is_none() && self.black_hole.has_found_one(now) {
+            self.abort(Reason::Incompatible(format!(
+                "the network drops large datagrams, and must carry {MAX_DATAGRAM_BYTES} bytes: a \
+                 VPN or a router has too low an MTU"
+            )));
         }
         if now >= self.ping_at() {
             self.owed.ping = true;
@@ -41,6 +48,14 @@ impl Connection {
             books.counts_packets = false;
             ledger.find_losses(reordering, sent_before, &mut books);
         }
+    }
+
+    /// A peer in this process cannot crash alone or lose its link, and says so when it is dropped.
+    pub(super) fn timeout_at(&self) -> Time {
+        if self.route().is_some_and(Route::is_in_process) {
+            return Time::NEVER;
+        }
+        self.clocks.heard_at + self.settings.timeout
     }
 
     pub(super) fn ping_at(&self) -> Time {

@@ -105,10 +105,8 @@ impl Connection {
         if waiting != Classes::default() {
             self.controller.on_backlog(now);
         }
-        let mut wake = (self.clocks.heard_at + self.settings.timeout)
-            .min(self.ping_at())
-            .min(self.probe_at())
-            .min(self.owed.ack_at);
+        let mut wake =
+            self.timeout_at().min(self.ping_at()).min(self.probe_at()).min(self.owed.ack_at);
         if waiting.live {
             wake = wake.min(self.pacer.next_live());
         }
@@ -199,7 +197,7 @@ impl Connection {
         if let Some(response) = self.owed.response.take() {
             frames.frame(code::RESPONSE, &[], &response);
         }
-        self.inbox.write_credits(&mut frames, &mut self.ledger);
+        self.inbox.write_credits(&mut frames, &mut self.ledger, now);
 
         let (live_start, extra_copies) = (frames.len(), self.controller.extra_copies());
         let mut loading =
@@ -227,7 +225,7 @@ impl Connection {
         if bulk_bytes > 0 && (is_long || self.controller.is_window_full(self.counters.link_bytes)) {
             self.pacer.end_batch();
         }
-        train.had_live |= has_live && self.outbox.admitted && self.ledger.next_number() > 4;
+        train.had_live |= has_live && self.outbox.is_admitted() && self.ledger.next_number() > 4;
     }
 
     /// Sends a packet with one frame and no acknowledgement, to the peer or else to `to`.

@@ -4,6 +4,8 @@ mod arena;
 mod reassembly;
 mod reliable;
 mod unreliable;
+mod upload;
+mod window;
 
 use std::collections::VecDeque;
 
@@ -11,12 +13,17 @@ use bytes::Bytes;
 
 use self::arena::Arena;
 use self::reliable::ReliableReceiver;
-use self::unreliable::Partials;
+use self::unreliable::UnreliableMessages;
+use self::upload::Upload;
+pub(crate) use self::upload::UploadId;
 use super::channel::Lane;
-use super::frame::{FrameWriter, Piece, code};
+use super::frame::{Attempt, FrameWriter, Piece, code};
 use super::ledger::{Cargo, Ledger};
 use super::stats::Meter;
-use super::{Channel, ChannelStats, Delivery, Message, MessageId, Progress, Settings, Stream};
+use super::{
+    Channel, ChannelStats, Delivery, FirstWindow, Message, MessageId, Progress, Reservation,
+    Settings, SharedMemory, Stream,
+};
 use crate::Time;
 use crate::limits::{MAX_CONTROL_BYTES, MESSAGE_COST, RECEIVE_WINDOW_BYTES};
 use crate::wire::bytes::Malformed;
@@ -74,6 +81,7 @@ struct Receiver {
     addressee: Option<Addressee>,
     counters: Counters,
     reliable: ReliableReceiver,
+    /// The sender has to be told of its credit, and of what has become of its upload.
     credit_due: bool,
     /// Of an unreliable lane: the cost of what the game has not read, and the newest packet.
     unread_cost: usize,
@@ -88,21 +96,40 @@ pub(super) struct Delivering<'a> {
     pub mailroom: &'a mut Mailroom,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Inbox {
+    first_window: FirstWindow,
+    window_growth: Reservation,
     receivers: Vec<Receiver>,
-    partials: Partials,
+    unreliable: UnreliableMessages,
     arrivals: VecDeque<Arrival>,
     unread_parcel_cost: usize,
     credit_due: bool,
 }
 
 impl Inbox {
+    pub fn new(first_window: FirstWindow, memory: &SharedMemory) -> Self {
+        Self {
+            first_window,
+            window_growth: memory.window_growth.reserve(0),
+            receivers: Vec::new(),
+            unreliable: UnreliableMessages::new(first_window.bytes, memory.unreliable.reserve(0)),
+            arrivals: VecDeque::new(),
+            unread_parcel_cost: 0,
+            credit_due: false,
+        }
+    }
+
+    pub fn first_window(&self) -> FirstWindow {
+        self.first_window
+    }
+
     fn find(&self, lane: Lane) -> Option<&Receiver> {
         self.receivers.iter().find(|receiver| receiver.lane == lane)
     }
 
-    fn index_of(&mut self, lane: Lane, settings: &Settings) -> usize {
+    fn index_of(&mut self, lane: Lane, to: &Delivering<'_>) -> usize {
+        let settings = to.settings;
         self.receivers.iter().position(|receiver| receiver.lane == lane).unwrap_or_else(|| {
             let addressee = (settings.channels.channel(lane).map(Addressee::Game))
                 .or(lane.stream().map(Addressee::Layer))
@@ -110,11 +137,12 @@ impl Inbox {
             // The sender on an unknown lane is told that it never has to wait.
             let credit_due = addressee.is_none() && lane.is_reliable();
             self.credit_due |= credit_due;
+            let limit = addressee.map_or(0, |addressee| addressee.limit(settings));
             self.receivers.push(Receiver {
                 lane,
                 addressee,
                 counters: Counters::default(),
-                reliable: ReliableReceiver::new(lane.delivery() == Delivery::Ordered),
+                reliable: ReliableReceiver::new(lane, self.first_window, limit, to.now),
                 credit_due,
                 unread_cost: 0,
                 newest_packet: 0,
@@ -134,7 +162,7 @@ impl Inbox {
     }
 
     pub fn on_piece(&mut self, piece: Piece<'_>, to: &mut Delivering<'_>) -> Result<(), Malformed> {
-        let index = self.index_of(piece.lane, to.settings);
+        let index = self.index_of(piece.lane, to);
         let receiver = &mut self.receivers[index];
         let Some(addressee) = receiver.addressee else { return Ok(()) };
         let Mailroom { mail, messages: arena, .. } = to.mailroom;
@@ -142,23 +170,29 @@ impl Inbox {
         counters.received.add(to.now, piece.data.len());
         if piece.lane.is_reliable() {
             let deliver = addressee.deliverer(counters, mail, &mut self.arrivals);
-            return receiver.reliable.on_piece(piece, addressee.limit(to.settings), arena, deliver);
+            receiver.reliable.on_piece(piece, arena, deliver)?;
+            receiver.credit_due |= receiver.reliable.take_credit();
+            self.credit_due |= receiver.credit_due;
+            return Ok(());
         }
         let (assembled, packet) = if piece.is_whole() {
             (None, to.packet)
         } else {
-            let Some((bytes, packet)) = self.partials.add(piece, to.packet)? else { return Ok(()) };
+            let whole = self.unreliable.add(piece, to.packet, &mut counters.dropped)?;
+            let Some((bytes, packet)) = whole else { return Ok(()) };
             (Some(bytes), packet)
         };
         // A lane's messages leave in order, so the packet's number serves as theirs.
         let overtaken =
             piece.lane.delivery() == Delivery::Sequenced && packet < receiver.newest_packet;
-        if overtaken || receiver.unread_cost >= RECEIVE_WINDOW_BYTES {
+        let cost = piece.total + MESSAGE_COST;
+        if overtaken || receiver.unread_cost >= RECEIVE_WINDOW_BYTES || !self.unreliable.hold(cost)
+        {
             counters.dropped += 1;
             return Ok(());
         }
         receiver.newest_packet = to.packet.max(packet);
-        receiver.unread_cost += piece.total + MESSAGE_COST;
+        receiver.unread_cost += cost;
         let message = assembled.unwrap_or_else(|| arena.copy(piece.data));
         addressee.deliverer(counters, mail, &mut self.arrivals)(message);
         Ok(())
@@ -170,17 +204,61 @@ impl Inbox {
         number_and_total: (u64, usize),
         to: &mut Delivering<'_>,
     ) -> Result<(), Malformed> {
-        let index = self.index_of(lane, to.settings);
+        let index = self.index_of(lane, to);
         let Receiver { addressee: Some(addressee), counters, reliable, credit_due, .. } =
             &mut self.receivers[index]
         else {
             return Ok(());
         };
         let deliver = addressee.deliverer(counters, &mut to.mailroom.mail, &mut self.arrivals);
-        reliable.on_cancel(number_and_total, addressee.limit(to.settings), deliver)?;
+        reliable.on_cancel(number_and_total, deliver)?;
         *credit_due |= reliable.take_credit();
         self.credit_due |= *credit_due;
         Ok(())
+    }
+
+    pub fn on_request(
+        &mut self,
+        attempt: Attempt,
+        total: usize,
+        to: &Delivering<'_>,
+    ) -> Result<(), Malformed> {
+        if !self.first_window.needs_grants {
+            return Err(Malformed("the server asks for a grant, which it does not need"));
+        }
+        let index = self.index_of(attempt.lane, to);
+        let receiver = &mut self.receivers[index];
+        if receiver.addressee.is_some() {
+            return receiver.reliable.on_request(attempt.number, attempt.count, total);
+        }
+        // It asked before it had heard that an unknown lane needs no grants.
+        (receiver.credit_due, self.credit_due) = (true, true);
+        Ok(())
+    }
+
+    pub fn uploads(&self) -> impl Iterator<Item = &Upload> {
+        self.receivers.iter().filter_map(|receiver| receiver.reliable.upload())
+    }
+
+    pub fn next_upload_request(&mut self) -> Option<UploadId> {
+        let mut uploads = self.receivers.iter_mut().filter_map(|it| it.reliable.upload_mut());
+        uploads.find_map(|upload| upload.take_request().then(|| upload.id()))
+    }
+
+    /// Grants or revokes an upload with `decide`, and has the sender told.
+    pub fn decide_upload(&mut self, id: UploadId, decide: impl FnOnce(&mut Upload)) {
+        if let Some(receiver) = self.receivers.iter_mut().find(|it| it.lane == id.lane)
+            && let Some(upload) = receiver.reliable.upload_mut().filter(|it| it.id() == id)
+        {
+            decide(upload);
+            (receiver.credit_due, self.credit_due) = (true, true);
+        }
+    }
+
+    /// Whether a piece belongs to an upload that has lost its grant.
+    pub fn has_no_room_for(&self, piece: &Piece<'_>) -> bool {
+        let upload = self.find(piece.lane).and_then(|receiver| receiver.reliable.upload());
+        upload.is_some_and(|it| it.is_interrupted() && it.id().number == piece.number)
     }
 
     /// A message of `len` bytes has been read.
@@ -190,10 +268,11 @@ impl Inbox {
         };
         if lane.is_reliable() {
             receiver.reliable.release(len);
-            receiver.credit_due |= receiver.reliable.take_credit();
+            receiver.credit_due |= receiver.reliable.take_credit() || receiver.reliable.may_grow();
             self.credit_due |= receiver.credit_due;
         } else {
             receiver.unread_cost -= len + MESSAGE_COST;
+            self.unreliable.release(len + MESSAGE_COST);
         }
     }
 
@@ -221,15 +300,23 @@ impl Inbox {
         }
     }
 
-    pub fn write_credits(&mut self, frames: &mut FrameWriter<'_>, ledger: &mut Ledger) {
+    pub fn write_credits(&mut self, frames: &mut FrameWriter<'_>, ledger: &mut Ledger, now: Time) {
         if !self.credit_due {
             return;
         }
         for receiver in self.receivers.iter_mut().filter(|receiver| receiver.credit_due) {
             let lane = receiver.lane;
-            let released =
-                receiver.addressee.map_or(u64::MAX, |_| receiver.reliable.released_cost());
-            if !frames.frame(code::CREDIT, &[lane.code().into(), released], &[]) {
+            let limit = match receiver.addressee {
+                Some(_) => receiver.reliable.credit(&mut self.window_growth, now),
+                None => u64::MAX,
+            };
+            if !frames.frame(code::CREDIT, &[lane.code().into(), limit], &[]) {
+                return;
+            }
+            if let Some(upload) = receiver.reliable.upload()
+                && let Some((code, attempt)) = upload.verdict()
+                && !frames.frame(code, &[lane.code().into(), upload.id().number, attempt], &[])
+            {
                 return;
             }
             ledger.load(Cargo::Credit { lane });

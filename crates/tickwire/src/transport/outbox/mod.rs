@@ -4,23 +4,26 @@
 //! may have used up their own. In either share, lanes take turns by the bytes that they have sent,
 //! weighted by priority, so that none stops another.
 
+mod large;
 mod reliable;
+mod store;
 mod unreliable;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use self::reliable::ReliableQueue;
+pub(crate) use self::store::PayloadStore;
 use self::unreliable::UnreliableQueue;
 use super::byte_queue::ByteQueue;
 use super::channel::Lane;
-use super::frame::{FrameWriter, code};
+use super::frame::{Attempt, FrameWriter, code};
 use super::inbox::{Mail, Mailroom};
 use super::ledger::{Cargo, Ledger, Outcome};
 use super::stats::Meter;
-use super::{ChannelStats, MessageId, Priority, Progress, SendError};
+use super::{ChannelStats, FirstWindow, MessageId, Priority, Progress, SendError};
 use crate::Time;
-use crate::limits::{MAX_PARCEL, MAX_PARTIAL_UNRELIABLE};
+use crate::limits::{FRAGMENT_BYTES, MAX_PARCEL, MAX_PARTIAL_UNRELIABLE, SEND_QUEUE_FLOOR_BYTES};
 
 /// The bytes of a message. Shared ones are not copied, however many clients they go to.
 #[derive(Debug, Clone, Copy)]
@@ -36,6 +39,15 @@ impl<'a> Payload<'a> {
             Self::Shared(bytes) => bytes,
         }
     }
+}
+
+/// When a message is refused.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct QueueLimit {
+    /// This much waits on its lane already.
+    pub lane_bytes: usize,
+    /// The server has no room for it. The few messages that must not be refused are still counted.
+    pub heeds_pool: bool,
 }
 
 /// What became of a parcel or of a tagged system message.
@@ -110,8 +122,10 @@ pub(super) struct Loading<'a, 'b> {
     pub extra_copies: u8,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Outbox {
+    store: PayloadStore,
+    peer_window: FirstWindow,
     senders: Vec<Sender>,
     /// The turn of the lane that went last. One that was idle starts from here.
     turn: u64,
@@ -119,10 +133,47 @@ pub(super) struct Outbox {
     parcel_bytes: ByteQueue,
     pub fates: VecDeque<Fate>,
     /// Until the client is admitted, only the control lane may send.
-    pub admitted: bool,
+    admitted: bool,
+    /// The reliable bytes that the peer has acknowledged.
+    delivered_bytes: u64,
+    /// A message was refused because the server had no room.
+    pub was_crowded_out: bool,
 }
 
 impl Outbox {
+    pub fn new(store: PayloadStore) -> Self {
+        Self {
+            store,
+            peer_window: FirstWindow::OF_CLIENT,
+            senders: Vec::new(),
+            turn: 0,
+            parcels: VecDeque::new(),
+            parcel_bytes: ByteQueue::default(),
+            fates: VecDeque::new(),
+            admitted: false,
+            delivered_bytes: 0,
+            was_crowded_out: false,
+        }
+    }
+
+    pub fn admit(&mut self, peer_window: FirstWindow) {
+        (self.admitted, self.peer_window) = (true, peer_window);
+        self.reliable_queues().for_each(|queue| queue.set_first_window(peer_window));
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        self.admitted
+    }
+
+    pub fn delivered_bytes(&self) -> u64 {
+        self.delivered_bytes
+    }
+
+    /// The memory that it holds, with its part of what it shares with other connections.
+    pub fn share_of_memory(&mut self) -> usize {
+        self.reliable_queues().map(|queue| queue.share_of_memory()).sum()
+    }
+
     fn find(&self, lane: Lane) -> Option<&Sender> {
         self.senders.iter().find(|sender| sender.lane == lane)
     }
@@ -141,30 +192,60 @@ impl Outbox {
         })
     }
 
-    /// Queues a message unless `queue_limit` bytes wait on its lane already. A `tag` asks for a
-    /// notice of its arrival.
+    /// Queues a message. A `tag` asks for a notice of its arrival.
     pub fn push(
         &mut self,
         (lane, priority): (Lane, Priority),
         payload: Payload<'_>,
         tag: Option<u64>,
-        queue_limit: usize,
+        limit: QueueLimit,
     ) -> Result<MessageId, SendError> {
         let index = self.senders.iter().position(|sender| sender.lane == lane);
         let index = index.unwrap_or_else(|| self.add_sender(lane, priority));
+        let (bytes, full) = (payload.bytes(), SendError::QueueFull { limit: limit.lane_bytes });
+        let is_large = bytes.len() > FRAGMENT_BYTES;
+        let mut known = None;
+        if let Queue::Reliable(queue) = &self.senders[index].queue {
+            if !queue.is_empty() && queue.cost() >= limit.lane_bytes {
+                return Err(full);
+            }
+            known = is_large.then(|| self.store.find(bytes)).flatten();
+            if limit.heeds_pool && queue.cost() + bytes.len() > SEND_QUEUE_FLOOR_BYTES {
+                self.check_pool(if known.is_some() { 0 } else { bytes.len() })?;
+            }
+        }
         let sender = &mut self.senders[index];
         let number = match &mut sender.queue {
-            Queue::Unreliable(queue) => queue.push(payload.bytes(), queue_limit),
-            Queue::Reliable(queue) => queue.push(payload, tag, queue_limit),
+            Queue::Unreliable(queue) => queue.push(bytes, limit.lane_bytes).ok_or(full)?,
+            Queue::Reliable(queue) if is_large => {
+                queue.push_large(known.unwrap_or_else(|| self.store.insert(payload)), tag)
+            }
+            Queue::Reliable(queue) => queue.push_small(bytes, tag),
         };
-        let number = number.ok_or(SendError::QueueFull { limit: queue_limit })?;
         sender.counters.messages += 1;
         Ok(MessageId { lane, number })
     }
 
+    /// A connection may hold as much as is still free. So those that hold the most are refused
+    /// first, and they leave room for the rest.
+    fn check_pool(&mut self, new_bytes: usize) -> Result<(), SendError> {
+        let own: usize = self.reliable_queues().map(|queue| queue.cost()).sum();
+        let pool = self.store.pool();
+        // One message can be larger than the pool, if the receiver allows that.
+        if own.saturating_add(new_bytes.min(pool.capacity() / 2)) > pool.free() {
+            self.was_crowded_out = true;
+            return Err(SendError::QueueFull { limit: pool.capacity() });
+        }
+        Ok(())
+    }
+
     fn add_sender(&mut self, lane: Lane, priority: Priority) -> usize {
         let queue = if lane.is_reliable() {
-            Queue::Reliable(ReliableQueue::new(lane))
+            Queue::Reliable(ReliableQueue::new(
+                lane,
+                self.peer_window,
+                self.store.pool().reserve(0),
+            ))
         } else {
             Queue::Unreliable(UnreliableQueue::new(lane))
         };
@@ -310,11 +391,13 @@ impl Outbox {
             }
             (Cargo::Parcel { tag }, Outcome::Lost) => return self.fates.push_back(Fate::Lost(tag)),
             (Cargo::Parcel { .. } | Cargo::Credit { .. }, _) => return,
-            (Cargo::Piece { lane, number, index }, _) => (lane, number, Some(index)),
+            (Cargo::Piece { lane, number, index, attempt }, _) => {
+                (lane, number, Some((index, attempt)))
+            }
             (Cargo::Cancel { lane, number }, _) => (lane, number, None),
         };
         let Some(queue) = self.reliable(lane) else { return };
-        queue.settle(number, piece, outcome);
+        self.delivered_bytes += queue.settle(number, piece, outcome) as u64;
         while let Some((number, tag)) = self.reliable(lane).and_then(ReliableQueue::pop_arrived) {
             match tag {
                 Some(tag) if lane.stream().is_some() => self.fates.push_back(Fate::Delivered(tag)),
@@ -324,9 +407,21 @@ impl Outbox {
         }
     }
 
-    pub fn on_credit(&mut self, lane: Lane, released: u64) {
+    pub fn on_credit(&mut self, lane: Lane, limit: u64) {
         if let Some(queue) = self.reliable(lane) {
-            queue.on_credit(released);
+            queue.on_credit(limit);
+        }
+    }
+
+    pub fn on_grant(&mut self, attempt: Attempt) {
+        if let Some(queue) = self.reliable(attempt.lane) {
+            queue.on_grant(attempt.number, attempt.count);
+        }
+    }
+
+    pub fn on_revoke(&mut self, attempt: Attempt) {
+        if let Some(queue) = self.reliable(attempt.lane) {
+            queue.on_revoke(attempt.number, attempt.count);
         }
     }
 

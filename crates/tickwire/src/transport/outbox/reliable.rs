@@ -3,13 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Class, Counters, Loading, Payload};
-use crate::limits::{FRAGMENT_BYTES, MESSAGE_COST, MESSAGE_WINDOW, RECEIVE_WINDOW_BYTES};
-use crate::transport::Progress;
+use super::large::{Large, REQUEST};
+use super::store::Stored;
+use super::{Class, Counters, Loading};
+use crate::limits::{FRAGMENT_BYTES, MESSAGE_COST, MESSAGE_WINDOW, SEND_QUEUE_FLOOR_BYTES};
 use crate::transport::byte_queue::ByteQueue;
 use crate::transport::channel::Lane;
-use crate::transport::frame::{Piece, code, piece_count, piece_range};
+use crate::transport::frame::{Piece, code, piece_count};
 use crate::transport::ledger::{Cargo, Outcome};
+use crate::transport::{FirstWindow, Progress, Reservation};
 
 /// A lane is live while its next message and its backlog are no larger than these.
 const LIVE_MESSAGE_BYTES: usize = 4 * FRAGMENT_BYTES;
@@ -17,6 +19,8 @@ const LIVE_BACKLOG_BYTES: usize = 16 * 1024;
 /// Messages up to this size ride again in following packets, this many at a time.
 const MAX_COPIED_BYTES: usize = 320;
 const MAX_COPIED_MESSAGES: usize = 64;
+/// An emptied queue gives back its memory beyond this many messages.
+const KEPT_ENTRIES: usize = 1024;
 
 #[derive(Debug)]
 enum Body {
@@ -28,18 +32,9 @@ enum Body {
 }
 
 #[derive(Debug)]
-struct Large {
-    bytes: Arc<[u8]>,
-    arrived: Vec<bool>,
-    arrived_bytes: usize,
-    /// Every piece below this has arrived.
-    first_missing: usize,
-}
-
-#[derive(Debug)]
 struct Entry {
     body: Body,
-    /// Zero if it was cancelled before any of it left.
+    /// Zero if it was cancelled, and its size has not counted in the peer's window.
     len: usize,
     /// How much of the lane's queue of bytes it holds.
     stored: u16,
@@ -47,6 +42,16 @@ struct Entry {
     at_sea: u8,
     arrived: bool,
     tag: Option<u64>,
+}
+
+impl Entry {
+    fn large(&self) -> Option<&Large> {
+        if let Body::Large(large) = &self.body { Some(large) } else { None }
+    }
+
+    fn is_upload(&self) -> bool {
+        self.large().is_some_and(Large::is_upload)
+    }
 }
 
 /// One frame's worth of a message. A cancelled message has one, whatever the index.
@@ -70,13 +75,17 @@ pub(super) struct ReliableQueue {
     /// Messages with the number of copies that each is still due.
     copies: VecDeque<(u64, u8)>,
     offered_copies: usize,
-    /// The cost of all messages that have begun to leave, and of those that the peer has read.
+    /// The cost of all messages that have begun to leave, and how far the peer allows that to go.
     started_cost: u64,
-    released_cost: u64,
+    credit: u64,
+    /// The largest message that may start on the last byte of credit.
+    overshoot: usize,
+    /// What it holds beyond the floor, apart from the bytes of large messages.
+    memory: Reservation,
 }
 
 impl ReliableQueue {
-    pub fn new(lane: Lane) -> Self {
+    pub fn new(lane: Lane, window: FirstWindow, memory: Reservation) -> Self {
         Self {
             lane,
             entries: VecDeque::new(),
@@ -89,8 +98,31 @@ impl ReliableQueue {
             copies: VecDeque::new(),
             offered_copies: 0,
             started_cost: 0,
-            released_cost: 0,
+            credit: window.bytes as u64,
+            overshoot: window.overshoot(),
+            memory,
         }
+    }
+
+    /// For messages that were queued before the peer had named its window.
+    pub fn set_first_window(&mut self, window: FirstWindow) {
+        (self.credit, self.overshoot) = (window.bytes as u64, window.overshoot());
+    }
+
+    /// What counts toward the limit of the queue.
+    pub fn cost(&self) -> usize {
+        self.queued_bytes + self.entries.len() * MESSAGE_COST
+    }
+
+    /// The memory that it holds, with its part of what it shares with other connections.
+    pub fn share_of_memory(&self) -> usize {
+        let large = self.entries.iter().filter_map(Entry::large);
+        self.memory.bytes() + large.map(Large::share_of_memory).sum::<usize>()
+    }
+
+    fn count_memory(&mut self) {
+        let own = self.small_bytes.len() + self.entries.len() * MESSAGE_COST;
+        self.memory.resize(own.saturating_sub(SEND_QUEUE_FLOOR_BYTES));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -114,34 +146,44 @@ impl ReliableQueue {
         Some(&self.entries[self.position(number)?])
     }
 
-    pub fn push(&mut self, payload: Payload<'_>, tag: Option<u64>, limit: usize) -> Option<u64> {
-        if !self.is_empty() && self.queued_bytes + self.entries.len() * MESSAGE_COST >= limit {
-            return None;
-        }
-        let len = payload.bytes().len();
-        let (body, stored) = if len <= FRAGMENT_BYTES {
-            (Body::Small(self.small_bytes.push(payload.bytes())), len as u16)
-        } else {
-            let bytes = match payload {
-                Payload::Borrowed(bytes) => bytes.into(),
-                Payload::Shared(bytes) => Arc::clone(bytes),
-            };
-            let arrived = vec![false; piece_count(len)];
-            (Body::Large(Box::new(Large { bytes, arrived, arrived_bytes: 0, first_missing: 0 })), 0)
-        };
+    fn large_mut(&mut self, number: u64) -> Option<&mut Large> {
+        let position = self.position(number)?;
+        let entry = Some(&mut self.entries[position]).filter(|entry| !entry.arrived)?;
+        if let Body::Large(large) = &mut entry.body { Some(large) } else { None }
+    }
+
+    /// Queues a message of one piece, and returns its number.
+    pub fn push_small(&mut self, bytes: &[u8], tag: Option<u64>) -> u64 {
+        let body = Body::Small(self.small_bytes.push(bytes));
+        self.push(body, bytes.len(), tag)
+    }
+
+    pub fn push_large(&mut self, bytes: Arc<Stored>, tag: Option<u64>) -> u64 {
+        let len = bytes.len();
+        self.push(Body::Large(Box::new(Large::new(bytes))), len, tag)
+    }
+
+    fn push(&mut self, body: Body, len: usize, tag: Option<u64>) -> u64 {
+        let stored = if matches!(body, Body::Small(_)) { len as u16 } else { 0 };
         self.entries.push_back(Entry { body, len, stored, at_sea: 0, arrived: false, tag });
         self.unsent_bytes += len;
         self.queued_bytes += len;
-        Some(self.first_number + self.entries.len() as u64 - 1)
+        self.count_memory();
+        self.first_number + self.entries.len() as u64 - 1
     }
 
-    /// The first part that was never sent, if the peer has room for it.
+    /// The first part that was never sent, if the peer has room for it, or the request for room.
     fn fresh(&self) -> Option<Part> {
-        self.position(self.unsent.number)?;
-        let unread = self.started_cost.saturating_sub(self.released_cost);
-        let has_room = unread < RECEIVE_WINDOW_BYTES as u64
-            && self.unsent.number - self.first_number < MESSAGE_WINDOW;
-        (self.unsent.index > 0 || has_room).then_some(self.unsent)
+        let entry = self.entry(self.unsent.number)?;
+        if self.unsent.index > 0 || entry.is_upload() {
+            return (!entry.large().is_some_and(Large::awaits_grant)).then_some(self.unsent);
+        }
+        let room = self.credit.saturating_sub(self.started_cost);
+        if room == 0 || self.unsent.number - self.first_number >= MESSAGE_WINDOW {
+            return None;
+        }
+        let fits = entry.len <= self.overshoot || (entry.len + MESSAGE_COST) as u64 <= room;
+        Some(Part { index: if fits { 0 } else { REQUEST }, ..self.unsent })
     }
 
     pub fn class(&self) -> Option<Class> {
@@ -151,7 +193,7 @@ impl ReliableQueue {
         let next = self.resend.front().copied().or_else(|| self.fresh());
         let Some(next) = next else { return (self.offered_copies > 0).then_some(Class::Live) };
         let is_small = self.entry(next.number).is_none_or(|entry| entry.len <= LIVE_MESSAGE_BYTES);
-        Some(if is_small && self.unsent_bytes <= LIVE_BACKLOG_BYTES {
+        Some(if next.index == REQUEST || is_small && self.unsent_bytes <= LIVE_BACKLOG_BYTES {
             Class::Live
         } else {
             Class::Bulk
@@ -160,7 +202,7 @@ impl ReliableQueue {
 
     fn is_needed(&self, part: Part) -> bool {
         self.entry(part.number).is_some_and(|entry| match &entry.body {
-            Body::Large(large) => !large.arrived[part.index as usize],
+            Body::Large(large) => large.needs(part.index),
             Body::Small(_) | Body::Cancelled => !entry.arrived,
         })
     }
@@ -180,11 +222,12 @@ impl ReliableQueue {
 
     pub fn probe(&mut self) {
         let index = match self.entries.front().map(|entry| &entry.body) {
-            Some(Body::Large(large)) => large.first_missing as u32,
+            Some(Body::Large(large)) => large.oldest_part(),
             Some(_) => 0,
             None => return,
         };
-        let was_sent = self.first_number < self.unsent.number || index < self.unsent.index;
+        let was_sent =
+            self.first_number < self.unsent.number || index < self.unsent.index || index == REQUEST;
         if was_sent && self.resend.is_empty() {
             self.resend.push_back(Part { number: self.first_number, index });
         }
@@ -211,6 +254,11 @@ impl ReliableQueue {
         } else {
             let Some(part) = self.fresh() else { return false };
             let Some(len) = self.write_part(part, loading) else { return false };
+            if let Some(large) = self.large_mut(part.number).filter(|_| part.index == REQUEST) {
+                large.request();
+                self.started_cost += MESSAGE_COST as u64;
+                return true;
+            }
             counters.sent.add(loading.now, len);
             self.unsent_bytes -= len;
             self.advance_unsent();
@@ -224,7 +272,7 @@ impl ReliableQueue {
     fn advance_unsent(&mut self) {
         let Part { number, index } = self.unsent;
         let len = self.entry(number).map_or(0, |entry| entry.len);
-        if index == 0 {
+        if index == 0 && !self.entry(number).is_some_and(Entry::is_upload) {
             self.started_cost += (len + MESSAGE_COST) as u64;
         }
         let is_last = index as usize + 1 == piece_count(len);
@@ -248,20 +296,22 @@ impl ReliableQueue {
         let position = self.position(number)?;
         let entry = &mut self.entries[position];
         let total = entry.len;
+        let attempt = entry.large().map_or(0, Large::attempt);
         let data = match &entry.body {
             Body::Small(at) => Some(self.small_bytes.get(*at, total)),
-            Body::Large(large) => Some(&large.bytes[piece_range(total, index as usize)]),
-            Body::Cancelled => None,
+            Body::Large(large) if index != REQUEST => Some(large.piece(index)),
+            Body::Large(_) | Body::Cancelled => None,
         };
-        let (fitted, cargo) = match data {
-            Some(data) => {
-                let piece = Piece { lane, number, total, index: index as usize, data };
-                (loading.frames.piece(piece), Cargo::Piece { lane, number, index })
-            }
-            None => {
-                let numbers = [lane.code().into(), number, total as u64];
-                (loading.frames.frame(code::CANCEL, &numbers, &[]), Cargo::Cancel { lane, number })
-            }
+        // An outcome comes within seconds, so the low bits tell its attempt from the present one.
+        let mut cargo = Cargo::Piece { lane, number, index, attempt: attempt as u16 };
+        let (frames, lane_code) = (&mut *loading.frames, u64::from(lane.code()));
+        let fitted = if let Some(data) = data {
+            frames.piece(Piece { lane, number, total, index: index as usize, data })
+        } else if matches!(entry.body, Body::Cancelled) {
+            cargo = Cargo::Cancel { lane, number };
+            frames.frame(code::CANCEL, &[lane_code, number, total as u64], &[])
+        } else {
+            frames.frame(code::REQUEST, &[lane_code, number, attempt, total as u64], &[])
         };
         let len = data.map_or(0, <[u8]>::len);
         fitted.then(|| {
@@ -271,33 +321,34 @@ impl ReliableQueue {
         })
     }
 
-    /// Takes the outcome of a piece, or of a cancellation if there is no index.
-    pub fn settle(&mut self, number: u64, piece: Option<u32>, outcome: Outcome) {
-        let Some(position) = self.position(number) else { return };
+    /// Takes the outcome of a part, which has an index and an attempt, or else of a cancellation.
+    /// Returns how many bytes are now known to have arrived.
+    pub fn settle(&mut self, number: u64, part: Option<(u32, u16)>, outcome: Outcome) -> usize {
+        let Some(position) = self.position(number) else { return 0 };
         let entry = &mut self.entries[position];
-        let index = piece.unwrap_or(0);
+        let (index, attempt) = part.unwrap_or_default();
         let lost = outcome == Outcome::Lost;
-        let needs_resend = match (&mut entry.body, piece) {
-            (Body::Cancelled, Some(_)) => false,
+        let (needs_resend, arrived_bytes) = match (&mut entry.body, part) {
+            (Body::Cancelled, Some(_)) => (false, 0),
+            (Body::Large(large), _) if attempt != large.attempt() as u16 => (false, 0),
+            (Body::Large(large), _) if lost => (large.needs(index), 0),
             (Body::Large(large), _) => {
-                if !lost && !std::mem::replace(&mut large.arrived[index as usize], true) {
-                    large.arrived_bytes += piece_range(entry.len, index as usize).len();
-                    while large.arrived.get(large.first_missing) == Some(&true) {
-                        large.first_missing += 1;
-                    }
-                    entry.arrived = large.arrived_bytes == entry.len;
-                }
-                lost && !large.arrived[index as usize]
+                let before = large.arrived_bytes();
+                large.on_arrival(index);
+                entry.arrived = large.arrived_bytes() == entry.len;
+                (false, large.arrived_bytes() - before)
             }
             _ => {
                 entry.at_sea = entry.at_sea.saturating_sub(1);
-                entry.arrived |= !lost;
-                !entry.arrived && entry.at_sea == 0
+                let is_news = !lost && !std::mem::replace(&mut entry.arrived, true);
+                let arrived_bytes = if is_news { entry.len + MESSAGE_COST } else { 0 };
+                (!entry.arrived && entry.at_sea == 0, arrived_bytes)
             }
         };
         if needs_resend {
             self.resend.push_back(Part { number, index });
         }
+        arrived_bytes
     }
 
     /// Removes the oldest message if it has arrived, and returns its number and tag.
@@ -310,35 +361,72 @@ impl ReliableQueue {
         if self.entries.is_empty() {
             self.resend.clear();
             self.copies.clear();
+            self.resend.shrink_to(KEPT_ENTRIES);
+            self.entries.shrink_to(KEPT_ENTRIES);
         }
+        self.count_memory();
         self.offered_copies = 0;
         self.first_number += 1;
         Some((self.first_number - 1, entry.tag))
     }
 
-    pub fn on_credit(&mut self, released: u64) {
-        self.released_cost = self.released_cost.max(released);
+    pub fn on_credit(&mut self, limit: u64) {
+        self.credit = self.credit.max(limit);
+        // The peer discards this lane, so it will never answer a request.
+        if limit == u64::MAX {
+            let number = self.unsent.number;
+            self.on_grant(number, 0);
+        }
+    }
+
+    pub fn on_grant(&mut self, number: u64, attempt: u64) {
+        if self.large_mut(number).is_some_and(|large| large.on_grant(attempt)) {
+            let sent_before = self.sent_pieces(number);
+            self.resend.extend((0..sent_before).map(|index| Part { number, index }));
+        }
+    }
+
+    pub fn on_revoke(&mut self, number: u64, attempt: u64) {
+        if self.large_mut(number).is_some_and(|large| large.on_revoke(attempt)) {
+            self.send_first(Part { number, index: REQUEST });
+        }
+    }
+
+    /// How many pieces of a message have ever been sent.
+    fn sent_pieces(&self, number: u64) -> u32 {
+        match self.entry(number) {
+            Some(entry) if number < self.unsent.number => piece_count(entry.len) as u32,
+            _ if number == self.unsent.number => self.unsent.index,
+            _ => 0,
+        }
+    }
+
+    /// Sends this part next, in place of all that were to be resent of its message.
+    fn send_first(&mut self, part: Part) {
+        self.resend.retain(|other| other.number != part.number);
+        self.resend.push_front(part);
     }
 
     pub fn cancel(&mut self, number: u64) -> bool {
         let Some(position) = self.position(number) else { return false };
+        let sent_pieces = self.sent_pieces(number) as usize;
         let entry = &mut self.entries[position];
         if entry.arrived || matches!(entry.body, Body::Cancelled) {
             return false;
         }
+        let is_upload = entry.is_upload();
         (entry.body, entry.tag, entry.at_sea) = (Body::Cancelled, None, 0);
         self.queued_bytes -= entry.len;
-        let sent_pieces = if number == self.unsent.number { self.unsent.index } else { 0 };
-        if number >= self.unsent.number && sent_pieces == 0 {
-            self.unsent_bytes -= std::mem::take(&mut entry.len);
-            return true;
+        self.unsent_bytes -= entry.len.saturating_sub(sent_pieces * FRAGMENT_BYTES);
+        if is_upload || sent_pieces == 0 {
+            entry.len = 0;
         }
-        if sent_pieces > 0 {
-            self.unsent_bytes -= entry.len - sent_pieces as usize * FRAGMENT_BYTES;
-            self.unsent = Part { number: number + 1, index: 0 };
+        if is_upload || sent_pieces > 0 {
+            if number == self.unsent.number {
+                self.unsent = Part { number: number + 1, index: 0 };
+            }
+            self.send_first(Part { number, index: 0 });
         }
-        self.resend.retain(|part| part.number != number);
-        self.resend.push_front(Part { number, index: 0 });
         true
     }
 
@@ -346,7 +434,7 @@ impl ReliableQueue {
         let entry = self.entry(number)?;
         let done_bytes = match &entry.body {
             Body::Small(_) => usize::from(entry.arrived) * entry.len,
-            Body::Large(large) => large.arrived_bytes,
+            Body::Large(large) => large.arrived_bytes(),
             Body::Cancelled => return None,
         };
         Some(Progress { done_bytes, total_bytes: entry.len })

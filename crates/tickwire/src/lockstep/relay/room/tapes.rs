@@ -45,15 +45,26 @@ impl Room {
         member.bytes.spend(bytes, self.limits.input_bytes_per_sec, "bytes of inputs", now)
     }
 
+    pub fn history_bytes(&self) -> usize {
+        self.game.as_ref().map_or(0, |game| game.tape.bytes.len())
+    }
+
+    /// If the history is longer than `most_bytes`, keeps half of that, and what a recording lacks.
+    pub fn trim_history(&mut self, most_bytes: usize) {
+        let Some(Sequencer { tape, .. }) = &mut self.game else { return };
+        if tape.bytes.len() > most_bytes {
+            let oldest = tape.end() - most_bytes as u64 / 2;
+            let recorded = self.scribe.as_ref().map_or(oldest, |(_, written)| *written);
+            tape.forget_before(oldest.min(recorded));
+            tape.bytes.shrink_to(most_bytes);
+        }
+    }
+
     pub(super) fn play(&mut self, server: &mut Server, now: Time) -> Time {
         let Some(game) = &mut self.game else { return Time::NEVER };
         let mut wake = game.seal(&mut self.members, now);
-        let oldest = game.tape.end().saturating_sub(self.limits.history_bytes as u64 / 2);
-        if game.tape.bytes.len() > self.limits.history_bytes {
-            game.tape.forget_before(
-                oldest.min(self.scribe.as_ref().map_or(oldest, |(_, written)| *written)),
-            );
-        }
+        self.trim_history(self.limits.history_bytes);
+        let Some(game) = &self.game else { return wake };
         for (&client, Member { feed, report, .. }) in &mut self.members {
             let Some(feed) = feed else { continue };
             if feed.settled < game.tape.start() {

@@ -51,10 +51,16 @@ fn each_way_to_make_a_receiver_hoard_memory_ends_the_connection() {
     let largest = DEFAULT_MAX_MESSAGE_BYTES;
     assert!(violation([begin(ORDERED, 0, largest + 1)]).contains("larger than the receiver"));
     assert!(violation([begin(ORDERED, 1 << 40, 2000)]).contains("too far ahead"));
-    assert!(violation((0..2).map(|n| begin(ORDERED, n, largest))).contains("receive window"));
+    assert!(violation([begin(ORDERED, 0, largest)]).contains("receive window"));
+    assert!(violation((0..3).map(|n| begin(ORDERED, n, 256 << 10))).contains("receive window"));
+    let request = |number, total: usize| (code::REQUEST, vec![ORDERED, number, 0, total as u64], 0);
+    assert!(violation([request(0, largest + 1)]).contains("larger than the receiver"));
+    assert!(violation([request(0, largest), begin(ORDERED, 0, largest)]).contains("without a"));
     assert!(violation([begin(UNRELIABLE, 0, MAX_UNRELIABLE_BYTES + 1)]).contains("above the"));
     assert!(violation([2000, 3000].map(|total| begin(ORDERED, 0, total))).contains("disagree"));
     let behind_a_gap = (1..9000).map(|number| (ORDERED as u8, vec![number], 1000));
+    assert!(violation(behind_a_gap).contains("receive window"));
+    let behind_a_gap = (1..9000).map(|number| (ORDERED as u8, vec![number], 0));
     assert!(violation(behind_a_gap).contains("too far ahead"));
 }
 
@@ -77,7 +83,10 @@ fn random_frame(rng: &mut ChaCha8Rng, frames: &mut FrameWriter<'_>) {
             (code::FRAGMENT, vec![lane, number.saturating_add(12), total, index], len)
         }
         22..26 => (code::CANCEL, vec![lane.max(48), rng.random_range(0..24), total], 0),
-        26..32 => (code::CREDIT, vec![lane.max(48), rng.random()], 0),
+        26..29 => (code::CREDIT, vec![lane.max(48), rng.random()], 0),
+        29 => (code::REQUEST, vec![lane.max(48), number.saturating_add(24), 0, total], 0),
+        30 => (code::GRANT, vec![lane.max(48), number, rng.random_range(0..3)], 0),
+        31 => (code::REVOKE, vec![lane.max(48), number, rng.random_range(0..3)], 0),
         32..39 => ([code::PARCEL, code::CHALLENGE, code::RESPONSE][lane as usize % 3], vec![], 8),
         _ => (rng.random_range(0..128), vec![number, rng.random()], rng.random_range(0..9)),
     };

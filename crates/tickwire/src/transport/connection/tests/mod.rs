@@ -12,7 +12,10 @@ use crate::Time;
 use crate::limits::MAX_DATAGRAM_BYTES;
 use crate::sim::{Link, Network};
 use crate::transport::handshake::SessionKeys;
-use crate::transport::{Carrier, ChannelTable, Io, Mailroom, Route, Settings};
+use crate::transport::{
+    Carrier, ChannelTable, FirstWindow, Io, Mailroom, Route, Settings, SharedMemory,
+    first_window_for,
+};
 
 fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
@@ -48,11 +51,19 @@ fn pair(seed: u64, link: Link) -> (Network, End, End) {
     network.set_link(client_address, link);
     let end = |side, socket, peer, [sending, receiving]: [u8; 2]| {
         let settings = Settings::new(ChannelTable::new(&[]).unwrap());
-        let mut connection = Connection::new(side, settings, Time::ZERO);
+        let (at_server, memory) =
+            (first_window_for(64, &settings), SharedMemory::of_server(&settings));
+        let (mut connection, peer_window) = match side {
+            Side::Server => (
+                Connection::of_server(settings, at_server, &memory, Time::ZERO),
+                FirstWindow::OF_CLIENT,
+            ),
+            Side::Client => (Connection::of_client(settings, Time::ZERO), at_server),
+        };
         let (sending, receiving) = ([sending; 32].into(), [receiving; 32].into());
         let keys = SessionKeys { sending, receiving, binding: [0; 32] };
         connection.establish(keys, Route::new(peer), 0, Time::ZERO);
-        connection.admit(usize::MAX);
+        connection.admit(usize::MAX, peer_window);
         let io = Io::new(socket, network.machine(), Duration::ZERO);
         End { connection, io, mailroom: Mailroom::default() }
     };

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{ms, pair};
 use crate::limits::MAX_PARCEL;
 use crate::sim::Link;
-use crate::transport::{Arrival, Fate, Payload, Stream};
+use crate::transport::{Arrival, Fate};
 
 fn parcel(tag: u64, len: usize) -> Vec<u8> {
     let mut bytes = tag.to_le_bytes().to_vec();
@@ -36,8 +36,7 @@ fn each_parcel_has_one_fate_and_delivered_is_certain() {
                 server.connection.send_parcel(3 * frame, &parcel(3 * frame, MAX_PARCEL));
                 server.connection.send_parcel(3 * frame + 1, &parcel(3 * frame + 1, 40));
                 let (tag, message) = (3 * frame + 2, parcel(3 * frame + 2, 100));
-                let payload = Payload::Borrowed(&message);
-                server.connection.send_system(Stream::SYSTEM, payload, Some(tag)).unwrap();
+                server.connection.send_system(&message, Some(tag)).unwrap();
             }
             server.transmit();
             network.advance(ms(8));
