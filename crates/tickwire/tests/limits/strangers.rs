@@ -24,7 +24,7 @@ impl Stranger {
     }
 
     fn say_hello(&mut self, cookie: &[u8]) {
-        let mut hello = [b"\x01tkwr\x01", &[9; 32][..], cookie].concat();
+        let mut hello = [b"\x01tkwr\x02", &[9; 32][..], cookie].concat();
         hello.resize(128, 0);
         self.0.send(self.1, &hello);
     }

@@ -245,7 +245,7 @@ fn rates_are_limited_at_the_session_and_at_the_relay() {
 fn a_rooms_code_matches_however_its_letters_are_encoded() {
     let mut game = Game::new(1);
     for code in ["caf\u{e9}1", "CAFE\u{301}1", "\u{3000}Caf\u{e9}\u{ff11}"] {
-        game.join(builder().room(code), distant());
+        game.join(builder().open_room(code), distant());
     }
     assert_eq!(Vec::from_iter(game.relay.rooms()), ["CAF\u{c9}1"]);
 }

@@ -164,7 +164,8 @@ fn the_input_delay_is_back_soon_after_a_hosts_stall() {
         run(300, 0);
         let usual = run(60, 0);
         run(60 * stall_secs, 1);
-        run(180, 0);
+        // The inputs that were made during the stall take two of these seconds.
+        run(240, 0);
         let after = run(600, 0);
         assert!(after <= usual + 6, "{after} ticks after {stall_secs} s, and {usual} before");
         assert!(machines.iter().all(|it| it.session.is_connected()));

@@ -173,7 +173,7 @@ fn handshakes(from: &'static str, echoes_cookies: bool) {
     let scene = withstand(10_000, |server| {
         let (socket, mut serial) = (socket(from, server), 0_u128);
         let hello = |key: &[u8], cookie: &[u8]| {
-            let mut hello = [b"\x01tkwr\x01", key, &[9; 16], cookie].concat();
+            let mut hello = [b"\x01tkwr\x02", key, &[9; 16], cookie].concat();
             hello.resize(128, 0);
             hello
         };

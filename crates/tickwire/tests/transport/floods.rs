@@ -11,6 +11,9 @@ use crate::tap::Tap;
 const REPLY: u8 = 2;
 const COOKIE: u8 = 3;
 
+const VERSION: u8 = 2;
+const OTHER_VERSION: u8 = 3;
+
 /// As `docs/protocol.md` lays it out.
 fn hello(version: u8, serial: u32, cookie: &[u8]) -> Vec<u8> {
     let mut hello =
@@ -45,7 +48,7 @@ fn no_stranger_is_sent_more_than_it_sent() {
     let mut game = Game::new(1, builder);
     game.server.set_status_data(&[0; 768]).unwrap();
     let mut sent = Vec::new();
-    for request in [hello(1, 0, &[]), hello(2, 0, &[]), status_request()] {
+    for request in [hello(VERSION, 0, &[]), hello(OTHER_VERSION, 0, &[]), status_request()] {
         for len in 0..=request.len() {
             game.network.inject(stranger(sent.len() as u32), game.address(), &request[..len]);
             sent.push((len as u64, len == request.len()));
@@ -67,7 +70,7 @@ fn forged_hellos_get_cookies_and_a_real_player_gets_in() {
             game.network.inject(
                 stranger(serial % 5000),
                 game.address(),
-                &hello(1, serial, &[7; 16]),
+                &hello(VERSION, serial, &[7; 16]),
             );
         }
         if frame == 180 {
@@ -84,7 +87,9 @@ fn a_source_that_answers_cookies_gets_only_its_share() {
     let (mut game, tap) = tapped_game();
     for frame in 0..120 {
         let serials = frame * 100..(frame + 1) * 100;
-        serials.for_each(|it| game.network.inject(stranger(0), game.address(), &hello(1, it, &[])));
+        serials.for_each(|it| {
+            game.network.inject(stranger(0), game.address(), &hello(VERSION, it, &[]))
+        });
         let seen = tap.log().sent.len();
         if frame == 60 {
             game.add(client(), distant());
@@ -92,7 +97,11 @@ fn a_source_that_answers_cookies_gets_only_its_share() {
         game.step();
         for demand in tap.log().sent[seen..].iter().filter(|datagram| datagram[0] == COOKIE) {
             let serial = u32::from_le_bytes(*demand[1..].first_chunk().unwrap());
-            game.network.inject(stranger(0), game.address(), &hello(1, serial, &demand[17..]));
+            game.network.inject(
+                stranger(0),
+                game.address(),
+                &hello(VERSION, serial, &demand[17..]),
+            );
         }
     }
     assert!(game.players[0].client.is_connected());
@@ -102,7 +111,8 @@ fn a_source_that_answers_cookies_gets_only_its_share() {
 #[test]
 fn one_update_reads_and_computes_a_bounded_amount() {
     let (mut game, tap) = tapped_game();
-    (0..30).for_each(|it| game.network.inject(stranger(it), game.address(), &hello(1, it, &[])));
+    (0..30)
+        .for_each(|it| game.network.inject(stranger(it), game.address(), &hello(VERSION, it, &[])));
     (0..10_000).for_each(|it| game.network.inject(stranger(it), game.address(), &status_request()));
     let read = || tap.log().received.len();
     game.server.update().unwrap();
@@ -134,10 +144,10 @@ fn a_client_is_told_of_another_wire_version() {
     tap.add(&mut game, client());
     game.set_link(0, Link::new());
     game.step();
-    let answer = [&[4], &tap.log().sent[0][6..22], &[2]].concat();
+    let answer = [&[4], &tap.log().sent[0][6..22], &[OTHER_VERSION]].concat();
     game.network.inject(game.address(), game.players[0].client.local_addr(), &answer);
     game.step();
     assert!(
-        matches!(game.players[0].ending(), Some(Reason::Incompatible(text)) if text.contains("version 2"))
+        matches!(game.players[0].ending(), Some(Reason::Incompatible(text)) if text.contains("version 3"))
     );
 }

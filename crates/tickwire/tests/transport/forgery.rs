@@ -155,7 +155,7 @@ fn a_hello_with_a_key_of_low_order_gets_no_reply() {
     let is_answered = |first_byte: u8| {
         let (network, down) = (Network::new(1), Tap::default());
         let mut game = Game::on(&network, down.listen(&network, server()));
-        let mut hello = [b"\x01tkwr\x01", &[first_byte][..]].concat();
+        let mut hello = [b"\x01tkwr\x02", &[first_byte][..]].concat();
         hello.resize(128, 0);
         network.inject("192.0.2.7:7".parse().unwrap(), game.address(), &hello);
         game.run(secs(1));

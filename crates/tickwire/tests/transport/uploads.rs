@@ -76,7 +76,8 @@ fn a_stalled_upload_gives_up_its_memory_and_arrives_whole_later() {
         game.run(secs(3));
         (game, id)
     };
-    assert!(held_by(stalled().0.server) < MIB);
+    let held = held_by(stalled().0.server);
+    assert!(held < MIB, "{held} bytes");
 
     let (mut game, id) = stalled();
     game.players[0].runs = true;

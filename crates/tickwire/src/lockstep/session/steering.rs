@@ -75,6 +75,14 @@ impl Steering {
         }
     }
 
+    /// Keeps both clocks from passing `tick`. They can't go back, so if they ran on through a stall of
+    /// the relay, they would have to stand still for as long afterwards.
+    pub fn stop_at(&mut self, tick: u64) {
+        for hand in self.play.iter_mut().chain(&mut self.input) {
+            hand.time = hand.time.min(tick as f64);
+        }
+    }
+
     /// Sets the input clock afresh, given the newest tick and the round trip in seconds.
     pub fn start_inputs(&mut self, arrived: u64, round_trip: f64) {
         let time = arrived as f64 + round_trip * self.rate + FIRST_MARGIN;

@@ -99,11 +99,9 @@ impl<I: Input, S: State> Session<I, S> {
         if is_playing && needs_start {
             steering.start_inputs(arrived, self.client.stats().round_trip.as_secs_f64());
         }
+        steering.stop_at(arrived + input_lead(opening.build.tick_rate));
         if let Some((due, lead)) = steering.input_tick().filter(|_| is_playing) {
-            let last = due.min(arrived + input_lead(opening.build.tick_rate));
-            // Held back, an input is only as early as its own tick. Its report is read against that.
-            let lead = lead - (due - last) as f64;
-            (self.controls.newest.max(arrived) + 1..=last)
+            (self.controls.newest.max(arrived) + 1..=due)
                 .for_each(|tick| self.controls.stamp(tick, lead));
         }
     }

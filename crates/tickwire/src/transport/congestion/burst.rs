@@ -25,6 +25,8 @@ pub(super) struct BurstLimit {
     lost_run: (Time, i32),
     /// The bytes that got through when a burst last overflowed, and when that was learned.
     overflow: Option<(u32, Time)>,
+    /// The most bytes of one burst that have got through since then.
+    longest_arrived: u32,
 }
 
 impl BurstLimit {
@@ -38,6 +40,7 @@ impl BurstLimit {
         if packet.train_bytes < MIN_BYTES {
             return;
         }
+        self.longest_arrived = self.longest_arrived.max(packet.train_bytes);
         if let Some((_, bytes)) = self.arrived.iter_mut().rfind(|(at, _)| *at == packet.at) {
             *bytes = packet.train_bytes.max(*bytes);
             return;
@@ -57,10 +60,10 @@ impl BurstLimit {
         };
         let run = if self.lost_run.0 == packet.at { self.lost_run.1 + 1 } else { 1 };
         self.lost_run = (packet.at, run);
-        let is_known = self.overflow.is_some_and(|(bytes, _)| packet.train_bytes > bytes);
-        let overflowed = is_known || usual_loss.max(0.05).powi(run) < SIGNIFICANCE;
+        let is_known = self.overflow.is_some() && packet.train_bytes > self.longest_arrived;
+        let overflowed = is_known || (2.0 * usual_loss).max(0.05).powi(run) < SIGNIFICANCE;
         if overflowed {
-            self.overflow = Some((arrived, now));
+            (self.overflow, self.longest_arrived) = (Some((arrived, now)), arrived);
         }
         overflowed
     }

@@ -58,6 +58,10 @@ pub(super) struct QueueDelay {
     lull_start: Time,
     /// The highest delay of the span that is being watched for noise, and when that ends.
     calm: Option<(i64, Time)>,
+    /// How far delays differ for no other reason than the peer's frame rate, in seconds.
+    blur: f64,
+    /// The last sample's packet, and the bytes of ours that it may have waited for.
+    own_backlog: Option<(SentPacket, f64)>,
 }
 
 impl QueueDelay {
@@ -65,6 +69,7 @@ impl QueueDelay {
     /// may differ by `blur` seconds for no other reason than the peer's frame rate. Returns the
     /// one-way delay in seconds, offset included.
     pub fn add(&mut self, now: Time, packet: &SentPacket, stamp: u8, blur: f64, rate: f64) -> f64 {
+        self.blur = blur;
         let SentPacket { at: sent_at, train_bytes, .. } = *packet;
         let round_trip_micros = now.as_micros().saturating_sub(sent_at.as_micros()) as i64;
         let wrapped = i64::from(stamp) * STAMP_MICROS as i64 - sent_at.as_micros() as i64;
@@ -105,14 +110,27 @@ impl QueueDelay {
             (self.lulls, self.lull_start) = ([standing, self.lulls[0]], now);
         }
         self.lulls[0] = self.lulls[0].min(standing);
+        let backlog_wait = self.follow_backlog(packet, rate) / rate;
         let (peak, until) = self.calm.get_or_insert((i64::MIN, now.after_secs(CALM_SECS)));
-        *peak = less(2.0 * own_wait - blur).max(*peak);
+        *peak = less((2.0 * own_wait).max(backlog_wait) - blur).max(*peak);
         if now >= *until {
             periods[0].peak_micros = periods[0].peak_micros.min(*peak);
             self.calm = None;
         }
         self.periods = Some(periods);
         one_way_micros as f64 * 1e-6
+    }
+
+    /// The bytes that `packet` waits for on a link that carries just `rate`, with those of earlier
+    /// trains.
+    fn follow_backlog(&mut self, packet: &SentPacket, rate: f64) -> f64 {
+        let earlier = self.own_backlog.map_or(0.0, |(last, bytes)| {
+            let sent = packet.total_bytes.saturating_sub(last.total_bytes) as f64;
+            bytes + sent - rate * packet.at.secs_since(last.at)
+        });
+        let bytes = earlier.max(packet.train_bytes.into());
+        self.own_backlog = Some((*packet, bytes));
+        bytes
     }
 
     /// The way there cannot have changed by more than the round trip has. Where that leaves a
@@ -139,7 +157,9 @@ impl QueueDelay {
         if lowest.peak_micros == i64::MAX {
             return 0.0;
         }
-        (lowest.peak_micros - lowest.one_way_micros).clamp(0, MAX_NOISE_MICROS) as f64 * 1e-6
+        let noise =
+            (lowest.peak_micros - lowest.one_way_micros).min(MAX_NOISE_MICROS) as f64 * 1e-6;
+        if noise > self.blur + 2.0 * STAMP_MICROS as f64 * 1e-6 { noise } else { 0.0 }
     }
 
     /// A drain is under way. The moments after it are the calmest that a busy link has, so they

@@ -19,7 +19,7 @@ const NEWS_SECS: f64 = 0.2;
 /// When a drain may start early: see [`Controller::has_crept_up`].
 const SLOW_FRAME_SECS: f64 = 0.02;
 const NEAR_CAPACITY: f64 = 0.97;
-/// A probing drain lasts long enough for a rate to be measured within it.
+/// A test drain lasts long enough for a rate to be measured within it.
 const MIN_PROBE_SECS: f64 = 0.2;
 const FLICKER_MEMORY_SECS: f64 = 2.0;
 
@@ -135,14 +135,15 @@ impl Controller {
         });
     }
 
-    /// The delay has jumped, and yet the link carries all that is sent. Either a stall has left a
-    /// queue or the route is longer. Neither calls for a lower rate once the drain is over.
-    pub(super) fn start_probing_drain(
+    /// The delay is high, and the cause may be a stall, a longer route or jitter. None of them
+    /// calls for a lower rate once the drain is over. `probed_rate` is given after a jump.
+    pub(super) fn start_test_drain(
         &mut self,
         now: Time,
         packet: &SentPacket,
         queue: f64,
         flow: Flow,
+        probed_rate: Option<f64>,
     ) {
         let (_, until) = self.plan_drain(now, packet, queue, flow.carried);
         self.queue_was_empty = false;
@@ -154,7 +155,7 @@ impl Controller {
             queue,
             futile: 0,
             rate_before: self.rate,
-            probed_rate: Some(flow.carried),
+            probed_rate,
         });
     }
 

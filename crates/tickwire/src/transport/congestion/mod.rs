@@ -48,6 +48,8 @@ const EMPTY_SECS: f64 = 0.006;
 const STANDING_SECS: f64 = 0.004;
 /// How many times the mean fall in delay is put down to jitter.
 const JITTER_FACTOR: f64 = 5.0;
+/// For this long after a drain, the noise that is measured is not our own queue.
+const NOISE_PROOF_SECS: f64 = 0.4;
 /// A sender counts as using all of its rate for this long after it had to hold messages back.
 const BACKLOG_SECS: f64 = 0.5;
 
@@ -76,6 +78,8 @@ pub(super) struct Controller {
     limit_neared_at: Option<Time>,
     queue_was_empty: bool,
     tolerance: f64,
+    /// The noise that the last drain did not remove, and when that drain ended.
+    proven_noise: (f64, Option<Time>),
     /// The queue at the last acknowledgement, and when it last fell with no drain to explain it.
     last_queue: f64,
     flickered_at: Option<Time>,
@@ -110,6 +114,7 @@ impl Controller {
             limit_neared_at: None,
             queue_was_empty: true,
             tolerance: 0.0,
+            proven_noise: (0.0, None),
             last_queue: 0.0,
             flickered_at: None,
             delay: QueueDelay::default(),
@@ -252,10 +257,13 @@ impl Controller {
             return;
         }
         let ended_drain = self.drain.take();
-        if is_standing {
+        let is_in_doubt = self.may_noise_hide_queue(now, queue, ended_drain.is_some());
+        if let Some(flow) = flow.filter(|_| is_in_doubt && !is_standing) {
+            self.start_test_drain(now, packet, queue, flow, None);
+        } else if is_standing {
             match flow {
                 Some(flow) if has_jumped && self.keeps_up(flow) => {
-                    self.start_probing_drain(now, packet, queue, flow);
+                    self.start_test_drain(now, packet, queue, flow, Some(flow.carried));
                 }
                 Some(flow) if is_certain => self.start_drain(now, packet, queue, flow, ended_drain),
                 Some(flow) => self.start_early_drain(now, packet, queue, flow),
@@ -274,6 +282,19 @@ impl Controller {
                 self.learn_from_train(now, packet, one_way);
             }
         }
+    }
+
+    /// A queue that grows slowly from the start looks like noise, until a drain has been tried.
+    fn may_noise_hide_queue(&mut self, now: Time, queue: f64, has_drained: bool) -> bool {
+        let (proven, drained_at) = &mut self.proven_noise;
+        if has_drained {
+            *drained_at = Some(now);
+        }
+        if drained_at.is_some_and(|at| now.secs_since(at) < NOISE_PROOF_SECS) {
+            *proven = self.delay.noise();
+        }
+        let explained = proven.max(JITTER_FACTOR * self.delay.jitter());
+        queue > EMPTY_SECS + explained + self.tolerance + self.blur() + STANDING_SECS
     }
 
     /// The newest packet has waited for the peer's frame, but no longer than for our next.
