@@ -1,8 +1,11 @@
 //! Clients that change their address, and players who come back.
 
-use std::net::SocketAddr;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
 
-use tickwire::sim::Link;
+use tickwire::sim::{Link, Socket};
+use tickwire::transport::{Carrier, Route};
 use tickwire::{Channel, Reason};
 
 use crate::harness::*;
@@ -34,6 +37,39 @@ fn a_connection_follows_its_client_to_a_new_port_or_network() {
         assert!(game.players[0].messages(Channel::ORDERED) == sent, "seed {seed}");
         assert!(game.messages(id, Channel::ORDERED) == sent, "seed {seed}");
     }
+}
+
+/// A socket to which the server's datagrams come from another of the server's addresses.
+struct AnsweredFrom(Socket, IpAddr);
+
+impl Carrier for AnsweredFrom {
+    fn local_addr(&self) -> SocketAddr {
+        self.0.local_addr()
+    }
+
+    fn send(&mut self, to: Route, datagram: &[u8]) {
+        self.0.send(to, datagram);
+    }
+
+    fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Option<(usize, Route)>> {
+        let other = |from: Route| Route::new((self.1, from.remote().port()).into());
+        Ok(self.0.receive(buffer)?.map(|(len, from)| (len, other(from))))
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        self.0.wait(timeout)
+    }
+}
+
+#[test]
+fn a_server_may_answer_from_another_of_its_addresses() {
+    let mut game = Game::new(1, server());
+    let socket = AnsweredFrom(game.network.socket(), [10, 9, 0, 1].into());
+    game.adopt(client().connect_on(socket, game.network.machine(), game.address()).unwrap());
+    game.run(secs(15));
+    let client = &game.players[0].client;
+    assert!(client.is_connected(), "{:?}", client.reason());
+    assert_eq!(client.server_info().unwrap().address, game.address());
 }
 
 #[test]

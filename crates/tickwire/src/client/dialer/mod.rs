@@ -153,7 +153,7 @@ impl Dialer {
             let datagram = &mut buffer[..len];
             if let Stage::Searching(search) = &mut self.stage {
                 match search.receive(from, datagram, now) {
-                    Ok(Some(found)) => self.join(found, Route::new(from.remote()), now),
+                    Ok(Some(found)) => self.join(found, now),
                     Ok(None) => {}
                     Err(reason) => self.close(reason, now),
                 }
@@ -165,10 +165,10 @@ impl Dialer {
         Ok(())
     }
 
-    fn join(&mut self, found: Found, route: Route, now: Time) {
-        let Found { keys, server_key, slot, round_trip } = found;
+    fn join(&mut self, found: Found, now: Time) {
+        let Found { address, keys, server_key, slot, round_trip } = found;
         let binding = keys.binding;
-        self.connection.establish(keys, route, slot, now);
+        self.connection.establish(keys, Route::new(address), slot, now);
         self.connection.on_address_proven(round_trip, &self.io);
         self.stage = Stage::Joining { server_key, early: Vec::new() };
         // The server's own limit comes first, unless its game stalls.

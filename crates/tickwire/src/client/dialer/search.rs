@@ -28,6 +28,7 @@ pub(crate) enum Destination {
 
 /// A finished handshake.
 pub(super) struct Found {
+    pub address: SocketAddr,
     pub keys: SessionKeys,
     pub server_key: PublicKey,
     pub slot: u16,
@@ -102,17 +103,28 @@ impl Search {
         Ok(self.next_round)
     }
 
+    /// A server with several addresses answers from another one where it cannot choose, as under Wine.
+    fn target_of(&self, from: SocketAddr) -> Option<usize> {
+        let greeted = &self.targets[..self.rounds.min(self.targets.len())];
+        let is_alike = |it: &Target| {
+            it.address.port() == from.port() && it.address.is_ipv4() == from.is_ipv4()
+        };
+        let exact = self.targets.iter().position(|it| it.address == from);
+        exact.or_else(|| greeted.iter().rposition(is_alike))
+    }
+
     pub fn receive(
         &mut self,
         from: Route,
         datagram: &[u8],
         now: Time,
     ) -> Result<Option<Found>, Reason> {
-        let target = self.targets.iter_mut().find(|target| target.address == from.remote());
-        let Some(target) = target else { return Ok(None) };
+        let Some(target) = self.target_of(from.remote()) else { return Ok(None) };
+        let target = &mut self.targets[target];
         match self.initiator.read(datagram) {
             Some(Answer::Reply { keys, server_key, slot }) => {
                 return Ok(Some(Found {
+                    address: target.address,
                     keys,
                     server_key,
                     slot,

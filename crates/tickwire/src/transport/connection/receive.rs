@@ -68,8 +68,10 @@ impl Connection {
         let session = self.session.as_mut()?;
         let header = Header::read(datagram, self.side == Side::Server).ok()?;
         let number = header.number.nearest(self.genuine_end);
-        // The first packet proves the address of the handshake, so it must come from there.
-        let is_misplaced = self.genuine_end == 0 && from.remote() != session.route.remote();
+        // A client's first packet proves the address of its hello, so it must come from there.
+        let is_misplaced = self.side == Side::Server
+            && self.genuine_end == 0
+            && from.remote() != session.route.remote();
         if is_misplaced || !self.received.is_new(number) {
             return None;
         }
