@@ -34,8 +34,7 @@ use self::scene::Scene;
 pub fn open(server: SocketAddr, name: &str, host_key: &str, recording: Option<File>) -> Result<()> {
     let any_port = match server {
         _ if server.ip().is_loopback() => SocketAddr::new(server.ip(), 0).to_string(),
-        SocketAddr::V4(_) => "0.0.0.0:0".into(),
-        SocketAddr::V6(_) => "[::]:0".into(),
+        _ => ":0".into(),
     };
     // Without the keys for lag and loss, this would be `.connect(server)`.
     let (carrier, weather) = Weather::new(Udp::bind(any_port)?);

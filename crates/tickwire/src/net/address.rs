@@ -1,8 +1,9 @@
 //! Addresses as people type them.
 
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::Receiver;
 
+use super::threads::spawn_lookup;
 use crate::Error;
 use crate::limits::{DEFAULT_PORT, MAX_SERVER_ADDRESSES};
 
@@ -57,14 +58,8 @@ impl Address {
     }
 
     pub fn look_up_in_background(self) -> Result<Receiver<Result<Vec<SocketAddr>, String>>, Error> {
-        let (sender, receiver) = mpsc::channel();
-        let look_up = move || {
-            let found = self.look_up().map_err(|problem| format!("{}: {problem}", self.text));
-            // Nobody listens if the client was dropped.
-            let _ = sender.send(found);
-        };
-        let thread = std::thread::Builder::new().name("tickwire-lookup".into()).spawn(look_up);
-        thread.map(|_| receiver).map_err(|cause| Error::io("start a thread", cause))
+        spawn_lookup(move || self.look_up().map_err(|problem| format!("{}: {problem}", self.text)))
+            .map_err(|cause| Error::io("start a thread", cause))
     }
 
     fn look_up(&self) -> Result<Vec<SocketAddr>, String> {
@@ -91,6 +86,14 @@ pub(super) fn canonical(address: SocketAddr) -> SocketAddr {
     match address.ip().to_canonical() {
         ip @ IpAddr::V4(_) => SocketAddr::new(ip, address.port()),
         IpAddr::V6(_) => address,
+    }
+}
+
+/// `address` in the form that a socket of this family takes.
+pub(super) fn for_family(address: SocketAddr, is_ipv6: bool) -> SocketAddr {
+    match address {
+        SocketAddr::V4(v4) if is_ipv6 => (v4.ip().to_ipv6_mapped(), v4.port()).into(),
+        _ => address,
     }
 }
 

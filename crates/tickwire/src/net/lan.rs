@@ -9,11 +9,11 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 
-use if_addrs::IfAddr;
+use if_addrs::{IfAddr, Interface};
 use socket2::{Domain, SockRef, Socket, Type};
 
 use super::System;
-use super::udp::is_passing;
+use super::socket::{is_passing, lose_datagram};
 use crate::Error;
 use crate::limits::{DISCOVERY_PORT, MAX_DATAGRAM_BYTES, MAX_DISCOVERED};
 use crate::transport::status::{self, Nonce};
@@ -33,14 +33,21 @@ const DATAGRAMS_PER_POLL: usize = 1_024;
 /// A request is larger than a reply, whose sender may be forged. So each address gets one in a round.
 const DIRECT_REQUESTS_PER_ROUND: usize = 64;
 
-/// This machine's IPv4 addresses, each with its network's broadcast address.
-fn networks() -> Vec<(Ipv4Addr, Ipv4Addr)> {
-    let interfaces = if_addrs::get_if_addrs().unwrap_or_default().into_iter();
-    let network = |address| match address {
-        IfAddr::V4(v4) => Some((v4.ip, v4.ip | !v4.netmask)),
-        IfAddr::V6(_) => None,
+/// One of this machine's IPv4 addresses.
+struct Network {
+    own: Ipv4Addr,
+    broadcast: Ipv4Addr,
+    /// It is up, and is neither loopback nor a tunnel, so a request should get out on it.
+    is_lan: bool,
+}
+
+fn networks() -> io::Result<Vec<Network>> {
+    let network = |interface: Interface| {
+        let is_lan = interface.is_oper_up() && !interface.is_loopback() && !interface.is_p2p();
+        let IfAddr::V4(v4) = interface.addr else { return None };
+        Some(Network { own: v4.ip, broadcast: v4.ip | !v4.netmask, is_lan })
     };
-    interfaces.filter_map(|interface| network(interface.addr)).collect()
+    Ok(if_addrs::get_if_addrs()?.into_iter().filter_map(network).collect())
 }
 
 fn open(port: u16) -> io::Result<UdpSocket> {
@@ -54,32 +61,55 @@ fn open(port: u16) -> io::Result<UdpSocket> {
     Ok(socket.into())
 }
 
+fn open_seeker() -> io::Result<UdpSocket> {
+    let socket = open(0)?;
+    socket.set_broadcast(true)?;
+    Ok(socket)
+}
+
 /// Where a server hears seekers.
 pub(crate) struct Announcer {
-    socket: UdpSocket,
-    joined_at: Option<Instant>,
+    /// None from when it breaks until a new one is open.
+    socket: Option<UdpSocket>,
+    refresh_at: Instant,
 }
 
 impl Announcer {
     pub fn new() -> Result<Self, Error> {
-        let socket = open(DISCOVERY_PORT)
+        let mut announcer = Self { socket: None, refresh_at: Instant::now() };
+        announcer
+            .refresh()
             .map_err(|cause| Error::io(format!("announce on port {DISCOVERY_PORT}"), cause))?;
-        let mut announcer = Self { socket, joined_at: None };
-        announcer.join_group();
         Ok(announcer)
     }
 
-    fn join_group(&mut self) {
-        if self.joined_at.is_none_or(|then| then.elapsed() > REJOIN_INTERVAL) {
-            self.joined_at = Some(Instant::now());
+    /// Opens the socket if need be, and joins the group on every network.
+    fn refresh(&mut self) -> io::Result<()> {
+        self.refresh_at = Instant::now() + REJOIN_INTERVAL;
+        let socket = self.socket.take().map_or_else(|| open(DISCOVERY_PORT), Ok)?;
+        for network in networks().unwrap_or_default() {
             // It fails where it has joined already, or there is no multicast. Broadcast is left.
-            networks().iter().for_each(|(own, _)| _ = self.socket.join_multicast_v4(&GROUP, own));
+            _ = socket.join_multicast_v4(&GROUP, &network.own);
         }
+        self.socket = Some(socket);
+        Ok(())
     }
 
     pub fn receive(&mut self, buffer: &mut [u8]) -> Option<(usize, SocketAddr)> {
-        self.join_group();
-        self.socket.recv_from(buffer).ok()
+        if Instant::now() >= self.refresh_at
+            && let Err(error) = self.refresh()
+        {
+            tracing::warn!(%error, "cannot announce on the local network");
+        }
+        match self.socket.as_ref()?.recv_from(buffer) {
+            Err(error) if !is_passing(&error) => {
+                tracing::warn!(%error, "the socket for announcing broke");
+                self.socket = None;
+                self.refresh_at = self.refresh_at.min(Instant::now() + EAGER_INTERVAL);
+                None
+            }
+            received => received.ok(),
+        }
     }
 }
 
@@ -104,6 +134,12 @@ struct Sighting {
 /// machine's networks. It goes on until it is dropped.
 pub struct Discovery {
     socket: UdpSocket,
+    /// The next round replaces the socket.
+    is_broken: bool,
+    /// Why the last round reached no network.
+    failure: Option<io::Error>,
+    /// The addresses whose networks refused the last round. Each is logged when it begins to.
+    refusing: HashSet<Ipv4Addr>,
     /// Each with when it left, and whether it went to one server.
     requests: VecDeque<(Nonce, Instant, bool)>,
     asked_this_round: HashSet<SocketAddr>,
@@ -115,10 +151,11 @@ pub struct Discovery {
 impl Discovery {
     /// Starts to look.
     pub fn new() -> Result<Self, Error> {
-        let socket = open(0).and_then(|socket| socket.set_broadcast(true).map(|()| socket));
-        let socket = socket.map_err(|cause| Error::io("open a UDP socket", cause))?;
         Ok(Self {
-            socket,
+            socket: open_seeker().map_err(|cause| Error::io("open a UDP socket", cause))?,
+            is_broken: false,
+            failure: None,
+            refusing: HashSet::new(),
             requests: VecDeque::new(),
             asked_this_round: HashSet::new(),
             rounds: 0,
@@ -140,22 +177,44 @@ impl Discovery {
 
     /// The games that are there now, each once and in the order of their names. It never blocks, and a
     /// ping includes the wait for this call.
+    ///
+    /// In place of an empty list, it gives an error while every local network refuses the search, as
+    /// when the player has not allowed the game on it. The search goes on after that.
     pub fn poll(&mut self) -> Result<Vec<Found>, Error> {
+        let found = self.update();
+        self.explain(found)
+    }
+
+    fn update(&mut self) -> Vec<Found> {
         let mut buffer = [0; MAX_DATAGRAM_BYTES];
         for _ in 0..DATAGRAMS_PER_POLL {
             match self.socket.recv_from(&mut buffer) {
                 Ok((len, from)) => _ = self.take_reply(&buffer[..len], from),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
                 Err(error) if is_passing(&error) => {}
-                Err(error) => return Err(Error::io("receive", error)),
+                Err(_) => {
+                    self.is_broken = true;
+                    break;
+                }
             }
         }
         if Instant::now() >= self.next_round {
-            self.ask_everywhere();
+            self.begin_round();
+            self.failure = self.ask_everywhere().err();
         }
         let mut found = Vec::from_iter(self.sightings.values().map(|it| it.found.clone()));
         found.sort_by(|a, b| (&a.status.name, a.address).cmp(&(&b.status.name, b.address)));
-        Ok(found)
+        found
+    }
+
+    fn explain(&self, found: Vec<Found>) -> Result<Vec<Found>, Error> {
+        match &self.failure {
+            Some(failure) if found.is_empty() => {
+                let cause = io::Error::new(failure.kind(), failure.to_string());
+                Err(Error::io("search the local network", cause))
+            }
+            _ => Ok(found),
+        }
     }
 
     /// Looks for this long, and returns what is there then.
@@ -170,9 +229,9 @@ impl Discovery {
     ) -> Result<Vec<Found>, Error> {
         let start = Instant::now();
         loop {
-            let found = self.poll()?;
+            let found = self.update();
             if is_enough(&found) || start.elapsed() >= timeout {
-                return Ok(found);
+                return self.explain(found);
             }
             std::thread::sleep(Duration::from_millis(1));
         }
@@ -186,21 +245,51 @@ impl Discovery {
         status::request(&nonce)
     }
 
-    /// A network that refuses is one on which nothing is found.
-    fn ask_everywhere(&mut self) {
+    fn begin_round(&mut self) {
         self.rounds = self.rounds.saturating_add(1);
         self.next_round =
             Instant::now() + if self.rounds < EAGER_ROUNDS { EAGER_INTERVAL } else { INTERVAL };
         self.asked_this_round.clear();
         self.sightings.retain(|_, it| it.heard_at.elapsed() < PATIENCE);
         self.requests.retain(|(_, sent_at, _)| sent_at.elapsed() < PATIENCE);
-        let request = self.request(false);
-        for (own, broadcast) in networks() {
-            _ = self.socket.send_to(&request, (broadcast, DISCOVERY_PORT));
-            if SockRef::from(&self.socket).set_multicast_if_v4(&own).is_ok() {
-                _ = self.socket.send_to(&request, (GROUP, DISCOVERY_PORT));
+    }
+
+    /// Fails if no request got out. Loopback counts only on a machine with no local network.
+    fn ask_everywhere(&mut self) -> io::Result<()> {
+        if self.is_broken {
+            self.socket = open_seeker()?;
+            self.is_broken = false;
+        }
+        let (request, networks) = (self.request(false), networks()?);
+        let has_lan = networks.iter().any(|it| it.is_lan);
+        let refused_before = std::mem::take(&mut self.refusing);
+        let mut outcome = Err(io::Error::new(io::ErrorKind::NetworkDown, "no IPv4 network is up"));
+        for network in networks {
+            let asked = self.ask(&network, &request);
+            if let Err(error) = &asked
+                && network.is_lan
+                && self.refusing.insert(network.own)
+                && !refused_before.contains(&network.own)
+            {
+                tracing::warn!(%error, "cannot search one of the local networks");
+            }
+            if network.is_lan || !has_lan {
+                outcome = outcome.or(asked);
             }
         }
+        outcome
+    }
+
+    /// Either of broadcast and multicast is enough.
+    fn ask(&mut self, network: &Network, request: &[u8]) -> io::Result<()> {
+        let broadcast = self.socket.send_to(request, (network.broadcast, DISCOVERY_PORT));
+        let multicast = SockRef::from(&self.socket)
+            .set_multicast_if_v4(&network.own)
+            .and_then(|()| self.socket.send_to(request, (GROUP, DISCOVERY_PORT)));
+        let Err(error) = multicast.or(broadcast) else { return Ok(()) };
+        let named = io::Error::new(error.kind(), format!("from {}: {error}", network.own));
+        self.is_broken |= lose_datagram(error).is_err();
+        Err(named)
     }
 
     fn take_reply(&mut self, datagram: &[u8], address: SocketAddr) -> Option<()> {
@@ -224,7 +313,8 @@ impl Discovery {
         let has_room = self.asked_this_round.len() < DIRECT_REQUESTS_PER_ROUND;
         if is_due && has_room && self.asked_this_round.insert(address) {
             let request = self.request(true);
-            _ = self.socket.send_to(&request, address);
+            let sent = self.socket.send_to(&request, address);
+            self.is_broken |= sent.map(drop).or_else(lose_datagram).is_err();
         }
         Some(())
     }

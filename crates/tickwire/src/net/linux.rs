@@ -4,12 +4,11 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6, UdpSocket};
 use std::os::fd::AsRawFd;
-use std::sync::Arc;
 use std::time::Duration;
 use std::{io, mem, ptr};
 
-use super::address::canonical;
-use super::udp::{Role, for_family, is_passing};
+use super::address::{canonical, for_family};
+use super::socket::{Role, is_passing, lose_datagram, set_option};
 use crate::limits::MAX_DATAGRAM_BYTES;
 use crate::transport::Route;
 
@@ -173,8 +172,8 @@ impl Batch {
     }
 }
 
-pub(super) struct Batches {
-    socket: Arc<UdpSocket>,
+pub(super) struct Socket {
+    socket: UdpSocket,
     is_ipv6: bool,
     outgoing: Batch,
     incoming: Batch,
@@ -184,37 +183,33 @@ pub(super) struct Batches {
     is_drained: bool,
 }
 
-impl Batches {
-    pub fn new(socket: Arc<UdpSocket>, address: SocketAddr, role: Role) -> io::Result<Self> {
+impl Socket {
+    pub fn new(socket: UdpSocket, address: SocketAddr, role: Role) -> io::Result<Self> {
         let is_ipv6 = address.is_ipv6();
         if role == Role::Server && address.ip().is_unspecified() {
             let (level, option) = match is_ipv6 {
                 true => (libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO),
                 false => (libc::IPPROTO_IP, libc::IP_PKTINFO),
             };
-            let on: libc::c_int = 1;
-            let (value, len) = ((&raw const on).cast(), size_of_val(&on) as _);
-            // SAFETY: the value is an int that lives through the call, as both options ask.
-            check(unsafe { libc::setsockopt(socket.as_raw_fd(), level, option, value, len) })?;
+            set_option(&socket, level, option, 1)?;
         }
         let len = if role == Role::Server { SERVER_BATCH } else { CLIENT_BATCH };
         let (outgoing, incoming) = (Batch::new(len), Batch::new(len));
         Ok(Self { socket, is_ipv6, outgoing, incoming, unread: 0..0, is_drained: false })
     }
 
-    pub fn send(&mut self, to: Route, datagram: &[u8]) {
+    pub fn send(&mut self, to: Route, datagram: &[u8]) -> io::Result<()> {
         let Batch { cells, headers } = &mut self.outgoing;
         if datagram.len() <= MAX_DATAGRAM_BYTES {
             headers.push(cells[headers.len()].load(self.is_ipv6, to, datagram));
         }
-        if headers.len() == cells.len() {
-            self.flush();
-        }
+        if headers.len() == cells.len() { self.flush() } else { Ok(()) }
     }
 
-    pub fn flush(&mut self) {
-        send_all(&self.socket, &mut self.outgoing.headers);
+    pub fn flush(&mut self) -> io::Result<()> {
+        let sent = send_all(&self.socket, &mut self.outgoing.headers);
         self.outgoing.headers.clear();
+        sent
     }
 
     pub fn receive(&mut self) -> io::Result<Option<(&[u8], Route)>> {
@@ -248,46 +243,37 @@ impl Batches {
         if !self.unread.is_empty() {
             return Ok(());
         }
-        let mut poll =
-            libc::pollfd { fd: self.socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        let mut poll = libc::pollfd {
+            fd: self.socket.as_raw_fd(),
+            events: libc::POLLIN | libc::POLLRDHUP,
+            revents: 0,
+        };
         let mut time = libc::timespec::zeroed();
         (time.tv_sec, time.tv_nsec) =
             (timeout.as_secs().min(3600) as _, timeout.subsec_nanos() as _);
         // SAFETY: both pointers are to locals that live through the call, and the mask may be null.
-        match check(unsafe { libc::ppoll(&raw mut poll, 1, &raw const time, ptr::null()) }) {
-            Err(error) if !is_passing(&error) => Err(error),
-            _ => Ok(()),
+        check(unsafe { libc::ppoll(&raw mut poll, 1, &raw const time, ptr::null()) })?;
+        match poll.revents & (libc::POLLHUP | libc::POLLRDHUP | libc::POLLNVAL) {
+            0 => Ok(()),
+            _ => Err(io::ErrorKind::NotConnected.into()),
         }
     }
 }
 
-/// Sends small datagrams without a batch, from any thread.
-#[derive(Default)]
-pub(super) struct LoneSender {}
-
-impl LoneSender {
-    pub fn send(&mut self, socket: &UdpSocket, is_ipv6: bool, to: Route, datagram: &[u8]) {
-        let mut cell = Cell::zeroed();
-        send_all(socket, &mut [cell.load(is_ipv6, to, datagram)]);
-    }
-}
-
 /// The cells that the headers came from must not have moved or changed.
-fn send_all(socket: &UdpSocket, mut headers: &mut [libc::mmsghdr]) {
+fn send_all(socket: &UdpSocket, mut headers: &mut [libc::mmsghdr]) -> io::Result<()> {
     while !headers.is_empty() {
         let (fd, len) = (socket.as_raw_fd(), headers.len() as _);
         // SAFETY: each header was made by `Cell::load`, and its cell is still in place.
         let done = match check(unsafe { libc::sendmmsg(fd, headers.as_mut_ptr(), len, 0) }) {
             Ok(sent) => sent.max(1),
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
             // The error is about the first datagram alone, so the other peers still get theirs.
-            Err(error) => {
-                tracing::trace!(%error, "a datagram was not sent");
-                1
-            }
+            Err(error) => lose_datagram(error).map(|()| 1)?,
         };
         headers = &mut headers[done..];
     }
+    Ok(())
 }
 
 fn check(result: libc::c_int) -> io::Result<usize> {

@@ -4,14 +4,21 @@
 //! [`listen`](crate::ServerBuilder::listen) and [`connect`](crate::ClientBuilder::connect) use it.
 
 mod address;
-mod heartbeat;
 mod key_files;
 pub(crate) mod lan;
 pub(crate) mod local;
-#[cfg_attr(all(target_os = "linux", not(tickwire_portable_udp)), path = "linux.rs")]
-#[cfg_attr(any(not(target_os = "linux"), tickwire_portable_udp), path = "portable.rs")]
+mod nat64;
+// On Linux, the unit tests take the sockets of macOS, so that both kinds are tested with no further build.
+#[cfg_attr(all(target_os = "linux", not(test)), path = "linux.rs")]
+#[cfg_attr(all(unix, any(not(target_os = "linux"), test)), path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
 mod os;
+#[cfg(all(test, target_os = "linux"))]
+#[path = "../../tests/transport/portable.rs"]
+mod portable_tests;
+mod socket;
 mod system;
+mod threads;
 mod udp;
 pub(crate) mod worker;
 
@@ -19,6 +26,7 @@ pub(crate) use self::address::Address;
 pub use self::address::resolve;
 pub use self::lan::{Discovery, Found};
 pub use self::system::System;
+pub use self::threads::wait_for_lookups;
 pub use self::udp::Udp;
 use crate::Error;
 use crate::transport::{Io, StatusQuery};
@@ -28,7 +36,8 @@ impl StatusQuery {
     pub fn to(address: impl ToString) -> Result<Self, Error> {
         let address = Address::parse(&address.to_string())?;
         let io = Io::new(Udp::toward(&address)?, System::new(), std::time::Duration::ZERO);
-        Ok(Self::to_any(io, address.resolve()?))
+        let servers = address.literal().map_or_else(|| address.resolve(), |it| Ok(vec![it]))?;
+        Ok(Self::to_any(io, servers))
     }
 }
 

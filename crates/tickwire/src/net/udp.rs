@@ -1,37 +1,20 @@
 //! A UDP socket as a carrier.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
-use std::sync::Arc;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 use std::{fmt, io};
 
-use socket2::{Domain, Socket, Type};
-
 use super::address::{Address, Host};
-use super::{heartbeat, os};
+use super::socket::{Role, Socket};
+use super::threads::SharedSocket;
 use crate::Error;
 use crate::transport::{Carrier, KeepAlive, Route};
 
-/// What is asked of the system for each of a socket's two buffers. It may grant less.
-const BUFFER_BYTES: usize = 4 << 20;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    /// It moves many datagrams at a time, and answers from the address that was written to.
-    Server,
-    /// It lets the system pick its address, so that it follows a change of network.
-    Client,
-}
-
 /// A UDP socket that sends and receives in batches.
 ///
-/// A failure to send, and an error that the network reports about one peer, count as loss.
-pub struct Udp {
-    // Dropped before the socket that it refers to.
-    batches: os::Batches,
-    socket: Arc<UdpSocket>,
-    address: SocketAddr,
-}
+/// A failure to send, and an error that the network reports about one peer, count as loss. If the
+/// socket breaks, a new one is opened on the same port.
+pub struct Udp(SharedSocket);
 
 impl Udp {
     /// A server's socket, at an address as [`listen`](crate::ServerBuilder::listen) takes it.
@@ -68,9 +51,7 @@ impl Udp {
             (_, Some(SocketAddr::V4(to))) if to.ip().is_loopback() => {
                 Self::open((Ipv4Addr::LOCALHOST, 0).into(), Role::Client)
             }
-            (_, Some(SocketAddr::V4(_))) => {
-                Self::open((Ipv4Addr::UNSPECIFIED, 0).into(), Role::Client)
-            }
+            // For an IPv4 server too, since the way to it may lead through NAT64.
             _ => Self::open_everywhere(0, Role::Client),
         };
         opened.map_err(|cause| Error::io("open a UDP socket", cause))
@@ -85,81 +66,39 @@ impl Udp {
     }
 
     fn open(address: SocketAddr, role: Role) -> io::Result<Self> {
-        let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
-        if address.is_ipv6() && address.ip().is_unspecified() {
-            socket.set_only_v6(false)?;
-        }
-        socket.set_nonblocking(true)?;
-        // Smaller buffers only mean more loss in a burst.
-        let _ = socket.set_recv_buffer_size(BUFFER_BYTES);
-        let _ = socket.set_send_buffer_size(BUFFER_BYTES);
-        socket.bind(&address.into())?;
-        let socket = Arc::new(UdpSocket::from(socket));
-        let address = socket.local_addr()?;
-        Ok(Self { batches: os::Batches::new(Arc::clone(&socket), address, role)?, socket, address })
+        Ok(Self(SharedSocket::new(Socket::bind(address, role)?)))
     }
 }
 
 impl Carrier for Udp {
     fn local_addr(&self) -> SocketAddr {
-        self.address
+        self.0.lock().address()
     }
 
     fn send(&mut self, to: Route, datagram: &[u8]) {
-        self.batches.send(to, datagram);
+        self.0.lock().send(to, datagram);
     }
 
     fn flush(&mut self) {
-        self.batches.flush();
+        self.0.lock().flush();
     }
 
     fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Option<(usize, Route)>> {
-        let Some((datagram, from)) = self.batches.receive()? else { return Ok(None) };
-        let len = datagram.len().min(buffer.len());
-        buffer[..len].copy_from_slice(&datagram[..len]);
-        Ok(Some((len, from)))
+        self.0.lock().receive(buffer)
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        self.batches.wait(timeout)
+        self.0.lock().wait(timeout);
+        Ok(())
     }
 
     fn keep_alive(&mut self, keep_alive: KeepAlive) {
-        heartbeat::look_after(Arc::downgrade(&self.socket), self.address.is_ipv6(), keep_alive);
+        self.0.keep_alive(keep_alive);
     }
 }
 
 impl fmt::Debug for Udp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Udp({})", self.address)
-    }
-}
-
-/// Whether a failure to receive is about one peer or one moment, and not about the socket.
-pub(super) fn is_passing(error: &io::Error) -> bool {
-    use io::ErrorKind::*;
-    // WSAEMSGSIZE and WSAENETRESET: a datagram was too large, or one of ours ran out of hops.
-    let is_about_a_datagram = cfg!(windows) && matches!(error.raw_os_error(), Some(10040 | 10052));
-    is_about_a_datagram
-        || matches!(
-            error.kind(),
-            ConnectionRefused
-                | ConnectionReset
-                | ConnectionAborted
-                | HostUnreachable
-                | NetworkUnreachable
-                | NetworkDown
-                | Interrupted
-                | OutOfMemory
-                | TimedOut
-                | WouldBlock
-        )
-}
-
-/// `address` in the form that a socket of this family takes.
-pub(super) fn for_family(address: SocketAddr, is_ipv6: bool) -> SocketAddr {
-    match address {
-        SocketAddr::V4(v4) if is_ipv6 => (v4.ip().to_ipv6_mapped(), v4.port()).into(),
-        _ => address,
+        write!(f, "Udp({})", self.local_addr())
     }
 }

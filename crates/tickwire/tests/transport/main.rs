@@ -2,6 +2,8 @@
 
 mod admission;
 mod allocation;
+#[cfg(all(feature = "net", any(target_os = "linux", windows)))]
+mod broken_sockets;
 mod congestion;
 mod endings;
 mod floods;

@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use tickwire::net::{System, Udp, resolve};
-use tickwire::transport::{Carrier, Route};
+use tickwire::transport::{Carrier, Route, StatusQuery};
 use tickwire::{
     Channel, Client, ClientBuilder, ClientEvent, ClientState, Reason, Server, ServerBuilder,
     ServerEvent,
 };
 
-use crate::harness::{client, ms, pattern, secs, server};
+use super::harness::{client, ms, pattern, secs, server};
 
 /// Serves both ends until `done`. The limit only keeps a failure from hanging.
 #[track_caller]
@@ -30,7 +30,7 @@ pub fn serve(
     }
 }
 
-fn echo(server: &mut Server, client: &mut Client, data: &[u8]) {
+pub fn echo(server: &mut Server, client: &mut Client, data: &[u8]) {
     client.send(Channel::ORDERED, data).unwrap();
     serve(server, client, |server, client| {
         while let Some(event) = server.poll_event() {
@@ -49,8 +49,9 @@ fn messages_cross_ipv4_ipv6_and_host_names() {
     if std::net::UdpSocket::bind("[::1]:0").is_ok() {
         cases.extend([("[::1]:0", "[::1]"), (":0", "[::1]")]);
     }
-    if cfg!(target_os = "linux") {
-        // The reply must leave from the address that was written to.
+    cases.push(("0.0.0.0:0", "127.0.0.1"));
+    // A Mac has only the one loopback address.
+    if cfg!(any(target_os = "linux", windows)) {
         cases.extend([("0.0.0.0:0", "127.0.0.2"), (":0", "127.0.0.3")]);
     }
     for (listen, host) in cases {
@@ -61,7 +62,58 @@ fn messages_cross_ipv4_ipv6_and_host_names() {
     }
 }
 
-fn pair(server: ServerBuilder, client: ClientBuilder) -> (Server, Client) {
+/// A firewall in front of the client would drop a reply from any other.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_reply_leaves_from_the_address_that_was_written_to() {
+    for listen in ["0.0.0.0:0", ":0"] {
+        let mut server = Udp::listen(listen).unwrap();
+        let written_to = SocketAddr::from(([127, 0, 0, 2], server.local_addr().port()));
+        let client = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        client.set_read_timeout(Some(secs(60))).unwrap();
+        client.send_to(b"ping", written_to).unwrap();
+        server.wait(secs(60)).unwrap();
+        let (_, route) = server.receive(&mut [0; 16]).unwrap().unwrap();
+        server.send(route, b"pong");
+        server.flush();
+        assert_eq!(client.recv_from(&mut [0; 16]).unwrap(), (4, written_to));
+    }
+}
+
+#[test]
+fn a_wait_lasts_until_a_datagram_is_there_and_no_longer() {
+    let mut socket = Udp::listen("127.0.0.1:0").unwrap();
+    let sender = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    for _ in 0..3 {
+        let (start, mut waits) = (Instant::now(), 0);
+        while let Some(left) = ms(30).checked_sub(start.elapsed()) {
+            socket.wait(left).unwrap();
+            waits += 1;
+        }
+        assert!(waits < 10, "an idle socket woke {waits} times");
+
+        // It wakes for each of two datagrams, and again for one that was not read.
+        (0..2).for_each(|_| _ = sender.send_to(b"news", socket.local_addr()).unwrap());
+        for _ in 0..2 {
+            (0..2).for_each(|_| socket.wait(secs(60)).unwrap());
+            assert!(start.elapsed() < secs(60));
+            assert!(socket.receive(&mut [0; 16]).unwrap().is_some());
+        }
+    }
+}
+
+#[test]
+fn a_status_query_to_every_address_asks_this_machine() {
+    let mut server = server().name("here").listen("0.0.0.0:0").unwrap();
+    let mut query = StatusQuery::to(server.local_addr()).unwrap();
+    let status = (0..60_000).find_map(|_| {
+        server.wait_for_event(ms(1)).unwrap();
+        query.poll().unwrap()
+    });
+    assert_eq!(status.unwrap().name, "here");
+}
+
+pub fn pair(server: ServerBuilder, client: ClientBuilder) -> (Server, Client) {
     let mut server = server.listen("127.0.0.1:0").unwrap();
     let mut client = client.connect(server.local_addr()).unwrap();
     echo(&mut server, &mut client, b"hello");
