@@ -10,7 +10,8 @@ if(WIN32)
   endif()
 else()
   set(tickwire_shared "${tickwire_library_dir}/libtickwire_c${CMAKE_SHARED_LIBRARY_SUFFIX}")
-  set(tickwire_system_libraries pthread m ${CMAKE_DL_LIBS})
+  find_package(Threads REQUIRED)
+  set(tickwire_system_libraries ${CMAKE_THREAD_LIBS_INIT} m ${CMAKE_DL_LIBS})
 endif()
 
 if(NOT TARGET tickwire::static)
@@ -25,3 +26,11 @@ if(NOT TARGET tickwire::static)
     IMPORTED_IMPLIB "${tickwire_import}"
     INTERFACE_INCLUDE_DIRECTORIES "${tickwire_include_dir}")
 endif()
+
+# Windows looks for a DLL beside the program. Elsewhere, CMake tells the program where the library is.
+function(tickwire_copy_dll program)
+  if(WIN32)
+    add_custom_command(TARGET ${program} POST_BUILD VERBATIM
+      COMMAND "${CMAKE_COMMAND}" -E copy_if_different "$<TARGET_FILE:tickwire::shared>" "$<TARGET_FILE_DIR:${program}>")
+  endif()
+endfunction()
