@@ -321,7 +321,7 @@ typedef struct tw_to {
   uint64_t reserved[4];
 } tw_to;
 
-// Which member of a `tw_arg` holds its value.
+// Which member of a `tw_arg` holds its value. Later releases may add kinds.
 typedef uint32_t tw_arg_kind;
 
 // One argument of an operator.
@@ -334,6 +334,7 @@ typedef struct tw_arg {
   tw_entity entity;
   const uint8_t *data;
   size_t size;
+  uint64_t reserved[4];
 } tw_arg;
 
 // One player in one turn.
@@ -394,6 +395,9 @@ typedef uint32_t tw_option_flags;
 
 // There was nothing to give: no more events, no tick that is due, or no such component.
 #define TW_NONE 1
+
+// From `tw_read`, `tw_decode` and `tw_next_arg`: the struct was filled, but a text or a list has only its start.
+#define TW_TRUNCATED 2
 
 // The handle is zero, was destroyed, or was never given out.
 #define TW_ERROR_HANDLE -1
@@ -701,7 +705,7 @@ typedef uint32_t tw_option_flags;
 // In `number`.
 #define TW_ARG_FLOAT 3
 
-// In `text`, up to its zero.
+// In `text`, up to its zero. `tw_next_arg` also gives its `size`, and `TW_TRUNCATED` if a zero lies within that.
 #define TW_ARG_STRING 4
 
 // In the first three of `vector`.
@@ -726,7 +730,8 @@ const char *tw_last_error(void);
 // The version of the library, as in "0.1.0".
 const char *tw_version(void);
 
-// Frees all that a handle holds. The other side is told, but nothing waits for it: see `tw_shutdown`.
+// Frees all that a handle holds. The other side is told, but nothing waits for it: see `tw_shutdown`. After the last
+// handle, no thread of the library is left and it may be unloaded. That waits for any look-up of a host name.
 tw_status tw_destroy(tw_handle handle);
 
 // Starts a server at an address such as ":7777", or "127.0.0.1:0" for a free port. With a null address it has no
@@ -847,7 +852,7 @@ tw_status tw_despawn(tw_handle handle, tw_entity entity);
 tw_status tw_despawn_owned(tw_handle server, tw_client client);
 
 // Gives an entity a component or replaces it, sets a resource, or gives a server's bot its input. In a client's
-// tick, it does nothing to what is not predicted.
+// tick, it does nothing to what is not predicted. What `tw_get` had no room for is kept.
 tw_status tw_set(tw_handle handle, tw_entity entity, struct tw_in value);
 
 // Copies a component, a resource or an entity's input for this tick, or gives `TW_NONE` if there is none.
@@ -967,8 +972,8 @@ tw_status tw_decline(tw_handle handle, uint64_t id, const char *reason);
 tw_status tw_set_host(tw_handle server, tw_client client);
 
 // Reads the next argument of the call that `tw_poll` gave last, or gives `TW_NONE` after the last. A struct reads as
-// its fields. The pointers are good until the next `tw_poll`.
-tw_status tw_next_arg(tw_handle handle, struct tw_arg *arg);
+// its fields. The pointers are good until the next `tw_poll`. Call it as `tw_next_arg`.
+tw_status tw_next_arg_v2(tw_handle handle, struct tw_arg *arg);
 
 // Gives the next turn if it is due. Run the game's step on each, until this returns `TW_NONE`.
 //
@@ -1065,3 +1070,6 @@ tw_status tw_set_link(tw_handle network, tw_handle machine, double delay_ms, dou
 
 /* An operator and its array of `tw_arg`, in place of `TW_IN`. */
 #define TW_ARGS(name, args, count) (TW_MAKE_(tw_in){(name), (args), (count) * sizeof(tw_arg)})
+
+/* The symbol has a version, so that a program with a smaller `tw_arg` fails to link and is not written past its end. */
+#define tw_next_arg tw_next_arg_v2

@@ -5,18 +5,18 @@ use std::mem::MaybeUninit;
 
 use tickwire::call::Arg;
 
-use crate::foreign::{self, Text, entity_number, required, tw_entity, tw_in};
+use crate::foreign::{self, Text, check_reserved, entity_number, required, tw_entity, tw_in};
 use crate::handle::{tw_handle, with};
-use crate::status::{Failure, Outcome, tw_status};
+use crate::status::{Failure, Filled, Outcome, tw_status};
 
-/// Which member of a `tw_arg` holds its value.
+/// Which member of a `tw_arg` holds its value. Later releases may add kinds.
 pub type tw_arg_kind = u32;
 /// In `integer`, as 0 or 1.
 pub const TW_ARG_BOOL: tw_arg_kind = 1;
 pub const TW_ARG_INT: tw_arg_kind = 2;
 /// In `number`.
 pub const TW_ARG_FLOAT: tw_arg_kind = 3;
-/// In `text`, up to its zero.
+/// In `text`, up to its zero. `tw_next_arg` also gives its `size`, and `TW_TRUNCATED` if a zero lies within that.
 pub const TW_ARG_STRING: tw_arg_kind = 4;
 /// In the first three of `vector`.
 pub const TW_ARG_VECTOR: tw_arg_kind = 5;
@@ -37,6 +37,7 @@ pub struct tw_arg {
     entity: tw_entity,
     data: *const u8,
     size: usize,
+    reserved: [u64; 4],
 }
 
 /// The arguments of the call that was polled last. Each string has a zero added.
@@ -47,6 +48,7 @@ pub(crate) struct Arguments {
 
 impl tw_arg {
     fn to_arg(&self) -> Outcome<Arg> {
+        check_reserved(&self.reserved, 0, 0)?;
         let [x, y, z, _] = self.vector;
         Ok(match self.kind {
             TW_ARG_BOOL => Arg::Bool(self.integer != 0),
@@ -76,6 +78,7 @@ impl tw_arg {
             entity: 0,
             data,
             size: 0,
+            reserved: [0; 4],
         };
         match *arg {
             Arg::Bool(value) => Self { kind: TW_ARG_BOOL, integer: value.into(), ..rest },
@@ -109,9 +112,9 @@ pub(crate) fn given(value: tw_in) -> Outcome<Vec<Arg>> {
 }
 
 /// Reads the next argument of the call that `tw_poll` gave last, or gives `TW_NONE` after the last. A struct reads as
-/// its fields. The pointers are good until the next `tw_poll`.
+/// its fields. The pointers are good until the next `tw_poll`. Call it as `tw_next_arg`.
 #[unsafe(no_mangle)]
-pub extern "C" fn tw_next_arg(
+pub extern "C" fn tw_next_arg_v2(
     handle: tw_handle,
     arg: Option<&mut MaybeUninit<tw_arg>>,
 ) -> tw_status {
@@ -128,9 +131,10 @@ pub extern "C" fn tw_next_arg(
             all: call.args().map(with_zero).collect(),
             read: 0,
         });
-        let Some(next) = args.all.get(args.read) else { return Ok(false) };
+        let Some(next) = args.all.get(args.read) else { return Ok(Filled::Nothing) };
         out.write(tw_arg::pointing_at(next));
         args.read += 1;
-        Ok(true)
+        let hides_text = matches!(next, Arg::String(text) if text.matches('\0').count() > 1);
+        Ok(if hides_text { Filled::Partly } else { Filled::Wholly })
     })
 }

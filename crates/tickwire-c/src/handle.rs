@@ -128,7 +128,8 @@ pub(crate) fn with<T: Success>(
     guard(|| visit(handle, body))
 }
 
-/// Frees all that a handle holds. The other side is told, but nothing waits for it: see `tw_shutdown`.
+/// Frees all that a handle holds. The other side is told, but nothing waits for it: see `tw_shutdown`. After the last
+/// handle, no thread of the library is left and it may be unloaded. That waits for any look-up of a host name.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_destroy(handle: tw_handle) -> tw_status {
     guard(|| {
@@ -146,7 +147,11 @@ pub extern "C" fn tw_destroy(handle: tw_handle) -> tw_status {
             table.peers = BTreeMap::new();
         }
         drop(table);
-        peer.map(drop).ok_or_else(|| unknown(handle))
+        drop(peer.ok_or_else(|| unknown(handle))?);
+        if TABLE.read().unwrap_or_else(PoisonError::into_inner).peers.is_empty() {
+            tickwire::net::wait_for_lookups();
+        }
+        Ok(())
     })
 }
 

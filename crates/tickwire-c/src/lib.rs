@@ -27,4 +27,5 @@ mod status;
 mod table;
 mod tick;
 mod translate;
+mod truncation;
 mod world;

@@ -10,7 +10,7 @@ use crate::foreign::{self, Given, Text, required, tw_in, tw_out, unless_zero};
 use crate::game::Game;
 use crate::handle::{tw_handle, with};
 use crate::state::{ForeignState, Keeping};
-use crate::status::{Failure, Outcome, Success, tw_status};
+use crate::status::{Failure, Filled, Outcome, Success, tw_status};
 use crate::table::{TW_INPUT, tw_protocol};
 
 pub(crate) type MatchSession = Session<Value, ForeignState>;
@@ -200,7 +200,7 @@ fn read_input(
     with(session, |peer| {
         let entry = peer.game.entry(out.name()?)?.playing(&[TW_INPUT], "the input")?;
         let player = peer.end.session()?.turn()?.player(PlayerId::new(player));
-        peer.misfits.deliver(entry, player.map(pick), out)
+        Ok(peer.misfits.deliver(entry, player.map(pick), out)? != Filled::Nothing)
     })
 }
 

@@ -15,7 +15,7 @@ use crate::event::Held;
 use crate::foreign::tw_out;
 use crate::game::{Entry, Game};
 use crate::lockstep::Match;
-use crate::status::{Failure, Outcome};
+use crate::status::{Failure, Filled, Outcome};
 use crate::world::Walks;
 
 pub(crate) enum End {
@@ -42,6 +42,8 @@ pub(crate) struct Peer {
 pub(crate) struct Misfits {
     known: HashSet<String>,
     pub unreported: Vec<String>,
+    /// The types of which the game has been given a truncated value.
+    truncated_types: HashSet<String>,
 }
 
 impl Peer {
@@ -64,14 +66,19 @@ impl Misfits {
         entry: &Entry,
         value: Option<&Value>,
         mut out: tw_out,
-    ) -> Outcome<bool> {
+    ) -> Outcome<Filled> {
         let memory = out.memory()?;
         entry.check_size(memory)?;
-        if let Some(field) = value.and_then(|value| entry.shape.write(memory, value)) {
-            let (field, name) = (field.escape_debug(), entry.name.escape_debug());
-            self.raise(format!("{name}.{field}"), format!("`{field}` of `{name}` has no room for all that arrived, and holds only the start of it"));
-        }
-        Ok(value.is_some())
+        let Some(value) = value else { return Ok(Filled::Nothing) };
+        let Some(field) = entry.shape.write(memory, value) else { return Ok(Filled::Wholly) };
+        self.truncated_types.insert(entry.name.clone());
+        let (field, name) = (field.escape_debug(), entry.name.escape_debug());
+        self.raise(format!("{name}.{field}"), format!("`{field}` of `{name}` has no room for all that arrived, and holds only the start of it"));
+        Ok(Filled::Partly)
+    }
+
+    pub fn has_truncated(&self, entry: &Entry) -> bool {
+        self.truncated_types.contains(&entry.name)
     }
 }
 

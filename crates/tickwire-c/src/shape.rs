@@ -189,7 +189,9 @@ fn write_members<'a>(
 
 /// The member that holds the text knows the name to give for a cut.
 fn write_text(memory: &mut Memory, text: &str, may_fill: bool) -> Option<&'static str> {
-    let kept = text.floor_char_boundary(memory.len() - usize::from(!may_fill));
+    // C sees nothing after a zero, so that cuts the text too.
+    let visible = text.find('\0').unwrap_or(text.len());
+    let kept = text.floor_char_boundary(visible.min(memory.len() - usize::from(!may_fill)));
     memory[..kept].write_copy_of_slice(&text.as_bytes()[..kept]);
     memory[kept..].fill(MaybeUninit::new(0));
     (kept < text.len()).then_some("")

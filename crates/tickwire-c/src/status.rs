@@ -20,6 +20,8 @@ pub type tw_status = i32;
 pub const TW_OK: tw_status = 0;
 /// There was nothing to give: no more events, no tick that is due, or no such component.
 pub const TW_NONE: tw_status = 1;
+/// From `tw_read`, `tw_decode` and `tw_next_arg`: the struct was filled, but a text or a list has only its start.
+pub const TW_TRUNCATED: tw_status = 2;
 /// The handle is zero, was destroyed, or was never given out.
 pub const TW_ERROR_HANDLE: tw_status = -1;
 /// An argument, a table or a setting is wrong.
@@ -104,6 +106,24 @@ impl Success for () {
 impl Success for bool {
     fn status(self) -> tw_status {
         if self { TW_OK } else { TW_NONE }
+    }
+}
+
+/// How much of a value has reached a caller's struct.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Filled {
+    Nothing,
+    Partly,
+    Wholly,
+}
+
+impl Success for Filled {
+    fn status(self) -> tw_status {
+        match self {
+            Self::Nothing => TW_NONE,
+            Self::Partly => TW_TRUNCATED,
+            Self::Wholly => TW_OK,
+        }
     }
 }
 

@@ -12,8 +12,9 @@ use crate::foreign::{self, Text, entity_number, required, tw_client, tw_entity, 
 use crate::game::Entry;
 use crate::handle::{Lens, tw_handle, visit_through, with};
 use crate::peer::End;
-use crate::status::{Outcome, guard, tw_status};
+use crate::status::{Filled, Outcome, guard, tw_status};
 use crate::table::{TW_COMPONENT, TW_INPUT, TW_RESOURCE};
+use crate::truncation;
 
 /// Where a type's values lie in a world.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,7 +32,14 @@ enum Source<'a> {
 
 /// For each loop over entities that may be under way: those that it began with, ascending.
 #[derive(Default)]
-pub(crate) struct Walks(HashMap<(Discriminant<Lens>, Option<Slot>), Vec<Entity>>);
+pub(crate) struct Walks(HashMap<(Discriminant<Lens>, Option<Slot>), Walk>);
+
+#[derive(Default)]
+struct Walk {
+    /// The rewinds of all shooters share one list, so a nested loop may have filled it from another.
+    lens: Option<Lens>,
+    entities: Vec<Entity>,
+}
 
 impl Slot {
     fn of(entry: &Entry, world: &World) -> Outcome<Self> {
@@ -152,13 +160,19 @@ pub extern "C" fn tw_despawn_owned(server: tw_handle, client: tw_client) -> tw_s
 }
 
 /// Gives an entity a component or replaces it, sets a resource, or gives a server's bot its input. In a client's
-/// tick, it does nothing to what is not predicted.
+/// tick, it does nothing to what is not predicted. What `tw_get` had no room for is kept.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_set(handle: tw_handle, entity: tw_entity, value: tw_in) -> tw_status {
     with(handle, |peer| {
         let (world, entry, entity) =
             (peer.end.world()?, peer.game.entry(value.name()?)?, foreign::entity(entity)?);
-        let (slot, value) = (Slot::at(entry, world, entity)?, entry.read(value.memory()?)?);
+        let slot = Slot::at(entry, world, entity)?;
+        let mut value = entry.read(value.memory()?)?;
+        if peer.misfits.has_truncated(entry)
+            && let Some(whole) = Source::World(world).value(entity, slot)
+        {
+            truncation::undo(entry, &mut value, whole)?;
+        }
         Ok(match slot {
             Slot::Component(id) => world.insert_value(entity, id, value),
             Slot::Resource(id) => world.set_resource_value(id, value),
@@ -175,7 +189,8 @@ pub extern "C" fn tw_get(handle: tw_handle, entity: tw_entity, value: tw_out) ->
             let (entry, entity) = (peer.game.entry(value.name()?)?, foreign::entity(entity)?);
             let slot = Slot::at(entry, peer.end.world()?, entity)?;
             let found = Source::through(&mut peer.end, lens, |source| source.value(entity, slot))?;
-            peer.misfits.deliver(entry, found.as_ref(), value)
+            // It is not `TW_TRUNCATED`, or a player could hide from such a client by taking a long name.
+            Ok(peer.misfits.deliver(entry, found.as_ref(), value)? != Filled::Nothing)
         })
     })
 }
@@ -213,14 +228,15 @@ pub extern "C" fn tw_next_entity(
                 .optional("type_name")?
                 .map(|name| Slot::of(peer.game.entry(name)?, world))
                 .transpose()?;
-            let (last, list) = (
+            let (last, walk) = (
                 foreign::entity(*cursor)?,
                 peer.walks.0.entry((discriminant(&lens), slot)).or_default(),
             );
             let next = Source::through(&mut peer.end, lens, |source| {
-                if last == Entity::NONE {
-                    *list = source.candidates(slot);
+                if last == Entity::NONE || walk.lens != Some(lens) {
+                    *walk = Walk { lens: Some(lens), entities: source.candidates(slot) };
                 }
+                let list = &walk.entities;
                 list[list.partition_point(|&it| it <= last)..]
                     .iter()
                     .copied()

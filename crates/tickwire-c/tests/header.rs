@@ -75,3 +75,15 @@ fn the_header_is_that_of_the_source() {
         .filter(|line| line.starts_with("tw_status tw_") || line.starts_with("const char *tw_"));
     assert_eq!(declared.count(), exported, "a module is missing from the list");
 }
+
+#[test]
+fn every_struct_has_room_to_grow() {
+    let header = include_str!("../include/tickwire.h");
+    let structs = header.split("\ntypedef struct ").skip(1).map(|rest| {
+        let (name, rest) = rest.split_once(' ').unwrap();
+        (name, rest.split_once("\n}").unwrap().0.lines().last().unwrap())
+    });
+    let full = structs.filter(|(_, last_member)| !last_member.contains("uint64_t reserved["));
+    // These two only point at a game's struct. All else about that is in its `tw_type`.
+    assert_eq!(Vec::from_iter(full.map(|(name, _)| name)), ["tw_in", "tw_out"]);
+}

@@ -45,3 +45,6 @@
 
 /* An operator and its array of `tw_arg`, in place of `TW_IN`. */
 #define TW_ARGS(name, args, count) (TW_MAKE_(tw_in){(name), (args), (count) * sizeof(tw_arg)})
+
+/* The symbol has a version, so that a program with a smaller `tw_arg` fails to link and is not written past its end. */
+#define tw_next_arg tw_next_arg_v2

@@ -12,7 +12,7 @@ use std::process::{Child, Command, Stdio};
 use arena::net::{Match, Settings};
 use arena::rules;
 use tempfile::TempDir;
-use tickwire::{Caller, Client, ClientEvent, Entity, Protocol, Server, Step, Wire};
+use tickwire::{Caller, Client, ClientEvent, Entity, Protocol, Server, Step, To, Wire};
 
 struct Program(TempDir);
 
@@ -21,12 +21,17 @@ struct Running(Child);
 
 impl Program {
     fn compile(source: &str) -> Self {
+        Self::link(source, &["-ltickwire_c"])
+    }
+
+    fn link(source: &str, flags: &[&str]) -> Self {
         let (root, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")), TempDir::new().unwrap());
         let libraries = env::current_exe().unwrap().parent().unwrap().display().to_string();
         let status = Command::new(env::var_os("CC").unwrap_or("cc".into()))
             .args(["-std=c99", "-g", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-I"])
             .args([root.join("include"), root.join(source)])
-            .args(["-L", &libraries, "-ltickwire_c", "-lm", "-Xlinker", "-rpath", "-Xlinker"])
+            .args(flags)
+            .args(["-L", &libraries, "-lm", "-Xlinker", "-rpath", "-Xlinker"])
             .args([libraries.as_ref(), "-o".as_ref(), folder.path().join("program").as_os_str()])
             .status();
         assert!(status.expect("these tests need a C compiler").success(), "{source}");
@@ -78,7 +83,40 @@ macro_rules! c_tests {
     )*};
 }
 
-c_tests!(mistakes, limits, fields, connections, prediction, calls, lockstep);
+c_tests!(mistakes, limits, fields, truncation, connections, prediction, calls, lockstep);
+
+#[test]
+#[cfg(target_os = "linux")]
+fn no_thread_outlives_the_last_handle_so_the_library_can_be_unloaded() {
+    let program = Program::link("tests/c/unload.c", &["-rdynamic", "-pthread", "-ldl"]);
+    let library = env::current_exe().unwrap().with_file_name("libtickwire_c.so");
+    for scenario in ["server", "look-up", "host"] {
+        program.start(&[library.to_str().unwrap(), scenario]).output();
+    }
+}
+
+#[test]
+fn a_zero_does_not_hide_the_rest_of_a_text_unnoticed() {
+    #[derive(Wire)]
+    struct Say {
+        text: String,
+    }
+
+    let protocol = Protocol::builder("zeros").call::<Say>(Caller::Server).build().unwrap();
+    let mut server = Server::builder(protocol).listen("127.0.0.1:0").unwrap();
+    let program = Program::compile("tests/c/zeros.c");
+    let mut client = program.start(&[&server.local_addr().to_string()]);
+    while !client.has_ended() {
+        server.wait().unwrap();
+        while let Some(event) = server.poll_event() {
+            if matches!(event, tickwire::ServerEvent::Joined { .. }) {
+                server.call(To::ALL, &Say { text: "yes\0no".into() }).unwrap();
+            }
+        }
+        while server.next_tick().is_some() {}
+    }
+    client.output();
+}
 
 #[test]
 fn the_program_in_the_guide_runs() {

@@ -55,6 +55,8 @@ static void operators(const Rig *rig, tw_handle client) {
   FAILS(TW_ERROR_NOT_ALLOWED, "host", tw_call(client, NULL, TW_ARGS("open_door", args, 2)));
   OK(tw_set_host(rig->server, rig->ids[0]));
   await(rig, client, TW_HOST_CHANGED);
+  const tw_arg of_a_later_release = {.kind = TW_ARG_INT, .reserved = {1}};
+  FAILS(TW_ERROR_ARGUMENT, "reserved", tw_call(client, NULL, TW_ARGS("open_door", &of_a_later_release, 1)));
   OK(tw_call(client, NULL, TW_ARGS("open_door", args, 2)));
 
   tw_arg arg;

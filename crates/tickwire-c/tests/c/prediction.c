@@ -91,6 +91,25 @@ static void play(Rig *rig, tw_handle first, tw_handle second) {
   EXPECT(after.corrections > before.corrections && body_of(first, runner).at[1] == 50 && strstr(mistake, "Body"));
 }
 
+static int count_bodies(tw_handle world, tw_handle nested) {
+  int count = 0;
+  for (tw_entity entity = TW_NO_ENTITY; SOME(tw_next_entity(world, "Body", &entity)); count++)
+    if (nested) count_bodies(nested, 0);
+  return count;
+}
+
+static void loops_over_two_rewinds_nest(const Rig *rig) {
+  const tw_entity newcomer = spawn(rig->server, TW_IN(Body, &(Body){.secret = 0}));
+  tw_tick tick;
+  tw_handle now, past;
+  OK(tw_begin_tick(rig->server, &tick));
+  OK(tw_rewind(rig->server, newcomer, &now));
+  OK(tw_rewind(rig->server, shooter, &past));
+  EXPECT(count_bodies(past, 0) == 2 && count_bodies(now, 0) == 3);
+  EXPECT(count_bodies(now, past) == 3 && count_bodies(past, now) == 2);
+  OK(tw_end_tick(rig->server));
+}
+
 static bool sees_runner(const Rig *rig) {
   tw_entity_info info;
   run(rig, 60);
@@ -131,6 +150,7 @@ int main(void) {
   OK(tw_control(rig.server, shooter, rig.ids[1]));
   run(&rig, 120);
   play(&rig, first, second);
+  loops_over_two_rewinds_nest(&rig);
   interest(&rig);
   finish(&rig);
 }
