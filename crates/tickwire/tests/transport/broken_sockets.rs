@@ -16,9 +16,9 @@ fn socket_at(address: SocketAddr) -> ManuallyDrop<TcpStream> {
         return unsafe { std::os::fd::FromRawFd::from_raw_fd(number) };
         // SAFETY: the same.
         #[cfg(windows)]
-        return unsafe { std::os::windows::io::FromRawSocket::from_raw_socket(4 * number) };
+        return unsafe { std::os::windows::io::FromRawSocket::from_raw_socket(number) };
     };
-    let mut all = (1..16_384).map(|number| ManuallyDrop::<TcpStream>::new(borrow(number)));
+    let mut all = (1..65_536).map(|number| ManuallyDrop::<TcpStream>::new(borrow(number)));
     all.find(|socket| socket.local_addr().is_ok_and(|it| it == address)).expect("no such socket")
 }
 
