@@ -149,7 +149,7 @@ pub extern "C" fn tw_destroy(handle: tw_handle) -> tw_status {
         drop(table);
         drop(peer.ok_or_else(|| unknown(handle))?);
         if TABLE.read().unwrap_or_else(PoisonError::into_inner).peers.is_empty() {
-            tickwire::net::wait_for_lookups();
+            tickwire::net::prepare_to_unload();
         }
         Ok(())
     })

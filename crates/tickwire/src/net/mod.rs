@@ -26,7 +26,6 @@ pub(crate) use self::address::Address;
 pub use self::address::resolve;
 pub use self::lan::{Discovery, Found};
 pub use self::system::System;
-pub use self::threads::wait_for_lookups;
 pub use self::udp::Udp;
 use crate::Error;
 use crate::transport::{Io, StatusQuery};
@@ -39,6 +38,16 @@ impl StatusQuery {
         let servers = address.literal().map_or_else(|| address.resolve(), |it| Ok(vec![it]))?;
         Ok(Self::to_any(io, servers))
     }
+}
+
+/// For a plugin that is about to be unloaded, and has dropped its servers, clients and sessions. It
+/// blocks until every look-up of a host name has ended, and frees the library's caches.
+///
+/// No thread or memory of the library is left then. It does no harm to go on using the library.
+pub fn prepare_to_unload() {
+    threads::wait_for_lookups();
+    crate::schema::packed::free_layouts();
+    crate::snapshot::free_untrained_topics();
 }
 
 /// This machine's name, fit to be a player's.

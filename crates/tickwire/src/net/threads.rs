@@ -104,11 +104,8 @@ pub(super) fn spawn_lookup<T: Send + 'static>(
     Ok(receiver)
 }
 
-/// Blocks until every look-up of a host name has ended. A plugin calls it before it is unloaded.
-///
-/// The system cannot cancel a look-up, so its thread goes on when its client is dropped. Every other
-/// thread ends with the last server, client or session.
-pub fn wait_for_lookups() {
+/// The system cannot cancel a look-up, so its thread goes on when its client is dropped.
+pub(super) fn wait_for_lookups() {
     let lookups = std::mem::take(&mut *LOOKUPS.lock());
     for thread in lookups {
         _ = thread.join();

@@ -28,8 +28,14 @@ pub(crate) const MAX_SIGNAL_WEIGHT: usize = 32 << 10;
 /// The bytes of memory that a byte of input may unpack to, beyond [`MAX_ENTITY_BYTES`].
 const MAX_EXPANSION: usize = 64;
 
+static LAYOUTS: LazyLock<RwLock<HashMap<TypeId, Arc<Layout>>>> = LazyLock::new(RwLock::default);
+
+#[cfg(feature = "net")]
+pub(crate) fn free_layouts() {
+    *LAYOUTS.write().unwrap_or_else(PoisonError::into_inner) = HashMap::default();
+}
+
 pub(crate) fn layout_of<T: Wire>() -> Result<Arc<Layout>, SchemaError> {
-    static LAYOUTS: LazyLock<RwLock<HashMap<TypeId, Arc<Layout>>>> = LazyLock::new(RwLock::default);
     if let Some(layout) =
         LAYOUTS.read().unwrap_or_else(PoisonError::into_inner).get(&TypeId::of::<T>())
     {

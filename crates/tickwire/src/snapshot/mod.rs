@@ -23,6 +23,8 @@ mod view;
 
 pub use ledger::{Breakdown, FieldCost};
 pub use meter::{Meter, MeterError, Reading};
+#[cfg(feature = "net")]
+pub(crate) use model::topic::free_untrained_topics;
 pub use receive::change::{Change, Departure};
 pub(crate) use row::Row;
 pub(crate) use send::Presence;

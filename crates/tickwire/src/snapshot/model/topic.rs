@@ -1,8 +1,9 @@
 //! Statistics for the numbers that frame the fields: counts, gaps, lengths and choices.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use super::histogram::{blend, weight};
+use crate::exclusive::Exclusive;
 use crate::wire::table::{CLASSES, Table, class_span};
 
 /// What a number is about. A topic has a table for each of its contexts.
@@ -116,8 +117,15 @@ impl TopicModel {
     }
 }
 
-pub(super) fn untrained() -> &'static [Arc<TopicModel>] {
-    static TABLES: LazyLock<Vec<Arc<TopicModel>>> = LazyLock::new(|| {
+static UNTRAINED: Exclusive<Option<Arc<[Arc<TopicModel>]>>> = Exclusive::new(None);
+
+#[cfg(feature = "net")]
+pub(crate) fn free_untrained_topics() {
+    *UNTRAINED.lock() = None;
+}
+
+pub(super) fn untrained() -> Arc<[Arc<TopicModel>]> {
+    let build = || {
         let contexts = TOPICS
             .iter()
             .flat_map(|&(_, contexts, prior)| (0..contexts).map(move |context| (prior, context)));
@@ -126,8 +134,8 @@ pub(super) fn untrained() -> &'static [Arc<TopicModel>] {
             Arc::new(TopicModel { levels: Vec::new(), table: Table::from_weights(&weights) })
         };
         contexts.map(model).collect()
-    });
-    &TABLES
+    };
+    UNTRAINED.lock().get_or_insert_with(build).clone()
 }
 
 impl Prior {
