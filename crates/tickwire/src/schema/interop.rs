@@ -2,16 +2,16 @@
 //!
 //! A vector has the schema of an array, so builds that use different crates understand each other.
 
-#[cfg(any(feature = "glam", feature = "mint"))]
+#[cfg(any(feature = "glam", feature = "bevy_ecs", feature = "mint"))]
 use super::wire_trait::{HoldsFloats, HoldsRotations, IsPosition};
-#[cfg(any(feature = "glam", feature = "mint", feature = "fixed"))]
+#[cfg(any(feature = "glam", feature = "bevy_ecs", feature = "mint", feature = "fixed"))]
 use super::{SchemaError, Type, Wire, reader::Reader, wire_trait::HoldsNumbers, writer::Writer};
 
 /// The bits of a quaternion without a `rotation` attribute: within about 0.01°.
-#[cfg(any(feature = "glam", feature = "mint"))]
+#[cfg(any(feature = "glam", feature = "bevy_ecs", feature = "mint"))]
 const QUATERNION_BITS: u8 = 15;
 
-#[cfg(any(feature = "glam", feature = "mint"))]
+#[cfg(any(feature = "glam", feature = "bevy_ecs", feature = "mint"))]
 macro_rules! as_array {
     ($array:ty, $ty:expr, $from:ident, $markers:tt: $($rust:ty),*) => {$(
         impl Wire for $rust {
@@ -32,11 +32,28 @@ macro_rules! as_array {
     (@mark $rust:ty, [$($marker:ident),*]) => { $(impl $marker for $rust {})* };
 }
 
-#[cfg(any(feature = "glam", feature = "mint"))]
+#[cfg(any(feature = "glam", feature = "bevy_ecs", feature = "mint"))]
 macro_rules! vectors {
     ($markers:tt: $($array:ty => $($rust:ty),*;)*) => {$(
         as_array!($array, Type::of::<$array>(), from, $markers: $($rust),*);
     )*};
+}
+
+/// For the types of whichever glam is in scope.
+#[cfg(any(feature = "glam", feature = "bevy_ecs"))]
+macro_rules! glam_types {
+    () => {
+        vectors! { [HoldsFloats, HoldsNumbers, IsPosition]:
+            [f32; 2] => Vec2; [f32; 3] => Vec3, Vec3A; [f64; 2] => DVec2; [f64; 3] => DVec3;
+        }
+        vectors! { [HoldsFloats, HoldsNumbers]: [f32; 4] => Vec4; [f64; 4] => DVec4; }
+        vectors! { [HoldsNumbers, IsPosition]:
+            [i32; 2] => IVec2; [i32; 3] => IVec3; [u32; 2] => UVec2; [u32; 3] => UVec3;
+        }
+        vectors! { [HoldsNumbers]: [i32; 4] => IVec4; [u32; 4] => UVec4; }
+        as_array!([f32; 4], Ok(Type::rotation(QUATERNION_BITS)), from_array, [HoldsRotations]: Quat);
+        as_array!([f64; 4], Ok(Type::rotation(QUATERNION_BITS)), from_array, [HoldsRotations]: DQuat);
+    };
 }
 
 #[cfg(feature = "glam")]
@@ -45,16 +62,17 @@ mod glam_types {
 
     use super::*;
 
-    vectors! { [HoldsFloats, HoldsNumbers, IsPosition]:
-        [f32; 2] => Vec2; [f32; 3] => Vec3, Vec3A; [f64; 2] => DVec2; [f64; 3] => DVec3;
-    }
-    vectors! { [HoldsFloats, HoldsNumbers]: [f32; 4] => Vec4; [f64; 4] => DVec4; }
-    vectors! { [HoldsNumbers, IsPosition]:
-        [i32; 2] => IVec2; [i32; 3] => IVec3; [u32; 2] => UVec2; [u32; 3] => UVec3;
-    }
-    vectors! { [HoldsNumbers]: [i32; 4] => IVec4; [u32; 4] => UVec4; }
-    as_array!([f32; 4], Ok(Type::rotation(QUATERNION_BITS)), from_array, [HoldsRotations]: Quat);
-    as_array!([f64; 4], Ok(Type::rotation(QUATERNION_BITS)), from_array, [HoldsRotations]: DQuat);
+    glam_types!();
+}
+
+/// Bevy's vectors are those of an older glam.
+#[cfg(feature = "bevy_ecs")]
+mod bevy_glam_types {
+    use bevy_glam::*;
+
+    use super::*;
+
+    glam_types!();
 }
 
 #[cfg(feature = "mint")]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use metrics_util::debugging::{DebugValue, DebuggingRecorder};
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
 use tickwire::sim::Link;
 use tickwire::{Channel, Reason};
 
@@ -22,9 +22,21 @@ fn a_draining_server_takes_back_its_own_players_and_nobody_else() {
     assert_eq!(game.server.client_count(), 2);
 }
 
+/// Each metric's labels and value. For a histogram that is the count of its samples.
+fn scrape(recorder: &PrometheusRecorder) -> BTreeMap<String, (String, u64)> {
+    let page = recorder.handle().render();
+    let kinds = page.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split_once(' '));
+    BTreeMap::from_iter(kinds.map(|(name, kind)| {
+        let start = format!("{name}{}{{", if kind == "summary" { "_count" } else { "" });
+        let sample = page.lines().find_map(|line| line.strip_prefix(&start)).unwrap();
+        let (labels, value) = sample.split_once("} ").unwrap();
+        (name.to_owned(), (labels.to_owned(), value.parse().unwrap()))
+    }))
+}
+
 #[test]
 fn the_metrics_are_those_of_the_manual_and_agree_with_the_connections() {
-    let recorder = DebuggingRecorder::new();
+    let recorder = PrometheusBuilder::new().build_recorder();
     let _installed = metrics::set_default_local_recorder(&recorder);
     let mut game = Game::new(1, server().max_clients(2));
     (0..2).for_each(|_| _ = game.join(client(), distant()));
@@ -38,27 +50,32 @@ fn the_metrics_are_those_of_the_manual_and_agree_with_the_connections() {
     game.server.step();
     game.run(secs(5));
 
-    let values = BTreeMap::from_iter(recorder.snapshotter().snapshot().into_vec().into_iter().map(
-        |(key, _, _, value)| {
-            let reason = key.key().labels().find(|label| label.key() == "reason");
-            let number = match value {
-                DebugValue::Counter(count) => count,
-                DebugValue::Gauge(level) => level.0 as u64,
-                DebugValue::Histogram(samples) => samples.len() as u64,
-            };
-            (key.key().name().to_owned(), (number, reason.map(|it| it.value().to_owned())))
-        },
-    ));
+    let values = scrape(&recorder);
     let manual = include_str!("../../../../docs/deploy.md");
     let mut listed = Vec::from_iter(manual.split('`').filter(|word| word.starts_with("tickwire_")));
     listed.sort_unstable();
     assert_eq!(Vec::from_iter(values.keys()), listed);
 
     let stats = game.server.stats(game.id(0)).unwrap();
-    let number = |name: &str| values[&format!("tickwire_{name}")].0;
+    let number = |name: &str| values[&format!("tickwire_{name}")].1;
     assert_eq!(["clients", "max_clients", "joins_total", "tick_seconds"].map(number), [1, 2, 2, 1]);
     assert!(stats.lost_packets > 0 && number("lost_packets_total") == stats.lost_packets);
     assert!((stats.sent_bytes..stats.sent_bytes + 3_000).contains(&number("sent_bytes_total")));
-    assert_eq!(values["tickwire_refusals_total"], (1, Some("server_full".into())));
-    assert_eq!(values["tickwire_leaves_total"], (1, Some("quit".into())));
+    for (name, reason) in [("refusals_total", "server_full"), ("leaves_total", "quit")] {
+        let (labels, count) = &values[&format!("tickwire_{name}")];
+        assert!(*count == 1 && labels.contains(&format!("reason=\"{reason}\"")), "{labels}");
+    }
+}
+
+#[test]
+fn a_recorder_that_is_installed_late_gets_the_metrics() {
+    let mut game = Game::pair(1, distant());
+    game.run(secs(2));
+    let recorder = PrometheusBuilder::new().build_recorder();
+    let _installed = metrics::set_default_local_recorder(&recorder);
+    game.run(secs(2));
+    game.server.step();
+    let values = scrape(&recorder);
+    let number = |name: &str| values.get(name).map(|(_, value)| *value);
+    assert_eq!(["tickwire_clients", "tickwire_tick_seconds"].map(number), [Some(1); 2]);
 }
