@@ -10,7 +10,10 @@ use crate::events::in_tick;
 use crate::links::{Id, Links};
 use crate::registry::map_value;
 use crate::server::{client_id, local_client};
-use crate::{Asker, GameProtocol, InRooms, NetClient, NetServer, publish};
+use crate::{
+    Asker, ConnectedClient, GameProtocol, InRooms, NetClient, NetServer, interest, publish,
+    unfiltered,
+};
 
 /// On a server: a client has made a call. Check its values as you would any from a stranger.
 #[derive(EntityEvent, Debug)]
@@ -76,8 +79,6 @@ pub(crate) enum Origin {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Delivery {
     Done,
-    /// It names an entity that has arrived, and that the view does not show yet.
-    TooEarly,
     Unknown,
 }
 
@@ -94,15 +95,25 @@ pub(crate) fn dispatch(world: &mut World, call: &Call, origin: Origin) -> Delive
 }
 
 /// With its entities mapped.
-pub(crate) fn read<T: Wire>(world: &World, call: &Call) -> Result<T, Delivery> {
-    let (mut value, mut is_early) = (call.get::<T>().ok_or(Delivery::Unknown)?, false);
-    let client = world.get_resource::<NetClient>().filter(|client| client.is_connected());
-    map_value(world, &mut value, |links, stand_in| {
-        let unseen = Id::try_from(stand_in).ok().filter(|&id| links.entity(id).is_none());
-        is_early |= unseen.zip(client).is_some_and(|(id, client)| client.world().contains(id));
-        links.inward(stand_in)
+pub(crate) fn read<T: Wire>(world: &World, call: &Call) -> Option<T> {
+    let mut value = call.get::<T>()?;
+    map_value(world, &mut value, Links::inward);
+    Some(value)
+}
+
+pub(crate) fn named_entities(world: &World, call: &Call) -> Vec<Id> {
+    let all = &world.resource::<GameProtocol>().call_names;
+    all.iter().find_map(|names| names(world, call)).unwrap_or_default()
+}
+
+/// The entities that it names, if it is a `T`.
+pub(crate) fn names<T: Wire>(world: &World, call: &Call) -> Option<Vec<Id>> {
+    let mut names = Vec::new();
+    map_value(world, &mut call.get::<T>()?, |_, stand_in| {
+        names.extend(Id::try_from(stand_in));
+        stand_in
     });
-    if is_early { Err(Delivery::TooEarly) } else { Ok(value) }
+    Some(names)
 }
 
 pub(crate) fn deliver<T: Wire + Send + Sync>(
@@ -110,14 +121,11 @@ pub(crate) fn deliver<T: Wire + Send + Sync>(
     call: &Call,
     origin: Origin,
 ) -> Delivery {
-    let asker = || Asker::remote(call);
+    let asker = Asker::remote(world, call);
     match (origin, read::<T>(world, call)) {
-        (Origin::Reply(_), _) => return Delivery::Unknown,
-        (_, Err(delivery)) => return delivery,
-        (Origin::Server, Ok(call)) => world.trigger(FromServer { call, asker: asker() }),
-        (Origin::Client(client), Ok(call)) => {
-            world.trigger(FromClient { client, call, asker: asker() })
-        }
+        (Origin::Reply(_), _) | (_, None) => return Delivery::Unknown,
+        (Origin::Server, Some(call)) => world.trigger(FromServer { call, asker }),
+        (Origin::Client(client), Some(call)) => world.trigger(FromClient { client, call, asker }),
     }
     Delivery::Done
 }
@@ -157,13 +165,19 @@ pub(crate) fn call_clients<T: Wire + Clone + Send + Sync>(
         Audience::One(it) => (To::clients(client_id(world, it)), Some(it) == host),
         Audience::Room(it) => (Room(it).into(), rooms.is_some_and(|rooms| rooms.0.contains(&it))),
     };
-    let Some(mut server) = world.get_resource_mut::<NetServer>() else { return };
-    match server.call(to, &sent) {
-        Ok(()) if is_for_host && host.is_some() => {
-            world.trigger(FromServer { call, asker: Asker::NOBODY })
+    if let Audience::Room(_) = audience {
+        // tickwire learns of rooms at each tick, and a client may have left or entered one since.
+        for client in Vec::from_iter(unfiltered::with::<ConnectedClient>(world)) {
+            interest::apply_to_client(world, client);
         }
-        outcome => report::<T>(world, outcome),
     }
+    let Some(mut server) = world.get_resource_mut::<NetServer>() else { return };
+    let outcome = server.call(to, &sent);
+    // A full queue keeps it only from that client.
+    if is_for_host && host.is_some() && matches!(outcome, Ok(()) | Err(CallError::QueueFull(_))) {
+        world.trigger(FromServer { call, asker: Asker::NOBODY });
+    }
+    report::<T>(world, outcome);
 }
 
 pub(crate) fn call_server<T: Wire + Clone + Send + Sync>(world: &mut World, call: T) {

@@ -1,37 +1,38 @@
 //! A client in an app: its connection, and the news that waits for the view.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 
 use bevy_ecs::prelude::*;
 use tickwire::{Client, ClientEvent};
 
 use crate::calls::{self, Delivery, Origin};
+use crate::inbox::{self, Inbox};
 use crate::links::{Id, Links};
+use crate::predict::Parked;
 use crate::{GameProtocol, requests};
 
-/// Insert it to join a server. It removes itself once the connection has ended, and the server's entities go with it.
+/// Insert it to join a server. It removes itself once the connection has ended, and the server's entities and
+/// resources go with it.
 #[derive(Resource, Debug)]
 pub struct NetClient {
     pub(crate) client: Client,
     pub(crate) links: Links,
     /// The predicted entities that the running tick lacks. A later one of this frame may bring them back.
-    pub(crate) parked: HashMap<Id, Entity>,
+    pub(crate) parked: HashMap<Id, Parked>,
     /// What the running tick has spawned.
     pub(crate) spawned: Vec<Entity>,
-    /// Each comes back if the view still has it, as a child does whose parent has gone out of view.
-    pub(crate) despawned: Vec<Id>,
-    /// Calls and replies, in order, until the entities that they name are in the view.
-    waiting: VecDeque<ClientEvent>,
+    /// The game has despawned these, or removed a component. Each is put back as the view has it.
+    pub(crate) stale: Vec<Id>,
+    pub(crate) inbox: Inbox,
     shown: Vec<tickwire::Event>,
-    is_new: bool,
 }
 
 impl NetClient {
     /// Its protocol must be that of [`GameProtocol::build`].
     pub fn new(client: Client) -> Self {
-        let (links, parked, spawned, despawned, waiting, shown) = Default::default();
-        Self { client, links, parked, spawned, despawned, waiting, shown, is_new: true }
+        let (links, parked, spawned, stale, inbox, shown) = Default::default();
+        Self { client, links, parked, spawned, stale, inbox, shown }
     }
 
     /// What tickwire calls an entity.
@@ -59,17 +60,7 @@ impl DerefMut for NetClient {
 #[non_exhaustive]
 pub struct NetClientEvent(pub ClientEvent);
 
-/// The entity came from a server, or is predicted to.
-#[derive(Component, Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Mirrored;
-
-pub(crate) fn receive(world: &mut World, mirrored: &mut QueryState<Entity, With<Mirrored>>) {
-    let client = world.get_resource_mut::<NetClient>();
-    if client.is_none_or(|mut client| std::mem::take(&mut client.is_new)) {
-        for entity in Vec::from_iter(mirrored.iter(world)) {
-            _ = world.try_despawn(entity);
-        }
-    }
+pub(crate) fn receive(world: &mut World) {
     let Some(mut client) = world.get_resource_mut::<NetClient>() else { return };
     if let Err(error) = client.update() {
         tracing::error!("{error}");
@@ -88,7 +79,7 @@ fn poll(world: &mut World) {
             ClientEvent::Call(_)
             | ClientEvent::Reply(_)
             | ClientEvent::Refused(_)
-            | ClientEvent::Disconnected(_) => client.waiting.push_back(event),
+            | ClientEvent::Disconnected(_) => inbox::push(world, event),
             ClientEvent::SpawnConfirmed { predicted, entity, .. } => {
                 client.confirm_spawn(predicted, entity);
             }
@@ -110,21 +101,22 @@ pub(crate) fn deliver(world: &mut World) -> Option<()> {
         }
         world.flush();
     }
-    loop {
-        let event = world.get_resource_mut::<NetClient>()?.waiting.pop_front()?;
+    let client = world.get_resource::<NetClient>()?;
+    let connection = client.links.connection;
+    for _ in 0..inbox::count_due(client) {
+        // An observer may have put another client in its place.
+        let client =
+            world.get_resource_mut::<NetClient>().filter(|it| it.links.connection == connection);
+        let event = inbox::pop(client?.into_inner())?;
         let delivery = match &event {
             ClientEvent::Call(call) => calls::dispatch(world, call, Origin::Server),
             ClientEvent::Reply(reply) => requests::conclude(world, reply),
             _ => world.remove_resource::<NetClient>().map(|_| Delivery::Unknown)?,
         };
-        match delivery {
-            Delivery::Done => {}
-            Delivery::Unknown => world.trigger(NetClientEvent(event)),
-            Delivery::TooEarly => {
-                world.get_resource_mut::<NetClient>()?.waiting.push_front(event);
-                return None;
-            }
+        if !delivery.is_done() {
+            world.trigger(NetClientEvent(event));
         }
         world.flush();
     }
+    Some(())
 }

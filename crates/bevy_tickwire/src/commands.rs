@@ -39,8 +39,9 @@ impl Sealed for Commands<'_, '_> {
 
 /// Events, calls and requests. A call that can't be sent triggers [`CallFailed`](crate::CallFailed).
 pub trait NetCommands: Sealed {
-    /// In the fixed schedule: triggers [`Emitted`](crate::Emitted) for each player who sees the entity. One who
-    /// predicts it gets that at once, and only once.
+    /// Triggers [`Emitted`](crate::Emitted) for each player who sees the entity. One who predicts it gets that at
+    /// once, and only once. Outside the fixed schedule a server's event leaves with the next tick, and a client's
+    /// does nothing.
     fn emit(&mut self, entity: Entity, event: impl Sendable) {
         self.run(move |world| events::emit(world, Some(entity), event));
     }

@@ -4,9 +4,10 @@ use bevy_ecs::lifecycle::HookContext;
 use bevy_ecs::prelude::*;
 use bevy_ecs::world::DeferredWorld;
 
+use crate::mirrored::Mirrored;
 use crate::{NetClient, NetServer};
 
-/// On a server: clients get this entity, with its registered components.
+/// On a server: clients get this entity, with its registered components, whether or not it is disabled.
 ///
 /// On a client it comes after those, so an observer of `On<Add, Replicated>` finds the entity whole.
 #[derive(Component, Debug, Clone, Copy, Default, PartialEq)]
@@ -38,7 +39,8 @@ pub struct ControlledBy(pub Entity);
 #[require(Replicated)]
 pub struct SpawnedFor(pub Entity);
 
-/// On a server: the owner runs this entity ahead, and it has the owner's input. On a client: this one does.
+/// On a server: the owner runs this entity ahead unless it is disabled, and it has the owner's input. On a client:
+/// this one does.
 #[derive(Component, Debug, Clone, Copy, Default, PartialEq)]
 pub struct Predicted;
 
@@ -54,8 +56,10 @@ pub struct Mine;
 fn begin_replicating(mut world: DeferredWorld<'_>, HookContext { entity, .. }: HookContext) {
     if let Some(mut server) = world.get_resource_mut::<NetServer>() {
         server.due.push(entity);
-    } else if let Some(mut client) = world.get_resource_mut::<NetClient>() {
-        client.note_spawn(entity);
+    } else if let Some(mut client) = world.get_resource_mut::<NetClient>()
+        && client.note_spawn(entity)
+    {
+        world.commands().entity(entity).try_insert_if_new(Mirrored::default());
     }
 }
 

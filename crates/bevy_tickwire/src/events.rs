@@ -1,12 +1,16 @@
 //! Short-lived events, such as shots and footsteps.
 
 use bevy_ecs::prelude::*;
-use tickwire::{Step, Wire};
+use tickwire::{Server, Step, Wire};
 
+use crate::interest::{self, ViewDistance};
 use crate::links::{Id, Links};
 use crate::registry::map_value;
 use crate::server::local_client;
-use crate::{NetClient, NetServer, publish};
+use crate::{NetClient, NetServer, lane, publish};
+
+/// As many as tickwire takes between two snapshots.
+const MAX_WAITING_EVENTS: usize = 1 << 16;
 
 /// Something has happened, for the player at this machine to see or hear.
 #[derive(EntityEvent, Debug)]
@@ -16,6 +20,37 @@ pub struct Emitted<E: Send + Sync + 'static> {
     pub entity: Entity,
     /// What.
     pub event: E,
+}
+
+type Emit = Box<dyn FnOnce(&mut Step<'_>) + Send + Sync>;
+
+/// What a server has emitted since its last tick. It leaves with the next.
+#[derive(Default)]
+pub(crate) struct Outbox {
+    events: Vec<Emit>,
+    /// These stay in tickwire's world until then, where they decide who gets their events.
+    despawned: Vec<Id>,
+}
+
+impl Outbox {
+    pub fn despawn(&mut self, server: &mut Server, id: Id) {
+        if self.events.is_empty() {
+            server.world_mut().despawn(id);
+        } else {
+            self.despawned.push(id);
+        }
+    }
+
+    pub fn send(&mut self, tick: &mut Step<'_>) {
+        self.events.drain(..).for_each(|emit| emit(tick));
+        self.despawned.drain(..).for_each(|id| _ = tick.despawn(id));
+    }
+}
+
+impl std::fmt::Debug for Outbox {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Outbox").field("events", &self.events.len()).finish_non_exhaustive()
+    }
 }
 
 /// The tick that the fixed schedule is running, if it is.
@@ -38,20 +73,44 @@ pub(crate) fn emit<E: Wire + Clone + Send + Sync>(
     };
     let mut sent = event.clone();
     map_value(world, &mut sent, Links::outward);
-    let has_host = local_client(world).is_some();
-    let is_shown = in_tick(world, |tick| {
-        tick.emit(id, sent);
-        if tick.is_authority() { has_host } else { tick.is_predicted(id) && !tick.is_replay() }
-    });
-    match is_shown {
-        Some(true) => {
-            world.trigger(Emitted { entity: entity.unwrap_or(Entity::PLACEHOLDER), event })
-        }
-        Some(false) => {}
-        None => {
-            tracing::warn!("an event is not sent, since it was emitted outside the fixed schedule")
+    let is_shown = if world.contains_resource::<NetServer>() {
+        emit_on_server(world, entity, Box::new(move |tick| tick.emit(id, sent)))
+    } else {
+        in_tick(world, |tick| {
+            tick.emit(id, sent);
+            tick.is_predicted(id) && !tick.is_replay()
+        })
+    };
+    if is_shown == Some(true) {
+        world.trigger(Emitted { entity: entity.unwrap_or(Entity::PLACEHOLDER), event });
+    }
+}
+
+/// Returns whether there is a host who gets it.
+fn emit_on_server(world: &mut World, entity: Option<Entity>, emit: Emit) -> Option<bool> {
+    // tickwire picks those who get an event by what it knows of the entity at that moment.
+    let mut undos = Vec::new();
+    if let Some(entity) = entity {
+        interest::apply_to_entity(world, entity);
+        if world.contains_resource::<ViewDistance>() {
+            undos.extend(lane::all(world).iter().filter_map(|lane| lane.preview(world, entity)));
         }
     }
+    let is_shown = local_client(world)
+        .is_some_and(|host| entity.is_none_or(|entity| interest::host_sees(world, host, entity)));
+    let distance = world.get_resource::<ViewDistance>().map(|distance| distance.0);
+    let NetServer { server, outbox, .. } = world.get_resource_mut::<NetServer>()?.into_inner();
+    server.world_mut().set_view_distance(distance);
+    if let Some(mut tick) = server.current_tick() {
+        emit(&mut tick);
+        // `Hindsight` gives the world as it was when the tick began.
+        undos.into_iter().for_each(|undo| undo(&mut tick));
+    } else if outbox.events.len() < MAX_WAITING_EVENTS {
+        outbox.events.push(emit);
+    } else {
+        tracing::warn!("an event is not sent, since {MAX_WAITING_EVENTS} wait for the next tick");
+    }
+    Some(is_shown)
 }
 
 pub(crate) fn deliver<E: Wire + Send + Sync>(world: &mut World, shown: &tickwire::Event) {

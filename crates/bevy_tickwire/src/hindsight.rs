@@ -5,13 +5,14 @@ use bevy_ecs::system::SystemParam;
 use tickwire::{Step, Wire};
 
 use crate::links::Links;
-use crate::{NetClient, NetServer};
+use crate::{GameProtocol, NetClient, NetServer};
 
 /// For hit tests, and rules in which players touch. It works in the fixed schedule, and gives nothing outside it.
 ///
-/// `W` is a component, or what [travels for](crate::WireForm) one. Entities inside it are not mapped.
+/// `W` is a component, or what [travels for](crate::WireForm) one.
 #[derive(SystemParam)]
 pub struct Hindsight<'w> {
+    protocol: Res<'w, GameProtocol>,
     server: Option<ResMut<'w, NetServer>>,
     client: Option<ResMut<'w, NetClient>>,
 }
@@ -27,7 +28,7 @@ impl Hindsight<'_> {
         self.look(|tick, _| Some(tick.estimate().all()))
     }
 
-    fn look<W>(
+    fn look<W: 'static>(
         &mut self,
         read: impl FnOnce(&Step<'_>, &Links) -> Option<Vec<(tickwire::Entity, W)>>,
     ) -> Vec<(Entity, W)> {
@@ -37,6 +38,11 @@ impl Hindsight<'_> {
             (None, None) => return Vec::new(),
         };
         let all = tick.and_then(|tick| read(&tick, links)).into_iter().flatten();
-        all.filter_map(|(id, value)| Some((links.entity(id)?, value))).collect()
+        let mut all =
+            Vec::from_iter(all.filter_map(|(id, value)| Some((links.entity(id)?, value))));
+        for (_, value) in &mut all {
+            self.protocol.map(value, |it| links.inward(it));
+        }
+        all
     }
 }

@@ -1,11 +1,13 @@
 //! Inputs: from the player at this machine, and onto the entities that players control.
 
+use std::marker::PhantomData;
+
 use bevy_ecs::prelude::*;
 use bevy_ecs::system::SystemParam;
 use tickwire::Wire;
 use tickwire::predict::InputLatch;
 
-use crate::lane::put;
+use crate::lane::{Lane, put};
 use crate::links::{Links, map_component};
 use crate::server::local_client;
 use crate::{NetClient, NetServer, Owns, Predicted, Replicable};
@@ -21,6 +23,17 @@ pub(crate) struct Inputs<I: Wire + Component> {
 impl<I: Wire + Component> Default for Inputs<I> {
     fn default() -> Self {
         Self { latch: InputLatch::new().ok(), dealt: Vec::new() }
+    }
+}
+
+pub(crate) struct InputLane<I>(pub PhantomData<I>);
+
+impl<I: Replicable + Wire> Lane for InputLane<I> {
+    /// The fixed schedule runs on without a server, and would repeat the last input, presses and all.
+    fn disconnect(&self, world: &mut World) {
+        for entity in std::mem::take(&mut *world.resource_mut::<Inputs<I>>()).dealt {
+            put::<I>(world, entity, None);
+        }
     }
 }
 
@@ -56,9 +69,13 @@ pub(crate) fn deal<I: Replicable + Wire + tickwire::Component>(world: &mut World
     let input = world.resource_mut::<Inputs<I>>().latch.as_mut().map(InputLatch::take);
     let hosts = hosts.into_iter().filter_map(|entity| Some((entity, input.clone()?)));
 
-    let Some((links, theirs)) = Links::of_mut(world) else { return };
-    let players = theirs.query::<&I>().filter(|(id, _)| theirs.is_predicted(*id));
+    let Some((links, theirs)) = Links::of_ref(world) else { return };
+    // A server's disabled player is not predicted, but still has its input.
+    let players = theirs
+        .query::<&I>()
+        .filter(|&(id, _)| theirs.is_predicted(id) || theirs.owner(id).is_some());
     let players = players.filter_map(|(id, input)| Some((links.entity(id)?, input.clone())));
+    let players = players.filter(|&(entity, _)| world.get::<Predicted>(entity).is_some());
     let mut inputs = Vec::from_iter(players.chain(hosts));
     inputs.iter_mut().for_each(|(_, input)| _ = map_component(input, |it| links.inward(it)));
 

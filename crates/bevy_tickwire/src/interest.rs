@@ -1,12 +1,14 @@
 //! Who sees what, as components of a server's entities and clients.
 
+use bevy_ecs::entity::EntityHashMap;
 use bevy_ecs::prelude::*;
 use tickwire::ClientId;
 use tickwire::world::{Group, Room, Visibility};
 
 use crate::lane::put;
+use crate::links::Id;
 use crate::server::client_id;
-use crate::{ControlledBy, LocalClient, Mine, NetServer, OwnedBy, Predicted};
+use crate::{ControlledBy, LocalClient, Mine, NetServer, OwnedBy, Owns, Predicted, unfiltered};
 
 /// How far clients see the entities that have a `#[wire(position)]` field. Without it they see them all.
 #[derive(Resource, Debug, Clone, Copy, PartialEq)]
@@ -20,7 +22,7 @@ pub struct ViewDistanceOverride(pub f32);
 #[derive(Component, Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub enum LooksFrom {
-    /// Wherever this one is.
+    /// Wherever this [`Replicated`](crate::Replicated) one is.
     Entity(Entity),
     /// A point. In a flat world the third coordinate is zero.
     Point([f32; 3]),
@@ -46,26 +48,37 @@ pub struct SendPriority(pub f32);
 #[derive(Component, Debug, Clone, Copy, Default, PartialEq)]
 pub struct NetVisibility(pub Visibility);
 
-/// These clients see the entity, whatever else holds.
+/// These clients see the entity whatever its visibility, room and distance, unless it is [`HiddenFrom`] them.
 #[derive(Component, Debug, Clone, Default, PartialEq)]
 pub struct ShownTo(pub Vec<Entity>);
 
-/// These clients don't see the entity.
+/// These clients don't see the entity, unless one owns it.
 #[derive(Component, Debug, Clone, Default, PartialEq)]
 pub struct HiddenFrom(pub Vec<Entity>);
 
-/// What has to be undone when an entity's or a client's components change.
-#[derive(Debug, Default, PartialEq)]
+/// What has to be undone when components change. A client's entity may be replicated too, and is then in both.
+#[derive(Debug, Default)]
 pub(crate) struct Applied {
-    controller: Option<ClientId>,
-    exceptions: Vec<ClientId>,
-    rooms: Vec<u32>,
+    pub entities: EntityHashMap<ToEntity>,
+    pub clients: EntityHashMap<ToClient>,
 }
 
-fn replace_applied(server: &mut NetServer, entity: Entity, new: Applied) -> Applied {
-    let old = match new == Applied::default() {
-        true => server.applied.remove(&entity),
-        false => server.applied.insert(entity, new),
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct ToEntity {
+    pub controller: Option<ClientId>,
+    exceptions: Vec<ClientId>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct ToClient {
+    rooms: Vec<u32>,
+    has_focus: bool,
+}
+
+fn replace<T: Default + PartialEq>(applied: &mut EntityHashMap<T>, entity: Entity, new: T) -> T {
+    let old = match new == T::default() {
+        true => applied.remove(&entity),
+        false => applied.insert(entity, new),
     };
     old.unwrap_or_default()
 }
@@ -80,22 +93,24 @@ pub(crate) fn apply_to_entity(world: &mut World, entity: Entity) -> Option<()> {
     let is_mine = it.get::<OwnedBy>().is_some_and(|it| world.get::<LocalClient>(it.0).is_some());
     let owner = it.get::<OwnedBy>().and_then(|owner| client_id(world, owner.0));
     let controller = owner.filter(|_| it.contains::<ControlledBy>());
-    let is_predicted = owner.is_some() && it.contains::<Predicted>();
+    // The server's step skips a disabled entity, so a client that ran it ahead would always be wrong.
+    let is_predicted =
+        owner.is_some() && it.contains::<Predicted>() && !unfiltered::is_disabled(world, entity);
     let (room, group) =
         (it.get().map(|&InRoom(it)| Room(it)), it.get().map(|&InGroup(it)| Group(it)));
     let priority = it.get().map_or(1.0, |&SendPriority(priority)| priority);
     let NetVisibility(visibility) = it.get().copied().unwrap_or_default();
 
     let server = world.resource_mut::<NetServer>().into_inner();
-    let new = Applied { controller, exceptions: [&*shown, &hidden].concat(), rooms: Vec::new() };
-    let (old, theirs) = (replace_applied(server, entity, new), server.world_mut());
+    let new = ToEntity { controller, exceptions: [&*shown, &hidden].concat() };
+    let old = replace(&mut server.applied.entities, entity, new);
+    let theirs = server.world_mut();
     theirs.set_owner(id, owner);
+    if let Some(client) = controller.filter(|_| controller != old.controller) {
+        theirs.control(id, client);
+    }
     if is_predicted != theirs.is_predicted(id) {
         theirs.set_predicted(id, is_predicted);
-    }
-    let new_controller = controller.filter(|_| controller != old.controller);
-    if let Some(client) = new_controller {
-        theirs.control(id, client);
     }
     theirs.set_room(id, room);
     theirs.set_group(id, group);
@@ -104,29 +119,75 @@ pub(crate) fn apply_to_entity(world: &mut World, entity: Entity) -> Option<()> {
     old.exceptions.into_iter().for_each(|client| theirs.reset_visibility_for(id, client));
     shown.into_iter().for_each(|client| theirs.show_to(id, client));
     hidden.into_iter().for_each(|client| theirs.hide_from(id, client));
+    if controller != old.controller {
+        // Where each of the two looks from depends on its other players and on its `LooksFrom`.
+        let clients = [old.controller, controller].map(|it| server.client_entity(it?));
+        clients.into_iter().flatten().for_each(|client| _ = apply_to_client(world, client));
+    }
     put(world, entity, is_mine.then_some(Mine));
-    // Taking control has moved where the client looks from, which its components may say otherwise.
-    apply_to_client(world, world.resource::<NetServer>().client_entity(new_controller?)?)
+    Some(())
+}
+
+fn focus(world: &World, client: Entity) -> Option<LooksFrom> {
+    let owned = world.get::<Owns>(client).into_iter().flat_map(RelationshipTarget::iter);
+    let player = || owned.filter(|&it| world.get::<ControlledBy>(it).is_some()).last();
+    world.get(client).copied().or_else(|| player().map(LooksFrom::Entity))
 }
 
 pub(crate) fn apply_to_client(world: &mut World, entity: Entity) -> Option<()> {
     let (client, it) = (client_id(world, entity)?, world.entity(entity));
     let InRooms(rooms) = it.get().cloned().unwrap_or_default();
     let distance = it.get().map(|&ViewDistanceOverride(distance)| distance);
-    let player = it.get::<crate::Owns>().into_iter().flat_map(RelationshipTarget::iter);
-    let player = player.filter(|&it| world.get::<ControlledBy>(it).is_some()).last();
-    let focus = it.get().copied().or(player.map(LooksFrom::Entity));
+    let focus = focus(world, entity);
 
     let server = world.get_resource_mut::<NetServer>()?.into_inner();
-    let old =
-        replace_applied(server, entity, Applied { rooms: rooms.clone(), ..Applied::default() });
+    let new = ToClient { rooms: rooms.clone(), has_focus: focus.is_some() };
+    let old = replace(&mut server.applied.clients, entity, new);
     let (links, theirs) = (&server.links, server.server.world_mut());
     old.rooms.into_iter().for_each(|room| theirs.leave_room(client, Room(room)));
     rooms.into_iter().for_each(|room| theirs.enter_room(client, Room(room)));
     theirs.set_view_distance_for(client, distance);
-    match focus? {
-        LooksFrom::Entity(entity) => theirs.follow(client, links.id(entity)?),
-        LooksFrom::Point(point) => theirs.look_from(client, point),
+    // A client that follows no entity stays where it last looked from.
+    match focus {
+        Some(LooksFrom::Entity(entity)) => {
+            theirs.follow(client, links.id(entity).unwrap_or(Id::NONE))
+        }
+        Some(LooksFrom::Point(point)) => theirs.look_from(client, point),
+        None if old.has_focus => theirs.follow(client, Id::NONE),
+        None => {}
     }
     Some(())
+}
+
+/// tickwire does not know a [`LocalClient`], so this applies its rules to one.
+pub(crate) fn host_sees(world: &World, host: Entity, entity: Entity) -> bool {
+    let Ok(it) = world.get_entity(entity) else { return false };
+    if it.get() == Some(&OwnedBy(host)) {
+        return true;
+    }
+    if it.get::<HiddenFrom>().is_some_and(|it| it.0.contains(&host)) {
+        return false;
+    }
+    let NetVisibility(visibility) = it.get().copied().unwrap_or_default();
+    let is_inside =
+        |InRoom(room): &InRoom| world.get::<InRooms>(host).is_some_and(|it| it.0.contains(room));
+    it.get::<ShownTo>().is_some_and(|it| it.0.contains(&host))
+        || visibility != Visibility::Hidden
+            && it.get().is_none_or(is_inside)
+            && (visibility == Visibility::AtAnyDistance
+                || is_out_of_range(world, host, entity) != Some(true))
+}
+
+/// `None` if distance does not count: there is no view distance, or one of the two has no position.
+fn is_out_of_range(world: &World, host: Entity, entity: Entity) -> Option<bool> {
+    let server = world.get_resource::<NetServer>()?;
+    let position = |entity| server.world().position(server.links.id(entity)?);
+    let distance = world.get_resource::<ViewDistance>().map(|it| it.0).filter(|&it| it > 0.0)?;
+    let distance = world.get::<ViewDistanceOverride>(host).map_or(distance, |it| it.0);
+    let centre = match focus(world, host)? {
+        LooksFrom::Entity(entity) => position(entity)?,
+        LooksFrom::Point(point) => point,
+    };
+    let squared: f32 = position(entity)?.iter().zip(centre).map(|(a, b)| (a - b).powi(2)).sum();
+    Some(squared > distance * distance)
 }

@@ -4,25 +4,14 @@
 
 use std::any::TypeId;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use bevy_ecs::entity::{EntityHashMap, EntityHashSet, EntityMapper};
 use bevy_ecs::prelude::*;
 
+use crate::connection::Connection;
 use crate::{NetClient, NetServer};
 
 pub(crate) type Id = tickwire::Entity;
-
-/// Tells one server or client from the next that a game puts in its place.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Connection(u64);
-
-impl Default for Connection {
-    fn default() -> Self {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        Self(COUNT.fetch_add(1, Ordering::Relaxed))
-    }
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Links {
@@ -47,11 +36,15 @@ impl<F: FnMut(Entity) -> Entity> EntityMapper for Mapper<F> {
 
 impl Links {
     pub fn of(world: &World) -> Option<&Self> {
-        let server = world.get_resource::<NetServer>().map(|server| &server.links);
-        server.or_else(|| Some(&world.get_resource::<NetClient>()?.links))
+        Self::of_ref(world).map(|(links, _)| links)
     }
 
     /// With tickwire's world.
+    pub fn of_ref(world: &World) -> Option<(&Self, &tickwire::World)> {
+        let server = world.get_resource::<NetServer>().map(|it| (&it.links, it.world()));
+        server.or_else(|| world.get_resource::<NetClient>().map(|it| (&it.links, it.world())))
+    }
+
     pub fn of_mut(world: &mut World) -> Option<(&mut Self, &mut tickwire::World)> {
         if world.contains_resource::<NetServer>() {
             let NetServer { links, server, .. } = world.resource_mut::<NetServer>().into_inner();
@@ -121,7 +114,7 @@ impl Links {
 /// Maps the entities in a component, and returns those that it had.
 pub(crate) fn map_component<C: Component>(
     component: &mut C,
-    map: impl Fn(Entity) -> Entity,
+    mut map: impl FnMut(Entity) -> Entity,
 ) -> Vec<Entity> {
     let mut named = Vec::new();
     let mut mapper = Mapper(|entity| {

@@ -9,6 +9,8 @@ use bevy_state::prelude::*;
 use bevy_time::{Fixed, Time, TimePlugin};
 use tickwire::{ClientState, ProtocolBuilder, Step, Tick};
 
+use crate::connection::{LastConnection, clean_up};
+use crate::mirrored::Requirements;
 use crate::{GameProtocol, NetClient, NetServer, client, predict, publish, requests, server};
 
 /// Runs whichever of [`NetServer`] and [`NetClient`] the app has. Add it after `DefaultPlugins` or `MinimalPlugins`.
@@ -94,16 +96,26 @@ impl Plugin for TickwirePlugin {
         order.insert_before(FixedFirst, ServerTick::Begin);
         order.insert_after(FixedLast, ServerTick::End);
 
-        let receive = (server::receive, client::receive, requests::settle, follow_state).chain();
-        let predicting = predict::run.after(Loop::FixedMainLoop).before(Loop::AfterFixedMainLoop);
+        let receive =
+            (clean_up, server::receive, client::receive, requests::settle, follow_state).chain();
+        let predicting = (clean_up, predict::run)
+            .chain()
+            .after(Loop::FixedMainLoop)
+            .before(Loop::AfterFixedMainLoop);
         app.insert_resource(GameProtocol::new(self.0.clone()))
             .init_resource::<CurrentTick>()
+            .init_resource::<LastConnection>()
+            .init_resource::<Requirements>()
             .init_state::<ConnectionState>()
             .add_observer(publish::note_removed_setting)
+            .add_observer(server::note_despawned_client)
             .configure_sets(RunFixedMainLoop, Loop::FixedMainLoop.run_if(not(predict::keeps_pace)))
             .add_systems(PreUpdate, receive.in_set(TickwireSystems::Receive))
             .add_systems(RunFixedMainLoop, predicting.in_set(TickwireSystems::Predict))
-            .add_systems(ServerTick::Begin, server::begin_tick.run_if(is_authority))
+            .add_systems(
+                ServerTick::Begin,
+                (clean_up, server::begin_tick.run_if(is_authority)).chain(),
+            )
             .add_systems(ServerTick::End, server::end_tick.run_if(is_authority))
             .add_systems(Last, flush.in_set(TickwireSystems::Send));
     }

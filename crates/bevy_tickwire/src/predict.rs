@@ -6,21 +6,33 @@ use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
 use bevy_time::{Fixed, Time, Virtual};
 
-use crate::client::{self, Mirrored};
-use crate::lane::{Source, put};
+use crate::lane::{self, Source, put};
 use crate::links::Id;
-use crate::{CurrentTick, GameProtocol, Interpolated, Mine, NetClient, Predicted, Replicated};
+use crate::mirrored::Mirrored;
+use crate::{
+    CurrentTick, GameProtocol, Interpolated, Mine, NetClient, Predicted, Replicated, client,
+    unfiltered,
+};
+
+/// A predicted entity that the running tick lacks. It is disabled meanwhile.
+#[derive(Debug)]
+pub(crate) struct Parked {
+    entity: Entity,
+    /// The game had disabled it, so it stays so.
+    was_disabled: bool,
+}
 
 impl NetClient {
-    pub(crate) fn note_spawn(&mut self, entity: Entity) {
-        if self.client.current_tick().is_some() {
-            self.spawned.push(entity);
-        }
+    /// Whether a tick has spawned it.
+    pub(crate) fn note_spawn(&mut self, entity: Entity) -> bool {
+        let is_in_tick = self.client.current_tick().is_some();
+        self.spawned.extend(is_in_tick.then_some(entity));
+        is_in_tick
     }
 
     pub(crate) fn note_despawn(&mut self, entity: Entity) {
         let Some(id) = self.links.unlink(entity) else { return };
-        self.despawned.push(id);
+        self.stale.push(id);
         if let Some(mut tick) = self.client.current_tick() {
             tick.despawn(id);
         }
@@ -46,6 +58,10 @@ impl NetClient {
     fn predicted(&self) -> Vec<Id> {
         self.world().mine().filter(|&id| self.world().is_predicted(id)).collect()
     }
+
+    fn predicted_pairs(&self) -> Vec<(Id, Entity)> {
+        self.predicted().into_iter().filter_map(|id| Some((id, self.links.entity(id)?))).collect()
+    }
 }
 
 /// Whether the client's clock says when ticks run, in place of Bevy's.
@@ -53,21 +69,26 @@ pub(crate) fn keeps_pace(client: Option<Res<NetClient>>) -> bool {
     client.is_some_and(|it| it.is_connected() && it.protocol().schema().input().is_some())
 }
 
-pub(crate) fn run(world: &mut World, predicted: &mut QueryState<Entity, With<Predicted>>) {
-    while run_tick(world, predicted).is_some() {}
+pub(crate) fn run(world: &mut World) {
+    while run_tick(world).is_some() {}
     *world.resource_mut::<Time>() = world.resource::<Time<Virtual>>().as_generic();
-    let gone = show_view(world, predicted).unwrap_or_default();
+    let gone = show_view(world).unwrap_or_default();
     client::deliver(world);
+    // A child that is still in view leaves its parent first, or it would be despawned too.
+    if let Some(mut client) = world.get_resource_mut::<NetClient>() {
+        gone.iter().for_each(|&entity| _ = client.links.unlink(entity));
+        mend_references(world);
+    }
     gone.into_iter().for_each(|entity| _ = world.try_despawn(entity));
 }
 
-fn run_tick(world: &mut World, predicted: &mut QueryState<Entity, With<Predicted>>) -> Option<()> {
+fn run_tick(world: &mut World) -> Option<()> {
     let mut client = world.get_resource_mut::<NetClient>()?;
     let (duration, tick) =
         client.next_tick().map(|it| (it.duration(), CurrentTick::keep_open(it)))?;
     let ids = client.predicted();
     *world.resource_mut() = tick;
-    for entity in Vec::from_iter(predicted.iter(world)) {
+    for entity in Vec::from_iter(unfiltered::with::<Predicted>(world)) {
         park_unless_among(world, entity, &ids);
     }
     load(world, if tick.is_replay { Source::Replay } else { Source::Tick }, &ids);
@@ -79,27 +100,26 @@ fn run_tick(world: &mut World, predicted: &mut QueryState<Entity, With<Predicted
         time.advance_by(duration);
     }
     *world.resource_mut::<Time>() = time.as_generic();
+    let pairs = world.get_resource::<NetClient>()?.predicted_pairs();
+    lane::all(world).into_iter().for_each(|lane| lane.before_step(world, &pairs));
     world.get_resource_mut::<NetClient>()?.spawned.clear();
     world.run_schedule(FixedMain);
     end_tick(world)
 }
 
 fn park_unless_among(world: &mut World, entity: Entity, ids: &[Id]) -> Option<()> {
+    let was_disabled = world.get::<Disabled>(entity).is_some();
     let mut client = world.get_resource_mut::<NetClient>()?;
     let id = client.links.id(entity).filter(|id| !ids.contains(id))?;
     client.links.unlink(entity);
-    client.parked.insert(id, entity);
+    client.parked.insert(id, Parked { entity, was_disabled });
     world.get_entity_mut(entity).ok()?.insert(Disabled);
     Some(())
 }
 
 fn end_tick(world: &mut World) -> Option<()> {
-    let client = world.get_resource::<NetClient>()?;
-    let entities = client.predicted().into_iter().filter_map(|id| client.links.entity(id));
-    let entities = Vec::from_iter(entities);
-    for lane in world.resource::<GameProtocol>().lanes.clone() {
-        (lane.store)(world, &entities);
-    }
+    let pairs = world.get_resource::<NetClient>()?.predicted_pairs();
+    lane::all(world).into_iter().for_each(|lane| lane.after_step(world, &pairs));
     let mut client = world.get_resource_mut::<NetClient>()?;
     client.end_tick();
     for entity in std::mem::take(&mut client.spawned) {
@@ -108,33 +128,38 @@ fn end_tick(world: &mut World) -> Option<()> {
         if client.links.id(entity).is_none_or(|id| client.parked.contains_key(&id)) {
             client.links.unlink(entity);
             _ = world.try_despawn(entity);
-        } else {
-            put(world, entity, Some(Mirrored));
         }
     }
     Some(())
 }
 
 /// Returns the entities that have left the view.
-fn show_view(
-    world: &mut World,
-    predicted: &mut QueryState<Entity, With<Predicted>>,
-) -> Option<Vec<Entity>> {
-    let predicted = Vec::from_iter(predicted.iter(world));
+fn show_view(world: &mut World) -> Option<Vec<Entity>> {
+    world.get_resource::<NetClient>()?;
+    // What the game has changed is put back, even on an entity of which there is no news.
+    let mut touched = Vec::from_iter(unfiltered::with::<Predicted>(world));
+    touched.extend(lane::all(world).into_iter().flat_map(|lane| lane.changed(world)));
     let client = world.get_resource_mut::<NetClient>()?.into_inner();
     client.view();
     let mut ids = client.take_view_changes();
-    ids.extend(predicted.into_iter().filter_map(|it| client.links.id(it)));
+    ids.extend(touched.into_iter().filter_map(|it| client.links.id(it)));
     ids.extend(client.parked.keys());
-    ids.append(&mut client.despawned);
+    ids.append(&mut client.stale);
     ids.sort_unstable();
     ids.dedup();
     let (ids, gone): (Vec<_>, Vec<_>) =
         ids.iter().partition(|&&id| client.last_view().contains(id));
-    let gone = gone.iter().flat_map(|id| [client.parked.remove(id), client.links.entity(*id)]);
+    let gone = gone
+        .iter()
+        .flat_map(|id| [client.parked.remove(id).map(|it| it.entity), client.links.entity(*id)]);
     let gone = gone.flatten().collect();
     load(world, Source::View, &ids);
+    mend_references(world);
+    Some(gone)
+}
 
+/// Maps again the components that name an entity which has come or gone.
+fn mend_references(world: &mut World) -> Option<()> {
     let client = world.get_resource_mut::<NetClient>()?.into_inner();
     let referrers = client.links.referrers().into_iter().filter_map(|it| client.links.id(it));
     let referrers = Vec::from_iter(referrers.filter(|&id| client.last_view().contains(id)));
@@ -142,7 +167,7 @@ fn show_view(
     if !referrers.is_empty() {
         load(world, Source::View, &referrers);
     }
-    Some(gone)
+    Some(())
 }
 
 /// Spawns or wakes those that Bevy lacks, and gives them all their components.
@@ -158,8 +183,11 @@ fn load(world: &mut World, source: Source, ids: &[Id]) -> Option<()> {
         put(world, entity, (!is_predicted).then_some(Interpolated));
         pairs.push((id, entity));
     }
-    for lane in world.resource::<GameProtocol>().lanes.clone() {
-        (lane.load)(world, source, &pairs);
+    let lanes = lane::all(world).into_iter();
+    for (lane, lacking) in
+        Vec::from_iter(lanes.map(|lane| (lane, lane.load(world, source, &pairs))))
+    {
+        lane.remove(world, &lacking);
     }
     pairs.into_iter().for_each(|(_, entity)| put(world, entity, Some(Replicated)));
     Some(())
@@ -167,9 +195,10 @@ fn load(world: &mut World, source: Source, ids: &[Id]) -> Option<()> {
 
 fn summon(world: &mut World, id: Id) -> Option<Entity> {
     let parked = world.get_resource_mut::<NetClient>()?.parked.remove(&id);
-    let entity = match parked.and_then(|parked| world.get_entity_mut(parked).ok()) {
-        Some(mut parked) => parked.remove::<Disabled>().id(),
-        None => world.spawn(Mirrored).id(),
+    let entity = match parked.filter(|it| world.get_entity(it.entity).is_ok()) {
+        Some(Parked { entity, was_disabled: true }) => entity,
+        Some(Parked { entity, .. }) => world.entity_mut(entity).remove::<Disabled>().id(),
+        None => world.spawn(Mirrored::default()).id(),
     };
     world.get_resource_mut::<NetClient>()?.links.link(id, entity);
     Some(entity)

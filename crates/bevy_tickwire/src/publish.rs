@@ -3,10 +3,10 @@
 use bevy_ecs::prelude::*;
 
 use crate::interest::{self, ViewDistance};
+use crate::links::Links;
 use crate::{
-    ConnectedClient, ControlledBy, GameProtocol, HiddenFrom, InGroup, InRoom, InRooms, LooksFrom,
-    NetServer, NetVisibility, OwnedBy, Predicted, Replicated, SendPriority, ShownTo,
-    ViewDistanceOverride,
+    ControlledBy, HiddenFrom, InGroup, InRoom, InRooms, LooksFrom, NetServer, NetVisibility,
+    OwnedBy, Predicted, Replicated, SendPriority, ShownTo, ViewDistanceOverride, lane, unfiltered,
 };
 
 macro_rules! settings {
@@ -38,16 +38,21 @@ pub(crate) fn note_removed_setting(
     server.into_iter().for_each(|mut server| server.due.push(removed.entity));
 }
 
-fn changed_settings(changed: Query<Entity, AnyChanged>) -> Vec<Entity> {
-    changed.iter().collect()
+/// The players that have been disabled or enabled.
+fn toggled_players(world: &World) -> Vec<Entity> {
+    let Some((links, theirs)) = Links::of_ref(world) else { return Vec::new() };
+    let is_toggled = |&entity: &Entity| {
+        let id = links.id(entity).filter(|&id| theirs.owner(id).is_some());
+        id.is_some_and(|id| theirs.is_predicted(id) == unfiltered::is_disabled(world, entity))
+    };
+    unfiltered::with::<Predicted>(world).filter(is_toggled).collect()
 }
 
 /// Gives each new entity its id, so that an event or a call can name it.
 pub(crate) fn link_new(world: &mut World) {
     let Some(mut server) = world.get_resource_mut::<NetServer>() else { return };
     if std::mem::take(&mut server.is_new) {
-        let mut all = world.query_filtered::<Entity, With<Replicated>>();
-        let all = Vec::from_iter(all.iter(world));
+        let all = Vec::from_iter(unfiltered::with::<Replicated>(world));
         world.resource_mut::<NetServer>().due.extend(all);
     }
     let server = world.resource::<NetServer>();
@@ -64,20 +69,24 @@ pub(crate) fn link_new(world: &mut World) {
 
 pub(crate) fn all(world: &mut World) {
     link_new(world);
-    let changed = world.run_system_cached(changed_settings).unwrap_or_default();
+    let mut changed = unfiltered::changed::<AnyChanged>(world);
+    changed.extend(toggled_players(world));
     let distance = world.get_resource::<ViewDistance>().map(|distance| distance.0);
     let Some(mut server) = world.get_resource_mut::<NetServer>() else { return };
     server.world_mut().set_view_distance(distance);
     let mut due = std::mem::take(&mut server.due);
     due.extend(server.links.referrers());
-    for lane in world.resource::<GameProtocol>().lanes.clone() {
-        (lane.store)(world, &due);
+    if server.links.has_relinked() {
+        changed.extend(unfiltered::with::<LooksFrom>(world));
+    }
+    for lane in lane::all(world) {
+        let mut entities = lane.changed(world);
+        entities.extend(&due);
+        lane.publish(world, &entities);
     }
     world.resource_mut::<NetServer>().links.forget_relinked();
 
-    // Clients come last, since taking control of an entity also sets where its client looks from.
-    let (clients, entities): (Vec<_>, Vec<_>) =
-        due.into_iter().chain(changed).partition(|&it| world.get::<ConnectedClient>(it).is_some());
-    entities.into_iter().for_each(|entity| _ = interest::apply_to_entity(world, entity));
-    clients.into_iter().for_each(|client| _ = interest::apply_to_client(world, client));
+    changed.extend(due);
+    changed.iter().for_each(|&entity| _ = interest::apply_to_entity(world, entity));
+    changed.iter().for_each(|&client| _ = interest::apply_to_client(world, client));
 }

@@ -2,15 +2,17 @@
 
 use std::any::TypeId;
 use std::collections::HashMap;
+use std::marker::PhantomData;
 
 use bevy_app::App;
 use bevy_ecs::entity::{EntityMapper, MapEntities};
 use bevy_ecs::prelude::*;
 use tickwire::{Call, Caller, Event as NetEvent, Protocol, ProtocolBuilder, ProtocolError, Wire};
 
-use crate::lane::{Kept, Lane};
-use crate::links::{Links, Mapper};
-use crate::{NetServer, Replicable, WireForm, calls, events, input, requests};
+use crate::lane::{self, ComponentLane, Forms, Kept, Lane, ResourceLane, RollbackLane};
+use crate::links::{Id, Links, Mapper, map_component};
+use crate::mirrored::Requirements;
+use crate::{NetClient, NetServer, Replicable, WireForm, calls, events, input, requests};
 
 type Addition = Box<dyn Fn(ProtocolBuilder) -> ProtocolBuilder + Send + Sync>;
 type MapAny = fn(&mut dyn std::any::Any, &mut dyn EntityMapper);
@@ -20,17 +22,18 @@ type MapAny = fn(&mut dyn std::any::Any, &mut dyn EntityMapper);
 pub struct GameProtocol {
     base: ProtocolBuilder,
     additions: Vec<Addition>,
-    pub(crate) lanes: Vec<Lane>,
+    pub(crate) lanes: Vec<&'static dyn Lane>,
     pub(crate) deal_inputs: Option<fn(&mut World)>,
     pub(crate) events: Vec<fn(&mut World, &NetEvent)>,
     pub(crate) calls: Vec<fn(&mut World, &Call, calls::Origin) -> calls::Delivery>,
+    pub(crate) call_names: Vec<fn(&World, &Call) -> Option<Vec<Id>>>,
     mappers: HashMap<TypeId, MapAny>,
 }
 
 impl GameProtocol {
     pub(crate) fn new(base: ProtocolBuilder) -> Self {
-        let (additions, lanes, events, calls, mappers) = Default::default();
-        Self { base, additions, lanes, deal_inputs: None, events, calls, mappers }
+        let (additions, lanes, events, calls, call_names, mappers) = Default::default();
+        Self { base, additions, lanes, deal_inputs: None, events, calls, call_names, mappers }
     }
 
     /// For `Server::builder` or `Client::builder`.
@@ -41,6 +44,13 @@ impl GameProtocol {
     fn add(&mut self, add: impl Fn(ProtocolBuilder) -> ProtocolBuilder + Send + Sync + 'static) {
         self.additions.push(Box::new(add));
     }
+
+    /// Maps the entities in what is not a component.
+    pub(crate) fn map<T: 'static>(&self, value: &mut T, map: impl FnMut(Entity) -> Entity) {
+        if let Some(mapper) = self.mappers.get(&TypeId::of::<T>()) {
+            mapper(value, &mut Mapper(map));
+        }
+    }
 }
 
 impl std::fmt::Debug for GameProtocol {
@@ -49,15 +59,40 @@ impl std::fmt::Debug for GameProtocol {
     }
 }
 
-/// Maps the entities in what is not a component.
+/// [`GameProtocol::map`] with the links of the app's server or client.
 pub(crate) fn map_value<T: 'static>(
     world: &World,
     value: &mut T,
     mut map: impl FnMut(&Links, Entity) -> Entity,
 ) {
-    let mapper = world.resource::<GameProtocol>().mappers.get(&TypeId::of::<T>());
-    if let Some((mapper, links)) = mapper.zip(Links::of(world)) {
-        mapper(value, &mut Mapper(|entity| map(links, entity)));
+    if let Some(links) = Links::of(world) {
+        world.resource::<GameProtocol>().map(value, |entity| map(links, entity));
+    }
+}
+
+/// Only the component knows where its entities are.
+fn map_form<C: Component, W: WireForm<C>>(
+    form: &mut dyn std::any::Any,
+    mapper: &mut dyn EntityMapper,
+) {
+    let Some(form) = form.downcast_mut::<W>() else { return };
+    let mut component = form.to_component(None);
+    if !map_component(&mut component, |it| mapper.get_mapped(it)).is_empty() {
+        *form = W::from_component(&component);
+    }
+}
+
+fn note_removed<C: Component>(
+    removed: On<Remove, C>,
+    server: Option<ResMut<NetServer>>,
+    client: Option<ResMut<NetClient>>,
+) {
+    if let Some(mut server) = server {
+        server.due.push(removed.entity);
+    } else if let Some(mut client) = client
+        && let Some(id) = client.links.id(removed.entity)
+    {
+        client.stale.push(id);
     }
 }
 
@@ -68,24 +103,28 @@ pub trait NetApp: sealed::Sealed {
         self.replicate_as::<C, C>()
     }
 
-    /// Sends a component of another crate, as a type of your own.
+    /// Sends a component of another crate, as a type of your own. Several such forms can each hold a part of it.
     fn replicate_as<C: Replicable, W: WireForm<C> + Wire>(&mut self) -> &mut Self {
         let mut protocol = self.protocol();
         protocol.add(ProtocolBuilder::component::<W>);
-        protocol.lanes.push(Lane::component::<C, W>());
-        self.app().add_observer(|removed: On<Remove, C>, server: Option<ResMut<NetServer>>| {
-            server.into_iter().for_each(|mut server| server.due.push(removed.entity));
-        });
+        protocol.mappers.entry(TypeId::of::<W>()).or_insert(map_form::<C, W>);
+        if !self.app().world().contains_resource::<Forms<C>>() {
+            self.protocol().lanes.push(&ComponentLane::<C>(PhantomData));
+            self.app().world_mut().resource_mut::<Requirements>().add::<C>();
+            self.app().add_observer(note_removed::<C>);
+        }
+        self.app().world_mut().get_resource_or_init::<Forms<C>>().add::<W>();
         self
     }
 
-    /// Sends a resource.
+    /// Sends a resource. When the connection ends, a client has what it had before.
     fn replicate_resource<R: Resource + Replicable + Wire + tickwire::Component>(
         &mut self,
     ) -> &mut Self {
         let mut protocol = self.protocol();
         protocol.add(ProtocolBuilder::resource::<R>);
-        protocol.lanes.push(Lane::resource::<R>());
+        protocol.lanes.push(&ResourceLane::<R>(PhantomData));
+        self.app().add_observer(lane::note_inserted_resource::<R>);
         self
     }
 
@@ -93,7 +132,8 @@ pub trait NetApp: sealed::Sealed {
     fn roll_back<C: Replicable>(&mut self) -> &mut Self {
         let mut protocol = self.protocol();
         protocol.add(ProtocolBuilder::local::<Kept<C>>);
-        protocol.lanes.push(Lane::rollback::<C>());
+        // It comes first, so that the server has the last say on any part that travels.
+        protocol.lanes.insert(0, &RollbackLane::<C>(PhantomData));
         self
     }
 
@@ -102,6 +142,7 @@ pub trait NetApp: sealed::Sealed {
         let mut protocol = self.protocol();
         protocol.add(ProtocolBuilder::input::<I>);
         protocol.deal_inputs = Some(input::deal::<I>);
+        protocol.lanes.push(&input::InputLane::<I>(PhantomData));
         self.app().init_resource::<input::Inputs<I>>();
         self
     }
@@ -119,6 +160,7 @@ pub trait NetApp: sealed::Sealed {
         let mut protocol = self.protocol();
         protocol.add(move |builder| builder.call::<T>(caller));
         protocol.calls.push(calls::deliver::<T>);
+        protocol.call_names.push(calls::names::<T>);
         self
     }
 
@@ -131,6 +173,7 @@ pub trait NetApp: sealed::Sealed {
         protocol.add(move |builder| builder.request::<T, R>(caller));
         protocol.calls.push(calls::deliver::<T>);
         protocol.calls.push(requests::deliver::<R>);
+        protocol.call_names.extend([calls::names::<T>, calls::names::<R>]);
         self
     }
 

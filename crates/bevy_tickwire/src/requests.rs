@@ -8,10 +8,10 @@ use tickwire::call::{ReplyError, RequestId, ReturnAddress};
 use tickwire::{Call, CallError, Caller, Reply, Wire};
 
 use crate::calls::{self, Delivery, Origin};
+use crate::connection::Connection;
 use crate::events::in_tick;
-use crate::links::{Connection, Links};
 use crate::server::client_id;
-use crate::{FromClient, FromServer, NetClient, NetServer};
+use crate::{FromClient, FromServer, NetClient, NetServer, unfiltered};
 
 /// A request has its reply.
 #[derive(EntityEvent, Debug)]
@@ -51,7 +51,8 @@ pub struct Asker(Option<Route>);
 
 #[derive(Debug, Clone)]
 enum Route {
-    Remote(ReturnAddress),
+    /// The next connection numbers its requests anew, so the address means something only on this one.
+    Remote(ReturnAddress, Option<Connection>),
     /// The request's entity.
     Local(Entity),
 }
@@ -59,8 +60,8 @@ enum Route {
 impl Asker {
     pub(crate) const NOBODY: Self = Self(None);
 
-    pub(crate) fn remote(call: &Call) -> Self {
-        Self(Some(Route::Remote(call.into())))
+    pub(crate) fn remote(world: &World, call: &Call) -> Self {
+        Self(Some(Route::Remote(call.into(), Connection::of(world))))
     }
 }
 
@@ -72,8 +73,8 @@ pub(crate) struct Pending {
     deadline: Duration,
 }
 
-fn connection(world: &World) -> Option<Connection> {
-    Links::of(world).map(|links| links.connection)
+fn pending(world: &World) -> impl Iterator<Item = (Entity, &Pending)> {
+    unfiltered::with::<Pending>(world).filter_map(|entity| Some((entity, world.get(entity)?)))
 }
 
 /// The server's to this client, or else a client's to the server.
@@ -107,7 +108,7 @@ pub(crate) fn request<T: Wire + Clone + Send + Sync>(
         Err(error) => return fail(world, entity, NoReply::NotSent(error)),
     };
     let deadline = world.resource::<Time<Real>>().elapsed().saturating_add(timeout);
-    let connection = connection(world);
+    let connection = Connection::of(world);
     if let Ok(mut entity) = world.get_entity_mut(entity) {
         entity.insert(Pending { id, connection, deadline });
     }
@@ -123,7 +124,8 @@ pub(crate) fn reply<R: Wire + Clone + Send + Sync>(world: &mut World, asker: Ask
     let sent = calls::outgoing(world, &reply);
     let outcome = match asker.0 {
         Some(Route::Local(entity)) => return finish(world, Replied { entity, reply }),
-        Some(Route::Remote(address)) => match world.get_resource_mut::<NetServer>() {
+        Some(Route::Remote(_, connection)) if connection != Connection::of(world) => None,
+        Some(Route::Remote(address, _)) => match world.get_resource_mut::<NetServer>() {
             Some(mut server) => Some(server.reply(address, &sent)),
             None => world.get_resource_mut::<NetClient>().map(|mut it| it.reply(address, &sent)),
         },
@@ -137,7 +139,8 @@ pub(crate) fn decline(world: &mut World, asker: Asker, reason: String) {
         Some(Route::Local(entity)) => {
             return fail(world, entity, NoReply::Sent(ReplyError::Declined(reason)));
         }
-        Some(Route::Remote(address)) => match world.get_resource_mut::<NetServer>() {
+        Some(Route::Remote(_, connection)) if connection != Connection::of(world) => None,
+        Some(Route::Remote(address, _)) => match world.get_resource_mut::<NetServer>() {
             Some(mut server) => Some(server.decline(address, &reason)),
             None => {
                 world.get_resource_mut::<NetClient>().map(|mut it| it.decline(address, &reason))
@@ -178,17 +181,14 @@ pub(crate) fn deliver<R: Wire + Send + Sync>(
     origin: Origin,
 ) -> Delivery {
     let Origin::Reply(entity) = origin else { return Delivery::Unknown };
-    match calls::read::<R>(world, answer) {
-        Ok(reply) => finish(world, Replied { entity, reply }),
-        Err(delivery) => return delivery,
-    }
+    let Some(reply) = calls::read::<R>(world, answer) else { return Delivery::Unknown };
+    finish(world, Replied { entity, reply });
     Delivery::Done
 }
 
 pub(crate) fn conclude(world: &mut World, reply: &Reply) -> Delivery {
-    let mut pending = world.query::<(Entity, &Pending)>();
-    let wanted = (Some(reply.id()), connection(world));
-    let request = pending.iter(world).find(|(_, it)| (it.id, it.connection) == wanted);
+    let wanted = (Some(reply.id()), Connection::of(world));
+    let request = pending(world).find(|(_, it)| (it.id, it.connection) == wanted);
     let Some((entity, _)) = request else { return Delivery::Unknown };
     let delivery = match reply.answer() {
         Ok(answer) => calls::dispatch(world, answer, Origin::Reply(entity)),
@@ -202,21 +202,17 @@ pub(crate) fn conclude(world: &mut World, reply: &Reply) -> Delivery {
 }
 
 /// Ends the requests that tickwire will say nothing of: a host's own, and those of a connection that was removed or replaced.
-pub(crate) fn settle(
-    world: &mut World,
-    pending: &mut QueryState<(Entity, &Pending)>,
-    answered: &mut QueryState<Entity, With<Answer>>,
-) {
+pub(crate) fn settle(world: &mut World) {
     let now = world.resource::<Time<Real>>().elapsed();
-    let ended = pending.iter(world).filter_map(|(entity, it)| match it.id {
-        _ if it.connection != connection(world) => Some((entity, ReplyError::Disconnected)),
+    let ended = pending(world).filter_map(|(entity, it)| match it.id {
+        _ if it.connection != Connection::of(world) => Some((entity, ReplyError::Disconnected)),
         None if it.deadline <= now => Some((entity, ReplyError::TimedOut)),
         _ => None,
     });
     for (entity, error) in Vec::from_iter(ended) {
         fail(world, entity, NoReply::Sent(error));
     }
-    for entity in Vec::from_iter(answered.iter(world)) {
+    for entity in Vec::from_iter(unfiltered::with::<Answer>(world)) {
         announce(world, entity);
     }
 }

@@ -3,16 +3,18 @@
 use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 
-use bevy_ecs::entity::EntityHashMap;
 use bevy_ecs::lifecycle::HookContext;
 use bevy_ecs::prelude::*;
 use bevy_ecs::world::DeferredWorld;
 use tickwire::{ClientId, ClientInfo, Reason, Server, ServerEvent};
 
 use crate::calls::{self, Origin};
+use crate::events::Outbox;
 use crate::interest::Applied;
 use crate::links::Links;
-use crate::{CurrentTick, GameProtocol, NetClient, publish, requests};
+use crate::{CurrentTick, GameProtocol, OwnedBy, Owns, publish, requests, unfiltered};
+
+const KICKED: &str = "removed by the server";
 
 /// Insert it to serve, and remove it to stop. It removes itself once it has shut down.
 #[derive(Resource, Debug)]
@@ -22,7 +24,8 @@ pub struct NetServer {
     clients: HashMap<ClientId, Entity>,
     /// The entities to publish in whole.
     pub(crate) due: Vec<Entity>,
-    pub(crate) applied: EntityHashMap<Applied>,
+    pub(crate) applied: Applied,
+    pub(crate) outbox: Outbox,
     /// It has not yet taken in what the app had before it.
     pub(crate) is_new: bool,
 }
@@ -30,8 +33,8 @@ pub struct NetServer {
 impl NetServer {
     /// Its protocol must be that of [`GameProtocol::build`].
     pub fn new(server: Server) -> Self {
-        let (links, clients, due, applied) = Default::default();
-        Self { server, links, clients, due, applied, is_new: true }
+        let (links, clients, due, applied, outbox) = Default::default();
+        Self { server, links, clients, due, applied, outbox, is_new: true }
     }
 
     /// The entity of a client that has joined.
@@ -45,9 +48,11 @@ impl NetServer {
     }
 
     pub(crate) fn withdraw_entity(&mut self, entity: Entity) {
-        self.applied.remove(&entity);
+        // Its client may have another player to look from.
+        let controller = self.applied.entities.remove(&entity).and_then(|it| it.controller);
+        self.due.extend(controller.and_then(|it| self.client_entity(it)));
         if let Some(id) = self.links.unlink(entity) {
-            self.server.world_mut().despawn(id);
+            self.outbox.despawn(&mut self.server, id);
         }
     }
 }
@@ -66,7 +71,7 @@ impl DerefMut for NetServer {
     }
 }
 
-/// On a server: a client that has joined. Despawning it kicks the client.
+/// On a server: a client that has joined. Despawning it kicks the client, and triggers [`ClientLeft`].
 #[derive(Component, Debug, Default)]
 #[component(immutable, on_remove = kick)]
 pub struct ConnectedClient(Option<(ClientId, ClientInfo)>);
@@ -104,35 +109,55 @@ pub struct ClientLeft {
 pub struct NetServerEvent(pub ServerEvent);
 
 pub(crate) fn local_client(world: &World) -> Option<Entity> {
-    world.try_query_filtered::<Entity, With<LocalClient>>()?.iter(world).next()
+    unfiltered::with::<LocalClient>(world).next()
 }
 
 pub(crate) fn client_id(world: &World, client: Entity) -> Option<ClientId> {
     world.get::<ConnectedClient>(client)?.id()
 }
 
+/// Whether it stands for a client of the app's present server.
+fn is_joined(world: &World, client: Entity) -> bool {
+    let server = world.get_resource::<NetServer>().zip(client_id(world, client));
+    server.is_some_and(|(server, id)| server.client_entity(id) == Some(client))
+}
+
 fn kick(mut world: DeferredWorld<'_>, HookContext { entity, .. }: HookContext) {
-    let id = client_id(&world, entity);
-    if let Some((id, mut server)) = id.zip(world.get_resource_mut::<NetServer>())
-        && server.client_entity(id) == Some(entity)
-    {
+    let id = client_id(&world, entity).filter(|_| is_joined(&world, entity));
+    let Some(mut server) = world.get_resource_mut::<NetServer>() else { return };
+    server.applied.clients.remove(&entity);
+    if let Some(id) = id {
         server.clients.remove(&id);
-        server.kick(id, "removed by the server");
+        server.kick(id, KICKED);
     }
 }
 
-pub(crate) fn receive(world: &mut World, clients: &mut QueryState<(Entity, &ConnectedClient)>) {
-    let server = world.get_resource::<NetServer>();
-    let is_orphan = |(entity, client): &(Entity, &ConnectedClient)| {
-        client.id().is_some_and(|id| server.and_then(|it| it.client_entity(id)) != Some(*entity))
-    };
-    for entity in Vec::from_iter(clients.iter(world).filter(is_orphan).map(|(entity, _)| entity)) {
-        leave(world, entity, Reason::ServerClosed);
+/// A game saves a player in an observer of [`ClientLeft`], so one that it despawns gets that too.
+pub(crate) fn note_despawned_client(
+    despawned: On<Despawn, ConnectedClient>,
+    mut world: DeferredWorld<'_>,
+) {
+    let client = despawned.entity;
+    if !is_joined(&world, client) {
+        return;
     }
-    if world.contains_resource::<NetServer>() && world.remove_resource::<NetClient>().is_some() {
-        tracing::error!(
-            "an app with a `NetServer` can't have a `NetClient`: spawn a `LocalClient`"
-        );
+    world.trigger(ClientLeft { entity: client, reason: Reason::Kicked(KICKED.into()) });
+    // Bevy would despawn these whatever the observers' commands do to keep one.
+    let owned =
+        world.get_mut::<Owns>(client).map(|mut it| std::mem::take(it.collection_mut_risky()));
+    world.commands().queue(move |world: &mut World| {
+        for entity in owned.into_iter().flatten() {
+            if world.get(entity) == Some(&OwnedBy(client)) {
+                _ = world.try_despawn(entity);
+            }
+        }
+    });
+}
+
+pub(crate) fn receive(world: &mut World) {
+    let is_orphan = |&it: &Entity| client_id(world, it).is_some() && !is_joined(world, it);
+    for entity in Vec::from_iter(unfiltered::with::<ConnectedClient>(world).filter(is_orphan)) {
+        leave(world, entity, Reason::ServerClosed);
     }
     let Some(mut server) = world.get_resource_mut::<NetServer>() else { return };
     if let Err(error) = server.update() {
@@ -180,8 +205,11 @@ fn leave(world: &mut World, entity: Entity, reason: Reason) {
 
 pub(crate) fn begin_tick(world: &mut World) {
     publish::all(world);
-    let Some(mut server) = world.get_resource_mut::<NetServer>() else { return };
-    *world.resource_mut() = CurrentTick::keep_open(server.step());
+    let Some(server) = world.get_resource_mut::<NetServer>() else { return };
+    let NetServer { server, outbox, .. } = server.into_inner();
+    let mut tick = server.step();
+    outbox.send(&mut tick);
+    *world.resource_mut() = CurrentTick::keep_open(tick);
     world.resource::<GameProtocol>().deal_inputs.into_iter().for_each(|deal| deal(world));
 }
 

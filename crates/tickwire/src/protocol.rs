@@ -82,6 +82,11 @@ impl Protocol {
         Duration::from_secs(1) / self.tick_rate
     }
 
+    /// Whether it was built with [`calls_follow_state`](ProtocolBuilder::calls_follow_state).
+    pub fn calls_follow_state(&self) -> bool {
+        self.calls_follow_state
+    }
+
     /// All that travels.
     pub fn schema(&self) -> &Schema {
         &self.schema

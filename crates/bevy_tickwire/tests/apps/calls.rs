@@ -3,6 +3,7 @@ use std::time::Duration;
 use bevy_app::App;
 use bevy_ecs::prelude::*;
 use bevy_tickwire::prelude::*;
+use tickwire::sim::Link;
 
 use crate::game::*;
 
@@ -25,7 +26,7 @@ pub fn open_shop(server: &mut App) {
     });
 }
 
-fn log_answer(mut request: EntityCommands) {
+pub fn log_answer(mut request: EntityCommands) {
     request
         .observe(|it: On<Replied<Price>>, mut log: ResMut<Log>| log.0.push(it.reply.0.to_string()))
         .observe(|it: On<Unanswered>, mut log: ResMut<Log>| log.0.push(it.cause.to_string()));
@@ -154,4 +155,73 @@ fn a_new_connection_ends_the_requests_of_the_old_and_gets_its_own_replies() {
     ask(&mut game.clients[0], 1);
     game.run(120);
     assert_eq!(game.clients[0].log(), ["250"]);
+}
+
+#[test]
+fn a_call_to_a_room_goes_to_those_who_are_in_it_now() {
+    let mut game = Game::new(4, 2);
+    game.clients.iter_mut().for_each(log_calls);
+    let [leaver, newcomer] = game.joined[..] else { panic!() };
+    game.edit(leaver).insert(InRooms(vec![1]));
+    game.run(2);
+    game.server.command(|commands| {
+        commands.entity(leaver).remove::<InRooms>();
+        commands.entity(newcomer).insert(InRooms(vec![1]));
+        commands.call_clients(Audience::Room(1), Say(5));
+    });
+    game.run(60);
+    assert_eq!([game.clients[0].log(), game.clients[1].log()], [vec![], vec!["5"]]);
+}
+
+#[test]
+fn a_call_finds_its_entity_as_it_was_when_the_call_was_made() {
+    for seed in 0..8 {
+        let mut game = Game::new(seed, 1);
+        game.clients[0].add_observer(
+            |it: On<FromServer<Point>>, bodies: Query<&Body>, mut log: ResMut<Log>| {
+                log.0.push(format!("{:?}", bodies.get(it.call.0).map(|body| body.at[0])));
+            },
+        );
+        let [moved, doomed] = [1.0, 2.0].map(|x| game.spawn(Body { at: [x, 0.0] }));
+        game.run(60);
+        game.edit(moved).insert(Body { at: [7.0, 0.0] });
+        game.server.command(|it| it.call_clients(Audience::All, Point(moved)));
+        game.run(60);
+        assert_eq!(game.clients[0].log(), ["Ok(7.0)"], "seed {seed}");
+
+        // Waiting for the first call's entity must not cost the second call its own.
+        game.network
+            .set_link(game.clients[0].world().resource::<NetClient>().local_addr(), Link::new());
+        game.server.command(|commands| {
+            commands.call_clients(Audience::All, Point(moved));
+            commands.call_clients(Audience::All, Point(doomed));
+        });
+        game.run(1);
+        game.edit(doomed).despawn();
+        game.run(60);
+        assert_eq!(game.clients[0].log(), ["Ok(7.0)", "Ok(2.0)"], "seed {seed}");
+    }
+}
+
+#[test]
+fn calls_that_follow_state_follow_what_bevy_shows() {
+    let mut game = Game::with(5, 1, |app| {
+        *app = App::new();
+        app.add_plugins(TickwirePlugin::new(Protocol::builder("turns").calls_follow_state()))
+            .insert_resource(bevy_time::TimeUpdateStrategy::ManualDuration(FRAME))
+            .init_resource::<Log>()
+            .replicate_resource::<Score>()
+            .add_call::<Say>(Caller::Server)
+            .add_observer(|it: On<FromServer<Say>>, score: Res<Score>, mut log: ResMut<Log>| {
+                log.0.push((score.0 == it.call.0).to_string());
+            });
+    });
+    game.server.insert_resource(Score(0));
+    for turn in 1..=5 {
+        game.run(60);
+        game.server.insert_resource(Score(turn));
+        game.server.command(|it| it.call_clients(Audience::All, Say(turn)));
+    }
+    game.run(60);
+    assert_eq!(game.clients[0].log(), ["true"; 5]);
 }

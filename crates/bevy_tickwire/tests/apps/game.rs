@@ -6,6 +6,7 @@ use bevy_app::prelude::*;
 use bevy_ecs::prelude::*;
 use bevy_tickwire::prelude::*;
 use bevy_time::{Time, TimeUpdateStrategy};
+use tickwire::predict::PredictionStats;
 use tickwire::sim::{Link, Network};
 
 pub const FRAME: Duration = Duration::from_nanos(16_666_667);
@@ -37,6 +38,13 @@ pub struct Age(pub u64);
 
 #[derive(Resource, Wire, MapEntities, Clone, PartialEq, Debug)]
 pub struct Leader(#[entities] pub Entity);
+
+#[derive(Resource, Wire, Clone, PartialEq, Debug)]
+pub struct Score(pub u32);
+
+/// It disables an entity, as `Disabled` does.
+#[derive(Component)]
+pub struct Asleep;
 
 #[derive(Wire)]
 struct Parent(Entity);
@@ -106,6 +114,7 @@ fn fly(
 
 pub fn app() -> App {
     let mut app = App::new();
+    app.world_mut().register_disabling_component::<Asleep>();
     app.add_plugins(TickwirePlugin::new(Protocol::builder("test").tick_rate(60).send_rate(20)))
         .replicate::<Body>()
         .replicate::<Rocket>()
@@ -113,6 +122,7 @@ pub fn app() -> App {
         .replicate_as::<ChildOf, Parent>()
         .replicate_resource::<Leader>()
         .map_entities_in::<Leader>()
+        .replicate_resource::<Score>()
         .roll_back::<Age>()
         .add_input::<Controls>()
         .add_net_event::<Bang>()
@@ -175,21 +185,45 @@ pub struct Game {
 
 impl Game {
     pub fn new(seed: u64, clients: usize) -> Self {
-        let (network, mut server) = (Network::new(seed), app());
-        let protocol = server.world().resource::<GameProtocol>().build().unwrap();
-        server.insert_resource(NetServer::new(network.listen(Server::builder(protocol)).unwrap()));
+        Self::with(seed, clients, |_| {})
+    }
+
+    /// `register` adds to each app.
+    pub fn with(seed: u64, clients: usize, register: fn(&mut App)) -> Self {
+        let (network, server) = (Network::new(seed), app());
         let mut game = Self { network, server, clients: Vec::new(), joined: Vec::new() };
-        for _ in 0..clients {
-            let mut client = app();
-            // So that no entity has the same id in two apps.
-            client.world_mut().spawn_batch([(); 100]).for_each(drop);
-            game.connect(&mut client);
-            game.clients.push(client);
-            game.run(120);
-            let id = game.clients.last().unwrap().world().resource::<NetClient>().id().unwrap();
-            game.joined.extend(game.server.world().resource::<NetServer>().client_entity(id));
-        }
+        register(&mut game.server);
+        game.restart_server();
+        (0..clients).for_each(|_| game.join(register));
         game
+    }
+
+    pub fn restart_server(&mut self) {
+        let protocol = self.server.world().resource::<GameProtocol>().build().unwrap();
+        let listening = self.network.listen(Server::builder(protocol)).unwrap();
+        self.server.insert_resource(NetServer::new(listening));
+    }
+
+    pub fn join(&mut self, register: fn(&mut App)) {
+        let mut client = app();
+        register(&mut client);
+        // So that no entity has the same id in two apps.
+        client.world_mut().spawn_batch([(); 100]).for_each(drop);
+        self.connect(&mut client);
+        self.clients.push(client);
+        self.run(120);
+        let id = self.clients.last().unwrap().world().resource::<NetClient>().id().unwrap();
+        self.joined.extend(self.server.world().resource::<NetServer>().client_entity(id));
+    }
+
+    pub fn reconnect(&mut self, client: usize) {
+        let mut app = self.clients.remove(client);
+        self.connect(&mut app);
+        self.clients.insert(client, app);
+    }
+
+    pub fn stats(&self, client: usize) -> PredictionStats {
+        self.clients[client].world().resource::<NetClient>().prediction_stats()
     }
 
     pub fn connect(&self, app: &mut App) {

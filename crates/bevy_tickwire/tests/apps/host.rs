@@ -36,3 +36,20 @@ fn a_host_calls_and_is_called() {
     game.run(180);
     assert_eq!(game.server.log(), ANSWERS);
 }
+
+#[test]
+fn a_host_gets_a_call_for_which_another_client_has_no_room() {
+    #[derive(Wire, Clone)]
+    struct Map(Vec<u8>);
+
+    let mut game = Game::with(3, 1, |app| _ = app.add_call::<Map>(Caller::Server));
+    game.server.world_mut().spawn(LocalClient);
+    log_calls(&mut game.server);
+    let client = game.joined[0];
+    while game.server.log().is_empty() {
+        game.server.command(|it| it.call_clients(client, Map(vec![7; 4 << 20])));
+    }
+    game.server.command(|it| it.call_clients(Audience::All, Say(1)));
+    let log = game.server.log();
+    assert!(log.len() == 2 && log.contains(&"1".into()), "{log:?}");
+}

@@ -1,7 +1,6 @@
 use bevy_app::prelude::*;
 use bevy_ecs::prelude::*;
 use bevy_tickwire::prelude::*;
-use tickwire::predict::PredictionStats;
 
 use crate::game::*;
 
@@ -12,10 +11,6 @@ fn duel(seed: u64) -> (Game, Entity, Entity) {
     game.run(240);
     let mine = game.clients[0].one::<(With<Mine>, With<Predicted>, With<Controls>)>();
     (game, player, mine)
-}
-
-fn stats(game: &Game) -> PredictionStats {
-    game.clients[0].world().resource::<NetClient>().prediction_stats()
 }
 
 fn shove(game: &mut Game, player: Entity) {
@@ -36,7 +31,7 @@ fn a_player_moves_at_once_and_the_server_agrees() {
         }
         let truth = game.server.get::<Body>(player);
         assert!(truth.at[0] > 8.0 && truth == game.clients[0].get(mine), "seed {seed}");
-        assert!(stats(&game).corrections <= stats(&game).late_inputs, "seed {seed}");
+        assert!(game.stats(0).corrections <= game.stats(0).late_inputs, "seed {seed}");
     }
 }
 
@@ -50,7 +45,7 @@ fn a_correction_replays_the_fixed_schedule_and_rolls_local_state_back() {
     shove(&mut game, player);
     game.run(120);
     assert_eq!(game.clients[0].get::<Body>(mine).at, [0.0, 1.0]);
-    assert!(stats(&game).replayed_ticks > 3);
+    assert!(game.stats(0).replayed_ticks > 3);
     assert_eq!(game.clients[0].get::<Age>(mine).0, tick(&game) - first);
 }
 
@@ -71,7 +66,7 @@ fn a_rocket_is_one_entity_through_replays_and_its_confirmation() {
                 "seed {seed}"
             );
         }
-        assert!(stats(&game).replayed_ticks > 0, "seed {seed}");
+        assert!(game.stats(0).replayed_ticks > 0, "seed {seed}");
         assert_eq!(game.clients[1].all::<(With<Rocket>, With<Interpolated>)>().len(), 1);
         game.run(90);
         type Parked = (With<Rocket>, Allow<bevy_ecs::entity_disabling::Disabled>);
@@ -121,4 +116,31 @@ fn a_shot_is_tested_against_what_the_shooter_saw() {
     game.run(30);
     let tested: f32 = game.server.log()[0].parse().unwrap();
     assert!((tested - seen).abs() < 0.15, "{tested} {seen}");
+}
+
+#[test]
+fn naming_an_entity_that_the_client_cannot_see_causes_no_correction() {
+    let (mut game, player, mine) = duel(4);
+    let hidden = game.spawn((Body::default(), InRoom(1)));
+    game.edit(player).insert((Follows(hidden), ChildOf(hidden)));
+    game.run(60);
+    let before = game.stats(0).corrections;
+    game.run(120);
+    assert_eq!(game.stats(0).corrections, before);
+    assert_eq!(game.clients[0].get::<Follows>(mine).0, Entity::PLACEHOLDER);
+}
+
+#[test]
+fn hindsight_names_this_apps_entities() {
+    let (mut game, player, mine) = duel(5);
+    game.spawn(Follows(player));
+    game.run(60);
+    for app in [&mut game.server, &mut game.clients[0]] {
+        app.add_systems(FixedUpdate, |mut past: Hindsight, mut log: ResMut<Log>| {
+            log.0 = past.estimate::<Follows>().iter().map(|(_, it)| it.0.to_string()).collect();
+        });
+    }
+    game.run(5);
+    assert_eq!(game.server.log(), [player.to_string()]);
+    assert_eq!(game.clients[0].log(), [mine.to_string()]);
 }

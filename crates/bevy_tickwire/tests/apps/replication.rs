@@ -172,3 +172,36 @@ fn a_server_that_starts_later_sends_what_was_there_on_real_sockets() {
     let seen = client.one::<With<Body>>();
     assert_eq!(client.get::<Body>(seen).at, [4.0, 5.0]);
 }
+
+#[test]
+fn a_child_stays_the_same_entity_in_every_frame_while_its_parent_comes_and_goes() {
+    let mut game = Game::new(7, 1);
+    let parent = game.spawn(Body::default());
+    game.spawn((Follows(parent), ChildOf(parent)));
+    game.run(60);
+    let child = game.clients[0].one::<With<Follows>>();
+    game.edit(parent).insert(InRoom(1));
+    for _ in 0..60 {
+        game.run(1);
+        assert_eq!(game.clients[0].all::<With<Follows>>(), [child]);
+        let seen = game.clients[0].all::<With<Body>>().pop();
+        assert_eq!(game.clients[0].get::<Follows>(child).0, seen.unwrap_or(Entity::PLACEHOLDER));
+    }
+    assert_eq!(game.clients[0].all::<With<Body>>(), []);
+}
+
+#[test]
+fn what_a_client_does_to_an_entity_at_rest_is_undone() {
+    let mut game = Game::new(8, 1);
+    game.spawn(Body { at: [1.0, 2.0] });
+    game.run(120);
+    let seen = game.clients[0].one::<With<Body>>();
+    let slips: [fn(&mut EntityWorldMut); 2] =
+        [|it| it.get_mut::<Body>().unwrap().at[0] = 9.0, |it| _ = it.remove::<Body>()];
+    for slip in slips {
+        slip(&mut game.clients[0].world_mut().entity_mut(seen));
+        game.run(1);
+        assert_eq!(game.clients[0].get::<Body>(seen).at, [1.0, 2.0]);
+        game.run(5);
+    }
+}

@@ -58,6 +58,11 @@ impl Client {
         self.play.view.as_mut().map(View::take_stirred).unwrap_or_default()
     }
 
+    /// The time in ticks at which the last [`view`](Self::view) showed the entities that are not predicted.
+    pub fn view_time(&self) -> Option<f64> {
+        self.play.seen.map(Moment::time)
+    }
+
     pub(crate) fn rewind(&self) -> Glimpse<'_> {
         Glimpse::new(self.last_view(), When::AsItIs)
     }

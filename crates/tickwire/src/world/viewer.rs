@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Room, World};
 use crate::schema::Entity;
+use crate::schema::reader::Reader;
 use crate::transport::ClientId;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -61,6 +62,13 @@ impl World {
     /// Undoes [`World::enter_room`].
     pub fn leave_room(&mut self, client: ClientId, room: Room) {
         self.change_viewer(client, |viewer| _ = viewer.rooms.remove(&room));
+    }
+
+    /// Where view distances take an entity to be: at its field marked `#[wire(position)]`.
+    pub fn position(&self, entity: Entity) -> Option<[f32; 3]> {
+        let (row, schema) = (self.row(entity)?, self.schema());
+        let &id = self.replicated_at(row).iter().find(|&&id| schema.layout(id).has_position())?;
+        Reader::position(schema.layout(id), self.record(row, id).all())
     }
 
     fn change_viewer(&mut self, client: ClientId, change: impl FnOnce(&mut Viewer)) {

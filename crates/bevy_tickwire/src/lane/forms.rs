@@ -1,0 +1,61 @@
+//! The types in which one component travels.
+
+use bevy_ecs::prelude::*;
+
+use super::Undo;
+use crate::WireForm;
+use crate::links::Id;
+
+/// Each holds a part of the component, and a client may get only some of them.
+#[derive(Resource, Clone)]
+pub(crate) struct Forms<C: Component>(Vec<Form<C>>);
+
+#[derive(Clone)]
+struct Form<C> {
+    write: fn(&mut tickwire::World, Id, Option<&C>),
+    read: fn(&tickwire::World, Id, Option<&C>) -> Option<C>,
+    take: fn(&mut tickwire::World, Id) -> Undo,
+}
+
+impl<C: Component> Default for Forms<C> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<C: Component> Forms<C> {
+    pub fn add<W: WireForm<C>>(&mut self) {
+        self.0.push(Form {
+            write: |theirs, id, value| set(theirs, id, value.map(W::from_component)),
+            read: |theirs, id, old| Some(theirs.get::<W>(id)?.to_component(old)),
+            take: |theirs, id| {
+                let old = theirs.remove::<W>(id);
+                Box::new(move |theirs| set(theirs, id, old))
+            },
+        });
+    }
+
+    pub fn write(&self, theirs: &mut tickwire::World, id: Id, value: Option<&C>) {
+        self.0.iter().for_each(|form| (form.write)(theirs, id, value));
+    }
+
+    /// `old` with the part of each form that is there, or `None` if none is.
+    pub fn read(&self, theirs: &tickwire::World, id: Id, old: Option<&C>) -> Option<C> {
+        self.0
+            .iter()
+            .fold(None, |value, form| (form.read)(theirs, id, value.as_ref().or(old)).or(value))
+    }
+
+    /// Removes them all, and returns how to put them back.
+    pub fn take(&self, theirs: &mut tickwire::World, id: Id) -> Undo {
+        let undos = Vec::from_iter(self.0.iter().map(|form| (form.take)(theirs, id)));
+        Box::new(|theirs| undos.into_iter().for_each(|undo| undo(theirs)))
+    }
+}
+
+fn set<W: tickwire::Component>(theirs: &mut tickwire::World, id: Id, form: Option<W>) {
+    match form {
+        Some(form) => _ = theirs.insert(id, form),
+        None => _ = theirs.remove::<W>(id),
+    }
+}
