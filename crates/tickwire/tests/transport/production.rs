@@ -79,3 +79,51 @@ fn a_recorder_that_is_installed_late_gets_the_metrics() {
     let number = |name: &str| values.get(name).map(|(_, value)| *value);
     assert_eq!(["tickwire_clients", "tickwire_tick_seconds"].map(number), [Some(1); 2]);
 }
+
+#[test]
+fn a_server_that_has_stopped_shows_no_players_and_all_its_traffic() {
+    let recorder = PrometheusBuilder::new().build_recorder();
+    let _installed = metrics::set_default_local_recorder(&recorder);
+    let number = |name: &str| scrape(&recorder)[name].1;
+    let mut game = Game::pair(1, distant());
+    game.run(secs(2));
+    assert_eq!(number("tickwire_clients"), 1);
+    for _ in 0..10 {
+        game.server.send(game.id(0), Channel::ORDERED, [7; 500]).unwrap();
+        game.run(ms(30));
+        let sent = game.network.traffic(game.address()).sent_bytes;
+        game.server.update().unwrap();
+        assert!(number("tickwire_sent_bytes_total") >= sent);
+    }
+    drop(game);
+    assert_eq!(["tickwire_clients", "tickwire_max_clients"].map(number), [0, 0]);
+}
+
+#[test]
+fn the_inputs_that_a_player_missed_just_before_it_left_are_counted() {
+    #[derive(tickwire::Wire)]
+    struct Controls(u8);
+
+    let recorder = PrometheusBuilder::new().build_recorder();
+    let _installed = metrics::set_default_local_recorder(&recorder);
+    let protocol = tickwire::Protocol::builder("test").input::<Controls>().build().unwrap();
+    let network = tickwire::sim::Network::new(1);
+    let mut server = network.listen(tickwire::Server::builder(protocol.clone())).unwrap();
+    let client = tickwire::Client::builder(protocol);
+    let mut client = network.connect(client, server.local_addr()).unwrap();
+    for frame in 0..160 {
+        server.wait().unwrap();
+        while server.next_tick().is_some() {}
+        if frame < 130 {
+            client.update().unwrap();
+            client.set_input(&Controls(1)).unwrap();
+            while client.next_tick().is_some() {}
+        }
+    }
+    let id = client.id().unwrap();
+    let missed = server.input_stats(id).unwrap().missed;
+    server.kick(id, "bye");
+    server.update().unwrap();
+    assert!(missed > 10);
+    assert_eq!(scrape(&recorder)["tickwire_missed_inputs_total"].1, missed);
+}
