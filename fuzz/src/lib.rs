@@ -7,6 +7,7 @@ mod missions;
 mod packets;
 mod peers;
 mod recordings;
+mod saved;
 mod script;
 mod texts;
 #[allow(dead_code, unused_imports)]
@@ -19,6 +20,7 @@ use std::path::Path;
 pub use missions::MISSIONS;
 pub use peers::{CALLS, HANDSHAKE, INPUTS, PACKETS, RELAY, SCHEMA, SNAPSHOTS};
 pub use recordings::RECORDINGS;
+pub use saved::SAVED;
 pub use texts::{DISCOVERY, TOKENS};
 pub use traces::TRACES;
 

@@ -59,6 +59,7 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
         #[automatically_derived]
         impl #impl_generics ::tickwire::Wire for #ident #type_generics #where_clause {
             const FORMER_NAMES: &'static [&'static str] = &[#(#former_names),*];
+            const IS_PRIVATE: bool = #owner_only;
 
             fn describe(__depth: u32) -> ::core::result::Result<::tickwire::schema::Type, ::tickwire::schema::SchemaError> {
                 let __depth = ::tickwire::__derive::deeper(__depth)?;
@@ -215,6 +216,7 @@ fn describe(ty: &syn::Type, name: &str, path: &str, options: &FieldOptions) -> R
         let ty = <#ty as ::tickwire::Wire>::describe(__depth)?;
         #(let ty = #steps.map_err(|error| error.within(#full_path))?;)*
         let field = ::tickwire::schema::Field::new(#name, ty) #(.#flags())* #(.was(#former_names))*;
+        let field = field.private_if(<#ty as ::tickwire::Wire>::IS_PRIVATE);
         #(
             let default = ::tickwire::__derive::default_of::<#ty>(field.ty(), #default);
             let field = field.with_default(default.map_err(|error| error.within(#full_path))?);

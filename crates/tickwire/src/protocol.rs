@@ -163,7 +163,7 @@ impl ProtocolBuilder {
 
     /// Has clients get this [resource](World::set_resource).
     pub fn resource<T: Wire + Component>(mut self) -> Self {
-        self.components.push(ComponentType::of::<T>().map(ComponentType::resource));
+        self.components.push(ComponentType::resource_of::<T>());
         self
     }
 

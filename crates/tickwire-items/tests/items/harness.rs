@@ -18,6 +18,11 @@ pub struct Pulse(pub u64);
 
 pub type Bag = Inventory<Wear>;
 
+#[derive(Wire)]
+pub struct Mule {
+    pub pack: Bag,
+}
+
 pub fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
@@ -27,7 +32,8 @@ pub fn distant() -> Link {
 }
 
 pub fn protocol() -> Protocol {
-    Protocol::builder("items").send_rate(20).component::<Pulse>().items::<Wear>().build().unwrap()
+    let protocol = Protocol::builder("items").send_rate(20);
+    protocol.component::<Pulse>().component::<Mule>().items::<Wear>().build().unwrap()
 }
 
 pub fn catalogue() -> Catalogue {

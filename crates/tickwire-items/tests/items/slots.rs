@@ -49,3 +49,30 @@ fn every_change_raises_the_revision_and_an_inventory_can_be_saved() {
     }
     assert_eq!(pack.slots(), bag(3, &[arrows(5), sword(u128::MAX)]).slots());
 }
+
+#[test]
+fn a_saved_inventory_loads_in_a_build_whose_items_have_more_fields() {
+    #[derive(tickwire::Wire, Debug, Clone, PartialEq)]
+    struct Fields {
+        level: u8,
+        #[wire(was = "0")]
+        wear: u8,
+    }
+
+    let old = bag(3, &[arrows(40), Item::instance("sword", 7, Wear(9))]);
+    let new: tickwire_items::Inventory<Fields> =
+        tickwire::schema::load(&tickwire::schema::save(&old).unwrap()).unwrap();
+    let sword = Item::instance("sword", 7, Fields { level: 0, wear: 9 });
+    assert_eq!(new.slots(), [Some(Item::stack("arrow", 40)), Some(sword), None]);
+}
+
+#[test]
+fn an_inventory_inside_a_component_of_the_games_own_stays_with_its_owner() {
+    let mut game = Game::of([bag(1, &[]), bag(1, &[])]);
+    let mule = Mule { pack: bag(2, &[arrows(40)]) };
+    let entity = game.server.world_mut().spawn(mule);
+    game.server.world_mut().set_owner(entity, game.players[0].id);
+    game.run(ms(500));
+    let seen = |at: usize| game.players[at].client.world().get::<Mule>(entity).unwrap();
+    assert_eq!([0, 1].map(|at| seen(at).pack.count("arrow")), [40, 0]);
+}

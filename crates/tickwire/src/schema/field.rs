@@ -38,6 +38,12 @@ impl Field {
         self
     }
 
+    #[doc(hidden)]
+    #[must_use]
+    pub fn private_if(self, is_private: bool) -> Self {
+        if is_private { self.owner_only() } else { self }
+    }
+
     /// Marks the floats in the field as continuous, so that a [view](crate::Client::view) blends them.
     /// Those in lists and maps, and in arrays of more than 64 numbers, are never blended.
     #[must_use]

@@ -11,6 +11,8 @@ use super::{Field, SchemaError, Type, Value, Variant};
 pub(crate) enum Flow {
     ToClient,
     ToServer,
+    /// A saved value has the place of the server's, and the build that loads it that of the client.
+    FromFile,
 }
 
 impl Flow {
@@ -20,7 +22,15 @@ impl Flow {
 
     /// From the server's and the client's to the sender's and the receiver's, or back.
     pub fn orient<T>(self, first: T, second: T) -> (T, T) {
-        if self == Self::ToClient { (first, second) } else { (second, first) }
+        if self == Self::ToServer { (second, first) } else { (first, second) }
+    }
+
+    /// What an error calls the server's side and the client's.
+    fn sides(self) -> (&'static str, &'static str) {
+        match self {
+            Self::FromFile => ("the saved value", "this build"),
+            _ => ("the server", "the client"),
+        }
     }
 }
 
@@ -85,8 +95,9 @@ impl Projection {
             }
             _ => {
                 let (server, client) = flow.orient(from.noun(), to.noun());
+                let (first, second) = flow.sides();
                 return Err(SchemaError::new(format_args!(
-                    "the server has {server}, and the client has {client}"
+                    "{first} has {server}, and {second} has {client}"
                 )));
             }
         })
@@ -179,8 +190,9 @@ fn variants(
         let next = |&index: &usize| by_name.get(from[index].or_else.as_deref()?).copied();
         let mut stand_ins = std::iter::successors(Some(index), next).take(MAX_STAND_INS);
         let Some(target) = stand_ins.find_map(|index| pairs[index]).or(fallback) else {
-            let (sender, _) = flow.orient("server", "client");
-            let cause = format!("only the {sender} has this variant, and it has no fallback");
+            let (server, client) = flow.sides();
+            let (sender, _) = flow.orient(server, client);
+            let cause = format!("only {sender} has this variant, and it has no fallback");
             return Err(SchemaError::new(cause).within(&variant.name));
         };
         let fields = sources(&variant.fields, &to[target].fields, flow);

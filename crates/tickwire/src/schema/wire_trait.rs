@@ -50,6 +50,10 @@ pub trait Wire: Sized + 'static {
     #[doc(hidden)]
     const FORMER_NAMES: &'static [&'static str] = &[];
 
+    /// The type is marked `owner_only`, or is a container of such. A field of this type is then owner-only too.
+    #[doc(hidden)]
+    const IS_PRIVATE: bool = false;
+
     #[doc(hidden)]
     fn describe(depth: u32) -> Result<Type, SchemaError>;
 
@@ -176,12 +180,14 @@ impl<T: HoldsNumbers> IsPosition for [T; 3] {}
 
 /// A container takes the attributes of what it holds, and keeps them for its values.
 macro_rules! container {
-    ($rust:ty, [$($generics:tt)*], [$($bounds:tt)*], |$depth:ident| $ty:expr, |$value:ident, $out:ident| $write:expr, |$input:ident| $read:expr) => {
+    ($rust:ty, [$($generics:tt)*], [$($bounds:tt)*], |$depth:ident| $ty:expr, |$value:ident, $out:ident| $write:expr, |$input:ident| $read:expr $(, $key:ident)?) => {
         impl<T: HoldsFloats, $($generics)*> HoldsFloats for $rust {}
         impl<T: HoldsNumbers, $($generics)*> HoldsNumbers for $rust {}
         impl<T: HoldsRotations, $($generics)*> HoldsRotations for $rust {}
 
         impl<T: Wire, $($generics)*> Wire for $rust where $($bounds)* {
+            const IS_PRIVATE: bool = T::IS_PRIVATE $(|| $key::IS_PRIVATE)?;
+
             fn describe($depth: u32) -> Result<Type, SchemaError> {
                 Ok($ty)
             }
@@ -234,13 +240,15 @@ container!(
 container!(
     BTreeMap<K, T>, [K], [K: Wire + Ord], |depth| Type::map(K::describe(depth)?, T::describe(depth)?),
     |map, out| out.entries(map, write_entry),
-    |input| input.items().collect(<(K, T)>::read)
+    |input| input.items().collect(<(K, T)>::read),
+    K
 );
 container!(
     HashMap<K, T, S>, [K, S], [K: Wire + Eq + Hash, S: BuildHasher + Default + 'static],
     |depth| Type::map(K::describe(depth)?, T::describe(depth)?),
     |map, out| out.entries(map, write_entry),
-    |input| input.items().collect(<(K, T)>::read)
+    |input| input.items().collect(<(K, T)>::read),
+    K
 );
 
 fn write_entry<K: Wire, T: Wire>((key, value): (&K, &T), out: &mut Writer<'_, '_>) {
@@ -252,6 +260,8 @@ fn write_entry<K: Wire, T: Wire>((key, value): (&K, &T), out: &mut Writer<'_, '_
 macro_rules! set {
     ($rust:ty, $($generics:tt)*) => {
         impl<$($generics)*> Wire for $rust {
+            const IS_PRIVATE: bool = K::IS_PRIVATE;
+
             fn describe(depth: u32) -> Result<Type, SchemaError> {
                 Ok(Type::map(K::describe(depth)?, <()>::describe(depth)?))
             }
@@ -271,6 +281,8 @@ set!(BTreeSet<K>, K: Wire + Ord);
 set!(HashSet<K, S>, K: Wire + Eq + Hash, S: BuildHasher + Default + 'static);
 
 impl<T: Wire, const N: usize> Wire for [T; N] {
+    const IS_PRIVATE: bool = T::IS_PRIVATE;
+
     fn describe(depth: u32) -> Result<Type, SchemaError> {
         Ok(Type::array(T::describe(depth)?, N))
     }
@@ -293,7 +305,7 @@ macro_rules! tuple {
     ($($name:ident $index:tt),*) => {
         impl<$($name: Wire),*> Wire for ($($name,)*) {
             fn describe(depth: u32) -> Result<Type, SchemaError> {
-                Ok(Type::structure("", [$(Field::new(stringify!($index), $name::describe(depth)?)),*]))
+                Ok(Type::structure("", [$(Field::new(stringify!($index), $name::describe(depth)?).private_if($name::IS_PRIVATE)),*]))
             }
 
             fn write(&self, out: &mut Writer<'_, '_>) {

@@ -8,9 +8,11 @@ mod harness;
 mod interest;
 mod large;
 mod maps;
+mod owner_only;
 mod property;
 mod random;
 mod recordings;
+mod saved;
 mod scenarios;
 mod schema;
 #[cfg(feature = "net")]
