@@ -78,6 +78,7 @@ fn poll(world: &mut World) {
             ClientEvent::Event(event) => client.shown.push(event),
             ClientEvent::Call(_)
             | ClientEvent::Reply(_)
+            | ClientEvent::MapChanged(_)
             | ClientEvent::Refused(_)
             | ClientEvent::Disconnected(_) => inbox::push(world, event),
             ClientEvent::SpawnConfirmed { predicted, entity, .. } => {
@@ -111,6 +112,7 @@ pub(crate) fn deliver(world: &mut World) -> Option<()> {
         let delivery = match &event {
             ClientEvent::Call(call) => calls::dispatch(world, call, Origin::Server),
             ClientEvent::Reply(reply) => requests::conclude(world, reply),
+            ClientEvent::MapChanged(_) => Delivery::Unknown,
             _ => world.remove_resource::<NetClient>().map(|_| Delivery::Unknown)?,
         };
         if !delivery.is_done() {

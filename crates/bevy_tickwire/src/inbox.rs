@@ -41,7 +41,10 @@ pub(crate) fn count_due(client: &NetClient) -> usize {
     let is_linked = |id: Id| client.links.entity(id).is_some();
     // One whose entity leaves the view in this frame can't wait for fresher state, and nor can those before it.
     let is_leaving = |&id: &Id| is_linked(id) && !view.contains(id);
-    let last_hurried = all.iter().rposition(|it| it.names.iter().any(is_leaving));
+    // The same goes for a change of map, after which no state comes until the game has loaded it.
+    let last_hurried = all.iter().rposition(|it| {
+        matches!(it.event, ClientEvent::MapChanged(_)) || it.names.iter().any(is_leaving)
+    });
     let is_early = |(place, Waiting { names, tick, .. }): (usize, &Waiting)| {
         let is_about_past = client.protocol().calls_follow_state()
             || names.iter().any(|&id| newest.contains(id) && !newest.is_predicted(id));

@@ -108,7 +108,6 @@ impl Plugin for TickwirePlugin {
             .init_resource::<Requirements>()
             .init_state::<ConnectionState>()
             .add_observer(publish::note_removed_setting)
-            .add_observer(server::note_despawned_client)
             .configure_sets(RunFixedMainLoop, Loop::FixedMainLoop.run_if(not(predict::keeps_pace)))
             .add_systems(PreUpdate, receive.in_set(TickwireSystems::Receive))
             .add_systems(RunFixedMainLoop, predicting.in_set(TickwireSystems::Predict))

@@ -12,9 +12,7 @@ use crate::calls::{self, Origin};
 use crate::events::Outbox;
 use crate::interest::Applied;
 use crate::links::Links;
-use crate::{CurrentTick, GameProtocol, OwnedBy, Owns, publish, requests, unfiltered};
-
-const KICKED: &str = "removed by the server";
+use crate::{CurrentTick, GameProtocol, publish, requests, unfiltered};
 
 /// Insert it to serve, and remove it to stop. It removes itself once it has shut down.
 #[derive(Resource, Debug)]
@@ -71,7 +69,7 @@ impl DerefMut for NetServer {
     }
 }
 
-/// On a server: a client that has joined. Despawning it kicks the client, and triggers [`ClientLeft`].
+/// On a server: a client that has joined. Despawning it kicks the client, and no [`ClientLeft`] follows.
 #[derive(Component, Debug, Default)]
 #[component(immutable, on_remove = kick)]
 pub struct ConnectedClient(Option<(ClientId, ClientInfo)>);
@@ -128,30 +126,8 @@ fn kick(mut world: DeferredWorld<'_>, HookContext { entity, .. }: HookContext) {
     server.applied.clients.remove(&entity);
     if let Some(id) = id {
         server.clients.remove(&id);
-        server.kick(id, KICKED);
+        server.kick(id, "removed by the server");
     }
-}
-
-/// A game saves a player in an observer of [`ClientLeft`], so one that it despawns gets that too.
-pub(crate) fn note_despawned_client(
-    despawned: On<Despawn, ConnectedClient>,
-    mut world: DeferredWorld<'_>,
-) {
-    let client = despawned.entity;
-    if !is_joined(&world, client) {
-        return;
-    }
-    world.trigger(ClientLeft { entity: client, reason: Reason::Kicked(KICKED.into()) });
-    // Bevy would despawn these whatever the observers' commands do to keep one.
-    let owned =
-        world.get_mut::<Owns>(client).map(|mut it| std::mem::take(it.collection_mut_risky()));
-    world.commands().queue(move |world: &mut World| {
-        for entity in owned.into_iter().flatten() {
-            if world.get(entity) == Some(&OwnedBy(client)) {
-                _ = world.try_despawn(entity);
-            }
-        }
-    });
 }
 
 pub(crate) fn receive(world: &mut World) {

@@ -17,7 +17,8 @@ pub(crate) fn with<C: Component>(world: &World) -> impl Iterator<Item = Entity> 
 
 /// The entities that pass a filter of `Changed`, since the last call with that filter.
 pub(crate) fn changed<F: QueryFilter + 'static>(world: &mut World) -> Vec<Entity> {
-    let find = |world: &mut World, mut query: Local<Unfiltered<F>>| Vec::from_iter(query.0.iter(world));
+    let find =
+        |world: &mut World, mut query: Local<Unfiltered<F>>| Vec::from_iter(query.0.iter(world));
     world.run_system_cached(find).unwrap_or_default()
 }
 

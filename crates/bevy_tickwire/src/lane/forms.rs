@@ -14,6 +14,9 @@ pub(crate) struct Forms<C: Component>(Vec<Form<C>>);
 struct Form<C> {
     write: fn(&mut tickwire::World, Id, Option<&C>),
     read: fn(&tickwire::World, Id, Option<&C>) -> Option<C>,
+    has: fn(&tickwire::World, Id) -> bool,
+    /// The second, with this form's part of the first.
+    copy: fn(&C, &C) -> C,
     take: fn(&mut tickwire::World, Id) -> Undo,
 }
 
@@ -28,6 +31,8 @@ impl<C: Component> Forms<C> {
         self.0.push(Form {
             write: |theirs, id, value| set(theirs, id, value.map(W::from_component)),
             read: |theirs, id, old| Some(theirs.get::<W>(id)?.to_component(old)),
+            has: |theirs, id| theirs.get::<W>(id).is_some(),
+            copy: |from, to| W::from_component(from).to_component(Some(to)),
             take: |theirs, id| {
                 let old = theirs.remove::<W>(id);
                 Box::new(move |theirs| set(theirs, id, old))
@@ -40,7 +45,18 @@ impl<C: Component> Forms<C> {
     }
 
     /// `old` with the part of each form that is there, or `None` if none is.
+    ///
+    /// The part of a missing form is as a newcomer would have it, and not the last that this client saw.
     pub fn read(&self, theirs: &tickwire::World, id: Id, old: Option<&C>) -> Option<C> {
+        let mut cleared = None;
+        for missing in self.0.iter().filter(|form| !(form.has)(theirs, id)) {
+            let blank = self.overlay(theirs, id, None)?;
+            cleared = cleared.as_ref().or(old).map(|old| (missing.copy)(&blank, old));
+        }
+        self.overlay(theirs, id, cleared.as_ref().or(old))
+    }
+
+    fn overlay(&self, theirs: &tickwire::World, id: Id, old: Option<&C>) -> Option<C> {
         self.0
             .iter()
             .fold(None, |value, form| (form.read)(theirs, id, value.as_ref().or(old)).or(value))

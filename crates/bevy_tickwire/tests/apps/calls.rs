@@ -225,3 +225,36 @@ fn calls_that_follow_state_follow_what_bevy_shows() {
     game.run(60);
     assert_eq!(game.clients[0].log(), ["true"; 5]);
 }
+
+#[test]
+fn calls_from_before_a_change_of_map_come_before_it() {
+    let mut game = Game::new(6, 1);
+    let client = &mut game.clients[0];
+    client.add_observer(|_: On<FromServer<Point>>, mut log: ResMut<Log>| log.0.push("call".into()));
+    client.add_observer(|it: On<NetClientEvent>, mut log: ResMut<Log>| {
+        if let tickwire::ClientEvent::MapChanged(map) = &it.0 {
+            log.0.push(map.clone());
+        }
+    });
+    let entity = game.spawn(Body::default());
+    game.run(60);
+    game.server.command(|it| it.call_clients(Audience::All, Point(entity)));
+    game.server.world_mut().resource_mut::<NetServer>().change_map("caves").unwrap();
+    game.run(60);
+    assert_eq!(game.clients[0].log(), ["call", "caves"]);
+}
+
+#[test]
+fn a_call_that_names_an_entity_arrives_while_the_server_is_paused() {
+    let mut game = Game::new(7, 1);
+    game.clients[0]
+        .add_observer(|_: On<FromServer<Point>>, mut log: ResMut<Log>| log.0.push("call".into()));
+    let entity = game.spawn(Body::default());
+    game.run(60);
+    game.server.world_mut().resource_mut::<bevy_time::Time<bevy_time::Virtual>>().pause();
+    for _ in 0..3 {
+        game.server.command(|it| it.call_clients(Audience::All, Point(entity)));
+        game.run(120);
+        assert_eq!(game.clients[0].log(), ["call"]);
+    }
+}

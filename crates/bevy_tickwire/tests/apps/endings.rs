@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bevy_ecs::prelude::*;
 use bevy_tickwire::prelude::*;
-use tickwire::{ClientEvent, Reason};
+use tickwire::ClientEvent;
 
 use crate::calls::{log_answer, log_calls};
 use crate::game::*;
@@ -114,21 +114,27 @@ fn a_late_reply_does_not_answer_a_request_of_the_next_connection() {
 }
 
 #[test]
-fn a_client_that_is_despawned_leaves_like_any_other() {
-    let mut game = Game::new(6, 1);
-    let client = game.joined[0];
-    let [lost, kept] = [(); 2].map(|()| game.spawn((Body::default(), ControlledBy(client))));
-    game.server.add_observer(
-        move |left: On<ClientLeft>, owns: Query<&Owns>, mut log: ResMut<Log>, mut it: Commands| {
-            assert!(matches!(left.reason, Reason::Kicked(_)));
-            log.0.push(format!("saved {}", owns.get(left.entity).unwrap().len()));
-            it.entity(kept).remove::<ControlledBy>();
-        },
-    );
-    game.run(60);
-    game.edit(client).despawn();
-    game.run(120);
-    assert_eq!(game.server.log(), ["saved 2"]);
-    assert!(game.server.world().get_entity(lost).is_err());
-    assert_eq!(game.server.all::<(With<Body>, Without<OwnedBy>)>(), [kept]);
+fn one_observer_can_save_a_player_however_it_goes() {
+    let ways: [fn(&mut Game, Entity); 2] = [
+        |game, client| game.edit(client).despawn(),
+        |game, _| game.clients[0].world_mut().resource_mut::<NetClient>().disconnect(),
+    ];
+    for go in ways {
+        let mut game = Game::new(6, 1);
+        let client = game.joined[0];
+        let player = game.spawn((Body { at: [3.0, 0.0] }, ControlledBy(client)));
+        game.server.add_observer(
+            |gone: On<Despawn, ConnectedClient>,
+             (owns, bodies): (Query<&Owns>, Query<&Body>),
+             mut log: ResMut<Log>| {
+                let owned = bodies.iter_many(owns.get(gone.entity).unwrap().iter());
+                log.0.extend(owned.map(|body| format!("saved {}", body.at[0])));
+            },
+        );
+        go(&mut game, client);
+        game.run(120);
+        assert_eq!(game.server.log(), ["saved 3"]);
+        assert!(game.server.world().get_entity(player).is_err());
+        assert!(!game.clients[0].world().contains_resource::<NetClient>());
+    }
 }

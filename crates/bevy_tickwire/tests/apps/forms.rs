@@ -74,6 +74,21 @@ fn each_form_of_a_component_reaches_those_who_may_see_it() {
 }
 
 #[test]
+fn a_client_that_loses_a_form_has_that_part_no_more_and_keeps_its_own() {
+    for register in ORDERS {
+        let mut game = Game::with(5, 1, register);
+        let rich = Hero { level: 2, gold: 100, ..Hero::default() };
+        let entity = game.spawn((rich, OwnedBy(game.joined[0])));
+        game.run(60);
+        let seen = game.clients[0].one::<With<Hero>>();
+        game.clients[0].world_mut().get_mut::<Hero>(seen).unwrap().frame = 4;
+        game.edit(entity).remove::<OwnedBy>();
+        game.run(60);
+        assert_eq!(hero(&mut game.clients[0]), Hero { level: 2, frame: 4, ..Hero::default() });
+    }
+}
+
+#[test]
 fn an_entity_in_one_of_two_forms_is_mended() {
     for register in ORDERS {
         let mut game = Game::with(2, 1, register);

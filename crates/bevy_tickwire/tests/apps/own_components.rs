@@ -88,7 +88,7 @@ fn the_servers_component_takes_the_place_of_the_clients_only_while_it_lasts() {
 fn what_a_clients_component_requires_stays_when_the_server_removes_it() {
     let mut game = Game::with(3, 2, register);
     decorate(&mut game.clients[0]);
-    let entity = game.spawn(Place(5));
+    let entity = game.spawn((Body::default(), Place(5)));
     game.run(60);
     game.edit(entity).remove::<Place>();
     game.run(60);
