@@ -47,6 +47,11 @@ impl Translator {
             else {
                 refuse!("a `TW_BARE` type has exactly one field");
             };
+            if field.is_owner_only() && table.flags & TW_OWNER_ONLY == 0 {
+                refuse!(
+                    "the field of a `TW_BARE` type is owner-only: give the type `TW_OWNER_ONLY`"
+                );
+            }
             let ty = match field.ty() {
                 Type::Enum { variants, .. } => Type::enumeration(name, variants.clone()),
                 Type::Struct { .. } => {
@@ -117,8 +122,10 @@ impl Translator {
             other => refuse!("{other} is not a form"),
         };
         let has = |flag| field.flags & flag != 0;
+        let has_table = field.kind == TW_STRUCT || field.form == TW_FORM_UNION;
+        let is_private_type = has_table && inner_table(field)?.flags & TW_OWNER_ONLY != 0;
         let described = Field::new(field.wire_name.optional("wire_name")?.unwrap_or(name), ty)
-            .when(has(TW_OWNER_ONLY), Field::owner_only)
+            .when(has(TW_OWNER_ONLY) || is_private_type, Field::owner_only)
             .when(has(TW_SMOOTH), Field::smooth)
             .when(has(TW_POSITION), Field::position)
             .when(has(TW_PRESS), Field::press)
@@ -201,10 +208,12 @@ impl Translator {
             let Some(at) = names.iter().position(|name| plain(name) == plain(field.name())) else {
                 refuse!("the member `{}` is none of the `variants`", member.name.escape_debug());
             };
-            variants[at] = match field.ty() {
-                Type::Struct { fields, .. } => Variant::new(names[at], fields.clone()),
-                other => Variant::new(names[at], [Field::new("0", other.clone())]),
+            let fields = match field.ty() {
+                Type::Struct { fields, .. } => fields.clone(),
+                other => vec![Field::new("0", other.clone())],
             };
+            let inherit = |inner: Field| inner.when(field.is_owner_only(), Field::owner_only);
+            variants[at] = Variant::new(names[at], fields.into_iter().map(inherit));
             holders[at] = Some(member);
         }
         Ok((Type::enumeration(name, variants), Form::Union { variants: holders, tag }))

@@ -96,7 +96,47 @@ static tw_change next_change(tw_handle client) {
   return change;
 }
 
+// What is owner-only stays so inside a struct, a list and a union.
+typedef struct { uint8_t rank; } Card;
+static const tw_field card_fields[] = {TW_FIELD(Card, rank, TW_U8)};
+static const tw_type card_type = TW_TYPE(Card, card_fields, TW_DATA, .flags = TW_OWNER_ONLY);
+static const tw_field plan_fields[] = {TW_FIELD(Goal, walk_to, TW_STRUCT, .type = &spot_type, .flags = TW_OWNER_ONLY),
+                                       TW_FIELD(Goal, wait, TW_U32, .flags = TW_OWNER_ONLY)};
+static const tw_type plan_type = TW_TYPE(Goal, plan_fields, TW_DATA);
+typedef struct { uint8_t chips; Card top, hand[2]; uint8_t hand_len; Goal first, second; int first_tag, second_tag; } Seat;
+static const tw_field seat_fields[] = {
+    TW_FIELD(Seat, chips, TW_U8),
+    TW_FIELD(Seat, top, TW_STRUCT, .type = &card_type),
+    TW_LIST(Seat, hand, hand_len, TW_STRUCT, .type = &card_type),
+    TW_UNION(Seat, first, first_tag, .type = &plan_type, .variants = goals),
+    TW_UNION(Seat, second, second_tag, .type = &plan_type, .variants = goals),
+};
+
+static void secrets(void) {
+  static const tw_type seat_types[] = {TW_TYPE(Seat, seat_fields, TW_COMPONENT)};
+  static const tw_protocol cards = {.name = "cards", TW_TYPES(seat_types)};
+  const Seat seat = {5, {7}, {{7}, {7}}, 2, {.walk_to = {7, 7}}, {.wait = 7}, 1, 2};
+  Rig rig = serve(&cards, (tw_options){0});
+  join(&rig, &cards), join(&rig, &cards);
+  const tw_entity entity = spawn(rig.server, TW_IN(Seat, &seat));
+  OK(tw_allow(rig.server, entity, "Seat", rig.ids[1], true));
+  run(&rig, 60);
+  for (int is_allowed = 0; is_allowed < 2; is_allowed++) {
+    Seat got;
+    OK(tw_get(rig.clients[is_allowed], entity, TW_OUT(Seat, &got)));
+    EXPECT(got.chips == 5 && got.top.rank == 7 * is_allowed && got.hand_len == 2 * is_allowed);
+    EXPECT(got.first.walk_to.x == 7 * is_allowed && got.second.wait == 7u * is_allowed);
+  }
+  finish(&rig);
+
+  static const tw_field bare_fields[] = {TW_FIELD(Card, rank, TW_U8, .flags = TW_OWNER_ONLY)};
+  static const tw_type bare_types[] = {TW_TYPE(Card, bare_fields, TW_COMPONENT, .flags = TW_BARE)};
+  static const tw_protocol bare = {.name = "bare", TW_TYPES(bare_types)};
+  FAILS(TW_ERROR_ARGUMENT, "give the type", tw_listen(&bare, NULL, NULL, &rig.server));
+}
+
 int main(void) {
+  secrets();
   Rig rig = serve(&protocol, (tw_options){0});
   const tw_handle client = join(&rig, &protocol), other = join(&rig, &few_protocol);
   const tw_entity entity = spawn(rig.server, TW_IN(All, &sent));
