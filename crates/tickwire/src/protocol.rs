@@ -82,6 +82,11 @@ impl Protocol {
         Duration::from_secs(1) / self.tick_rate
     }
 
+    /// Whether it was built with [`calls_follow_state`](ProtocolBuilder::calls_follow_state).
+    pub fn calls_follow_state(&self) -> bool {
+        self.calls_follow_state
+    }
+
     /// All that travels.
     pub fn schema(&self) -> &Schema {
         &self.schema
@@ -158,7 +163,7 @@ impl ProtocolBuilder {
 
     /// Has clients get this [resource](World::set_resource).
     pub fn resource<T: Wire + Component>(mut self) -> Self {
-        self.components.push(ComponentType::of::<T>().map(ComponentType::resource));
+        self.components.push(ComponentType::resource_of::<T>());
         self
     }
 

@@ -9,9 +9,11 @@ mod interest;
 mod large;
 mod links;
 mod maps;
+mod owner_only;
 mod property;
 mod random;
 mod recordings;
+mod saved;
 mod scenarios;
 mod schema;
 #[cfg(feature = "net")]
