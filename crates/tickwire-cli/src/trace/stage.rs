@@ -59,7 +59,7 @@ impl Stage {
             self.turns.remove(&turn);
             world.set_visibility(entity, Visibility::Normal);
         } else if !world.contains(entity) {
-            world.spawn_as(id, ())?;
+            world.spawn_recorded(id, ())?;
         }
         let dropped: Vec<_> = world
             .components_of(entity)

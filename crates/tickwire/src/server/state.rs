@@ -98,6 +98,9 @@ impl Server {
         let (tick, interval) = (self.tick(), self.protocol.send_interval());
         let (now, Some(snapshots)) = (self.now(), &mut self.snapshots) else { return };
         self.umpire.review(&mut self.world, now);
+        self.world.retain_viewers(|client| {
+            self.players.contains_key(&client) || self.host.connection(client).is_some()
+        });
         snapshots.send(&mut self.world, tick, self.clock.timestamp, interval, &mut self.host);
         // The snapshot that a player saw may be somewhat older than the moment.
         let kept = (self.max_rewind.as_secs() + 2) * u64::from(self.protocol.tick_rate());

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::MAX_PENDING_WARNINGS;
+use super::{Group, MAX_PENDING_WARNINGS};
 use crate::exclusive::Exclusive;
 use crate::limits::{MAX_EMITTED_EVENTS, MAX_SIGNAL_BYTES, MAX_WAITING_PRESSES};
 use crate::schema::packed::MAX_SIGNAL_WEIGHT;
@@ -21,6 +21,9 @@ pub enum WorldError {
     /// An entity with the wanted id exists.
     #[error("{0} is already in the world")]
     IdInUse(Entity),
+    /// The wanted id is among those that clients give to what they spawn themselves.
+    #[error("the id {0:#x} is kept for what clients spawn; choose one below {first:#x}", first = Entity::FIRST_CLIENT_ID)]
+    IdReserved(u32),
     /// The id comes from another schema.
     #[error("the schema has no component {}", .0.index())]
     NoSuchComponent(ComponentId),
@@ -64,6 +67,13 @@ pub enum Warning {
         entity: Entity,
         /// Its quantised size.
         bytes: usize,
+    },
+    /// A group's changes outgrew the limit, so a client may hold its entities at different ticks.
+    #[error("group {} travels in parts, because its changes take over 32 MiB", group.0)]
+    #[non_exhaustive]
+    GroupTooLarge {
+        /// Which group.
+        group: Group,
     },
     /// The world has more entities or rooms than snapshots can hold, and this one is left out.
     #[error(

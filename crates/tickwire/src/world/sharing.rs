@@ -223,8 +223,10 @@ impl World {
         let old = old.cloned().unwrap_or_default();
         let mut new = old.clone();
         change(&mut new);
-        // A client can leave at any moment, so naming one that has left is no mistake.
-        let differs = new != old && self.viewers.contains_key(&client);
+        let differs = new != old;
+        if differs {
+            self.add_viewer(client);
+        }
         self.share(
             entity,
             method,

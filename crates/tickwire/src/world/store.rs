@@ -127,8 +127,26 @@ impl World {
 
     /// Adds an entity with an id that the game chooses, such as a door's number in a level file.
     ///
-    /// [`World::spawn`] counts up from zero and skips ids that are in use.
+    /// [`World::spawn`] counts up from zero and skips ids that are in use. The ids from `0xC000_0000`
+    /// on are for what clients spawn themselves, and are refused.
     pub fn spawn_as(&mut self, id: u32, components: impl Bundle) -> Result<Entity, WorldError> {
+        let is_reserved = match self.is_client {
+            true => Entity::from_id(id).is_provisional(),
+            false => id >= Entity::FIRST_CLIENT_ID,
+        };
+        if is_reserved {
+            return Err(WorldError::IdReserved(id));
+        }
+        self.spawn_recorded(id, components)
+    }
+
+    /// [`World::spawn_as`] with any id, for a tool that acts out a file and can't choose. A client that
+    /// spawns entities of its own may mix them up with such a one.
+    pub fn spawn_recorded(
+        &mut self,
+        id: u32,
+        components: impl Bundle,
+    ) -> Result<Entity, WorldError> {
         let entity = Entity::from_id(id);
         if self.contains(entity) {
             return Err(WorldError::IdInUse(entity));

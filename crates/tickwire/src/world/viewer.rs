@@ -21,7 +21,7 @@ pub(crate) struct Viewer {
     pub rooms: BTreeSet<Room>,
 }
 
-/// Those that take a client do nothing once that client has left.
+/// Those that take a client hold from its request to join, and do nothing once it has left.
 impl World {
     /// Shows each client only the entities within `distance` of where it [looks from](World::follow).
     ///
@@ -64,7 +64,7 @@ impl World {
     }
 
     fn change_viewer(&mut self, client: ClientId, change: impl FnOnce(&mut Viewer)) {
-        self.viewers.get_mut(&client).map(change);
+        change(self.viewers.entry(client).or_default());
     }
 
     pub(crate) fn view_distance(&self) -> Option<f32> {
@@ -77,6 +77,15 @@ impl World {
 
     pub(crate) fn add_viewer(&mut self, client: ClientId) {
         self.viewers.entry(client).or_default();
+    }
+
+    /// Drops the rules for clients that are not there.
+    ///
+    /// A world can't tell one that has left from one that it has not met, such as one that is still
+    /// joining. So it takes rules for any, lest something be shown that was meant to be hidden.
+    pub(crate) fn retain_viewers(&mut self, mut is_there: impl FnMut(ClientId) -> bool) {
+        let gone = Vec::from_iter(self.viewers.keys().copied().filter(|&client| !is_there(client)));
+        gone.into_iter().for_each(|client| self.remove_viewer(client));
     }
 
     pub(crate) fn remove_viewer(&mut self, client: ClientId) {

@@ -131,3 +131,23 @@ fn private_data_follows_the_owner_and_whom_the_game_allows() {
     game.world().allow::<Hand>(entity, first, false);
     assert_eq!(views(&mut game)[0], STRANGER);
 }
+
+#[test]
+fn rules_hold_in_a_world_that_takes_the_place_of_the_servers() {
+    let mut game = Game::pair(1, distant());
+    let client = game.id(0);
+    game.settle();
+    let mut world = tickwire::World::new(game.server.protocol().schema());
+    let [secret, indoors, shown] = [1, 2, 3].map(|health| world.spawn(Health(health)));
+    world.hide_from(secret, client);
+    world.set_room(indoors, Room(1));
+    world.enter_room(client, Room(1));
+    *game.world() = world;
+    game.world().set_room(shown, Room(2));
+    game.world().show_to(shown, client);
+    for _ in 0..60 {
+        game.run(1);
+        assert!(!game.clients[0].world().contains(secret));
+    }
+    assert_eq!(game.clients[0].world().len(), 2);
+}

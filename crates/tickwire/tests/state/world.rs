@@ -56,8 +56,8 @@ fn the_handle_of_a_despawned_entity_names_no_other() {
 #[test]
 fn a_game_can_choose_its_own_ids() {
     let mut world = world();
-    let [first, last] = [0, u32::MAX].map(|id| world.spawn_as(id, Health(id)).unwrap());
-    assert_eq!(last, Entity::from_id(u32::MAX));
+    let [first, last] = [0, 0xBFFF_FFFF].map(|id| world.spawn_as(id, Health(id)).unwrap());
+    assert_eq!(last, Entity::from_id(0xBFFF_FFFF));
     assert_eq!(world.spawn_as(0, ()), Err(WorldError::IdInUse(first)));
     assert_eq!(world.spawn(()).id(), Some(1));
 }
@@ -93,4 +93,18 @@ fn local_components_stay_where_they_are() {
     let world = game.clients[0].world();
     assert_eq!([entity, spark].map(|entity| world.get(entity)), [Some(&Brain(3)), Some(&Brain(4))]);
     assert_eq!(world.len(), 5);
+}
+
+#[test]
+fn the_ids_that_clients_hand_out_cannot_be_chosen() {
+    let mut game = Game::pair(1, distant());
+    let own = game.clients[0].world_mut().spawn(Health(1)).id().unwrap();
+    for id in [own, 0xE000_0000, u32::MAX] {
+        let error = game.world().spawn_as(id, Health(2)).unwrap_err();
+        assert!(error.to_string().contains("below 0xc0000000"), "{error}");
+    }
+    assert!(game.world().is_empty());
+    // It would pass for a predicted spawn.
+    assert!(game.clients[0].world_mut().spawn_as(0xE000_0000, ()).is_err());
+    assert!(game.clients[0].world_mut().spawn_as(own + 1, ()).is_ok());
 }
