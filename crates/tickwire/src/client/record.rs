@@ -25,8 +25,9 @@ impl Client {
         let Some(((tick, tick_rate), admission)) = stamp.zip(self.dialer.admission.as_ref()) else {
             return;
         };
-        let (subject, stamp) =
-            (Subject { game: &admission.server.game, tick_rate }, (tick.get(), self.timestamp()));
+        let has = &|entity| self.state.receiver.confirmed_tick(entity).is_some();
+        let subject = Subject { game: &admission.server.game, tick_rate, has };
+        let stamp = (tick.get(), self.timestamp());
         self.recording.capture(subject, &self.state.world, stamp, self.dialer.io.now());
     }
 

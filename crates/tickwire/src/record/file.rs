@@ -2,7 +2,7 @@
 //!
 //! Nothing is ever rewritten, so all that was flushed outlives a crash.
 
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::time::Duration;
 
 use twox_hash::XxHash64;
@@ -157,8 +157,11 @@ impl BlockReader {
         // A crash can leave part of a block, or zeros.
         while let Ok(head) =
             <[u8; BLOCK_HEAD_BYTES]>::try_from(self.bytes_at(at, BLOCK_HEAD_BYTES)?)
-            && head != [0; BLOCK_HEAD_BYTES]
         {
+            if head == [0; BLOCK_HEAD_BYTES] {
+                self.damage = (!self.has_only_zeros_from(at)?).then_some(at);
+                break;
+            }
             let number =
                 |bytes: &[u8]| bytes.iter().rev().fold(0, |sum, &it| sum << 8 | u64::from(it));
             let (tick, len) = (number(&head[1..9]), number(&head[9..13]) as u32);
@@ -182,6 +185,12 @@ impl BlockReader {
             self.blocks.pop();
         }
         Ok(())
+    }
+
+    fn has_only_zeros_from(&mut self, at: u64) -> io::Result<bool> {
+        self.input.seek(SeekFrom::Start(at))?;
+        let mut bytes = BufReader::new(&mut self.input).bytes();
+        Ok(bytes.find(|byte| !matches!(byte, Ok(0))).transpose()?.is_none())
     }
 
     fn bytes_at(&mut self, at: u64, most: usize) -> io::Result<Vec<u8>> {

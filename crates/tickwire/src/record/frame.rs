@@ -115,11 +115,14 @@ impl Row {
 }
 
 impl Rows {
-    /// Takes in the world, and writes how it differs.
-    pub fn put(&mut self, world: &World, out: &mut BitWriter) {
+    /// Takes in the `wanted` entities and the resources of a world, and writes how they differ.
+    pub fn put(&mut self, world: &World, wanted: impl Fn(Entity) -> bool, out: &mut BitWriter) {
         let schema = world.schema();
         let resources = schema.components().filter(|(_, it)| it.is_resource());
-        let entities = world.entities().chain(resources.map(|(id, _)| Entity::for_resource(id.0)));
+        let entities = world
+            .entities()
+            .filter(|&it| wanted(it))
+            .chain(resources.map(|(id, _)| Entity::for_resource(id.0)));
         let rows = entities.filter_map(|entity| Some((entity, Row::of(world, world.row(entity)?))));
         let new = BTreeMap::from_iter(rows.filter(|(_, row)| !row.components.is_empty()));
         let (old, empty) = (std::mem::replace(&mut self.by_entity, new), Row::default());

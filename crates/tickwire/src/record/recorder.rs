@@ -7,7 +7,7 @@ pub(crate) use super::frame::Occurrence;
 use super::frame::Rows;
 use crate::Time;
 use crate::limits::MAX_WAITING_EVENTS;
-use crate::schema::Schema;
+use crate::schema::{Entity, Schema};
 use crate::wire::bits::BitWriter;
 use crate::wire::bytes::{put_prefixed, put_varint};
 use crate::wire::table::zigzag;
@@ -22,6 +22,8 @@ const BLOCK_BYTES: usize = 4 << 20;
 pub(crate) struct Subject<'a> {
     pub game: &'a str,
     pub tick_rate: u32,
+    /// Whether an entity of the world is the server's.
+    pub has: &'a dyn Fn(Entity) -> bool,
 }
 
 struct Frame {
@@ -47,11 +49,15 @@ struct Recorder {
 
 /// A recording, if one is being made.
 #[derive(Default)]
-pub(crate) struct Recording(Option<Box<Recorder>>);
+pub(crate) struct Recording {
+    recorder: Option<Box<Recorder>>,
+    /// What ended it early, until the game stops it.
+    failure: Option<io::Error>,
+}
 
 impl Recording {
     pub fn start(out: impl Write + Send + 'static) -> Self {
-        Self(Some(Box::new(Recorder {
+        let recorder = Recorder {
             file: BlockWriter::new(out, Kind::Snapshots),
             schema: None,
             rows: Rows::default(),
@@ -61,15 +67,16 @@ impl Recording {
             starts_with_key: false,
             next_key: 0,
             newest: 0,
-        })))
+        };
+        Self { recorder: Some(Box::new(recorder)), failure: None }
     }
 
     pub fn is_on(&self) -> bool {
-        self.0.is_some()
+        self.recorder.is_some()
     }
 
     pub fn event(&mut self, event: Occurrence) {
-        let Some(recorder) = &mut self.0 else { return };
+        let Some(recorder) = &mut self.recorder else { return };
         let frame = recorder.frames.iter_mut().find(|frame| frame.tick >= event.tick);
         let events = frame.map_or(&mut recorder.early_events, |frame| &mut frame.events);
         if events.len() < 16 * MAX_WAITING_EVENTS {
@@ -88,21 +95,21 @@ impl Recording {
     }
 
     pub fn flush_if_due(&mut self, world: &World, now: Time) {
-        if self.0.as_ref().is_some_and(|it| now - it.waiting_since >= FLUSH_INTERVAL) {
+        if self.recorder.as_ref().is_some_and(|it| now - it.waiting_since >= FLUSH_INTERVAL) {
             self.attempt(world, Recorder::flush);
         }
     }
 
     fn attempt(&mut self, world: &World, work: impl FnOnce(&mut Recorder) -> io::Result<()>) {
-        if let Some(Err(error)) = self.0.as_deref_mut().map(work) {
-            self.0 = None;
+        if let Some(Err(error)) = self.recorder.as_deref_mut().map(work) {
             world.warn(Warning::RecordingFailed(error.to_string()));
+            (self.recorder, self.failure) = (None, Some(error));
         }
     }
 
     pub fn finish(&mut self) -> io::Result<()> {
-        let Some(mut recorder) = self.0.take().filter(|it| it.schema.is_some()) else {
-            return Ok(());
+        let Some(mut recorder) = self.recorder.take().filter(|it| it.schema.is_some()) else {
+            return self.failure.take().map_or(Ok(()), Err);
         };
         recorder.flush()?;
         recorder.file.write(tag::END, recorder.newest, &[])
@@ -147,7 +154,7 @@ impl Recorder {
             self.next_key = tick + KEY_SECS * u64::from(subject.tick_rate);
         }
         let mut rows = BitWriter::default();
-        self.rows.put(world, &mut rows);
+        self.rows.put(world, subject.has, &mut rows);
         let events = self.early_events.extract_if(.., |event| event.tick <= tick).collect();
         self.frames.push(Frame { tick, timestamp, rows: rows.into_bytes(), events });
         (self.newest, self.waiting_since) = (tick, self.waiting_since.min(now));

@@ -25,8 +25,11 @@ impl Server {
                 .iter()
                 .filter_map(|it| it.for_recording())
                 .for_each(|it| self.recording.event(it));
-            let subject =
-                Subject { game: self.protocol.name(), tick_rate: self.protocol.tick_rate() };
+            let subject = Subject {
+                game: self.protocol.name(),
+                tick_rate: self.protocol.tick_rate(),
+                has: &|_| true,
+            };
             let now = self.host.io.now();
             self.recording.capture(
                 subject,

@@ -1,11 +1,14 @@
 //! Recordings of snapshot games.
 
 use std::fs::File;
+use std::io::{Cursor, ErrorKind, Read};
 use std::time::Duration;
 
-use tickwire::record::Playback;
+use tickwire::record::{Playback, RecordingError};
 use tickwire::sim::{Link, Network};
 use tickwire::{Client, ClientEvent, Entity, Protocol, Server, Tick, Wire, World};
+
+use crate::harness::Game;
 
 #[derive(Wire, Debug, Clone, PartialEq)]
 struct Cart {
@@ -137,4 +140,50 @@ fn it_seeks_both_ways_and_after_a_crash_lacks_only_the_last_second() {
         }
         assert_eq!(tick_of(&world, 9), playback.last_tick().get());
     }
+}
+
+#[test]
+fn zeros_in_the_middle_are_damage_and_only_at_the_end_a_crash() {
+    let [mut file, _] = record(false);
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).unwrap();
+    let play = |bytes: Vec<u8>| {
+        let (mut playback, mut world) =
+            (Playback::open(Cursor::new(bytes))?, World::new(protocol().schema()));
+        while playback.advance(&mut world)?.is_some() {}
+        Ok::<_, RecordingError>(playback.last_tick().get())
+    };
+    let middle = bytes.len() / 2;
+    bytes[middle..middle + 1000].fill(0);
+    assert!(matches!(play(bytes.clone()), Err(RecordingError::Damaged(_))));
+    bytes[middle..].fill(0);
+    assert!((500..1000).contains(&play(bytes).unwrap()));
+}
+
+#[test]
+fn stopping_tells_of_a_failure_that_ended_the_recording_earlier() {
+    let mut server = Network::new(1).listen(Server::builder(protocol())).unwrap();
+    server.record(Cursor::new([0; 400]));
+    for tick in 0..2000 {
+        server.step().set_resource(Clock(tick));
+    }
+    assert_eq!(server.stop_recording().unwrap_err().kind(), ErrorKind::WriteZero);
+    assert!(server.stop_recording().is_ok());
+}
+
+#[test]
+fn a_clients_recording_leaves_out_what_it_spawned_itself() {
+    let (mut game, file) =
+        (Game::with(1, Server::builder(protocol())), tempfile::NamedTempFile::new().unwrap());
+    game.join(Link::new());
+    let (entity, cart) = carts_at(0).remove(0);
+    game.world().spawn(cart.clone());
+    game.clients[0].world_mut().spawn(cart);
+    game.clients[0].record(file.reopen().unwrap());
+    game.run(30);
+    game.clients[0].stop_recording().unwrap();
+    let (mut playback, mut world) =
+        (Playback::open(file.reopen().unwrap()).unwrap(), World::new(protocol().schema()));
+    while playback.advance(&mut world).unwrap().is_some() {}
+    assert_eq!(Vec::from_iter(world.entities()), [entity]);
 }
