@@ -8,7 +8,7 @@ use crate::call::routes::Routes;
 use crate::event::BESIDE;
 use crate::limits::MAX_WAITING_SNAPSHOT_BYTES;
 use crate::schema::{Difference, Schema};
-use crate::snapshot::receive::{self, Options, Receiver, Refusal, Request};
+use crate::snapshot::receive::{self, Options, Outcome, Receiver, Refusal};
 use crate::snapshot::{Breakdown, Change};
 use crate::transport::{Arrival, Fate, Payload, Stream};
 use crate::{Entity, Protocol, Reason, Tick, World};
@@ -157,7 +157,7 @@ impl Client {
     /// returns `None`, after every update and after the connection has ended.
     pub fn next_snapshot(&mut self) -> Option<Tick> {
         self.end_tick();
-        while let Some(arrival) = self.next_waiting() {
+        while let Some(arrival) = self.next_in_step() {
             if self.apply(&arrival) {
                 self.settle();
                 return self.whole_tick();
@@ -185,7 +185,7 @@ impl Client {
             self.state.waiting_bytes += weight(&arrival);
             self.state.waiting.push_back(arrival);
             while self.state.waiting_bytes > MAX_WAITING_SNAPSHOT_BYTES
-                && let Some(oldest) = self.next_waiting()
+                && let Some(oldest) = self.take_waiting(0)
             {
                 self.apply(&oldest);
             }
@@ -201,10 +201,20 @@ impl Client {
         }
     }
 
-    fn next_waiting(&mut self) -> Option<Arrival> {
+    /// A snapshot that lacks only a reliable message holds back later ones, or it would never be whole.
+    fn next_in_step(&mut self) -> Option<Arrival> {
+        if !self.state.receiver.awaits_message() {
+            return self.take_waiting(0);
+        }
+        let is_state = |arrival: &Arrival| matches!(arrival, Arrival::System { bytes, .. } if receive::is_state(bytes));
+        let has_ended = self.dialer.connection.reason().is_some();
+        self.take_waiting(self.state.waiting.iter().position(is_state).or(has_ended.then_some(0))?)
+    }
+
+    fn take_waiting(&mut self, index: usize) -> Option<Arrival> {
         self.state
             .waiting
-            .pop_front()
+            .remove(index)
             .inspect(|arrival| self.state.waiting_bytes -= weight(arrival))
     }
 
@@ -219,7 +229,7 @@ impl Client {
                 let State { world, receiver, .. } = self.unsettle();
                 receiver.parcel(*packet_number, bytes, world).map_err(Refusal::from)
             }
-            Arrival::System { bytes, .. } => self.take_message(bytes).map(|()| false),
+            Arrival::System { bytes, .. } => self.take_message(bytes),
         };
         result.unwrap_or_else(|refusal| {
             self.state.failed = true;
@@ -240,9 +250,13 @@ impl Client {
         &mut self.state
     }
 
-    fn take_message(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
+    fn take_message(&mut self, bytes: &[u8]) -> Result<bool, Refusal> {
         let State { world, receiver, .. } = self.unsettle();
-        receiver.message(bytes, world)?.into_iter().for_each(|request| self.answer(request));
+        match receiver.message(bytes, world)? {
+            Some(Outcome::Whole) => return Ok(true),
+            Some(Outcome::Reset { epoch, map }) => self.answer_reset(epoch, map),
+            None => {}
+        }
         if let (None, Some(schema), Some(rate)) =
             (&self.play.session, self.server_schema(), self.server_tick_rate())
         {
@@ -252,10 +266,10 @@ impl Client {
             self.dialer.on_schema();
             self.report_differences();
         }
-        Ok(())
+        Ok(false)
     }
 
-    fn answer(&mut self, Request::Reset { epoch, map }: Request) {
+    fn answer_reset(&mut self, epoch: u64, map: Option<String>) {
         let Some(map) = map else { return self.tell_server(&receive::ready(epoch)) };
         self.play.session.iter_mut().for_each(|session| session.inbox.clear());
         // No call comes before the map of the join.

@@ -45,6 +45,11 @@ impl Ledger {
         self.booked = bits;
     }
 
+    /// Adds bits from another stream to what is booked next.
+    pub fn carry(&mut self, bits: f64) {
+        self.booked -= bits;
+    }
+
     /// Books the stream up to `bits`.
     pub fn book(&mut self, account: Account, bits: f64) {
         let spent = bits - std::mem::replace(&mut self.booked, bits);

@@ -1,14 +1,14 @@
 //! What travels reliably beside the parcels.
 
-use super::{MAX_TICK, Seq, Stamp};
-use crate::Tick;
+use super::{Departure, MAX_ROOM_MODELS, MAX_TICK, Seq, Stamp};
 use crate::limits::{MAX_MAP_NAME_BYTES, MAX_TICK_RATE};
 use crate::schema::SchemaError;
 use crate::wire::bytes::{ByteReader, Malformed, put_varint};
 use crate::wire::table::{unzigzag, zigzag};
+use crate::{Entity, Tick};
 
 /// The version of the snapshot format.
-const FORMAT_VERSION: u8 = 1;
+const FORMAT_VERSION: u8 = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum ToClient<'a> {
@@ -16,8 +16,13 @@ pub(super) enum ToClient<'a> {
         tick_rate: u32,
         schema: &'a [u8],
     },
-    /// A patch from the newest model to the next.
-    Model(&'a [u8]),
+    /// A patch to the next model of a slot: the client's own is 0, and the others are for rooms.
+    Model {
+        slot: usize,
+        /// It starts from the untrained model, and not from the slot's newest.
+        from_untrained: bool,
+        patch: &'a [u8],
+    },
     /// The client forgets all state. Snapshots from `first` on follow once it is ready.
     Reset {
         epoch: u64,
@@ -35,6 +40,35 @@ pub(super) enum ToClient<'a> {
     Passed {
         watch: u64,
     },
+    /// A list of [`Removal`]s.
+    Removals(&'a [u8]),
+}
+
+/// An entity has left the client's view, and its slot may not say so.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Removal {
+    pub entity: Entity,
+    pub why: Departure,
+    /// The first snapshot without it.
+    pub seq: Seq,
+    pub tick: Tick,
+}
+
+impl Removal {
+    pub fn write(&self, out: &mut Vec<u8>) {
+        let head = 2 * self.entity.bits() + u64::from(self.why == Departure::OutOfView);
+        [head, self.seq, self.tick.get()].into_iter().for_each(|number| put_varint(out, number));
+    }
+
+    pub fn read(input: &mut ByteReader<'_>) -> Result<Self, Malformed> {
+        let head = input.varint()?;
+        Ok(Self {
+            entity: Entity::from_bits(head / 2),
+            why: if head % 2 == 1 { Departure::OutOfView } else { Departure::Destroyed },
+            seq: input.varint()?.min(Seq::MAX / 2),
+            tick: Tick::new(input.varint()?.min(MAX_TICK)),
+        })
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -61,7 +95,10 @@ impl<'a> ToClient<'a> {
                 (0, &[FORMAT_VERSION.into(), tick_rate.into()], schema)
             }
             Self::Passed { watch } => (4, &[watch], &[]),
-            Self::Model(patch) => (1, &[], patch),
+            Self::Removals(list) => (5, &[], list),
+            Self::Model { slot, from_untrained, patch } => {
+                (1, &[2 * slot as u64 + u64::from(from_untrained)], patch)
+            }
             Self::Reset { epoch, first, emptied, map } => (
                 2,
                 &[epoch, first, emptied.map_or(0, |tick| tick + 1), map.is_some().into()],
@@ -80,15 +117,30 @@ impl<'a> ToClient<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Refusal> {
         let mut input = ByteReader::new(bytes);
         Ok(match input.byte()? {
-            0 if input.varint()? != u64::from(FORMAT_VERSION) => {
-                let cause = "the server's snapshots have a format that this build lacks";
-                return Err(SchemaError::new(cause).into());
+            0 => {
+                let version = input.varint()?;
+                if version != u64::from(FORMAT_VERSION) {
+                    return Err(SchemaError::new(format_args!(
+                        "the server's snapshots have format {version}, and this build reads only {FORMAT_VERSION}"
+                    ))
+                    .into());
+                }
+                Self::Welcome {
+                    tick_rate: input.varint()?.clamp(1, MAX_TICK_RATE.into()) as u32,
+                    schema: input.rest(),
+                }
             }
-            0 => Self::Welcome {
-                tick_rate: input.varint()?.clamp(1, MAX_TICK_RATE.into()) as u32,
-                schema: input.rest(),
-            },
-            1 => Self::Model(input.rest()),
+            1 => {
+                let head = input.varint()?;
+                if head / 2 > MAX_ROOM_MODELS as u64 {
+                    return Err(Malformed("a model's slot is too high").into());
+                }
+                Self::Model {
+                    slot: head as usize / 2,
+                    from_untrained: head % 2 == 1,
+                    patch: input.rest(),
+                }
+            }
             2 => {
                 let (epoch, first) = (input.varint()?, input.varint()?);
                 let (emptied, has_map) = (input.varint()?.checked_sub(1), input.varint()? != 0);
@@ -104,6 +156,7 @@ impl<'a> ToClient<'a> {
                 Self::Large { stamp: Stamp { seq, tick, time }, chunks: input.rest() }
             }
             4 => Self::Passed { watch: input.varint()? },
+            5 => Self::Removals(input.rest()),
             _ => return Err(UNKNOWN.into()),
         })
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::receive::{self, Options, Receiver, Request};
+use super::receive::{self, Options, Outcome, Receiver};
 use super::send::{Budget, Outlet, Sender, Settings};
 use super::{Breakdown, Change};
 use crate::Tick;
@@ -190,7 +190,7 @@ impl Meter {
                 self.receiver
                     .parcel(self.packets, &bytes, &mut self.client_world)
                     .map_err(|cause| fail(&cause))?;
-            } else if let Some(Request::Reset { epoch, .. }) = self
+            } else if let Some(Outcome::Reset { epoch, .. }) = self
                 .receiver
                 .message(&bytes, &mut self.client_world)
                 .map_err(|cause| fail(&cause))?

@@ -52,13 +52,18 @@ const MAX_LARGE_BYTES: usize = 32 << 20;
 const MAX_REMEMBERED_NEARBY: usize = 2048;
 /// The same for shared pages that have become empty to a client.
 const MAX_REMEMBERED_PAGES: usize = 32;
-/// Names that travel by number. Further ones, and longer ones, travel as text each time.
+/// Names that travel by number to one client. Further ones, and longer ones, travel as text each time.
 const MAX_NUMBERED_NAMES: usize = 1 << 16;
 const MAX_NUMBERED_NAME_BYTES: usize = 255;
-/// The probabilities in a model.
+/// The probabilities in all clients' own models, and in one that a client shares with a room.
 const MAX_MODEL_CELLS: usize = 16 << 20;
-/// The memory for samples to learn from, in all and for one kind of record.
-const MAX_SAMPLE_BYTES: usize = 128 << 20;
+const MAX_ROOM_MODEL_CELLS: usize = MAX_MODEL_CELLS / MAX_ROOM_MODELS;
+/// The rooms whose models a client keeps. Its pages in any others are coded for it alone.
+const MAX_ROOM_MODELS: usize = 16;
+/// The memory for samples to learn from: for all clients' own models, for all rooms', and for one
+/// kind of record.
+const MAX_CLIENT_SAMPLE_BYTES: usize = 64 << 20;
+const MAX_ROOM_SAMPLE_BYTES: usize = 64 << 20;
 const MAX_WINDOW_BYTES: usize = 24 << 20;
 
 const TOO_MUCH_STATE: Malformed = Malformed("the server's state takes more than 1 GiB");

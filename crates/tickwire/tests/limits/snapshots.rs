@@ -59,6 +59,7 @@ fn a_group_of_more_than_32_mib_travels_in_parts() {
         game.run_until(secs(120), |game| !game.players[0].client.world().is_empty());
         assert_eq!(game.client().world().len() == 3, is_whole);
         game.run_until(secs(120), |game| game.players[0].client.world().len() == 3);
+        assert_eq!(game.warnings().concat().contains("group 1 travels in parts"), !is_whole);
     }
 }
 
@@ -106,6 +107,10 @@ fn a_world_has_65536_pages() {
     assert!(sees(&game, last) && !sees(&game, over));
     assert_eq!(game.warnings().len(), 1);
     assert_says(&game.warnings()[0], "65536 pages");
+    // It needs no change of its own to take a place that has become free.
+    game.server.world_mut().despawn(last);
+    game.run(secs(1));
+    assert!(sees(&game, over));
 }
 
 #[test]

@@ -119,11 +119,14 @@ impl Game {
 
     /// Adds a client, with a tap on its socket.
     pub fn join_and_listen(&mut self, link: Link) -> (ClientId, Tap) {
+        self.join_and_listen_as(Client::builder(self.server.protocol().clone()), link)
+    }
+
+    pub fn join_and_listen_as(&mut self, client: ClientBuilder, link: Link) -> (ClientId, Tap) {
         let tap = Tap::default();
         let socket = self.network.socket();
         self.network.set_link(socket.local_addr(), link);
-        let (client, machine) =
-            (Client::builder(self.server.protocol().clone()), self.network.machine());
+        let machine = self.network.machine();
         self.clients.push(
             client
                 .connect_on(Tapped(socket, tap.clone()), machine, self.server.local_addr())

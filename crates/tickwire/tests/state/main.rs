@@ -8,6 +8,7 @@ mod harness;
 mod interest;
 mod large;
 mod maps;
+mod moves;
 mod property;
 mod random;
 mod recordings;
@@ -18,4 +19,5 @@ mod sockets;
 #[path = "../shared/tap.rs"]
 mod tap;
 mod ticks;
+mod whole;
 mod world;

@@ -10,7 +10,7 @@ mod parts;
 mod record;
 mod template;
 
-use self::names::{KnownNames, Names};
+use self::names::Names;
 use super::learn::Samples;
 use super::ledger::{Account, Ledger};
 use super::mask::Mask;
@@ -24,7 +24,6 @@ use crate::wire::table::{bit_length, class_of, class_span};
 /// What one side keeps for coding, from parcel to parcel.
 #[derive(Debug, Default)]
 pub(super) struct Workspace {
-    pub names: Names,
     /// When encoding, the length at which to give up. When decoding, the bytes of memory that new
     /// rows may still take.
     pub room: usize,
@@ -39,8 +38,7 @@ pub(super) struct Codec<'a, C> {
     pub model: &'a Model,
     pub schema: &'a Schema,
     pub work: &'a mut Workspace,
-    /// When encoding, the names that need no text. `None` stands for all.
-    pub known_names: Option<&'a KnownNames>,
+    pub names: Names<'a>,
     /// When encoding, where to note what was coded, for the next model.
     pub samples: Option<&'a mut Samples>,
 }

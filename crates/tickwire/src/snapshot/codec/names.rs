@@ -1,7 +1,9 @@
 //! Names, which travel as text until the client has acknowledged their number.
 //!
-//! The server numbers names for all clients alike, so coded bytes can be shared. A client gets the
-//! text of a name only along with a value that it may see.
+//! Each client has numbers of its own, since a common one would tell it that a name has come up
+//! elsewhere. So a body that clients share holds no names: they go before it, in each client's stream.
+
+use std::vec;
 
 use foldhash::HashMap;
 
@@ -17,58 +19,91 @@ const TEXT_ONLY: u64 = 0;
 const TEXT_AND_NUMBER: u64 = 1;
 const FIRST_NUMBER: u64 = 2;
 
+/// The most names that a shared body may mention.
+pub(in crate::snapshot) const MAX_SHARED_NAMES: usize = 4096;
+
+/// Where the names of a stream come from, or go to.
+pub(in crate::snapshot) enum Names<'a> {
+    Sending(&'a mut NameNumbers),
+    /// By number.
+    Receiving(&'a mut HashMap<u16, Name>),
+    /// The encoder of a shared body lists them here.
+    SendingApart(&'a mut Vec<Part>),
+    /// Its decoder takes them from here, each with the bits that it cost.
+    ReceivedApart(vec::IntoIter<(Part, f64)>),
+}
+
+/// The server's numbers for the names that one client has been sent.
 #[derive(Debug, Default)]
-pub(in crate::snapshot) struct Names {
-    /// On the server.
+pub(in crate::snapshot) struct NameNumbers {
     numbers: HashMap<Name, u16>,
-    /// On the client.
-    texts: HashMap<u16, Name>,
-    /// On the server: the names coded since this was cleared, but for those known to the client.
-    pub mentioned: Vec<u16>,
+    /// By number: whether it can do without its text.
+    is_known: Vec<bool>,
+    /// Those whose text is in the open parcel, and so are known within it.
+    defined: Vec<u16>,
 }
 
-impl Names {
-    fn number_for(&mut self, name: &Name) -> Option<u16> {
-        if let Some(&number) = self.numbers.get(name) {
-            return Some(number);
+impl NameNumbers {
+    /// The form in which a name has to travel, and its number.
+    fn mention(&mut self, name: &Name) -> (u64, u16) {
+        let number = match self.numbers.get(name) {
+            Some(&number) => number,
+            None if self.numbers.len() == MAX_NUMBERED_NAMES
+                || name.len() > MAX_NUMBERED_NAME_BYTES =>
+            {
+                return (TEXT_ONLY, 0);
+            }
+            None => {
+                let number = self.numbers.len() as u16;
+                self.numbers.insert(name.clone(), number);
+                self.is_known.push(false);
+                number
+            }
+        };
+        if std::mem::replace(&mut self.is_known[usize::from(number)], true) {
+            return (FIRST_NUMBER + u64::from(number), number);
         }
-        let number = self.numbers.len();
-        (number < MAX_NUMBERED_NAMES && name.len() <= MAX_NUMBERED_NAME_BYTES).then(|| {
-            self.numbers.insert(name.clone(), number as u16);
-            number as u16
-        })
-    }
-}
-
-/// The names that one client has acknowledged.
-#[derive(Debug, Default)]
-pub(in crate::snapshot) struct KnownNames(Vec<u64>);
-
-impl KnownNames {
-    pub fn contains(&self, number: u16) -> bool {
-        self.0.get(usize::from(number / 64)).is_some_and(|word| word >> (number % 64) & 1 == 1)
+        self.defined.push(number);
+        (TEXT_AND_NUMBER, number)
     }
 
-    pub fn insert(&mut self, number: u16) {
-        let word = usize::from(number / 64);
-        self.0.resize(self.0.len().max(word + 1), 0);
-        self.0[word] |= 1 << (number % 64);
+    /// How many the open parcel defines.
+    pub fn defined(&self) -> usize {
+        self.defined.len()
+    }
+
+    /// Takes all but the `first` few out of the open parcel.
+    pub fn take_defined(&mut self, first: usize) -> Vec<u16> {
+        let taken = self.defined.split_off(first);
+        taken.iter().for_each(|&number| self.is_known[usize::from(number)] = false);
+        taken
+    }
+
+    pub fn acknowledge(&mut self, number: u16) {
+        self.is_known[usize::from(number)] = true;
     }
 }
 
 impl<C: Coder> Codec<'_, C> {
     pub(super) fn name(&mut self, new: &Part) -> Result<Part, Malformed> {
-        let (form, number) = match new {
-            Part::Name(name) if C::ENCODES => self.mention(name),
+        let (form, number) = match (&mut self.names, new) {
+            (Names::SendingApart(names), _) => {
+                names.push(new.clone());
+                return Ok(Part::Empty);
+            }
+            (Names::ReceivedApart(names), _) => {
+                let (name, bits) =
+                    names.next().ok_or(Malformed("a body lacks one of its names"))?;
+                self.work.ledger.iter_mut().for_each(|ledger| ledger.carry(bits));
+                return Ok(name);
+            }
+            (Names::Sending(numbers), Part::Name(name)) => numbers.mention(name),
             _ => (TEXT_ONLY, 0),
         };
         let form = self.number(Topic::Name, 0, form);
         if let Some(number) = form.checked_sub(FIRST_NUMBER) {
-            if C::ENCODES {
-                return Ok(Part::Empty);
-            }
-            let name =
-                u16::try_from(number).ok().and_then(|number| self.work.names.texts.get(&number));
+            let Names::Receiving(texts) = &self.names else { return Ok(Part::Empty) };
+            let name = u16::try_from(number).ok().and_then(|number| texts.get(&number));
             return name.map(Part::name).ok_or(Malformed("a name's number is unknown"));
         }
         let text = self.bytes(&[], new.as_bytes())?;
@@ -79,24 +114,27 @@ impl<C: Coder> Codec<'_, C> {
             if name.len() > MAX_NUMBERED_NAME_BYTES {
                 return Err(Malformed("a numbered name is too long"));
             }
-            if !C::ENCODES {
-                self.work.names.texts.insert(number as u16, name.clone());
+            if let Names::Receiving(texts) = &mut self.names {
+                texts.insert(number as u16, name.clone());
             }
         }
         Ok(Part::name(&name))
     }
 
-    /// The form in which a name has to travel, and its number.
-    fn mention(&mut self, name: &Name) -> (u64, u16) {
-        let names = &mut self.work.names;
-        let Some(number) = names.number_for(name) else { return (TEXT_ONLY, 0) };
-        let known = self.known_names.is_some_and(|known| known.contains(number));
-        if !known && !names.mentioned.contains(&number) {
-            names.mentioned.push(number);
-            if self.known_names.is_some() {
-                return (TEXT_AND_NUMBER, number);
+    /// Codes the names of a shared body. The decoder returns them, each with its bits.
+    pub(in crate::snapshot) fn names_apart(
+        &mut self,
+        new: &[Part],
+    ) -> Result<Vec<(Part, f64)>, Malformed> {
+        let mut names = Vec::new();
+        for index in 0..self.at_most(Topic::Name, 2, MAX_SHARED_NAMES, new.len())? {
+            if C::ENCODES {
+                self.name(&new[index])?;
+            } else {
+                let before = self.coder.bits();
+                names.push((self.name(&Part::Empty)?, self.coder.bits() - before));
             }
         }
-        (FIRST_NUMBER + u64::from(number), number)
+        Ok(names)
     }
 }

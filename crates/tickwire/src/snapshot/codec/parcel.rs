@@ -12,7 +12,7 @@ use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::model::predict::Timing;
 use crate::snapshot::model::topic::Topic;
 use crate::snapshot::model::{Case, sheet_of_stamps};
-use crate::snapshot::{MAX_PAGES, MAX_TICK, Seq, Stamp};
+use crate::snapshot::{MAX_PAGES, MAX_ROOM_MODELS, MAX_TICK, Seq, Stamp};
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
 use crate::wire::table::{unzigzag, zigzag};
@@ -42,6 +42,15 @@ pub(in crate::snapshot) struct ChunkHead {
     pub older: Option<Seq>,
     /// The length of the body if that lies at the parcel's end, and zero if it follows.
     pub shared_bytes: usize,
+    /// Which of the client's models such a body uses; `None` for the untrained one.
+    pub shared_model: Option<ModelPlace>,
+}
+
+/// Where a client keeps a model. Each slot has two places, for one in use and the next.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::snapshot) struct ModelPlace {
+    pub slot: usize,
+    pub place: bool,
 }
 
 /// What the head of a chunk is coded against.
@@ -62,14 +71,15 @@ impl ChunkContext {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(in crate::snapshot) enum Ending {
     /// The last parcel of a snapshot that holds every change. From `unchanged_from` on, the
-    /// pages that it does not name are unchanged.
-    Complete { parcels: u64, unchanged_from: u32 },
+    /// pages that it does not name are unchanged. If some changes travel reliably, `messages`
+    /// counts such messages up to the last that the snapshot needs, and wraps.
+    Complete { parcels: u64, unchanged_from: u32, messages: Option<u32> },
     /// Within `unchanged`, the pages that it does not name are unchanged.
     Partial { unchanged: Range<u32> },
 }
 
 /// The most bytes that an ending takes, whatever the model.
-pub(in crate::snapshot) const MAX_ENDING_BYTES: usize = 18;
+pub(in crate::snapshot) const MAX_ENDING_BYTES: usize = 20;
 
 /// Starts a parcel with which of the client's two models it uses. The top of the range stays free, so
 /// no snapshot's first byte is [`BESIDE`](crate::event::BESIDE).
@@ -149,8 +159,15 @@ impl<C: Coder> Codec<'_, C> {
             Some((base, gap)) => Some(base.checked_sub(gap).ok_or(NO_SUCH_BASE)?),
         };
         let shared_bytes = self.at_most(Topic::BodyLength, 0, u16::MAX.into(), new.shared_bytes)?;
+        let shared_model = if shared_bytes > 0 { self.body_model(new.shared_model)? } else { None };
         (context.page, context.base) = (Some(page), base);
-        Ok(Some(ChunkHead { page, slots, base, older, shared_bytes }))
+        Ok(Some(ChunkHead { page, slots, base, older, shared_bytes, shared_model }))
+    }
+
+    fn body_model(&mut self, new: Option<ModelPlace>) -> Result<Option<ModelPlace>, Malformed> {
+        let number = new.map_or(0, |new| 2 * new.slot - usize::from(new.place));
+        let number = self.at_most(Topic::BodyModel, 0, 2 * MAX_ROOM_MODELS, number)?;
+        Ok((number > 0).then(|| ModelPlace { slot: number.div_ceil(2), place: number % 2 == 1 }))
     }
 
     fn slots(&mut self, context: usize, new: Mask) -> Result<Mask, Malformed> {
@@ -183,22 +200,27 @@ impl<C: Coder> Codec<'_, C> {
         new: &Ending,
         joining: Option<u8>,
     ) -> Result<(Ending, Option<u8>), Malformed> {
-        let (parcels, pages) = match new {
-            Ending::Complete { parcels, unchanged_from } => (*parcels, *unchanged_from..0),
-            Ending::Partial { unchanged } => (0, unchanged.clone()),
+        let (form, pages, messages) = match *new {
+            Ending::Complete { parcels, unchanged_from, messages } => {
+                (2 * parcels - u64::from(messages.is_none()), unchanged_from..0, messages)
+            }
+            Ending::Partial { ref unchanged } => (0, unchanged.clone(), None),
         };
-        let parcels = self.number(Topic::ParcelCount, 0, parcels);
+        let form = self.number(Topic::ParcelCount, 0, form);
+        let messages = (form > 0 && form.is_multiple_of(2))
+            .then(|| self.coder.raw(32, messages.unwrap_or(0).into()) as u32);
+        let parcels = form.div_ceil(2);
         let mut page = |context, value: u32| {
             Ok(self.at_most(Topic::Sweep, context, MAX_PAGES as usize, value as usize)? as u32)
         };
-        let ending = match parcels {
+        let ending = match form {
             0 => match page(0, pages.len() as u32)? {
                 0 => Ending::Partial { unchanged: 0..0 },
                 len => page(1, pages.start)
                     .map(|start| Ending::Partial { unchanged: start..start + len })?,
             },
-            1 => Ending::Complete { parcels, unchanged_from: 0 },
-            _ => Ending::Complete { parcels, unchanged_from: page(1, pages.start)? },
+            1 => Ending::Complete { parcels, unchanged_from: 0, messages },
+            _ => Ending::Complete { parcels, unchanged_from: page(1, pages.start)?, messages },
         };
         let still_joining = self.flag(Topic::Joining, 0, joining.is_some());
         Ok((ending, still_joining.then(|| self.coder.raw(8, joining.unwrap_or(0).into()) as u8)))

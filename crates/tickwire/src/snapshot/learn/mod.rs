@@ -1,30 +1,32 @@
-//! Learning the model from what the server sends, with a bounded amount of work in each snapshot.
+//! Learning a model from what the server sends, with a bounded amount of work in each snapshot.
+//!
+//! A model holds values from its samples, so only a client that may see every one of them gets it.
 //!
 //! A part of the model is replaced only when what it will save a client exceeds what it costs to
 //! send. How long it will serve is unknown, so it is taken to serve as long as the game has run.
 
 mod contexts;
 mod predictor;
-mod privacy;
+mod quota;
 mod replay;
 mod samples;
 mod spelling;
 mod study;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+pub(super) use self::quota::{Limits, Quota};
 use self::replay::{CHECK_UP_RECORDS, check_up};
 pub(super) use self::samples::Samples;
 use self::study::Study;
-use super::MAX_MODEL_CELLS;
 use super::model::Model;
 use super::model::histogram::level;
 use super::model::topic::TopicModel;
-use crate::schema::Schema;
 
-/// The records that learning may visit for each snapshot. A visit takes one or two nanoseconds.
-const EFFORT_PER_SNAPSHOT: isize = 150_000;
+/// The records that learning may visit in each turn. A visit takes one or two nanoseconds.
+const EFFORT_PER_TURN: isize = 150_000;
 /// The records of a sheet's first study. Each later one waits for several times as many.
 const FIRST_STUDY: u64 = 48;
 const GROWTH: u64 = 3;
@@ -42,12 +44,14 @@ const MIN_MODEL_LIFE: u64 = 24;
 const MAX_WORTH: f64 = 4.0;
 /// What any patch costs, in bits.
 const PATCH_PRICE: f64 = 160.0;
+/// A learner samples this many snapshots, and after that only those of its turns.
+const EAGER_SNAPSHOTS: u64 = 512;
 /// A topic's counts are halved beyond this many, so that they follow the game.
 const TOPIC_MEMORY: u32 = 1 << 14;
 
 #[derive(Debug)]
 pub(super) struct Learner {
-    pub samples: Samples,
+    samples: Samples,
     published: Arc<Model>,
     draft: Model,
     /// What the draft should save a client, in bits.
@@ -55,7 +59,7 @@ pub(super) struct Learner {
     snapshots: u64,
     next_review: u64,
     /// By sheet.
-    schedules: Vec<Schedule>,
+    schedules: BTreeMap<usize, Schedule>,
     due: VecDeque<usize>,
     study: Option<Study>,
     credit: isize,
@@ -72,25 +76,24 @@ struct Schedule {
     check_up: u64,
 }
 
+impl Default for Schedule {
+    fn default() -> Self {
+        Self { taken: FIRST_STUDY, snapshot: 0, rest: 0, bits: 0.0, check_up: 0 }
+    }
+}
+
 impl Learner {
-    pub fn new(schema: &Schema, untrained: &Arc<Model>) -> Self {
+    pub fn new(untrained: &Arc<Model>) -> Self {
+        static NEXT_LINEAGE: AtomicU64 = AtomicU64::new(1);
+        let lineage = NEXT_LINEAGE.fetch_add(1, Relaxed);
         Self {
-            samples: Samples::new(schema, untrained),
+            samples: Samples::new(),
             published: untrained.clone(),
-            draft: Model::clone(untrained),
+            draft: Model { lineage, ..Model::clone(untrained) },
             gain: 0.0,
             snapshots: 0,
             next_review: MIN_MODEL_LIFE,
-            schedules: vec![
-                Schedule {
-                    taken: FIRST_STUDY,
-                    snapshot: 0,
-                    rest: 0,
-                    bits: 0.0,
-                    check_up: 0
-                };
-                untrained.sheets.len()
-            ],
+            schedules: BTreeMap::new(),
             due: VecDeque::new(),
             study: None,
             credit: 0,
@@ -102,55 +105,74 @@ impl Learner {
         &self.published
     }
 
-    /// Call it after each snapshot that was sampled.
-    pub fn advance(&mut self) {
+    /// Where to note what is coded in this snapshot, if that is wanted.
+    pub fn samples(&mut self, quota: Quota) -> Option<&mut Samples> {
+        if self.samples.bytes > quota.limits.sample_bytes {
+            (self.samples.windows, self.samples.bytes) = Default::default();
+            (self.schedules, self.due, self.study) = Default::default();
+        }
+        self.samples.most_bytes = quota.limits.sample_bytes;
+        (quota.has_turn || self.snapshots < EAGER_SNAPSHOTS).then_some(&mut self.samples)
+    }
+
+    /// Call it after each snapshot.
+    pub fn advance(&mut self, quota: Quota) {
         self.snapshots += 1;
         for sheet in self.samples.end_snapshot() {
-            let (schedule, window) = (&mut self.schedules[sheet], &self.samples.windows[sheet]);
-            if window.taken < schedule.taken {
-                continue;
-            }
-            let mut is_due = self.snapshots >= schedule.snapshot;
-            if !is_due && self.snapshots >= schedule.check_up && self.credit > 0 {
-                schedule.check_up = self.snapshots + CHECK_UP_INTERVAL;
-                self.credit -= (16 * CHECK_UP_RECORDS * window.columns.len()) as isize;
-                is_due =
-                    check_up(&self.draft.sheets[sheet], window) > ALARM.0 * schedule.bits + ALARM.1;
-            }
-            if is_due {
-                schedule.taken = u64::MAX;
-                self.due.push_back(sheet);
-            }
+            self.schedule(sheet, quota.has_turn);
         }
-        self.credit = (self.credit + EFFORT_PER_SNAPSHOT).min(EFFORT_PER_SNAPSHOT);
-        while self.credit > 0 && self.work() {}
+        if !quota.has_turn {
+            return;
+        }
+        self.credit = (self.credit + EFFORT_PER_TURN).min(EFFORT_PER_TURN);
+        while self.credit > 0 && self.work(quota.limits.model_cells) {}
         if self.snapshots >= self.next_review {
             self.next_review = self.snapshots + MIN_MODEL_LIFE;
             self.publish();
         }
     }
 
+    /// Queues a sheet for a study, if one is due.
+    fn schedule(&mut self, sheet: usize, has_turn: bool) {
+        let (schedule, window) =
+            (self.schedules.entry(sheet).or_default(), &self.samples.windows[&sheet]);
+        if window.taken < schedule.taken {
+            return;
+        }
+        let mut is_due = self.snapshots >= schedule.snapshot;
+        if !is_due && has_turn && self.snapshots >= schedule.check_up && self.credit > 0 {
+            schedule.check_up = self.snapshots + CHECK_UP_INTERVAL;
+            self.credit -= (16 * CHECK_UP_RECORDS * window.columns.len()) as isize;
+            is_due =
+                check_up(&self.draft.sheets[sheet], window) > ALARM.0 * schedule.bits + ALARM.1;
+        }
+        if is_due {
+            schedule.taken = u64::MAX;
+            self.due.push_back(sheet);
+        }
+    }
+
     /// Returns whether there was anything to do.
-    fn work(&mut self) -> bool {
+    fn work(&mut self, most_cells: usize) -> bool {
         let Some(study) = &mut self.study else {
             let Some(sheet) = self.due.pop_front() else { return false };
-            let window = &mut self.samples.windows[sheet];
+            let window = self.samples.windows.entry(sheet).or_default();
             window.frozen = true;
             let worth = (2.0 * window.offered as f64 / window.len() as f64).min(MAX_WORTH);
-            self.study = Some(Study::new(sheet, &self.draft.sheets[sheet], window, worth));
+            self.study = Some(Study::new(sheet, &self.draft.sheets[sheet], worth));
             return true;
         };
-        match study.step(&self.samples.windows[study.sheet_index]) {
+        match study.step(&self.samples.windows[&study.sheet_index]) {
             Some(effort) => self.credit -= effort as isize,
-            None => self.conclude(),
+            None => self.conclude(most_cells),
         }
         true
     }
 
-    fn conclude(&mut self) {
+    fn conclude(&mut self, most_cells: usize) {
         let Some(Study { sheet_index, sheet, gain, cost, .. }) = self.study.take() else { return };
-        let (window, schedule) =
-            (&mut self.samples.windows[sheet_index], &mut self.schedules[sheet_index]);
+        let window = self.samples.windows.entry(sheet_index).or_default();
+        let schedule = self.schedules.entry(sheet_index).or_default();
         window.frozen = false;
         let len = window.len() as u64;
         let growing = window.taken == len;
@@ -161,8 +183,10 @@ impl Learner {
         schedule.snapshot = self.snapshots + schedule.rest;
         schedule.bits = check_up(&sheet, window);
         if gain > 0.0 {
+            // The quota may have shrunk below what the model has.
+            let most_cells = most_cells.max(self.draft.cells());
             let old = std::mem::replace(&mut self.draft.sheets[sheet_index], Arc::new(sheet));
-            if self.draft.cells() <= MAX_MODEL_CELLS {
+            if self.draft.cells() <= most_cells {
                 self.gain += gain;
             } else {
                 self.draft.sheets[sheet_index] = old;
@@ -173,19 +197,21 @@ impl Learner {
     fn publish(&mut self) {
         let mut topics = Vec::new();
         for (index, counts) in self.samples.topics.iter_mut().enumerate() {
-            topics.extend(
-                better_topic(index, counts, &self.draft.topics[index])
-                    .map(|better| (index, better)),
-            );
-            if counts.iter().any(|&count| count > TOPIC_MEMORY) {
-                *counts = counts.map(|count| count.div_ceil(2));
+            let Some(counts) = counts.as_mut().filter(|counts| counts.wanted == 0) else {
+                continue;
+            };
+            match better_topic(index, &counts.classes, &self.draft.topics[index]) {
+                Some(better) => topics.push((index, better)),
+                None => counts.wanted = counts.classes.iter().max().map_or(0, |most| most / 8),
+            }
+            if counts.classes.iter().any(|&count| count > TOPIC_MEMORY) {
+                counts.classes = counts.classes.map(|count| count.div_ceil(2));
             }
         }
         if self.gain + topics.iter().map(|(_, (_, gain))| gain).sum::<f64>() > PATCH_PRICE {
             topics
                 .into_iter()
                 .for_each(|(index, (topic, _))| self.draft.topics[index] = Arc::new(topic));
-            self.draft.version += 1;
             (self.published, self.gain) = (Arc::new(self.draft.clone()), 0.0);
         }
     }

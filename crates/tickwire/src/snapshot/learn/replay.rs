@@ -11,11 +11,11 @@ pub(super) const CHECK_UP_RECORDS: usize = 256;
 /// About how many bits a sheet spends on a record of its window.
 pub(super) fn check_up(sheet: &Sheet, window: &Window) -> f64 {
     let (window, lanes) = (&window.excerpt(CHECK_UP_RECORDS), sheet.lanes.len());
-    let (kinds, mut coded, mut surprises) =
-        (window.kinds(sheet), vec![false; lanes], vec![Vec::new(); lanes]);
+    let (mut coded, mut surprises) = (vec![false; lanes], vec![Vec::new(); lanes]);
     let mut total = 0.0;
     for lane in sheet.order.iter().map(|&lane| lane as usize) {
-        let evidence = Evidence { window, kinds: &kinds, coded: &coded, surprises: &surprises };
+        let evidence =
+            Evidence { window, kinds: &sheet.kinds, coded: &coded, surprises: &surprises };
         let bits;
         (bits, surprises[lane]) = replay(&evidence, lane, &sheet.lanes[lane]);
         (total, coded[lane]) = (total + bits, true);
@@ -35,11 +35,7 @@ pub(super) fn replay(evidence: &Evidence<'_>, lane: usize, model: &LaneModel) ->
             if new == base {
                 return 0;
             }
-            let Some(table) =
-                model.table(&scene, lane, drift).filter(|_| !evidence.window.is_private(lane))
-            else {
-                return 1;
-            };
+            let Some(table) = model.table(&scene, lane, drift) else { return 1 };
             let spelling = model.rules.alphabet.spell(expectation(&scene, lane, drift), new);
             bits += table.bits(spelling.symbol) + spelling.choice_bits();
             model.rules.alphabet.surprise(spelling.symbol)

@@ -1,12 +1,11 @@
 //! A sample of what was coded lately.
 
-use super::privacy::{VEILED, veil};
-use crate::schema::Schema;
+use std::collections::BTreeMap;
+
 use crate::schema::layout::LaneKind;
+use crate::snapshot::MAX_WINDOW_BYTES;
 use crate::snapshot::model::predict::{Scene, Timing};
 use crate::snapshot::model::topic::TOPIC_TABLES;
-use crate::snapshot::model::{CASES, Model, Sheet, sheet_of};
-use crate::snapshot::{MAX_SAMPLE_BYTES, MAX_WINDOW_BYTES};
 use crate::wire::table::CLASSES;
 
 /// The most records that a window holds.
@@ -17,15 +16,26 @@ const PER_SNAPSHOT: u64 = 32;
 /// A lane's new value, its baseline's, and the one before that.
 pub(super) type Values = [u64; 3];
 
+/// Each client has its own, so nothing is kept for a topic or a sheet that is not in use.
 #[derive(Debug)]
 pub(in crate::snapshot) struct Samples {
-    /// For each table of a topic, how often each class came up.
-    pub(super) topics: Vec<[u32; CLASSES]>,
+    /// By table of a topic.
+    pub(super) topics: Vec<Option<Box<Counts>>>,
     /// By sheet.
-    pub(super) windows: Vec<Window>,
+    pub(super) windows: BTreeMap<usize, Window>,
     /// The sheets that were offered records in this snapshot.
     busy: Vec<usize>,
-    room: usize,
+    /// What the windows take, and what they may.
+    pub(super) bytes: usize,
+    pub(super) most_bytes: usize,
+}
+
+/// How often each class of number came up.
+#[derive(Debug)]
+pub(super) struct Counts {
+    pub classes: [u32; CLASSES],
+    /// The numbers that have to come up before a new table is worth another look.
+    pub wanted: u32,
 }
 
 /// The latest records of one sheet, lane by lane.
@@ -33,8 +43,6 @@ pub(in crate::snapshot) struct Samples {
 pub(super) struct Window {
     pub columns: Vec<Vec<Values>>,
     pub timings: Vec<Timing>,
-    /// The lanes that are owner-only, ascending. Their columns are veiled.
-    private: Vec<usize>,
     /// Where the next record goes, once the window is full.
     oldest: usize,
     /// Records that were coded, and how many of them were taken.
@@ -49,31 +57,27 @@ pub(super) struct Window {
 }
 
 impl Samples {
-    pub(super) fn new(schema: &Schema, model: &Model) -> Self {
-        let mut windows: Vec<_> = model.sheets.iter().map(|_| Window::default()).collect();
-        for (layout, case) in
-            schema.layouts().iter().flat_map(|layout| CASES.map(|case| (layout, case)))
-        {
-            windows[sheet_of(layout.id, case)].private =
-                (0..layout.lanes.len()).filter(|&lane| layout.lanes[lane].private).collect();
-        }
+    pub(super) fn new() -> Self {
         Self {
-            topics: vec![[0; CLASSES]; TOPIC_TABLES],
-            windows,
+            topics: (0..TOPIC_TABLES).map(|_| None).collect(),
+            windows: BTreeMap::new(),
             busy: Vec::new(),
-            room: MAX_SAMPLE_BYTES,
+            bytes: 0,
+            most_bytes: 0,
         }
     }
 
     #[inline]
     pub fn count(&mut self, table: usize, class: usize) {
-        let count = &mut self.topics[table][class];
-        *count = count.saturating_add(1);
+        let counts = self.topics[table]
+            .get_or_insert_with(|| Box::new(Counts { classes: [0; CLASSES], wanted: 0 }));
+        counts.classes[class] = counts.classes[class].saturating_add(1);
+        counts.wanted = counts.wanted.saturating_sub(1);
     }
 
     /// Offers a record as its new lanes, its baseline's and those before.
     pub fn record(&mut self, sheet: usize, lanes: [&[u64]; 3], timing: &Timing) {
-        let window = &mut self.windows[sheet];
+        let window = self.windows.entry(sheet).or_default();
         if window.offered_now == 0 {
             self.busy.push(sheet);
         }
@@ -86,14 +90,14 @@ impl Samples {
         // A snapshot may hold far more than the one before it did.
         window.skip = window.stride.max(window.offered_now / (2 * PER_SNAPSHOT));
         if !window.frozen && !lanes[0].is_empty() {
-            window.take(lanes, timing, &mut self.room);
+            self.bytes += window.take(lanes, timing, self.most_bytes.saturating_sub(self.bytes));
         }
     }
 
     /// Ends a snapshot, and returns the sheets that it used.
     pub(super) fn end_snapshot(&mut self) -> Vec<usize> {
-        for &sheet in &self.busy {
-            let window = &mut self.windows[sheet];
+        for sheet in &self.busy {
+            let Some(window) = self.windows.get_mut(sheet) else { continue };
             window.stride = std::mem::take(&mut window.offered_now) / PER_SNAPSHOT;
         }
         std::mem::take(&mut self.busy)
@@ -103,10 +107,6 @@ impl Samples {
 impl Window {
     pub fn len(&self) -> usize {
         self.timings.len()
-    }
-
-    pub fn is_private(&self, lane: usize) -> bool {
-        self.private.binary_search(&lane).is_ok()
     }
 
     /// At most `most` of its records, evenly spread.
@@ -119,45 +119,43 @@ impl Window {
                 .map(|column| column.iter().step_by(step).copied().collect())
                 .collect(),
             timings: self.timings.iter().step_by(step).copied().collect(),
-            private: self.private.clone(),
             ..Self::default()
         }
     }
 
-    /// The kinds of a sheet's lanes as this window holds them.
-    pub fn kinds(&self, sheet: &Sheet) -> Vec<LaneKind> {
-        let kind = |(lane, &kind)| if self.is_private(lane) { VEILED } else { kind };
-        sheet.kinds.iter().enumerate().map(kind).collect()
-    }
-
-    fn take(&mut self, lanes: [&[u64]; 3], timing: &Timing, room: &mut usize) {
+    /// Returns the bytes by which the window has grown, of `room`.
+    fn take(&mut self, lanes: [&[u64]; 3], timing: &Timing, room: usize) -> usize {
         let bytes = lanes[0].len() * size_of::<Values>() + size_of::<Timing>();
-        let private = &self.private;
-        let values = |lane: usize| {
-            let values = lanes.map(|lanes| lanes[lane]);
-            if private.binary_search(&lane).is_ok() { veil(values) } else { values }
-        };
-        if self.len() < MAX_WINDOW.min(MAX_WINDOW_BYTES / bytes) && bytes <= *room {
-            *room -= bytes;
+        let values = |lane: usize| lanes.map(|lanes| lanes[lane]);
+        let len = self.len();
+        // A window leaves a quarter of the room to those that start later.
+        if len < MAX_WINDOW.min(MAX_WINDOW_BYTES / bytes) && (len + 4) * bytes <= 3 * room {
             self.columns.resize(lanes[0].len(), Vec::new());
-            self.columns
-                .iter_mut()
-                .enumerate()
-                .for_each(|(lane, column)| column.push(values(lane)));
-            self.timings.push(*timing);
-        } else if self.len() > 0 {
-            let at = self.oldest;
-            self.columns
-                .iter_mut()
-                .enumerate()
-                .for_each(|(lane, column)| column[at] = values(lane));
-            self.timings[at] = *timing;
-            self.oldest = (at + 1) % self.len();
-        } else {
-            return;
+            for (lane, column) in self.columns.iter_mut().enumerate() {
+                push(column, values(lane));
+            }
+            push(&mut self.timings, *timing);
+            self.taken += 1;
+            return bytes;
         }
-        self.taken += 1;
+        if len > 0 {
+            for (lane, column) in self.columns.iter_mut().enumerate() {
+                column[self.oldest] = values(lane);
+            }
+            self.timings[self.oldest] = *timing;
+            self.oldest = (self.oldest + 1) % len;
+            self.taken += 1;
+        }
+        0
     }
+}
+
+/// Doubling would leave up to half of the memory unused.
+fn push<T>(items: &mut Vec<T>, item: T) {
+    if items.len() == items.capacity() {
+        items.reserve_exact(items.len() / 8 + 4);
+    }
+    items.push(item);
 }
 
 /// A window as the coder would see it on coming to some lane.

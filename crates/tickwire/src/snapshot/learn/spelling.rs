@@ -1,6 +1,5 @@
 //! Fitting a lane's alphabet: its grid, its common values and its common errors.
 
-use super::privacy::{MIN_AMOUNTS_ON_GRID, may_name, may_name_error};
 use super::samples::{Evidence, frequent, thin};
 use crate::schema::layout::LaneKind;
 use crate::snapshot::model::alphabet::{Alphabet, MAX_COMMON, Spelling};
@@ -80,17 +79,11 @@ impl<'a> Changes<'a> {
             if is_float { number(kind, value) } else { difference(kind, value, base) }.abs()
         };
         let amounts: Vec<_> = self.records.iter().map(amount).collect();
-        let distinct = frequent(amounts.iter().map(|amount| amount.to_bits()), 1);
-        let is_general = |grid: &f64| {
-            let on_grid =
-                distinct.iter().filter(|&&(amount, _)| f64::from_bits(amount) % grid == 0.0);
-            !is_float && may_name_error(*grid as i64) || on_grid.count() >= MIN_AMOUNTS_ON_GRID
-        };
         let divisors =
             amounts.chunks(6).map(|few| few.iter().copied().fold(0.0, common_divisor).to_bits());
         let likely =
             frequent(divisors, 1).into_iter().take(4).map(|(grid, _)| f64::from_bits(grid));
-        let mut grids: Vec<_> = likely.filter(is_general).collect();
+        let mut grids: Vec<_> = likely.collect();
         if is_float {
             // Decimal fractions have no exact divisor in binary.
             grids.extend([0.1, 0.01, 0.001]);
@@ -100,10 +93,7 @@ impl<'a> Changes<'a> {
 
     /// Gives a symbol of its own to each value, and then each error, that pays for it.
     pub fn fit_common(self, alphabet: &mut Alphabet, predictor: Predictor, worth: f64) {
-        let value = |record| {
-            Some(self.evidence.value(self.lane, record))
-                .filter(|&value| may_name(self.evidence.kinds[self.lane], value))
-        };
+        let value = |record| Some(self.evidence.value(self.lane, record));
         let value_bits = |value: u64| bit_length(value >> value.trailing_zeros().min(63));
         alphabet.common_values = self.worth_a_symbol(alphabet, predictor, worth, value, value_bits);
 
@@ -112,7 +102,7 @@ impl<'a> Changes<'a> {
             let expected = expectation(&scene, self.lane, predictor.drift(&scene, self.lane));
             alphabet
                 .grid_error(expected, value)
-                .filter(|&error| may_name_error(error) && !alphabet.common_values.contains(&value))
+                .filter(|_| !alphabet.common_values.contains(&value))
         };
         let mut errors = self
             .worth_a_symbol(alphabet, predictor, worth, error, |error| bit_length(zigzag(error)));

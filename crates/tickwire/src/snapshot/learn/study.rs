@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::contexts::{Candidate, split};
 use super::predictor::Helpers;
-use super::privacy::{VEILED, may_name};
 use super::replay::replay;
 use super::samples::{Evidence, Window, frequent, thin};
 use super::spelling::Changes;
@@ -45,8 +44,6 @@ pub(super) struct Study {
     pub cost: f64,
     stage: Stage,
     next: usize,
-    /// The kinds of the lanes as the window holds them.
-    kinds: Vec<LaneKind>,
     coded: Vec<bool>,
     surprises: Vec<Vec<u8>>,
     /// The lanes that change, ascending.
@@ -58,7 +55,7 @@ pub(super) struct Study {
 }
 
 impl Study {
-    pub fn new(sheet_index: usize, sheet: &Sheet, window: &Window, worth: f64) -> Self {
+    pub fn new(sheet_index: usize, sheet: &Sheet, worth: f64) -> Self {
         let lanes = sheet.lanes.len();
         Self {
             sheet_index,
@@ -68,7 +65,6 @@ impl Study {
             cost: 0.0,
             stage: Stage::Survey,
             next: 0,
-            kinds: window.kinds(sheet),
             coded: vec![false; lanes],
             surprises: vec![Vec::new(); lanes],
             varying: Vec::new(),
@@ -97,7 +93,12 @@ impl Study {
     }
 
     fn evidence<'a>(&'a self, window: &'a Window) -> Evidence<'a> {
-        Evidence { window, kinds: &self.kinds, coded: &self.coded, surprises: &self.surprises }
+        Evidence {
+            window,
+            kinds: &self.sheet.kinds,
+            coded: &self.coded,
+            surprises: &self.surprises,
+        }
     }
 
     fn survey(&mut self, window: &Window, lane: usize) -> usize {
@@ -113,7 +114,7 @@ impl Study {
         if changes > 0 {
             features.push(Feature::LastChange(lane as u32, Grain::Binary));
         }
-        if is_busy(&evidence, lane, changes) {
+        if is_busy(window, changes) {
             features.push(Feature::LastChange(lane as u32, Grain::Coarse));
         }
         let effort = window.len() * (2 + 4 * features.len());
@@ -124,7 +125,7 @@ impl Study {
         };
         self.candidates[lane] = candidates(&evidence, lane, Predictor::HOLD, features);
         self.age = self.age.take().or(age);
-        if changes > 0 && !window.is_private(lane) {
+        if changes > 0 {
             self.varying.push(lane as u32);
         }
         let counts_up = changes > window.len() / 4 && rises > changes / 16 * 15;
@@ -185,11 +186,7 @@ impl Study {
         let changes = surprises.iter().filter(|&&surprise| surprise > 0).count();
         if changes > 0 {
             self.surprises[lane] = surprises;
-            let grains = if is_busy(&self.evidence(window), lane, changes) {
-                &GRAINS[..]
-            } else {
-                &[Grain::Binary]
-            };
+            let grains = if is_busy(window, changes) { &GRAINS[..] } else { &[Grain::Binary] };
             let surprise = grains.iter().map(|&grain| Feature::Surprise(lane as u32, grain));
             let values = telling_values(&self.evidence(window), lane, 0)
                 .map(|values| Feature::Is(lane as u32, values));
@@ -255,10 +252,6 @@ impl Study {
                 .filter(|_| counts.iter().any(|&count| count > 0))
                 .collect()
         };
-        if evidence.window.is_private(lane) {
-            let untrained = &self.sheet.lanes[lane].rules;
-            (predictor, alphabet) = (untrained.predictor, untrained.alphabet.clone());
-        }
         let rules = LaneRules {
             predictor,
             alphabet,
@@ -294,22 +287,19 @@ fn candidates(
 }
 
 /// Whether it may pay to tell a lane's changes apart by their size.
-fn is_busy(evidence: &Evidence<'_>, lane: usize, changes: usize) -> bool {
-    changes > evidence.window.len() / 16 && evidence.kinds[lane] != VEILED
+fn is_busy(window: &Window, changes: usize) -> bool {
+    changes > window.len() / 16
 }
 
 /// A lane's frequent values, new or in the baseline, if they make up much of the window.
 fn telling_values(evidence: &Evidence<'_>, lane: usize, which: usize) -> Option<Box<[u64]>> {
-    let window = Some(evidence.window).filter(|window| !window.is_private(lane))?;
+    let window = evidence.window;
     let column = window.columns[lane]
         .iter()
         .step_by(window.len().div_ceil(1024) | 1)
         .map(|values| values[which]);
     let total = column.len();
-    let mut values = frequent(
-        column.filter(|&value| may_name(evidence.kinds[lane], value)),
-        (total / 96).max(3),
-    );
+    let mut values = frequent(column, (total / 96).max(3));
     values.truncate(MAX_VALUES);
     let covered: usize = values.iter().map(|&(_, count)| count).sum();
     // The last of them can stand for "any other".

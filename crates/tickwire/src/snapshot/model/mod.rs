@@ -51,8 +51,8 @@ pub(super) struct Sheet {
 
 #[derive(Debug, Clone)]
 pub(super) struct Model {
-    /// Tells models apart on the server.
-    pub version: u64,
+    /// On the server: a patch leads only to a later model of the same lineage, or from the untrained one.
+    pub lineage: u64,
     pub topics: Vec<Arc<TopicModel>>,
     /// By [`sheet_of_stamps`] and [`sheet_of`].
     pub sheets: Vec<Arc<Sheet>>,
@@ -91,7 +91,7 @@ impl Model {
                 sheets.push(Arc::new(Sheet { kinds: kinds.clone(), lanes, order }));
             }
         }
-        Self { version: 0, topics: topic::untrained().to_vec(), sheets }
+        Self { lineage: 0, topics: topic::untrained().to_vec(), sheets }
     }
 
     /// The probabilities in the lanes' own tables, which is what the model's memory grows with.

@@ -24,10 +24,14 @@ pub(in crate::snapshot) fn between(old: &Model, new: &Model) -> Vec<u8> {
     bytes
 }
 
-pub(in crate::snapshot) fn apply(old: &Model, patch: &[u8]) -> Result<Model, Malformed> {
+pub(in crate::snapshot) fn apply(
+    old: &Model,
+    patch: &[u8],
+    most_cells: usize,
+) -> Result<Model, Malformed> {
     let mut model = old.clone();
     Patcher::new(Decoder::new(patch)).model(&mut model, old)?;
-    if model.cells() > MAX_MODEL_CELLS { Err(TOO_LARGE) } else { Ok(model) }
+    if model.cells() > most_cells { Err(TOO_LARGE) } else { Ok(model) }
 }
 
 /// About what it costs to send one lane's rules.

@@ -18,6 +18,7 @@ pub(in crate::snapshot) enum Topic {
     BaseAge,
     OlderAge,
     BodyLength,
+    BodyModel,
     Name,
     Fate,
     SlotCount,
@@ -50,7 +51,7 @@ enum Prior {
     Gap,
 }
 
-const TOPICS: [(Topic, usize, Prior); 27] = [
+const TOPICS: [(Topic, usize, Prior); 28] = [
     (Topic::AnchorAge, 1, Prior::Number),
     (Topic::Count, 1, Prior::Number),
     (Topic::Sweep, 2, Prior::Number),
@@ -61,7 +62,8 @@ const TOPICS: [(Topic, usize, Prior); 27] = [
     (Topic::BaseAge, 2, Prior::Number),
     (Topic::OlderAge, 2, Prior::Number),
     (Topic::BodyLength, 1, Prior::Rare),
-    (Topic::Name, 2, Prior::Number),
+    (Topic::BodyModel, 1, Prior::Number),
+    (Topic::Name, 3, Prior::Number),
     (Topic::Fate, 12, Prior::Choice(&[12, 48, 3, 3, 1, 1])),
     (Topic::SlotCount, 30, Prior::Number),
     (Topic::SlotGap, 54, Prior::Gap),

@@ -2,6 +2,7 @@
 //!
 //! An entity that moves to another slot may for a while be in both or in neither, since the two
 //! pages travel apart. It stays in the world throughout, and never goes back to an older state.
+//! Only a slot or a [`Removal`] that says so takes it out.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -14,14 +15,15 @@ use super::mirror::Mirror;
 use super::page::Page;
 use crate::Tick;
 use crate::schema::{ComponentId, Entity};
+use crate::snapshot::message::Removal;
 use crate::snapshot::past::Past;
 use crate::snapshot::row::Row;
 use crate::snapshot::view::Gone;
-use crate::snapshot::{Seq, Stamp};
+use crate::snapshot::{REORDER_WINDOW, Seq, Stamp};
 use crate::world::World;
 
-/// The snapshots for which an entity is awaited in its new slot.
-const MOVE_PATIENCE: Seq = 128;
+/// The most removals that are kept for parcels which come after them.
+const MAX_RECENT_REMOVALS: usize = 1 << 18;
 
 /// A page and a slot.
 pub(super) type Place = (u32, u8);
@@ -32,6 +34,10 @@ struct Held {
     row: Arc<Row>,
     stamp: Stamp,
     places: SmallVec<[Place; 1]>,
+    /// The newest snapshot in which it has arrived, or was last known to be in a slot that it left.
+    seen: Seq,
+    /// It takes effect once the entity is in no slot, unless it has been seen since.
+    removal: Option<Box<Removal>>,
     /// The row as of the game's last [`Change`].
     told: Option<Arc<Row>>,
     queued: bool,
@@ -43,6 +49,8 @@ pub(super) struct Holdings {
     held: HashMap<Entity, Held>,
     /// Those in no place or in several, or whose one place is behind.
     unsettled: BTreeSet<Entity>,
+    /// A late parcel may still bring their entities. Oldest first.
+    recent_removals: VecDeque<Removal>,
     /// Those of which the game may have something to learn.
     untold: VecDeque<Entity>,
     changes: VecDeque<Change>,
@@ -95,10 +103,13 @@ impl Holdings {
                 row: row.clone(),
                 stamp,
                 places: SmallVec::from_buf([place]),
+                seen: 0,
+                removal: None,
                 told: None,
                 queued: false,
             }
         });
+        held.seen = held.seen.max(stamp.seq);
         if held.places[..] != [place] {
             // A hostile server could put one entity in every slot.
             if !held.places.contains(&place) && held.places.len() < 16 {
@@ -109,7 +120,7 @@ impl Holdings {
         held.show(&self.mirror, world, row, stamp, &mut self.untold);
     }
 
-    /// A place no longer holds an entity.
+    /// A place no longer holds an entity, as it was known to in snapshot `held_until`.
     pub fn leave(
         &mut self,
         world: &mut World,
@@ -117,8 +128,10 @@ impl Holdings {
         entity: Entity,
         gone: Gone,
         stamp: Stamp,
+        held_until: Seq,
     ) {
         let Some(held) = self.held.get_mut(&entity) else { return };
+        held.seen = held.seen.max(held_until);
         held.places.retain(|other| *other != place);
         match gone {
             Gone::Away(why) if held.places.is_empty() => {
@@ -129,8 +142,36 @@ impl Holdings {
                     held.stamp.seq = stamp.seq;
                 }
                 self.unsettled.insert(entity);
+                if let Some(removal) = held.removal.take() {
+                    self.apply(world, *removal);
+                }
             }
         }
+    }
+
+    pub fn take_removal(&mut self, world: &mut World, removal: Removal) {
+        self.apply(world, removal);
+        if self.recent_removals.len() == MAX_RECENT_REMOVALS {
+            self.recent_removals.pop_front();
+        }
+        self.recent_removals.push_back(removal);
+    }
+
+    fn apply(&mut self, world: &mut World, removal: Removal) {
+        match self.held.get_mut(&removal.entity).filter(|held| held.seen < removal.seq) {
+            Some(held) if held.places.is_empty() => {
+                self.remove(world, removal.entity, removal.why, removal.tick);
+            }
+            Some(held) if held.removal.as_ref().is_none_or(|other| other.seq < removal.seq) => {
+                held.removal = Some(Box::new(removal));
+            }
+            _ => {}
+        }
+    }
+
+    /// The rows of the entities that may be in no page.
+    pub fn unsettled_rows(&self) -> impl Iterator<Item = &Arc<Row>> {
+        self.unsettled.iter().filter_map(|entity| Some(&self.held.get(entity)?.row))
     }
 
     /// Looks again at the entities that are between slots. In a `whole` tick none is.
@@ -141,6 +182,13 @@ impl Holdings {
         newest: Seq,
         whole: bool,
     ) {
+        let is_due = |removal: &mut Removal| removal.seq + REORDER_WINDOW <= newest;
+        while let Some(removal) = self.recent_removals.pop_front_if(is_due) {
+            self.apply(world, removal);
+        }
+        if whole {
+            self.recent_removals.clone().into_iter().for_each(|removal| self.apply(world, removal));
+        }
         for entity in std::mem::take(&mut self.unsettled) {
             let Some(held) = self.held.get_mut(&entity) else { continue };
             let states = held.places.iter().filter_map(|(page, slot)| {
@@ -159,11 +207,6 @@ impl Holdings {
                     if held.places.len() == 1 && held.stamp == stamp {
                         continue;
                     }
-                }
-                None if whole || newest > held.stamp.seq + MOVE_PATIENCE => {
-                    let tick = held.stamp.tick;
-                    self.remove(world, entity, Departure::OutOfView, tick);
-                    continue;
                 }
                 None => {}
             }
@@ -193,6 +236,7 @@ impl Holdings {
     }
 
     pub fn clear(&mut self, world: &mut World) {
+        self.recent_removals.clear();
         let mut entities: Vec<_> = self.held.keys().copied().collect();
         entities.sort_unstable();
         entities

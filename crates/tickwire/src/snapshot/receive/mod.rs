@@ -3,40 +3,44 @@
 pub(super) mod change;
 mod holdings;
 mod mirror;
+mod models;
 mod page;
 mod state;
 mod timeline;
 
-use std::sync::Arc;
+use foldhash::HashMap;
 
 use self::change::{Change, Departure};
 use self::holdings::Holdings;
 use self::mirror::Mirror;
+use self::models::Models;
 use self::state::State;
-use self::timeline::Timeline;
+use self::timeline::{Parts, Timeline};
+use super::codec::names::Names;
 use super::codec::parcel::{Ending, model_place};
 use super::codec::{Codec, Workspace};
 use super::ledger::{Account, Breakdown, Ledger};
 pub(crate) use super::message::Refusal;
-use super::message::{ToClient, ToServer};
-use super::model::{Model, patch};
+use super::message::{Removal, ToClient, ToServer};
 use super::past::{Past, Pose, Track};
 use super::{MAX_CLIENT_STATE_BYTES, MAX_PAGES, Seq, Stamp, TOO_MUCH_STATE};
 use crate::Tick;
 use crate::schema::flat::Flat;
-use crate::schema::{Entity, Schema};
-use crate::wire::bytes::Malformed;
+use crate::schema::{Entity, Name, Schema};
+use crate::wire::bytes::{ByteReader, Malformed};
 use crate::wire::range::Decoder;
 use crate::world::World;
 
 /// How far behind the newest snapshot a view can lie.
 const PAST_SECS: u64 = 3;
 
-/// What a message asks of the client.
+/// What a message has brought about.
 #[derive(Debug)]
-pub(crate) enum Request {
+pub(crate) enum Outcome {
     /// The state is gone. The server sends more after [`ready`], which waits for the map, if any.
     Reset { epoch: u64, map: Option<String> },
+    /// The world now holds a new tick whole.
+    Whole,
 }
 
 pub(crate) fn ready(epoch: u64) -> Vec<u8> {
@@ -56,14 +60,19 @@ pub(crate) struct Options {
     pub skip_state: bool,
 }
 
+/// Whether a message is state that a snapshot may be [waiting for](Receiver::awaits_message). It can
+/// be applied ahead of whatever arrived after that snapshot.
+pub(crate) fn is_state(message: &[u8]) -> bool {
+    matches!(ToClient::parse(message), Ok(ToClient::Large { .. } | ToClient::Removals(_)))
+}
+
 /// All that follows from the server's schema.
 #[derive(Debug)]
 struct Decoding {
     schema: Schema,
     tick_rate: u32,
-    untrained: Arc<Model>,
-    models: [Arc<Model>; 2],
-    newest_model: usize,
+    models: Models,
+    names: HashMap<u16, Name>,
     work: Workspace,
     /// The room that there was when the state was last measured.
     measured_room: usize,
@@ -82,6 +91,10 @@ pub(crate) struct Receiver {
     /// The newest snapshot of which anything is shown, and the newest that was whole.
     newest: Option<Stamp>,
     whole: Option<Stamp>,
+    /// The reliable messages of state that have arrived. It wraps.
+    messages: u32,
+    /// A snapshot whose parcels have all arrived, and the count of messages that makes it whole.
+    awaited: Option<(Stamp, u32)>,
     /// How far the join has come, in 256ths.
     progress: u16,
     passed_watch: u64,
@@ -101,7 +114,7 @@ impl Receiver {
         *self = Self { state: std::mem::take(&mut self.state), ledger, ..Self::new(self.options) };
     }
 
-    pub fn message(&mut self, bytes: &[u8], world: &mut World) -> Result<Option<Request>, Refusal> {
+    pub fn message(&mut self, bytes: &[u8], world: &mut World) -> Result<Option<Outcome>, Refusal> {
         let message = ToClient::parse(bytes)?;
         let Some(decoding) = &mut self.decoding else {
             let ToClient::Welcome { tick_rate, schema } = message else {
@@ -113,10 +126,8 @@ impl Receiver {
         match message {
             ToClient::Welcome { .. } => return Err(Malformed("the schema came twice").into()),
             ToClient::Passed { watch } => self.passed_watch = watch,
-            ToClient::Model(patch) => {
-                let model = patch::apply(&decoding.models[decoding.newest_model], patch)?;
-                decoding.newest_model ^= 1;
-                decoding.models[decoding.newest_model] = Arc::new(model);
+            ToClient::Model { slot, from_untrained, patch } => {
+                decoding.models.apply(slot, from_untrained, patch)?;
                 decoding
                     .work
                     .ledger
@@ -126,25 +137,45 @@ impl Receiver {
             ToClient::Reset { epoch, first, emptied, map } => {
                 self.state.clear(world);
                 (self.first, self.newest, self.whole, self.progress) = (first, None, None, 0);
+                self.awaited = None;
                 self.emptied = emptied.or(self.emptied);
-                return Ok(Some(Request::Reset { epoch, map: map.map(str::to_owned) }));
+                return Ok(Some(Outcome::Reset { epoch, map: map.map(str::to_owned) }));
             }
             ToClient::Large { stamp, .. } if self.options.skip_state => self.finish(stamp)?,
             ToClient::Large { stamp, chunks } => {
-                let Decoding { schema, untrained: model, work, .. } = decoding;
+                let Decoding { schema, models, names, work, .. } = decoding;
                 let mut codec = Codec {
                     coder: &mut Decoder::new(chunks),
-                    model,
+                    model: models.get(None),
                     schema,
                     work,
-                    known_names: None,
+                    names: Names::Receiving(names),
                     samples: None,
                 };
-                self.state.read_chunks(&mut codec, &[], stamp, None, world)?;
+                self.state.read_chunks(&mut codec, models, &[], stamp, None, world)?;
                 self.finish(stamp)?;
+                return Ok(self.count_message(world));
+            }
+            ToClient::Removals(list) => {
+                let mut input = ByteReader::new(list);
+                while !input.rest().is_empty() {
+                    self.state.holdings.take_removal(world, Removal::read(&mut input)?);
+                }
+                return Ok(self.count_message(world));
             }
         }
         Ok(None)
+    }
+
+    fn count_message(&mut self, world: &mut World) -> Option<Outcome> {
+        self.messages = self.messages.wrapping_add(1);
+        let (stamp, _) = self.awaited.take_if(|(_, messages)| *messages == self.messages)?;
+        self.complete(stamp, world).then_some(Outcome::Whole)
+    }
+
+    /// Whether the newest snapshot lacks only reliable messages to be whole.
+    pub fn awaits_message(&self) -> bool {
+        self.awaited.zip(self.newest).is_some_and(|((stamp, _), newest)| stamp.tick == newest.tick)
     }
 
     fn welcome(
@@ -158,18 +189,16 @@ impl Receiver {
             world.spawn_apart();
         }
         self.state.holdings.mirror = Mirror::new(&schema, world.schema())?;
-        let (untrained, mut work) = (Arc::new(Model::untrained(&schema)), Workspace::default());
+        let mut work = Workspace::default();
         (work.room, work.ledger) = (
             MAX_CLIENT_STATE_BYTES,
             self.ledger.take().or_else(|| self.options.keep_ledger.then(|| Ledger::new(&schema))),
         );
-        let models = [untrained.clone(), untrained.clone()];
         self.decoding = Some(Decoding {
+            models: Models::new(&schema),
             schema,
             tick_rate,
-            untrained,
-            models,
-            newest_model: 0,
+            names: HashMap::default(),
             measured_room: work.room,
             work,
         });
@@ -183,15 +212,16 @@ impl Receiver {
         bytes: &[u8],
         world: &mut World,
     ) -> Result<bool, Malformed> {
-        let Decoding { schema, models, work, .. } = self.decoding.as_mut().ok_or(NO_SCHEMA)?;
+        let Decoding { schema, models, names, work, .. } =
+            self.decoding.as_mut().ok_or(NO_SCHEMA)?;
         work.ledger.iter_mut().for_each(|ledger| ledger.begin(bytes.len()));
         if self.timeline.is_late_packet(packet) {
             return Ok(false);
         }
         let mut coder = Decoder::new(bytes);
-        let model = &models[usize::from(model_place(&mut coder, false))];
-        let mut codec =
-            Codec { coder: &mut coder, model, schema, work, known_names: None, samples: None };
+        let model = models.own(model_place(&mut coder, false));
+        let names = Names::Receiving(names);
+        let mut codec = Codec { coder: &mut coder, model, schema, work, names, samples: None };
         let resolved = self.timeline.resolve(packet, codec.seq_hint(0, None)?);
         let Some((seq, anchor)) =
             resolved.filter(|&(seq, _)| seq >= self.first && !self.timeline.is_late(seq))
@@ -209,12 +239,12 @@ impl Receiver {
             self.progress = 256;
             return self.finish(stamp).map(|()| false);
         }
-        self.state.read_chunks(&mut codec, bytes, stamp, anchor, world)?;
+        self.state.read_chunks(&mut codec, models, bytes, stamp, anchor, world)?;
         let (ending, joining) = codec.ending(&Ending::Partial { unchanged: 0..0 }, None)?;
 
         let (unchanged, complete_at) = match ending {
-            Ending::Complete { parcels, unchanged_from } => {
-                (unchanged_from..MAX_PAGES, Some(parcels))
+            Ending::Complete { parcels, unchanged_from, messages } => {
+                (unchanged_from..MAX_PAGES, Some(Parts { parcels, messages }))
             }
             Ending::Partial { unchanged } => (unchanged, None),
         };
@@ -222,12 +252,29 @@ impl Receiver {
         self.progress = self.progress.max(joining.map_or(256, u16::from));
         let complete = self.timeline.count(stamp, packet, complete_at);
         self.finish(stamp)?;
-        if !complete || self.newest.is_some_and(|newest| newest.tick != stamp.tick) {
-            return Ok(false);
+        let is_missing = |count: &u32| count.wrapping_sub(self.messages).cast_signed() > 0;
+        Ok(match complete.map(|parts| parts.messages.filter(is_missing)) {
+            None => false,
+            Some(None) => self.complete(stamp, world),
+            Some(Some(count)) => {
+                self.awaited = self
+                    .awaited
+                    .into_iter()
+                    .chain([(stamp, count)])
+                    .max_by_key(|(stamp, _)| stamp.seq);
+                false
+            }
+        })
+    }
+
+    /// All of a snapshot has arrived. Returns whether the world now holds a new tick whole.
+    fn complete(&mut self, stamp: Stamp, world: &mut World) -> bool {
+        if self.newest.is_some_and(|newest| newest.tick != stamp.tick) {
+            return false;
         }
         self.state.holdings.settle(world, &self.state.pages, stamp.seq, true);
         self.progress = 256;
-        Ok(self.whole.replace(stamp).is_none_or(|before| before.tick != stamp.tick))
+        self.whole.replace(stamp).is_none_or(|before| before.tick != stamp.tick)
     }
 
     /// Follows each parcel or message that held chunks.

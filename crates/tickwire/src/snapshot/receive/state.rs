@@ -7,11 +7,14 @@ use foldhash::{HashMap, HashSet};
 
 use super::Departure;
 use super::holdings::Holdings;
+use super::models::Models;
 use super::page::Page;
 use crate::schema::flat::Part;
 use crate::snapshot::baseline::Departures;
 use crate::snapshot::codec::Codec;
+use crate::snapshot::codec::names::Names;
 use crate::snapshot::codec::parcel::{ChunkContext, ChunkHead};
+use crate::snapshot::frame::Frame;
 use crate::snapshot::ledger::Account;
 use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::row::Row;
@@ -48,6 +51,7 @@ impl State {
     pub fn read_chunks(
         &mut self,
         codec: &mut Codec<'_, Decoder<'_>>,
+        models: &Models,
         mut tail: &[u8],
         stamp: Stamp,
         anchor: Option<Seq>,
@@ -62,19 +66,19 @@ impl State {
             let why = if head.shared_bytes == 0 {
                 page.decode(codec, stamp, &head)?
             } else {
+                let names = codec.names_apart(&[])?;
                 let start = tail
                     .len()
                     .checked_sub(head.shared_bytes)
                     .ok_or(Malformed("a body lies outside its parcel"))?;
                 let mut coder = Decoder::new(tail.split_off(start..).unwrap_or_default());
                 codec.work.ledger.iter_mut().for_each(|ledger| ledger.resume(0.0));
-                let Codec { model, schema, .. } = *codec;
                 let mut side = Codec {
                     coder: &mut coder,
-                    model,
-                    schema,
+                    model: models.get(head.shared_model),
+                    schema: codec.schema,
                     work: codec.work,
-                    known_names: None,
+                    names: Names::ReceivedApart(names.into_iter()),
                     samples: None,
                 };
                 let why = page.decode(&mut side, stamp, &head)?;
@@ -88,8 +92,7 @@ impl State {
 
     fn show(&mut self, head: &ChunkHead, stamp: Stamp, why: &Departures, world: &mut World) {
         let Some(page) = self.pages.get_mut(&head.page) else { return };
-        let before =
-            self.holdings.past.as_ref().map(|_| page.confirmed.clone()).unwrap_or_default();
+        let before = page.confirmed.clone();
         let newest = page.confirm(head.slots, stamp);
         let Some((decoded, shown)) = page.decoded_and_shown(stamp.seq) else { return };
         let changed = decoded.differences(shown) & newest;
@@ -103,18 +106,20 @@ impl State {
                 decoded.set(slot, old.cloned());
                 continue;
             }
-            if let Some(old) = old.filter(|_| stays.is_none()) {
-                let gone = match (why.moved.contains(slot), why.hidden.contains(slot)) {
-                    (true, _) => Gone::ToAnotherSlot,
-                    (_, true) => Gone::Away(Departure::OutOfView),
-                    _ => Gone::Away(Departure::Destroyed),
-                };
-                self.holdings.leave(world, place, old.entity, gone, stamp);
-            }
             let held_until = before
                 .iter()
                 .find(|(slots, _)| slots.contains(slot))
                 .map_or(stamp, |&(_, then)| then);
+            if let Some(old) = old.filter(|_| stays.is_none()) {
+                // A slot that has been filled again does not tell. If it has gone, a removal will.
+                let gone =
+                    match (new.is_some() || why.moved.contains(slot), why.hidden.contains(slot)) {
+                        (true, _) => Gone::ToAnotherSlot,
+                        (_, true) => Gone::Away(Departure::OutOfView),
+                        _ => Gone::Away(Departure::Destroyed),
+                    };
+                self.holdings.leave(world, place, old.entity, gone, stamp, held_until.seq);
+            }
             new.into_iter()
                 .for_each(|new| self.holdings.arrive(world, place, new, stamp, held_until.tick));
             shown.set(slot, new.cloned());
@@ -170,12 +175,10 @@ impl State {
         let mut seen = HashSet::default();
         let mut bytes =
             self.releases.len() * size_of::<Release>() + self.pages.len() * size_of::<Page>();
-        for frame in self.pages.values().flat_map(Page::frames) {
-            bytes += frame.own_bytes();
-            for row in frame.rows() {
-                if !seen.insert(Arc::as_ptr(row).addr()) {
-                    continue;
-                }
+        let frames = || self.pages.values().flat_map(Page::frames);
+        bytes += frames().map(Frame::own_bytes).sum::<usize>();
+        for row in frames().flat_map(Frame::rows).chain(self.holdings.unsettled_rows()) {
+            if seen.insert(Arc::as_ptr(row).addr()) {
                 let parts = row.flat.parts.iter().filter(|part| seen.insert(part.address()));
                 bytes += row.own_bytes() + parts.map(Part::weight).sum::<usize>();
             }

@@ -5,14 +5,20 @@ use std::collections::VecDeque;
 use crate::snapshot::codec::parcel::{MAX_ANCHOR_AGE, SeqHint};
 use crate::snapshot::{REORDER_WINDOW, Seq, Stamp};
 
+/// What makes a snapshot complete, as its [last parcel](crate::snapshot::codec::parcel::Ending) says.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Parts {
+    pub parcels: u64,
+    pub messages: Option<u32>,
+}
+
 #[derive(Debug)]
 struct Seen {
     stamp: Stamp,
     /// The lowest packet number among its parcels.
     packet: u64,
     parcels: u64,
-    /// How many parcels make it complete, once the last has said so.
-    complete_at: Option<u64>,
+    complete_at: Option<Parts>,
 }
 
 /// Ascending, by snapshot and so by packet number too.
@@ -50,8 +56,13 @@ impl Timeline {
         self.0.binary_search_by_key(&seq, |seen| seen.stamp.seq).ok().map(|at| self.0[at].stamp)
     }
 
-    /// Counts a parcel. Returns whether it makes its snapshot complete.
-    pub fn count(&mut self, stamp: Stamp, packet: u64, complete_at: Option<u64>) -> bool {
+    /// Counts a parcel. Returns its snapshot's parts if it was the last parcel to be missing.
+    pub fn count(
+        &mut self,
+        stamp: Stamp,
+        packet: u64,
+        complete_at: Option<Parts>,
+    ) -> Option<Parts> {
         let at =
             self.0.binary_search_by_key(&stamp.seq, |seen| seen.stamp.seq).unwrap_or_else(|at| {
                 self.0.insert(at, Seen { stamp, packet, parcels: 0, complete_at: None });
@@ -60,7 +71,7 @@ impl Timeline {
         let seen = &mut self.0[at];
         (seen.packet, seen.parcels, seen.complete_at) =
             (seen.packet.min(packet), seen.parcels + 1, seen.complete_at.or(complete_at));
-        let complete = seen.complete_at == Some(seen.parcels);
+        let complete = seen.complete_at.filter(|parts| parts.parcels == seen.parcels);
         let oldest = self.newest().saturating_sub(MAX_ANCHOR_AGE + REORDER_WINDOW);
         while self.0.pop_front_if(|seen| seen.stamp.seq < oldest).is_some() {}
         complete

@@ -1,15 +1,18 @@
 //! Bodies that are coded once in a snapshot, for all the clients that need the same.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::page::{Run, Sent};
 use super::stride::Effort;
+use crate::schema::flat::Part;
 use crate::snapshot::Seq;
 use crate::snapshot::baseline::{Departures, Ghosts};
 use crate::snapshot::mask::Mask;
+use crate::snapshot::model::Model;
 use crate::snapshot::view::edition::Edition;
 
 /// The editions, baselines and model of a body.
@@ -18,7 +21,8 @@ struct Versions {
     edition: u64,
     base: (Seq, u64),
     older: (Seq, u64),
-    model: u64,
+    /// Its address. Some client holds it until the snapshot has ended.
+    model: usize,
 }
 
 /// All that a body's bytes depend on.
@@ -32,7 +36,7 @@ pub(super) struct Key {
 
 impl Key {
     #[inline]
-    pub fn new(edition: &Edition, run: &Run<'_>, why: Departures, model: u64) -> Self {
+    pub fn new(edition: &Edition, run: &Run<'_>, why: Departures, model: &Arc<Model>) -> Self {
         let name =
             |sent: Option<&Sent>| sent.map_or((0, 0), |sent| (sent.stamp.seq, sent.edition.id));
         // Ghosts matter only to entities that enter.
@@ -42,7 +46,7 @@ impl Key {
                 edition: edition.id,
                 base: name(run.base),
                 older: name(run.older),
-                model,
+                model: Arc::as_ptr(model).addr(),
             },
             slots: run.slots,
             why,
@@ -60,7 +64,7 @@ impl Key {
 pub(super) struct Body {
     /// In [`Bodies::bytes`]; empty if it is too large for a parcel.
     pub bytes: Range<usize>,
-    /// In [`Bodies::names`]: those that a client must know to read it.
+    /// In [`Bodies::names`]: those that it mentions, in order.
     pub names: Range<usize>,
 }
 
@@ -69,7 +73,7 @@ pub(super) struct Bodies {
     index: HashMap<Versions, SmallVec<[u32; 2]>>,
     bodies: Vec<(Key, Body)>,
     pub bytes: Vec<u8>,
-    pub names: Vec<u16>,
+    pub names: Vec<Part>,
     /// The changed slots that they hold.
     pub changes: usize,
 }

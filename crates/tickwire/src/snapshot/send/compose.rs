@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::link::{Flight, Latest, Link};
-use super::packer::{Bench, Order, Outcome, Packer};
+use super::packer::{Bench, Order, Outcome, Packer, Reliable};
 use super::pages::Commons;
 use super::plan::{Pages, Plan};
 use super::watch::Lookout;
@@ -72,6 +72,7 @@ impl Composer {
     ) {
         link.pages.warm(link.busy.iter().copied());
         self.look(link, world);
+        link.send_removals(self.stamp, outlet);
         let lookout =
             Lookout { world, replica: &self.replica, sight: &link.sight, pages: &link.pages };
         if let Some(watch) = link.watches.review(&lookout) {
@@ -117,10 +118,9 @@ impl Composer {
             if edition.live().is_empty() && link.pages.get(number).is_none() {
                 continue;
             }
-            let why = |old: &Edition, vacated| {
-                link.sight.departures(&self.replica, &self.marks, old, vacated)
-            };
-            if link.pages.show(number, edition, why, &mut self.commons) {
+            let departure = |row: &_| link.sight.departure(&self.replica, &self.marks, row);
+            let (moves, commons) = (&mut link.moves, &mut self.commons);
+            if link.pages.show(number, edition, self.stamp, departure, moves, commons) {
                 link.busy.push(number);
             }
             if link.join.is_none()
@@ -131,6 +131,7 @@ impl Composer {
             }
         }
         link.join.get_or_insert((entities, 0));
+        link.moves.retire(&link.pages, self.stamp.seq);
     }
 
     /// Packs the plan, and learns from it what a slot costs.
@@ -142,7 +143,7 @@ impl Composer {
     ) -> Outcome {
         let grouped = link.busy.iter().any(|&number| !link.pages[number].edition.groups.is_empty());
         // One parcel arrives whole anyway, and keeping groups apart costs bytes.
-        let simple = (!grouped || self.plan.complete).then(|| {
+        let simple = (!grouped || self.plan.complete && !link.has_large_in_flight()).then(|| {
             self.pack_as_planned(
                 link,
                 if grouped { limit.min(MAX_PARCEL) } else { limit },
@@ -150,7 +151,7 @@ impl Composer {
             )
         });
         let outcome = simple
-            .filter(|simple| !grouped || simple.complete && simple.parcels == 1)
+            .filter(|simple| !grouped || simple.complete && self.bench.packed.len() == 1)
             .unwrap_or_else(|| {
                 self.plan.gather_groups(&Pages { all: &mut link.pages, busy: &link.busy });
                 self.pack_as_planned(link, limit, samples)
@@ -169,26 +170,34 @@ impl Composer {
 
     fn pack_as_planned(
         &mut self,
-        link: &Link,
+        link: &mut Link,
         limit: usize,
         samples: Option<&mut Samples>,
     ) -> Outcome {
-        let large_room =
-            MAX_LARGE_BYTES.saturating_sub(link.large.iter().map(|flight| flight.bytes).sum());
+        // Large entities that keep changing wait for one another. Out of step, they would leave no
+        // snapshot complete.
+        let has_large = link.has_large_in_flight();
+        let must_wait = !link.allowance.allows_messages()
+            || has_large && link.busy.iter().any(|&number| link.pages[number].is_overtaken());
+        let in_flight = link.reliable.iter().map(|flight| flight.bytes).sum();
         let order = Order {
             schema: &self.schema,
             stamp: self.stamp,
             anchor: link.anchor(self.stamp.seq),
-            model: &link.models.current,
-            model_place: link.models.place,
+            model: &link.models.own().current,
+            models: &link.models,
             untrained: &self.untrained,
-            names: &link.names,
             pages: &link.pages,
             joining: link.joining(),
-            share: self.share,
-            large_room: if link.allowance.allows_messages() { large_room } else { 0 },
+            share: true,
+            large_room: if must_wait { 0 } else { MAX_LARGE_BYTES.saturating_sub(in_flight) },
+            reliable: Reliable {
+                count: link.reliable_count,
+                is_awaited: !link.reliable.is_empty(),
+                has_large,
+            },
         };
-        Packer::new(order, &mut self.bench, samples).pack(&self.plan, limit)
+        Packer::new(order, &mut self.bench, &mut link.names, samples).pack(&self.plan, limit)
     }
 
     /// Sends what was packed.
@@ -216,8 +225,7 @@ impl Composer {
                 Flight { tag, stamp: self.stamp, pages, names: packed.names, bytes: bytes.len() };
             link.allowance.spend(bytes.len(), packed.reliable);
             if packed.reliable {
-                outlet.message(link.client, Some(tag), bytes);
-                link.large.push(flight);
+                link.send_reliably(flight, bytes, outlet);
             } else {
                 outlet.parcel(link.client, tag, bytes);
                 link.parcels.push_back(flight);

@@ -1,4 +1,4 @@
-//! What the server keeps for one client: its pages, its model, and the parcels on their way.
+//! What the server keeps for one client: its pages, its models, and the parcels on their way.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,11 +6,13 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::allowance::Allowance;
+use super::departures::Moves;
+use super::models::{Models, Patches};
 use super::page::{PageLink, Ticket};
 use super::pages::{Commons, PageLinks};
 use super::watch::Watches;
 use super::{Outlet, Standing};
-use crate::snapshot::codec::names::KnownNames;
+use crate::snapshot::codec::names::NameNumbers;
 use crate::snapshot::codec::parcel::MAX_ANCHOR_AGE;
 use crate::snapshot::message::ToClient;
 use crate::snapshot::model::Model;
@@ -46,20 +48,6 @@ pub(super) struct Latest {
     pub undelivered: u64,
 }
 
-/// Which model a client has, and when it may get the next.
-#[derive(Debug)]
-pub(super) struct Models {
-    pub current: Arc<Model>,
-    /// Which of the client's two places holds it.
-    pub place: bool,
-    /// A model on its way, with its tag.
-    next: Option<(u64, Arc<Model>)>,
-    /// The first snapshot that may have used the current model.
-    since: Seq,
-    /// Once this snapshot is acknowledged, no parcel can still need the model before.
-    free_at: Option<Seq>,
-}
-
 #[derive(Debug)]
 pub(super) struct Link {
     pub client: ClientId,
@@ -70,9 +58,12 @@ pub(super) struct Link {
     /// Pages that are empty, oldest first.
     spent: VecDeque<u32>,
     pub models: Models,
-    pub names: KnownNames,
+    pub names: NameNumbers,
     pub parcels: VecDeque<Flight>,
-    pub large: Vec<Flight>,
+    /// The state that is on its way in reliable messages, and how many such there have ever been.
+    pub reliable: VecDeque<Flight>,
+    pub reliable_count: u32,
+    pub moves: Moves,
     next_tag: u64,
     /// The newest snapshot of which a parcel was acknowledged.
     newest: Option<Stamp>,
@@ -96,16 +87,12 @@ impl Link {
             pages: PageLinks::default(),
             busy: Vec::new(),
             spent: VecDeque::new(),
-            models: Models {
-                current: untrained.clone(),
-                place: false,
-                next: None,
-                since: 0,
-                free_at: Some(0),
-            },
-            names: KnownNames::default(),
+            models: Models::new(untrained),
+            names: NameNumbers::default(),
             parcels: VecDeque::new(),
-            large: Vec::new(),
+            reliable: VecDeque::new(),
+            reliable_count: 0,
+            moves: Moves::default(),
             next_tag: 0,
             newest: None,
             latest: None,
@@ -129,6 +116,8 @@ impl Link {
         let (first, emptied) = (now.seq + 1, self.latest.map(|_| now.tick.get()));
         self.sight.forget(map.is_some());
         self.pages = PageLinks::default();
+        self.moves = Moves::default();
+        self.models.set_rooms(std::iter::empty(), first);
         self.busy.clear();
         self.spent.clear();
         self.parcels.clear();
@@ -147,7 +136,11 @@ impl Link {
     }
 
     pub fn is_refilling(&self) -> bool {
-        self.epoch > 1 && (self.join.is_none() || self.joining().is_some())
+        self.epoch > 1 && self.is_joining()
+    }
+
+    pub fn is_joining(&self) -> bool {
+        self.join.is_none() || self.joining().is_some()
     }
 
     /// How much of the first snapshot has arrived, in 256ths, while some of it has not.
@@ -164,6 +157,10 @@ impl Link {
         self.newest.filter(|newest| seq - newest.seq <= MAX_ANCHOR_AGE)
     }
 
+    pub fn has_large_in_flight(&self) -> bool {
+        self.reliable.iter().any(|flight| !flight.pages.is_empty())
+    }
+
     pub fn has_too_much_in_flight(&self, seq: Seq) -> bool {
         self.parcels.len() >= MAX_PARCELS_IN_FLIGHT
             || self
@@ -172,22 +169,34 @@ impl Link {
                 .is_some_and(|oldest| seq - oldest.stamp.seq >= MAX_SNAPSHOTS_IN_FLIGHT)
     }
 
-    /// Sends the patch to a newer model, if the client has a place for it.
+    /// Sends the patch to another model, if the client has a place for it.
     pub fn offer_model(
         &mut self,
+        slot: usize,
         model: &Arc<Model>,
-        patch: impl FnOnce(&Model) -> Arc<[u8]>,
+        patches: &mut Patches,
         outlet: &mut impl Outlet,
     ) {
-        let Models { current, next, free_at, .. } = &self.models;
-        let acknowledged = self.newest.map_or(0, |newest| newest.seq);
-        if current.version != model.version
-            && next.is_none()
-            && free_at.is_some_and(|seq| acknowledged >= seq)
-        {
-            let (message, tag) = (patch(current), self.new_tag());
-            outlet.message(self.client, Some(tag), &message);
-            self.models.next = Some((tag, model.clone()));
+        let (acknowledged, tag) = (self.newest.map_or(0, |newest| newest.seq), self.next_tag + 1);
+        if let Some(message) = self.models.update(slot, model, acknowledged, tag, patches) {
+            outlet.message(self.client, Some(self.new_tag()), &message);
+        }
+    }
+
+    /// Sends state that the client needs to hold a tick whole. The flight has the message's tag.
+    pub fn send_reliably(&mut self, flight: Flight, message: &[u8], outlet: &mut impl Outlet) {
+        outlet.message(self.client, Some(flight.tag), message);
+        self.reliable.push_back(flight);
+        self.reliable_count = self.reliable_count.wrapping_add(1);
+    }
+
+    /// Tells the client of the entities whose slots do not.
+    pub fn send_removals(&mut self, stamp: Stamp, outlet: &mut impl Outlet) {
+        if !self.moves.removals.is_empty() {
+            let message = ToClient::Removals(&std::mem::take(&mut self.moves.removals)).to_bytes();
+            let (tag, bytes) = (self.new_tag(), message.len());
+            let flight = Flight { tag, stamp, pages: SmallVec::new(), names: Vec::new(), bytes };
+            self.send_reliably(flight, &message, outlet);
         }
     }
 
@@ -215,29 +224,22 @@ impl Link {
                     .newest
                     .is_some_and(|newest| flight.stamp.seq + REORDER_WINDOW > newest.seq);
                 self.settle_parcel(flight, delivered && timely, commons);
-            } else if let Some(at) = self.large.iter().position(|flight| flight.tag == tag) {
-                let flight = self.large.remove(at);
+            } else if let Some(flight) =
+                find(&self.reliable, tag).and_then(|at| self.reliable.remove(at))
+            {
                 for (number, ticket) in flight.tickets() {
                     self.pages.get_mut(number).into_iter().for_each(|page| page.unlock(ticket));
                 }
                 self.settle_pages(flight, delivered, commons);
-            } else if let Some((_, model)) =
-                self.models.next.take_if(|(model_tag, _)| *model_tag == tag)
-            {
-                self.models = Models {
-                    current: model,
-                    place: !self.models.place,
-                    next: None,
-                    since: seq,
-                    free_at: None,
-                };
+            } else {
+                self.models.on_message_delivered(tag, seq);
             }
         }
     }
 
     fn settle_parcel(&mut self, flight: Flight, delivered: bool, commons: &mut Commons) {
-        if delivered && flight.stamp.seq >= self.models.since {
-            self.models.free_at.get_or_insert(flight.stamp.seq + REORDER_WINDOW);
+        if delivered {
+            self.models.on_parcel_delivered(flight.stamp.seq);
         }
         if let Some(latest) =
             self.latest.as_mut().filter(|latest| delivered && latest.stamp == flight.stamp)
@@ -255,7 +257,7 @@ impl Link {
                 *arrived += joined;
             }
         }
-        flight.names.iter().filter(|_| delivered).for_each(|&name| self.names.insert(name));
+        flight.names.iter().filter(|_| delivered).for_each(|&name| self.names.acknowledge(name));
     }
 
     /// Narrows the busy pages to those with changes, and returns how many slots have one.
@@ -290,7 +292,7 @@ impl Link {
         match self.latest.filter(|latest| latest.stamp.tick == now.tick && latest.complete) {
             _ if !self.ready => Standing::Loading,
             None => Standing::Behind,
-            Some(Latest { undelivered: 0, .. }) => Standing::Current,
+            Some(Latest { undelivered: 0, .. }) if self.reliable.is_empty() => Standing::Current,
             Some(_) => Standing::Sent,
         }
     }

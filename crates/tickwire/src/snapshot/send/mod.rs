@@ -3,32 +3,39 @@
 mod allowance;
 mod bodies;
 mod compose;
+mod departures;
 mod link;
+mod models;
 mod packer;
 mod page;
 mod pages;
 mod plan;
+mod rooms;
 mod stride;
 mod watch;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use self::compose::Composer;
 use self::link::Link;
+use self::models::{Models, Patches};
+use self::rooms::Rooms;
 use self::watch::Lookout;
 pub(crate) use self::watch::Presence;
-use super::Stamp;
-use super::learn::Learner;
+use super::learn::{Learner, Limits};
 use super::message::{ToClient, ToServer};
-use super::model::{Model, patch};
 use super::past::Past;
 use super::view::{Audience, Replica};
+use super::{MAX_CLIENT_SAMPLE_BYTES, MAX_MODEL_CELLS, Stamp};
 use crate::transport::{ClientId, Fate};
 use crate::wire::bytes::Malformed;
 use crate::world::{Warning, World};
 use crate::{Entity, Tick};
+
+/// For all clients' own models together.
+const LEARNING: Limits =
+    Limits { sample_bytes: MAX_CLIENT_SAMPLE_BYTES, model_cells: MAX_MODEL_CELLS };
 
 /// How many bytes of snapshots each client gets.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -79,12 +86,10 @@ pub(crate) struct Settings {
 #[derive(Debug)]
 pub(crate) struct Sender {
     composer: Composer,
-    learner: Learner,
     links: BTreeMap<ClientId, Link>,
-    /// The client whose last snapshot the learner sampled.
-    sampled: ClientId,
-    /// The patches to the newest model, by the versions that they lead from and to.
-    patches: BTreeMap<(u64, u64), Arc<[u8]>>,
+    /// Each learns from what its client is sent.
+    learners: BTreeMap<ClientId, Learner>,
+    rooms: Rooms,
     map: Option<String>,
     /// Which world the replica shows.
     world: u64,
@@ -92,15 +97,11 @@ pub(crate) struct Sender {
 
 impl Sender {
     pub fn new(world: &World, settings: Settings) -> Self {
-        let schema = world.schema();
-        let composer = Composer::new(schema, settings);
-        let learner = Learner::new(schema, &composer.untrained);
         Self {
-            composer,
-            learner,
+            composer: Composer::new(world.schema(), settings),
             links: BTreeMap::new(),
-            sampled: ClientId::from_bits(0),
-            patches: BTreeMap::new(),
+            learners: BTreeMap::new(),
+            rooms: Rooms::default(),
             map: None,
             world: world.identity(),
         }
@@ -115,14 +116,14 @@ impl Sender {
                 .to_bytes(),
         );
         let mut link = Link::new(client, untrained);
-        let model = self.learner.model();
-        link.offer_model(model, |old| patch_between(&mut self.patches, old, model), outlet);
         link.reset(*stamp, self.map.as_deref(), outlet);
         self.links.insert(client, link);
+        self.learners.insert(client, Learner::new(untrained));
     }
 
     pub fn remove_client(&mut self, client: ClientId) {
         self.links.remove(&client);
+        self.learners.remove(&client);
     }
 
     /// Has every client forget its state, and holds the new state back until it is ready.
@@ -240,7 +241,9 @@ impl Sender {
             world.warn(warning);
         }
         world.forget_changes();
+        self.rooms.prepare(&mut ready(&mut self.links), world, composer, outlet);
         self.send_to_all(world, interval, outlet, |link, _| link.ready);
+        self.rooms.learn(&ready(&mut self.links), &self.composer);
     }
 
     /// The game has put another world in the place of its own.
@@ -280,23 +283,19 @@ impl Sender {
         outlet: &mut impl Outlet,
         wanted: impl Fn(&Link, Stamp) -> bool,
     ) {
-        let Self { composer, learner, links, patches, sampled, .. } = self;
-        composer.share = links.len() > 1;
+        let Self { composer, links, learners, .. } = self;
+        let (stamp, clients) = (composer.stamp, links.len());
+        composer.share = clients > 1;
         composer.bench.bodies.clear();
-        let (model, stamp) = (learner.model().clone(), composer.stamp);
-        let mut queue: Vec<_> = links.values_mut().filter(|link| wanted(link, stamp)).collect();
+        let all = links.values_mut().zip(learners.values_mut()).enumerate();
+        let mut queue: Vec<_> = all.filter(|(_, (link, _))| wanted(link, stamp)).collect();
         if queue.is_empty() {
             return composer.commons.clear();
         }
-        // The sampled client goes first, so that it is the one to code the bodies that are shared.
-        let turn = queue.partition_point(|link| link.client <= *sampled) % queue.len();
-        queue.swap(0, turn);
-        *sampled = queue[0].client;
         // Neighbours see the same entities, which are then still in the processor's cache.
-        queue[1..].sort_by_cached_key(|link| link.sight.whereabouts(&composer.replica));
-        let mut samples = Some(&mut learner.samples);
-        for link in queue {
-            link.offer_model(&model, |old| patch_between(patches, old, &model), outlet);
+        queue.sort_by_cached_key(|(_, (link, _))| link.sight.whereabouts(&composer.replica));
+        for (index, (link, learner)) in queue {
+            link.offer_model(Models::OWN, learner.model(), &mut Patches::default(), outlet);
             let budget = match composer.settings.budget {
                 Budget::FollowLink => outlet.budget(link.client, interval),
                 Budget::Unlimited => usize::MAX,
@@ -305,22 +304,20 @@ impl Sender {
                     outlet.budget(link.client, interval).min(allowed)
                 }
             };
-            composer.compose(link, world, budget, samples.take(), outlet);
+            let quota = LEARNING.share(index, clients, stamp.seq);
+            composer.compose(link, world, budget, learner.samples(quota), outlet);
+            learner.advance(quota);
         }
         composer.commons.clear();
         composer.commons.stride.adapt(stamp.seq, || composer.bench.bodies.effort());
-        learner.advance();
+        for group in std::mem::take(&mut composer.bench.divided_groups) {
+            world.warn(Warning::GroupTooLarge { group });
+        }
     }
 }
 
-fn patch_between(
-    patches: &mut BTreeMap<(u64, u64), Arc<[u8]>>,
-    old: &Model,
-    new: &Model,
-) -> Arc<[u8]> {
-    patches.retain(|&(_, to), _| to == new.version);
-    let message = || ToClient::Model(&patch::between(old, new)).to_bytes().into();
-    patches.entry((old.version, new.version)).or_insert_with(message).clone()
+fn ready(links: &mut BTreeMap<ClientId, Link>) -> Vec<&mut Link> {
+    links.values_mut().filter(|link| link.ready).collect()
 }
 
 #[cfg(test)]

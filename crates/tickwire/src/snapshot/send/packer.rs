@@ -1,30 +1,33 @@
 //! Coding one client's share of a snapshot into parcels. Nothing counts as sent until it is kept.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::bodies::{Bodies, Body, Key};
+use super::models::Models;
 use super::page::{PageLink, Run, Sent};
 use super::pages::PageLinks;
 use super::plan::{Piece, Plan};
 use crate::limits::MAX_PARCEL;
 use crate::schema::Schema;
 use crate::snapshot::baseline::{Baseline, Departures};
-use crate::snapshot::codec::names::KnownNames;
+use crate::snapshot::codec::names::{MAX_SHARED_NAMES, NameNumbers, Names};
 use crate::snapshot::codec::parcel::{
-    self, ChunkContext, ChunkHead, Ending, MAX_ENDING_BYTES, Now,
+    self, ChunkContext, ChunkHead, Ending, MAX_ENDING_BYTES, ModelPlace, Now,
 };
 use crate::snapshot::codec::{Codec, Workspace};
 use crate::snapshot::learn::Samples;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::message::ToClient;
 use crate::snapshot::model::Model;
-use crate::snapshot::{MAX_LARGE_BYTES, Stamp};
+use crate::snapshot::{MAX_LARGE_BYTES, MAX_PAGES, Stamp};
 use crate::wire::bytes::Malformed;
 use crate::wire::range::{Coder, Encoder, Followed};
+use crate::world::Group;
 
 const CAPACITY: usize = MAX_PARCEL - MAX_ENDING_BYTES;
 /// With fewer changed slots, coding a body again is cheaper than the byte that sharing it costs.
-const MIN_SHARED_SLOTS: usize = 8;
+pub(super) const MIN_SHARED_SLOTS: usize = 8;
 /// A row that weighs more is the likely reason that its page does not fit.
 const HEAVY_ROW_BYTES: usize = 4 * MAX_PARCEL;
 
@@ -49,6 +52,8 @@ pub(super) struct Bench {
     pub packed: Vec<Packed>,
     pub bytes: Vec<u8>,
     pub pieces: Vec<Piece>,
+    /// Those that were too large to travel whole, until the game has been told.
+    pub divided_groups: BTreeSet<Group>,
     work: Workspace,
     stream: Encoder,
     side_stream: Encoder,
@@ -62,17 +67,26 @@ pub(super) struct Order<'a> {
     pub schema: &'a Schema,
     pub stamp: Stamp,
     pub anchor: Option<Stamp>,
+    /// For all but the shared bodies.
     pub model: &'a Model,
-    /// Which of its two places the client keeps that model in.
-    pub model_place: bool,
+    pub models: &'a Models,
     pub untrained: &'a Model,
-    pub names: &'a KnownNames,
     pub pages: &'a PageLinks,
     pub joining: Option<u8>,
-    /// There are other clients to share bodies with.
+    /// Bodies may be shared with other clients.
     pub share: bool,
     /// The bytes of reliable messages that may be added.
     pub large_room: usize,
+    pub reliable: Reliable,
+}
+
+/// The reliable messages of state that the client has been sent.
+#[derive(Clone, Copy)]
+pub(super) struct Reliable {
+    pub count: u32,
+    /// Some are on their way, and some of those hold chunks.
+    pub is_awaited: bool,
+    pub has_large: bool,
 }
 
 /// The state of the open parcel, to which a piece that does not fit returns it.
@@ -86,24 +100,41 @@ struct Filling {
 pub(super) struct Packer<'a> {
     order: Order<'a>,
     bench: &'a mut Bench,
+    names: &'a mut NameNumbers,
     samples: Option<&'a mut Samples>,
     filling: Filling,
     /// In the parcels that are closed.
     parcels: u64,
     parcel_bytes: usize,
-    /// While every change has a place, the pages that have been dealt with in the open parcel.
+    /// Every change so far has a place.
+    complete: bool,
+    /// While that is a place in a parcel, the pages that have been dealt with in the open one.
     swept: Option<Range<u32>>,
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(order: Order<'a>, bench: &'a mut Bench, samples: Option<&'a mut Samples>) -> Self {
+    pub fn new(
+        order: Order<'a>,
+        bench: &'a mut Bench,
+        names: &'a mut NameNumbers,
+        samples: Option<&'a mut Samples>,
+    ) -> Self {
         bench.packed.clear();
         bench.bytes.clear();
         bench.pieces.clear();
         let filling =
             Filling { context: ChunkContext::first(0, None), tail_bytes: 0, first_piece: 0 };
-        let mut packer =
-            Self { order, bench, samples, filling, parcels: 0, parcel_bytes: 0, swept: None };
+        let mut packer = Self {
+            order,
+            bench,
+            names,
+            samples,
+            filling,
+            parcels: 0,
+            parcel_bytes: 0,
+            complete: false,
+            swept: None,
+        };
         packer.open();
         packer
     }
@@ -111,7 +142,8 @@ impl<'a> Packer<'a> {
     /// Packs a plan until the parcels hold more than `limit` bytes. Returns their bytes, whether
     /// all of the plan is in them, and whether they make a complete snapshot.
     pub fn pack(mut self, plan: &Plan, limit: usize) -> Outcome {
-        self.swept = plan.complete.then_some(0..0);
+        self.complete = plan.complete;
+        self.swept = (plan.complete && !self.order.reliable.has_large).then_some(0..0);
         let groups = plan.groups.iter().map(|group| (&group[..], false));
         let mut finished = true;
         for (pieces, divisible) in groups.chain(plan.pieces.chunks(1).map(|piece| (piece, true))) {
@@ -121,14 +153,17 @@ impl<'a> Packer<'a> {
                 self.place_whole(pieces, limit)
             };
             if !finished {
-                self.swept = None;
+                (self.complete, self.swept) = (false, None);
                 break;
             }
         }
-        let complete = self.swept.is_some();
-        let unchanged = self.swept.clone().unwrap_or_default();
-        let last = Ending::Complete { parcels: self.parcels + 1, unchanged_from: unchanged.start };
-        self.close(&if complete { last } else { Ending::Partial { unchanged } });
+        let (complete, Reliable { count, is_awaited, .. }) = (self.complete, self.order.reliable);
+        let last = Ending::Complete {
+            parcels: self.parcels + 1,
+            unchanged_from: self.swept.as_ref().map_or(MAX_PAGES, |swept| swept.start),
+            messages: is_awaited.then_some(count),
+        };
+        self.close(&if complete { last } else { Ending::Partial { unchanged: 0..0 } });
         Outcome { bytes: self.parcel_bytes, parcels: self.parcels, finished, complete }
     }
 
@@ -155,10 +190,9 @@ impl<'a> Packer<'a> {
             Some(halves) => halves.into_iter().all(|half| self.place_divisible(half, limit)),
             None if self.is_empty() => {
                 let page = &self.order.pages[piece.page];
-                self.send_reliably(&[Piece {
-                    slots: piece.slots & (page.edition.live() | page.dirty),
-                    ..piece
-                }]);
+                let slots = piece.slots & (page.edition.live() | page.dirty);
+                let is_placed = self.send_reliably(&[Piece { slots, ..piece }]);
+                self.complete &= is_placed;
                 true
             }
             None => {
@@ -181,7 +215,13 @@ impl<'a> Packer<'a> {
             return self.place_whole(pieces, limit);
         }
         // A group that is beyond even a reliable message can only travel in parts.
-        self.send_reliably(pieces) || pieces.iter().all(|&piece| self.place_divisible(piece, limit))
+        self.send_reliably(pieces) || {
+            let Piece { page, slots } = pieces[0];
+            let groups = &self.order.pages[page].edition.groups;
+            let group = groups.iter().find(|(slot, _)| slots.contains(*slot));
+            self.bench.divided_groups.extend(group.map(|&(_, group)| group));
+            pieces.iter().all(|&piece| self.place_divisible(piece, limit))
+        }
     }
 
     fn divide(&self, piece: Piece) -> Option<[Piece; 2]> {
@@ -200,27 +240,27 @@ impl<'a> Packer<'a> {
     }
 
     fn codec(&mut self) -> Codec<'_, Encoder> {
-        let Order { schema, model, names, .. } = self.order;
+        let Order { schema, model, .. } = self.order;
         let Bench { stream, work, .. } = &mut *self.bench;
         Codec {
             coder: stream,
             model,
             schema,
             work,
-            known_names: Some(names),
+            names: Names::Sending(self.names),
             samples: self.samples.as_deref_mut(),
         }
     }
 
     fn open(&mut self) {
-        let Order { stamp, anchor, model_place, .. } = self.order;
+        let Order { stamp, anchor, models, .. } = self.order;
         let anchor_seq = anchor.map(|anchor| anchor.seq);
         self.filling = Filling {
             context: ChunkContext::first(stamp.seq, anchor_seq),
             tail_bytes: 0,
             first_piece: self.bench.pieces.len(),
         };
-        parcel::model_place(&mut self.bench.stream, model_place);
+        parcel::model_place(&mut self.bench.stream, models.own().place);
         let mut codec = self.codec();
         let coded = codec.seq_hint(stamp.seq, anchor_seq);
         debug_assert!(coded.is_ok());
@@ -254,9 +294,8 @@ impl<'a> Packer<'a> {
 
     /// Makes what has been written since `start` ready to leave.
     fn keep(&mut self, start: usize, reliable: bool) {
-        let Bench { packed, bytes, pieces, work, .. } = &mut *self.bench;
-        let (names, first_piece) =
-            (std::mem::take(&mut work.names.mentioned), self.filling.first_piece);
+        let Bench { packed, bytes, pieces, .. } = &mut *self.bench;
+        let (names, first_piece) = (self.names.take_defined(0), self.filling.first_piece);
         packed.push(Packed {
             bytes: start..bytes.len(),
             pieces: first_piece..pieces.len(),
@@ -268,16 +307,16 @@ impl<'a> Packer<'a> {
 
     /// Adds all of the pieces to the open parcel, or none.
     fn try_add(&mut self, pieces: &[Piece]) -> bool {
-        let Bench { stream, tail, work, .. } = &*self.bench;
+        let Bench { stream, tail, .. } = &*self.bench;
         let (mark, filling, bodies, names) =
-            (stream.mark(), self.filling, tail.len(), work.names.mentioned.len());
+            (stream.mark(), self.filling, tail.len(), self.names.defined());
         if self.add(pieces, CAPACITY).is_ok() {
             self.bench.pieces.extend_from_slice(pieces);
             return true;
         }
         self.bench.stream.rewind(mark);
         self.bench.tail.truncate(bodies);
-        self.bench.work.names.mentioned.truncate(names);
+        self.names.take_defined(names);
         self.filling = filling;
         false
     }
@@ -289,7 +328,7 @@ impl<'a> Packer<'a> {
             for run in page.runs(piece.slots) {
                 let why = page.departures(&run);
                 let shared = self.shared_body(piece.page, page, &run, why)?;
-                let shared_bytes = shared.as_ref().map_or(0, Range::len);
+                let shared_bytes = shared.as_ref().map_or(0, |(body, _)| body.bytes.len());
                 let [base, older] =
                     [run.base, run.older].map(|sent| sent.map(|sent| sent.stamp.seq));
                 let mut context = self.filling.context;
@@ -301,14 +340,17 @@ impl<'a> Packer<'a> {
                         base,
                         older,
                         shared_bytes,
+                        shared_model: shared.as_ref().and_then(|&(_, model)| model),
                     }),
                 )?;
                 self.filling.context = context;
                 self.filling.tail_bytes += shared_bytes;
-                if let Some(body) = shared {
-                    self.bench.tail.push(body);
+                self.bench.work.room = capacity.saturating_sub(self.filling.tail_bytes);
+                if let Some((body, _)) = shared {
+                    let names = self.bench.bodies.names[body.names].to_vec();
+                    self.codec().names_apart(&names)?;
+                    self.bench.tail.push(body.bytes);
                 } else {
-                    self.bench.work.room = capacity.saturating_sub(self.filling.tail_bytes);
                     self.codec().body(
                         run.slots,
                         &baseline(stamp, &run),
@@ -324,41 +366,39 @@ impl<'a> Packer<'a> {
         Ok(())
     }
 
-    /// The bytes of a run's body, if other clients may need the same and this one can read them.
+    /// A run's body with the place of its model, if other clients may need the same.
     fn shared_body(
         &mut self,
         number: u32,
         page: &PageLink,
         run: &Run<'_>,
         why: Departures,
-    ) -> Result<Option<Range<usize>>, Malformed> {
-        let Order { schema, model, stamp, names, share, .. } = self.order;
-        if !share
-            || number % 2 == 1
-            || page.edition.exclusive
-            || (run.slots & page.dirty).len() < MIN_SHARED_SLOTS
-        {
+    ) -> Result<Option<(Body, Option<ModelPlace>)>, Malformed> {
+        let Order { schema, models, stamp, share, .. } = self.order;
+        let is_common = share
+            && number % 2 == 0
+            && !page.edition.exclusive
+            && !page.is_rationed()
+            && (run.slots & page.dirty).len() >= MIN_SHARED_SLOTS;
+        let Some((model, place)) = is_common.then(|| models.for_room(page.edition.room)).flatten()
+        else {
             return Ok(None);
-        }
+        };
         let Bench { bodies, work, side_stream, .. } = &mut *self.bench;
-        let key = Key::new(&page.edition, run, why, model.version);
+        let key = Key::new(&page.edition, run, why, model);
         let body = bodies.get(&key).unwrap_or_else(|| {
             let (first_byte, first_name) = (bodies.bytes.len(), bodies.names.len());
-            let defined = std::mem::take(&mut work.names.mentioned);
             work.room = CAPACITY;
-            let mut codec = Codec {
-                coder: side_stream,
-                model,
-                schema,
-                work,
-                known_names: None,
-                samples: self.samples.as_deref_mut(),
-            };
-            match codec.body(run.slots, &baseline(stamp, run), Now::Given(&page.edition), &why) {
-                Ok(_) => side_stream.finish(Followed::ByNothing, &mut bodies.bytes),
-                Err(_) => side_stream.clear(),
+            let names = Names::SendingApart(&mut bodies.names);
+            let mut codec = Codec { coder: side_stream, model, schema, work, names, samples: None };
+            let coded =
+                codec.body(run.slots, &baseline(stamp, run), Now::Given(&page.edition), &why);
+            if coded.is_ok() && bodies.names.len() - first_name <= MAX_SHARED_NAMES {
+                side_stream.finish(Followed::ByNothing, &mut bodies.bytes);
+            } else {
+                side_stream.clear();
+                bodies.names.truncate(first_name);
             }
-            bodies.names.extend(std::mem::replace(&mut work.names.mentioned, defined));
             let body = Body {
                 bytes: first_byte..bodies.bytes.len(),
                 names: first_name..bodies.names.len(),
@@ -370,7 +410,7 @@ impl<'a> Packer<'a> {
         if body.bytes.is_empty() {
             return Err(NO_ROOM);
         }
-        Ok(bodies.names[body.names].iter().all(|&name| names.contains(name)).then_some(body.bytes))
+        Ok(Some((body, place)))
     }
 
     /// Packs pieces that no parcel can hold as a reliable message, or leaves them for later if too
@@ -378,6 +418,7 @@ impl<'a> Packer<'a> {
     fn send_reliably(&mut self, pieces: &[Piece]) -> bool {
         self.swept = None;
         if self.order.large_room == 0 {
+            self.complete = false;
             return true;
         }
         let (order, filling, samples) = (self.order, self.filling, self.samples.take());
@@ -391,7 +432,7 @@ impl<'a> Packer<'a> {
         let mut stream = std::mem::replace(&mut self.bench.stream, parcel);
         (self.order, self.filling, self.samples) = (order, filling, samples);
         if coded.is_err() {
-            self.bench.work.names.mentioned.clear();
+            self.names.take_defined(0);
             return false;
         }
         let start = self.bench.bytes.len();
@@ -399,6 +440,11 @@ impl<'a> Packer<'a> {
         stream.finish(Followed::ByNothing, &mut self.bench.bytes);
         self.bench.pieces.extend_from_slice(pieces);
         self.order.large_room = order.large_room.saturating_sub(self.bench.bytes.len() - start);
+        self.order.reliable = Reliable {
+            count: order.reliable.count.wrapping_add(1),
+            is_awaited: true,
+            has_large: true,
+        };
         self.keep(start, true);
         true
     }
@@ -411,7 +457,7 @@ pub(super) struct Outcome {
     pub parcels: u64,
     /// The limit cut nothing off.
     pub finished: bool,
-    /// The parcels hold every change that the client lacks.
+    /// Every change that the client lacks is on its way.
     pub complete: bool,
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::departures::Vacancies;
 use crate::snapshot::baseline::{Departures, Ghosts, Version};
 use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::row::Row;
@@ -78,7 +79,7 @@ pub(super) struct PageLink {
     pub unjoined: Mask,
     /// How strongly each slot claims to be sent, while there is no room for all.
     claims: Option<Box<[f32; SLOTS]>>,
-    why: Departures,
+    pub vacancies: Vacancies,
     ever_filled: Mask,
     flights: SmallVec<[Flight; 4]>,
     acknowledged: SmallVec<[Acknowledged; 3]>,
@@ -105,7 +106,7 @@ impl PageLink {
     /// Reads a little of each cache line.
     #[inline]
     pub fn touch(&self) -> u64 {
-        let masks = [self.unsent, self.locked, self.why.hidden, self.ever_filled];
+        let masks = [self.unsent, self.locked, self.vacancies.why.hidden, self.ever_filled];
         let flights = self
             .flights
             .iter()
@@ -131,7 +132,7 @@ impl PageLink {
         let plain = |page: &Self| {
             let calm = (page.sends - page.rationed_at).min(CALM_SENDS);
             let masks = [page.unsent, page.dirty, page.locked, page.unjoined, page.ever_filled];
-            (page.edition.id, masks, page.why, calm, page.flights.len(), page.acknowledged.len())
+            (page.edition.id, masks, calm, page.flights.len(), page.acknowledged.len())
         };
         let same = |a: &Sent, b: &Sent| {
             (a.stamp, a.edition.id, self.sends - a.sends)
@@ -142,6 +143,7 @@ impl PageLink {
         let mut records = self.acknowledged.iter().zip(&other.acknowledged);
         plain(self) == plain(other)
             && self.claims == other.claims
+            && self.vacancies == other.vacancies
             && flights.all(|(a, b)| {
                 (a.part, a.slots, a.news) == (b.part, b.slots, b.news) && same(&a.sent, &b.sent)
             })
@@ -149,13 +151,9 @@ impl PageLink {
                 .all(|(a, b)| (a.newest, a.older) == (b.newest, b.older) && same(&a.sent, &b.sent))
     }
 
-    /// Notes why these slots have lost their entities.
-    pub fn explain(&mut self, vacated: Mask, why: Departures) {
-        self.why.hidden = (self.why.hidden - vacated) | why.hidden;
-        self.why.moved = (self.why.moved - vacated) | why.moved;
-    }
-
-    pub fn show(&mut self, edition: Arc<Edition>, changed: Mask) {
+    /// Call it after [`Vacancies::vacate`] for the slots that were `vacated`.
+    pub fn show(&mut self, edition: Arc<Edition>, changed: Mask, vacated: Mask) {
+        self.vacancies.unannounced |= edition.live() - (self.edition.live() - vacated);
         self.unsent |= changed;
         self.dirty |= changed;
         self.edition = edition;
@@ -213,20 +211,23 @@ impl PageLink {
     /// The reasons that a run has to give: no more, so that equal runs code to equal bytes.
     #[inline]
     pub fn departures(&self, run: &Run<'_>) -> Departures {
-        let explained =
-            (self.why.hidden | self.why.moved) & run.slots & self.dirty & self.ever_filled;
+        let explained = (self.vacancies.why.hidden | self.vacancies.why.moved)
+            & run.slots
+            & self.dirty
+            & self.ever_filled;
         if explained.is_empty() {
             return Departures::default();
         }
         let replaced =
             run.base.map_or(Mask::EMPTY, |base| base.edition.replaced_in(&self.edition, explained));
-        self.why.within(replaced | (explained - self.edition.live()))
+        self.vacancies.why.within(replaced | (explained - self.edition.live()))
     }
 
     /// Notes that these slots leave together. Returns which part of the snapshot that is.
     pub fn send(&mut self, stamp: Stamp, slots: Mask) -> usize {
         let news = self.unsent & slots;
         self.unsent -= slots;
+        self.vacancies.unannounced -= slots;
         self.ever_filled |= self.edition.live() & slots;
         self.claims.take_if(|_| self.unsent.is_empty());
         if let Some(claims) = &mut self.claims {
@@ -254,7 +255,7 @@ impl PageLink {
 
     fn ghosts(&self) -> Ghosts {
         let mut ghosts = Ghosts::default();
-        if self.why.hidden.is_empty()
+        if self.vacancies.why.hidden.is_empty()
             && self.acknowledged.iter().all(|record| record.sent.ghosts.frame().live().is_empty())
         {
             return ghosts;
@@ -267,7 +268,7 @@ impl PageLink {
                 &sent.edition,
                 &sent.ghosts,
                 self.edition.live(),
-                self.why.hidden,
+                self.vacancies.why.hidden,
             );
         }
         ghosts
@@ -307,6 +308,11 @@ impl PageLink {
         self.dirty = self.flights.iter().fold(self.unsent, |dirty, flight| dirty | flight.news);
         if favoured || !self.can_do_without(&sent) {
             self.accept(sent, slots);
+        }
+        if !(self.vacancies.unacknowledged & slots).is_empty() {
+            let mut vacancies = std::mem::take(&mut self.vacancies);
+            vacancies.retire(|slot, seq| self.has_arrived(slot, seq));
+            self.vacancies = vacancies;
         }
         let joined = self.unjoined & slots;
         self.unjoined -= slots;
@@ -354,11 +360,25 @@ impl PageLink {
         }
     }
 
-    /// Whether the client has acknowledged a state of a slot that is as new as snapshot `seq`.
+    /// The slots of which the client has acknowledged a state that is as new as snapshot `seq`.
+    pub fn arrived(&self, seq: Seq) -> Mask {
+        let since = self.acknowledged.iter().filter(|record| record.sent.stamp.seq >= seq);
+        since.fold(!self.dirty, |arrived, record| arrived | record.newest)
+    }
+
     pub fn has_arrived(&self, slot: u8, seq: Seq) -> bool {
-        let is_since =
-            |record: &Acknowledged| record.newest.contains(slot) && record.sent.stamp.seq >= seq;
-        !self.dirty.contains(slot) || self.acknowledged.iter().any(is_since)
+        self.arrived(seq).contains(slot)
+    }
+
+    /// Whether some changes have had no room. Its baselines are then unlike other clients', and older
+    /// than those that a room's model suits.
+    pub fn is_rationed(&self) -> bool {
+        self.claims.is_some() && self.unjoined.is_empty()
+    }
+
+    /// Whether a slot has changed again while it waits for a reliable message.
+    pub fn is_overtaken(&self) -> bool {
+        !(self.locked & self.unsent).is_empty()
     }
 
     /// The client knows that the page is empty, so only its ghosts would be lost with it.

@@ -9,11 +9,13 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::departures::Moves;
 use super::page::{PageLink, Ticket};
 use super::stride::Stride;
 use crate::snapshot::Stamp;
-use crate::snapshot::baseline::Departures;
 use crate::snapshot::mask::Mask;
+use crate::snapshot::row::Row;
+use crate::snapshot::view::Gone;
 use crate::snapshot::view::edition::Edition;
 
 #[derive(Debug, Default)]
@@ -22,7 +24,7 @@ pub(super) struct PageLinks(HashMap<u32, Arc<PageLink>>);
 /// All that a common step depends on, beside the state that it starts from and the snapshot.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum Step {
-    /// An edition in which no entity has left.
+    /// An edition in which no entity has left, or has taken the slot of one that just did.
     Show(u64),
     SendAll,
     Settle(Ticket, bool),
@@ -101,29 +103,36 @@ impl PageLinks {
         self.0.remove(&number);
     }
 
-    /// Gives a page its next edition. `why` explains the slots that lost their entities. Returns
-    /// whether the page had no changes before.
+    /// Gives a page its next edition. `departure` tells where a row went that has left its slot.
+    /// Returns whether the page had no changes before.
     #[inline]
     pub fn show(
         &mut self,
         number: u32,
         edition: Arc<Edition>,
-        why: impl FnOnce(&Edition, Mask) -> Departures,
+        stamp: Stamp,
+        departure: impl Fn(&Row) -> Gone,
+        moves: &mut Moves,
         commons: &mut Commons,
     ) -> bool {
         let page = self.0.entry(number).or_default();
         let was_clean = page.dirty.is_empty();
         if edition.id != page.edition.id {
             let ((changed, vacated), step) = (edition.since(&page.edition), Step::Show(edition.id));
-            if vacated.is_empty() {
+            if (vacated | changed & page.vacancies.unacknowledged).is_empty() {
                 commons.take(page, step, |page, _| {
-                    Arc::make_mut(page).show(edition, changed);
+                    Arc::make_mut(page).show(edition, changed, vacated);
                     0
                 });
             } else {
                 let page = Arc::make_mut(page);
-                page.explain(vacated, why(&page.edition, vacated));
-                page.show(edition, changed);
+                for (slot, row) in
+                    vacated.iter().filter_map(|slot| Some((slot, page.edition.get(slot)?)))
+                {
+                    page.vacancies.vacate(slot, row.entity, departure(row), stamp, moves);
+                }
+                page.vacancies.refill(&edition, moves);
+                page.show(edition, changed, vacated);
             }
         }
         was_clean

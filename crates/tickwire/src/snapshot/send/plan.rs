@@ -34,7 +34,7 @@ pub(super) struct Plan {
     pub groups: Vec<Vec<Piece>>,
     /// Ascending by page.
     pub pieces: Vec<Piece>,
-    /// It holds every change that the client lacks.
+    /// It holds every change that the client lacks, but for those on their way reliably.
     pub complete: bool,
     claims: Vec<Claim>,
     distances: Vec<f32>,
@@ -68,7 +68,7 @@ impl Plan {
         self.complete = true;
         for &number in pages.busy {
             let page = &pages.all[number];
-            self.complete &= page.locked.is_empty();
+            self.complete &= !page.is_overtaken();
             if !(page.dirty - page.locked).is_empty() {
                 self.pieces.push(Piece { page: number, slots: page.everything() });
             }
@@ -115,7 +115,7 @@ impl Plan {
         self.complete = true;
         self.pieces.retain_mut(|piece| {
             let (page, chosen) = (&pages.all[piece.page], piece.slots);
-            self.complete &= chosen == page.dirty;
+            self.complete &= chosen == page.dirty - page.locked && !page.is_overtaken();
             piece.slots =
                 if chosen == page.dirty { page.everything() } else { chosen | page.stale() };
             !chosen.is_empty()
@@ -196,6 +196,7 @@ impl Plan {
             if planned && !locked {
                 self.groups.push(members);
             }
+            self.complete &= !(planned && locked);
         }
         // A page that is left out would pass for unchanged, so an emptied piece stays.
         any

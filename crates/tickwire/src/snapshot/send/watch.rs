@@ -109,7 +109,7 @@ impl Watches {
             self.urgent.extend(&*entities);
             slots.retain_mut(|(number, mask)| {
                 let Some(page) = lookout.pages.get(*number) else { return false };
-                *mask = mask.iter().filter(|&slot| !page.has_arrived(slot, *seq)).collect();
+                *mask -= page.arrived(*seq);
                 !mask.is_empty()
             });
         }

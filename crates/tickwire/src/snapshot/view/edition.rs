@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::snapshot::frame::{Frame, same_row};
 use crate::snapshot::mask::Mask;
 use crate::snapshot::row::Row;
-use crate::world::Group;
+use crate::world::{Group, Room};
 
 /// The frame of a page in one snapshot. Clients who see the same share it.
 #[derive(Debug, Default)]
@@ -24,6 +24,10 @@ pub(in crate::snapshot) struct Edition {
     pub cast: u64,
     /// It was made for a single client.
     pub exclusive: bool,
+    /// Unless it is exclusive, all in this room may see it, but for the slots that are hidden from
+    /// some of them.
+    pub room: Option<Room>,
+    pub withheld: Mask,
     /// The slots whose entity is in a group, or was when it left.
     pub groups: Vec<(u8, Group)>,
 }
@@ -49,6 +53,8 @@ impl Edition {
             vacated: Mask::EMPTY,
             cast: self.cast,
             exclusive: false,
+            room: self.room,
+            withheld: self.withheld,
             groups: self.groups.clone(),
         }
     }
@@ -110,6 +116,20 @@ impl Editor {
         if let Some(next) = &mut self.next {
             next.put(slot, row, group);
         }
+        first
+    }
+
+    /// Says who may see a slot's row. Returns whether this is the first change since the last edition.
+    #[inline]
+    pub fn restrict(&mut self, slot: u8, room: Option<Room>, withheld: bool) -> bool {
+        let latest = self.next.as_ref().unwrap_or(&self.current);
+        if (latest.room, latest.withheld.contains(slot)) == (room, withheld) {
+            return false;
+        }
+        let first = self.next.is_none();
+        let next = self.next.get_or_insert_with(|| self.current.revise());
+        next.room = room;
+        next.withheld.set(slot, withheld);
         first
     }
 

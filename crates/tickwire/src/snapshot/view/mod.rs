@@ -24,8 +24,7 @@ use self::pages::Seat;
 pub(super) use self::replica::Replica;
 use self::replica::{Exceptions, Spot};
 use super::Departure;
-use super::baseline::Departures;
-use super::mask::{Mask, SLOTS};
+use super::mask::SLOTS;
 use super::row::Row;
 use crate::schema::Schema;
 use crate::transport::ClientId;
@@ -195,29 +194,13 @@ impl Sight {
         Arc::new(own)
     }
 
-    /// Why the rows of some slots are gone from them. Call it right after [`Sight::update`].
-    pub fn departures(
-        &self,
-        replica: &Replica,
-        marks: &Marks,
-        old: &Edition,
-        vacated: Mask,
-    ) -> Departures {
-        let mut why = Departures::default();
-        for slot in vacated.iter() {
-            let gone = old.get(slot).map(|row| self.departure(replica, marks, row));
-            why.hidden.set(slot, gone == Some(Gone::Away(Departure::OutOfView)));
-            why.moved.set(slot, gone == Some(Gone::ToAnotherSlot));
-        }
-        why
-    }
-
     /// Close for clients that look from close by.
     pub fn whereabouts(&self, replica: &Replica) -> u64 {
         replica.grid.as_ref().zip(self.centre).map_or(0, |(grid, centre)| grid.order_of(centre))
     }
 
-    fn departure(&self, replica: &Replica, marks: &Marks, row: &Row) -> Gone {
+    /// Where a row went that has left its slot. Call it right after [`Sight::update`].
+    pub fn departure(&self, replica: &Replica, marks: &Marks, row: &Row) -> Gone {
         let entry = &replica.entries[row.source as usize];
         let still_seen = match replica.spot(row.source) {
             _ if entry.entity != row.entity => return Gone::Away(Departure::Destroyed),

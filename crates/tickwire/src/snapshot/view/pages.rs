@@ -72,21 +72,31 @@ impl SharedPages {
     }
 
     pub fn leave_seat(&mut self, seat: Seat, seq: Seq) {
-        self.put(seat, None, None);
+        self.put(seat, None, None, false);
         self.quarantined.push_back((seq, seat));
     }
 
+    /// A row that is `withheld` is hidden from some of the room's clients.
     #[inline]
-    pub fn put(&mut self, seat: Seat, row: Option<&Arc<Row>>, group: Option<Group>) {
+    pub fn put(
+        &mut self,
+        seat: Seat,
+        row: Option<&Arc<Row>>,
+        group: Option<Group>,
+        withheld: bool,
+    ) {
         let page = &mut self.pages[seat.page as usize];
-        if page.editor.put(seat.slot, row, group) {
+        if page.editor.put(seat.slot, row, group)
+            | page.editor.restrict(seat.slot, page.pool.room, withheld)
+        {
             self.changed.push((page.pool.room, seat.page));
         }
     }
 
-    /// Starts on a snapshot.
-    pub fn begin(&mut self, seq: Seq) {
+    /// Starts on a snapshot. Returns whether a seat has become free.
+    pub fn begin(&mut self, seq: Seq) -> bool {
         self.changed.clear();
+        let quarantined = self.quarantined.len();
         while let Some((_, seat)) =
             self.quarantined.pop_front_if(|(since, _)| *since + QUARANTINE <= seq)
         {
@@ -103,6 +113,7 @@ impl SharedPages {
                 }
             }
         }
+        self.quarantined.len() < quarantined
     }
 
     pub fn publish(&mut self) {

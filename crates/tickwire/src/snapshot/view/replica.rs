@@ -82,6 +82,8 @@ pub(in crate::snapshot) struct Replica {
     pub(super) exceptions: HashMap<ClientId, Exceptions>,
     quantiser: Quantiser,
     changed: Vec<(u32, bool)>,
+    /// The rows of the world that found no seat when they last tried.
+    unseated: BTreeSet<u32>,
     /// A bit for each entry that changed in this snapshot.
     fresh: Vec<u64>,
     /// Kept for a game with an input.
@@ -97,7 +99,7 @@ impl Replica {
         if world.schema().input_signal().is_some() {
             self.past.get_or_insert_default();
         }
-        self.pages.begin(seq);
+        let has_freed = self.pages.begin(seq);
         self.exceptions.retain(|_, exceptions| {
             exceptions.changed_pages.clear();
             !exceptions.spots.is_empty()
@@ -126,6 +128,11 @@ impl Replica {
             std::hint::black_box(shapes.sum::<usize>());
             for &(source, reshaped) in batch {
                 self.capture_row(world, source, reshaped, seq);
+            }
+        }
+        if has_freed && !self.unseated.is_empty() {
+            for source in self.unseated.clone() {
+                self.capture_row(world, source, true, seq);
             }
         }
         changed.clear();
@@ -201,6 +208,11 @@ impl Replica {
         self.past.iter_mut().for_each(|past| past.record(entity, now, before, row));
     }
 
+    /// The numbers of a room's shared pages that changed in this snapshot.
+    pub fn changed_pages(&self, room: Option<Room>) -> impl Iterator<Item = u32> + '_ {
+        self.pages.changed_in_room(room).map(|page| 2 * page)
+    }
+
     /// Whether anything about an entity changed in this snapshot.
     #[inline]
     pub(super) fn is_fresh(&self, source: u32) -> bool {
@@ -238,10 +250,17 @@ impl Replica {
             *seat = self
                 .pages
                 .take_seat(Pool { room: sharing.room, owner: sharing.owner.filter(owns_many) });
+            if seat.is_some() {
+                self.unseated.remove(&source);
+            }
         }
+        let withheld = sharing.exceptions.values().any(|rules| rules.visible == Some(false));
         match *seat {
-            Some(seat) => self.pages.put(seat, entry.public.as_ref(), entry.group),
-            None => self.quantiser.warnings.push(Warning::WorldTooLarge { entity: entry.entity }),
+            Some(seat) => self.pages.put(seat, entry.public.as_ref(), entry.group, withheld),
+            None if self.unseated.insert(source) => {
+                self.quantiser.warnings.push(Warning::WorldTooLarge { entity: entry.entity });
+            }
+            None => {}
         }
     }
 
@@ -253,6 +272,7 @@ impl Replica {
             }
         }
         self.unpin(source);
+        self.unseated.remove(&source);
         self.entries[source as usize].by_distance = false;
         if let Some(seat) = self.placements[source as usize].seat.take() {
             self.pages.leave_seat(seat, seq);

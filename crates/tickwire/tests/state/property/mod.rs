@@ -3,6 +3,7 @@
 //! `TICKWIRE_SEEDS=5..6` runs other seeds, or one that failed.
 
 mod edits;
+mod models;
 mod oracle;
 mod secrets;
 
