@@ -4,6 +4,7 @@ mod cost;
 mod join;
 mod load;
 mod network;
+mod output;
 mod schema;
 mod source;
 mod state;

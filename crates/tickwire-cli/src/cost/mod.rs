@@ -17,6 +17,7 @@ use tickwire::snapshot::Meter;
 use self::page::Page;
 use self::report::Report;
 use self::timeline::Timeline;
+use crate::output::OutputFile;
 use crate::source::{Source, micros};
 use crate::state::touched;
 use crate::terminal;
@@ -42,6 +43,9 @@ pub struct Cost {
     /// Write to this file, not to standard output
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Overwrite that file if it exists
+    #[arg(long, requires = "out")]
+    force: bool,
 }
 
 /// The lines of a trace, each with the newest line that counts as acknowledged by then.
@@ -78,6 +82,7 @@ impl Cost {
     pub fn run(self) -> Result<()> {
         let [file, out] = [Some(&self.file), self.out.as_ref()].map(|it| it?.canonicalize().ok());
         ensure!(out.is_none() || out != file, "--out would overwrite the file that is measured");
+        let out = self.out.as_ref().map(|path| OutputFile::new(path, self.force)).transpose()?;
         let timeline = self.html.then(Timeline::default);
         let report = match Source::open(&self.file)? {
             Source::Trace(trace) => measure(*trace, timeline)?,
@@ -89,9 +94,8 @@ impl Cost {
             None if self.json => report.json(),
             None => report.tables(),
         };
-        match &self.out {
-            Some(path) => std::fs::write(path, text + "\n")
-                .with_context(|| format!("cannot write to {path:?}"))?,
+        match out {
+            Some(out) => out.save(&(text + "\n"))?,
             None => writeln!(io::stdout(), "{text}")?,
         }
         match report.first_mismatch {

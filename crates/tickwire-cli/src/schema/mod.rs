@@ -8,10 +8,11 @@ use std::io::{IsTerminal, Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tickwire::schema::Schema;
 
 use crate::join::{Access, join};
+use crate::output::OutputFile;
 
 /// The exit code for a failure, since 1 says that two builds do not fit.
 pub const TROUBLE: u8 = 2;
@@ -32,6 +33,9 @@ pub struct Command {
     /// Save the schema to this file
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Overwrite that file if it exists
+    #[arg(long, requires = "out")]
+    force: bool,
     /// Print one JSON object, which can be compared too
     #[arg(long)]
     json: bool,
@@ -48,6 +52,7 @@ impl Command {
         if let Some(new) = &self.new {
             return compare::run(&file::load(source)?, &file::load(new)?, self.json, self.strict);
         }
+        let out = self.out.as_ref().map(|path| OutputFile::new(path, self.force)).transpose()?;
         let is_file = source.exists() || self.source.contains(std::path::is_separator);
         let schema = if is_file { file::load(source)? } else { self.fetch()? };
         let text = match self.json {
@@ -55,10 +60,8 @@ impl Command {
             false if self.out.is_none() && stdout().is_terminal() => listing::of(&schema),
             false => file::to_text(&schema),
         };
-        match &self.out {
-            Some(path) => {
-                std::fs::write(path, text).with_context(|| format!("cannot write to {path:?}"))?
-            }
+        match out {
+            Some(out) => out.save(&text)?,
             None => stdout().write_all(text.as_bytes())?,
         }
         Ok(ExitCode::SUCCESS)

@@ -1,7 +1,5 @@
 //! `tickwire record`: writing a snapshot game or a lockstep match to a recording.
 
-use std::fs::File;
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -12,6 +10,7 @@ use tickwire::{ClientEvent, Reason};
 
 use crate::join::Access;
 use crate::network::units;
+use crate::output::OutputFile;
 use crate::stop::Stop;
 use crate::terminal::{self, note};
 
@@ -25,9 +24,12 @@ pub struct Record {
     /// The server, the host or the relay
     #[arg(value_name = "ADDR")]
     address: String,
-    /// The file to write; it must not exist yet. The default is a name with the time in it
+    /// The file to write. The default is a name with the time in it
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Overwrite that file if it exists
+    #[arg(long, requires = "out")]
+    force: bool,
     /// On a relay: the room
     #[arg(long, value_name = "CODE")]
     room: Option<String>,
@@ -38,35 +40,19 @@ pub struct Record {
     access: Access,
 }
 
-/// A file that is made only once there is something to put in it.
-struct Lazy(PathBuf, Option<File>);
-
-impl Write for Lazy {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let file = self.1.take().map_or_else(|| File::create_new(&self.0), Ok)?;
-        self.1.insert(file).write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 impl Record {
     pub fn run(self) -> Result<()> {
         let seconds = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let path = self.out.clone().unwrap_or_else(|| format!("tickwire-{seconds}.rec").into());
-        if path.exists() {
-            bail!("{path:?} exists already");
-        }
+        let file = OutputFile::new(&path, self.force)?;
         let (stop, start) = (Stop::listen()?, Instant::now());
         let is_over = || stop.is_asked() || self.duration.is_some_and(|it| start.elapsed() >= it);
         let is_relay = self.room.is_some() || self.is_relay();
-        let file = Lazy(path.clone(), None);
+        let written = file.written();
         let outcome =
             if is_relay { self.lockstep(file, is_over) } else { self.snapshots(file, is_over) };
         outcome.with_context(|| format!("cannot record {} to {path:?}", self.address))?;
-        if !path.exists() {
+        if written.get().is_none() {
             bail!("the game sent nothing to record");
         }
         note!("recorded {path:?}");
@@ -80,7 +66,7 @@ impl Record {
         status.is_ok_and(|status| status.is_relay)
     }
 
-    fn snapshots(&self, file: Lazy, is_over: impl Fn() -> bool) -> Result<()> {
+    fn snapshots(&self, file: OutputFile, is_over: impl Fn() -> bool) -> Result<()> {
         let mut client =
             self.access.client("tickwire-record")?.step_snapshots().connect(&self.address)?;
         client.record(file);
@@ -103,7 +89,7 @@ impl Record {
         Ok(client.shutdown()?)
     }
 
-    fn lockstep(&self, file: Lazy, is_over: impl Fn() -> bool) -> Result<()> {
+    fn lockstep(&self, file: OutputFile, is_over: impl Fn() -> bool) -> Result<()> {
         let session = self.access.session(Session::builder("tickwire-record").any_game())?;
         let mut session =
             session.room(self.room.clone().unwrap_or_default()).connect(&self.address)?;

@@ -1,6 +1,5 @@
 //! `tickwire watch`: writing a server's state as a trace.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use tickwire::{Client, ClientEvent, Reason, Tick};
 
 use crate::join::Access;
+use crate::output::OutputFile;
 use crate::source::micros;
 use crate::stop::Stop;
 use crate::terminal::{self, note};
@@ -25,27 +25,38 @@ pub struct Watch {
     /// Write to this file, not to standard output; a name that ends in .zst is compressed
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Overwrite that file if it exists
+    #[arg(long, requires = "out")]
+    force: bool,
     #[command(flatten)]
     access: Access,
 }
 
-/// The trace that is being written. Its file is made only once there is something to put in it.
-struct Output<'a> {
-    path: Option<&'a PathBuf>,
-    open: Option<(Writer, Box<dyn Write>)>,
+enum Sink {
+    Plain(BufWriter<Box<dyn Write>>),
+    Compressed(zstd::Encoder<'static, OutputFile>),
+}
+
+/// The trace that is being written.
+struct Output {
+    sink: Sink,
+    /// There once the schema has come.
+    writer: Option<Writer>,
     ticks: u64,
+    last: Option<Tick>,
 }
 
 impl Watch {
     pub fn run(self) -> Result<()> {
+        let mut output = Output { sink: self.sink()?, writer: None, ticks: 0, last: None };
         let client = self.access.client("tickwire-watch")?;
         let mut client = client.step_snapshots().count_bytes().connect(&self.address)?;
-        let mut output = Output { path: self.out.as_ref(), open: None, ticks: 0 };
         let name =
             self.out.as_ref().map_or("standard output".into(), |path| path.display().to_string());
         let stop = Stop::listen()?;
         // Lines on the same terminal would tear the counter.
         let progress = self.out.as_ref().map(|_| terminal::counter("ticks"));
+        let mut failure = None;
         while !stop.is_asked() && client.reason().is_none() {
             client.wait_for_event(Duration::from_millis(5))?;
             output.catch_up(&mut client).with_context(|| format!("cannot write to {name}"))?;
@@ -55,47 +66,73 @@ impl Watch {
                     ClientEvent::MapChanged(_) => client.map_loaded(),
                     ClientEvent::Refused(reason) => bail!("cannot join {}: {reason}", self.address),
                     ClientEvent::Disconnected(Reason::ServerClosed) => {}
-                    ClientEvent::Disconnected(reason) => bail!("lost {}: {reason}", self.address),
+                    ClientEvent::Disconnected(reason) => failure = Some(reason),
                     _ => {}
                 }
             }
         }
         drop(progress);
+        output.finish().with_context(|| format!("cannot write to {name}"))?;
+        if let Some(reason) = failure {
+            bail!("lost {}: {reason}", self.address);
+        }
         let bytes = client.breakdown().map_or(0, |breakdown| breakdown.bytes());
         note!("{} ticks, from {bytes} bytes of snapshots", output.ticks);
-        Ok(client.shutdown()?)
+        let latest = client.latest_tick();
+        client.shutdown()?;
+        match (output.last, latest) {
+            (None, Some(_)) => bail!(
+                "no tick arrived whole: the game changes by more than this link or its budget carries; \
+                 `tickwire record` keeps what does arrive"
+            ),
+            (Some(last), Some(latest)) if last < latest => {
+                note!("the trace ends at tick {last}, since none up to {latest} arrived whole");
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn sink(&self) -> Result<Sink> {
+        let Some(path) = &self.out else {
+            return Ok(Sink::Plain(BufWriter::new(Box::new(io::stdout()))));
+        };
+        let file = OutputFile::new(path, self.force)?;
+        Ok(if path.extension().is_some_and(|extension| extension == "zst") {
+            Sink::Compressed(zstd::Encoder::new(file, 0)?)
+        } else {
+            Sink::Plain(BufWriter::new(Box::new(file)))
+        })
     }
 }
 
-impl Output<'_> {
+impl Output {
     fn catch_up(&mut self, client: &mut Client) -> io::Result<()> {
+        let file: &mut dyn Write = match &mut self.sink {
+            Sink::Plain(file) => file,
+            Sink::Compressed(file) => file,
+        };
         let before = self.ticks;
         loop {
             let tick = client.next_snapshot();
-            if let (None, Some(schema)) = (&self.open, client.server_schema()) {
-                let (writer, mut file) = (Writer::new(schema), self.create()?);
-                writeln!(file, "{}", writer.header())?;
+            if let (None, Some(schema)) = (&self.writer, client.server_schema()) {
+                writeln!(file, "{}", self.writer.insert(Writer::new(schema)).header())?;
                 file.flush()?;
-                self.open = Some((writer, file));
             }
-            let Some((writer, file)) = &mut self.open else { return Ok(()) };
-            let Some(tick) = tick else {
+            let Some((writer, tick)) = self.writer.as_mut().zip(tick) else {
                 return if self.ticks > before { file.flush() } else { Ok(()) };
             };
             let touched = super::touched(|| client.poll_change());
             writeln!(file, "{}", writer.line(moment(client, tick), client.world(), &touched))?;
-            self.ticks += 1;
+            (self.ticks, self.last) = (self.ticks + 1, Some(tick));
         }
     }
 
-    fn create(&self) -> io::Result<Box<dyn Write>> {
-        Ok(match self.path {
-            None => Box::new(BufWriter::new(io::stdout())),
-            Some(path) if path.extension().is_some_and(|extension| extension == "zst") => {
-                Box::new(zstd::Encoder::new(File::create(path)?, 0)?.auto_finish())
-            }
-            Some(path) => Box::new(BufWriter::new(File::create(path)?)),
-        })
+    fn finish(&mut self) -> io::Result<()> {
+        match &mut self.sink {
+            Sink::Compressed(file) if self.writer.is_some() => file.do_finish(),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! `play`, `watch` and `cost`, as real processes.
 
+mod files;
 mod limits;
 mod mistakes;
 mod page;
