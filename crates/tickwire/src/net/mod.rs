@@ -47,6 +47,7 @@ impl StatusQuery {
 pub fn prepare_to_unload() {
     threads::wait_for_lookups();
     crate::schema::packed::free_layouts();
+    crate::schema::lossless::free_layouts();
     crate::snapshot::free_untrained_topics();
 }
 

@@ -9,6 +9,7 @@ mod interest;
 mod large;
 mod links;
 mod maps;
+mod moves;
 mod owner_only;
 mod property;
 mod random;
@@ -21,4 +22,5 @@ mod sockets;
 #[path = "../shared/tap.rs"]
 mod tap;
 mod ticks;
+mod whole;
 mod world;
