@@ -41,10 +41,16 @@ impl Type {
     }
 }
 
+type Layouts = HashMap<TypeId, Option<Arc<Layout>>>;
+static LAYOUTS: LazyLock<RwLock<Layouts>> = LazyLock::new(RwLock::default);
+
+#[cfg(feature = "net")]
+pub(crate) fn free_layouts() {
+    *LAYOUTS.write().unwrap_or_else(PoisonError::into_inner) = Layouts::default();
+}
+
 /// `None` for a type whose usual layout loses nothing.
 fn layout_of<T: Wire>() -> Result<Option<Arc<Layout>>, SchemaError> {
-    type Layouts = HashMap<TypeId, Option<Arc<Layout>>>;
-    static LAYOUTS: LazyLock<RwLock<Layouts>> = LazyLock::new(RwLock::default);
     let id = TypeId::of::<T>();
     if let Some(layout) = LAYOUTS.read().unwrap_or_else(PoisonError::into_inner).get(&id) {
         return Ok(layout.clone());

@@ -9,9 +9,12 @@ mod interest;
 mod large;
 mod links;
 mod maps;
+mod moves;
+mod owner_only;
 mod property;
 mod random;
 mod recordings;
+mod saved;
 mod scenarios;
 mod schema;
 #[cfg(feature = "net")]
@@ -19,4 +22,5 @@ mod sockets;
 #[path = "../shared/tap.rs"]
 mod tap;
 mod ticks;
+mod whole;
 mod world;

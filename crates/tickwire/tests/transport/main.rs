@@ -3,6 +3,8 @@
 mod admission;
 mod allocation;
 mod backlogs;
+#[cfg(all(feature = "net", any(target_os = "linux", windows)))]
+mod broken_sockets;
 mod carriers;
 mod congestion;
 mod endings;

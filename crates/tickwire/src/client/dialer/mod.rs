@@ -169,7 +169,7 @@ impl Dialer {
             let datagram = &mut buffer[..len];
             if let Stage::Searching(search) = &mut self.stage {
                 match search.receive(from, datagram, now) {
-                    Ok(Some(found)) => self.join(found, from.via(None), now),
+                    Ok(Some(found)) => self.join(found, now),
                     Ok(None) => {}
                     Err(reason) => self.abort(reason),
                 }
@@ -180,8 +180,8 @@ impl Dialer {
         Ok(())
     }
 
-    fn join(&mut self, found: Found, route: Route, now: Time) {
-        let Found { keys, server_key, slot, round_trip } = found;
+    fn join(&mut self, found: Found, now: Time) {
+        let Found { route, keys, server_key, slot, round_trip } = found;
         let binding = keys.binding;
         self.connection.establish(keys, route, slot, now);
         self.connection.on_address_proven(round_trip, &self.io);

@@ -1,8 +1,9 @@
 //! Statistics for the numbers that frame the fields: counts, gaps, lengths and choices.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use super::histogram::{blend, weight};
+use crate::exclusive::Exclusive;
 use crate::wire::table::{CLASSES, Table, class_span};
 
 /// What a number is about. A topic has a table for each of its contexts.
@@ -18,6 +19,7 @@ pub(in crate::snapshot) enum Topic {
     BaseAge,
     OlderAge,
     BodyLength,
+    BodyModel,
     Name,
     Fate,
     SlotCount,
@@ -50,7 +52,7 @@ enum Prior {
     Gap,
 }
 
-const TOPICS: [(Topic, usize, Prior); 27] = [
+const TOPICS: [(Topic, usize, Prior); 28] = [
     (Topic::AnchorAge, 1, Prior::Number),
     (Topic::Count, 1, Prior::Number),
     (Topic::Sweep, 2, Prior::Number),
@@ -61,7 +63,8 @@ const TOPICS: [(Topic, usize, Prior); 27] = [
     (Topic::BaseAge, 2, Prior::Number),
     (Topic::OlderAge, 2, Prior::Number),
     (Topic::BodyLength, 1, Prior::Rare),
-    (Topic::Name, 2, Prior::Number),
+    (Topic::BodyModel, 1, Prior::Number),
+    (Topic::Name, 3, Prior::Number),
     (Topic::Fate, 12, Prior::Choice(&[12, 48, 3, 3, 1, 1])),
     (Topic::SlotCount, 30, Prior::Number),
     (Topic::SlotGap, 54, Prior::Gap),
@@ -116,8 +119,15 @@ impl TopicModel {
     }
 }
 
-pub(super) fn untrained() -> &'static [Arc<TopicModel>] {
-    static TABLES: LazyLock<Vec<Arc<TopicModel>>> = LazyLock::new(|| {
+static UNTRAINED: Exclusive<Option<Arc<[Arc<TopicModel>]>>> = Exclusive::new(None);
+
+#[cfg(feature = "net")]
+pub(crate) fn free_untrained_topics() {
+    *UNTRAINED.lock() = None;
+}
+
+pub(super) fn untrained() -> Arc<[Arc<TopicModel>]> {
+    let build = || {
         let contexts = TOPICS
             .iter()
             .flat_map(|&(_, contexts, prior)| (0..contexts).map(move |context| (prior, context)));
@@ -126,8 +136,8 @@ pub(super) fn untrained() -> &'static [Arc<TopicModel>] {
             Arc::new(TopicModel { levels: Vec::new(), table: Table::from_weights(&weights) })
         };
         contexts.map(model).collect()
-    });
-    &TABLES
+    };
+    UNTRAINED.lock().get_or_insert_with(build).clone()
 }
 
 impl Prior {
