@@ -15,6 +15,7 @@ use crate::mirrored::Requirements;
 use crate::{NetClient, NetServer, Replicable, WireForm, calls, events, input, requests};
 
 type Addition = Box<dyn Fn(ProtocolBuilder) -> ProtocolBuilder + Send + Sync>;
+type NamedEntities = fn(&World, &Call) -> Option<Vec<Id>>;
 type MapAny = fn(&mut dyn std::any::Any, &mut dyn EntityMapper);
 
 /// The game's protocol: the plugin's builder, and all that [`NetApp`] has added to it.
@@ -26,7 +27,7 @@ pub struct GameProtocol {
     pub(crate) deal_inputs: Option<fn(&mut World)>,
     pub(crate) events: Vec<fn(&mut World, &NetEvent)>,
     pub(crate) calls: Vec<fn(&mut World, &Call, calls::Origin) -> calls::Delivery>,
-    pub(crate) call_names: Vec<fn(&World, &Call) -> Option<Vec<Id>>>,
+    pub(crate) call_names: Vec<NamedEntities>,
     mappers: HashMap<TypeId, MapAny>,
 }
 
