@@ -37,15 +37,17 @@ const DIRECT_REQUESTS_PER_ROUND: usize = 64;
 struct Network {
     own: Ipv4Addr,
     broadcast: Ipv4Addr,
+    is_up: bool,
     /// It is up, and is neither loopback nor a tunnel, so a request should get out on it.
     is_lan: bool,
 }
 
 fn networks() -> io::Result<Vec<Network>> {
     let network = |interface: Interface| {
-        let is_lan = interface.is_oper_up() && !interface.is_loopback() && !interface.is_p2p();
+        let is_up = interface.is_oper_up();
+        let is_lan = is_up && !interface.is_loopback() && !interface.is_p2p();
         let IfAddr::V4(v4) = interface.addr else { return None };
-        Some(Network { own: v4.ip, broadcast: v4.ip | !v4.netmask, is_lan })
+        Some(Network { own: v4.ip, broadcast: v4.ip | !v4.netmask, is_up, is_lan })
     };
     Ok(if_addrs::get_if_addrs()?.into_iter().filter_map(network).collect())
 }
@@ -273,7 +275,8 @@ impl Discovery {
             {
                 tracing::warn!(%error, "cannot search one of the local networks");
             }
-            if network.is_lan || !has_lan {
+            // Linux reports no error for a datagram to a loopback that is down.
+            if network.is_lan || (network.is_up && !has_lan) {
                 outcome = outcome.or(asked);
             }
         }

@@ -17,7 +17,7 @@ const PROBE_ADDRESSES: [Ipv4Addr; 2] =
     [Ipv4Addr::new(192, 0, 0, 170), Ipv4Addr::new(192, 0, 0, 171)];
 /// A machine with no route to the usual prefix has no default route for IPv6.
 const USUAL_PREFIX: Ipv6Addr = Ipv6Addr::new(0x64, 0xff9b, 0, 0, 0, 0, 0, 0);
-/// How often the routes are checked while nothing arrives.
+/// How often the routes are checked while nothing arrives, or IPv4 is translated.
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(super) struct Nat64 {
@@ -66,7 +66,8 @@ impl Nat64 {
             return;
         }
         self.check_at = now + CHECK_INTERVAL;
-        if std::mem::take(&mut self.has_received) {
+        // Datagrams can go on arriving through a translator to which there is no longer a route.
+        if std::mem::take(&mut self.has_received) && self.prefix.is_none() {
             return;
         }
         if has_route(server) {
