@@ -78,5 +78,5 @@ fn a_match_with_its_models() {
         tick.checked_sub(2).into_iter().for_each(|old| meter.acknowledge(old.into()));
     }
     assert!(meter.breakdown().model() > 0.0);
-    assert_eq!((meter.breakdown().bytes(), hash), (11_634, 12_220_015_050_216_097_215));
+    assert_eq!((meter.breakdown().bytes(), hash), (11_682, 5_342_257_576_507_979_954));
 }

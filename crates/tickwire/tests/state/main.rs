@@ -3,6 +3,7 @@
 mod budget;
 mod builds;
 mod changes;
+mod crowds;
 mod golden;
 mod harness;
 mod interest;

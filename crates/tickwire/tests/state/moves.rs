@@ -60,7 +60,8 @@ fn an_entity_that_ends_during_its_move_goes_with_its_reason_though_no_tick_is_wh
     game.changes(0);
     (0..2000).for_each(|_| _ = game.world().spawn(Health(0)));
     game.set_link(0, Link::dead());
-    for tick in 0..100 {
+    let start = game.server.tick();
+    for tick in 0..250 {
         game.tick_with(|world| {
             for (entity, mut health) in world.query_mut::<&mut Health>() {
                 health.0 = noise(tick * 4000 + entity.id().unwrap() as usize);
@@ -75,11 +76,41 @@ fn an_entity_that_ends_during_its_move_goes_with_its_reason_though_no_tick_is_wh
         if tick == 5 {
             game.set_link(0, distant().rate(100_000));
         }
-        assert!(tick < 10 || game.clients[0].whole_tick().is_none());
+        assert!(game.clients[0].whole_tick() <= Some(start));
     }
     let mut despawns = despawns(&mut game);
     despawns.sort_by_key(|&(entity, _)| entity);
     assert_eq!(despawns, [(destroyed, Departure::Destroyed), (hidden, Departure::OutOfView)]);
+}
+
+/// A client's own slots change hands at once, and a page that it has not heard from keeps its entities.
+#[test]
+fn what_comes_and_goes_many_times_is_gone_in_the_end() {
+    for seed in 0..30 {
+        let (mut game, mut random) = (game(seed, awful(0.4)), Random::seed_from_u64(seed));
+        game.world().set_view_distance(10.0);
+        // Each is too large to share a datagram with many others, so their pages travel apart.
+        let ballast = |seed| Bag { items: Vec::new(), note: noise(seed).to_string().repeat(50) };
+        let all = Vec::from_iter((0..12).map(|_| game.world().spawn(Position([0.0; 2]))));
+        for tick in 0..400 {
+            game.tick_with(|world| {
+                for &entity in &all {
+                    world.insert(entity, ballast(random.random_range(0..99))).unwrap();
+                    let ways = [Visibility::Normal, Visibility::AtAnyDistance, Visibility::Hidden];
+                    match random.random_range(0..8) {
+                        _ if tick % 40 >= 20 => world.set_visibility(entity, Visibility::Hidden),
+                        way @ 0..3 => world.set_visibility(entity, ways[way]),
+                        3 => world.set_room(entity, Room(random.random_range(0..4))),
+                        _ => {}
+                    }
+                }
+            });
+            if tick % 40 == 39 {
+                game.settle();
+                assert!(game.clients[0].world().is_empty(), "seed {seed}, tick {tick}");
+            }
+        }
+    }
 }
 
 /// Outages last long enough for slots and pages to change hands several times.

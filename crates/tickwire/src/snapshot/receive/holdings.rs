@@ -133,19 +133,20 @@ impl Holdings {
         let Some(held) = self.held.get_mut(&entity) else { return };
         held.seen = held.seen.max(held_until);
         held.places.retain(|other| *other != place);
-        match gone {
+        let removal = match gone {
             Gone::Away(why) if held.places.is_empty() => {
-                self.remove(world, entity, why, stamp.tick)
+                return self.remove(world, entity, why, stamp.tick);
             }
-            _ => {
-                if held.places.is_empty() && stamp.seq > held.stamp.seq {
-                    held.stamp.seq = stamp.seq;
-                }
-                self.unsettled.insert(entity);
-                if let Some(removal) = held.removal.take() {
-                    self.apply(world, *removal);
-                }
-            }
+            // Its other places may be out of date, and need not give a reason once they catch up.
+            Gone::Away(why) => Some(Removal { entity, why, seq: held_until + 1, tick: stamp.tick }),
+            Gone::ToAnotherSlot => held.removal.take().map(|removal| *removal),
+        };
+        if held.places.is_empty() && stamp.seq > held.stamp.seq {
+            held.stamp.seq = stamp.seq;
+        }
+        self.unsettled.insert(entity);
+        if let Some(removal) = removal {
+            self.apply(world, removal);
         }
     }
 
@@ -174,7 +175,7 @@ impl Holdings {
         self.unsettled.iter().filter_map(|entity| Some(&self.held.get(entity)?.row))
     }
 
-    /// Looks again at the entities that are between slots. In a `whole` tick none is.
+    /// Looks again at the entities that are between slots, and at removals that came early.
     pub fn settle(
         &mut self,
         world: &mut World,
@@ -196,19 +197,13 @@ impl Holdings {
                     .get(page)
                     .and_then(|page| Some((page.shown.get(*slot)?, page.confirmed(*slot))))
             });
-            match states.max_by_key(|(_, stamp)| stamp.seq) {
-                Some((row, stamp)) => {
-                    let stamp = if whole {
-                        Stamp { seq: newest.max(held.stamp.seq), ..stamp }
-                    } else {
-                        stamp
-                    };
-                    held.show(&self.mirror, world, row, stamp, &mut self.untold);
-                    if held.places.len() == 1 && held.stamp == stamp {
-                        continue;
-                    }
+            if let Some((row, stamp)) = states.max_by_key(|(_, stamp)| stamp.seq) {
+                let stamp =
+                    if whole { Stamp { seq: newest.max(held.stamp.seq), ..stamp } } else { stamp };
+                held.show(&self.mirror, world, row, stamp, &mut self.untold);
+                if held.places.len() == 1 && held.stamp == stamp {
+                    continue;
                 }
-                None => {}
             }
             self.unsettled.insert(entity);
         }

@@ -106,7 +106,7 @@ impl Moves {
     fn note(&mut self, vacancy: &Vacancy, is_unexplained: bool) {
         if vacancy.gone == Gone::ToAnotherSlot {
             self.moved.insert(vacancy.entity, vacancy.stamp.seq);
-        } else if self.moved.remove(&vacancy.entity).is_some() || is_unexplained {
+        } else if self.moved.contains_key(&vacancy.entity) || is_unexplained {
             self.remove(vacancy);
         }
     }

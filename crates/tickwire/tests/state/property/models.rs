@@ -53,12 +53,13 @@ enum Hiding {
     ChangedBeforeShowing,
 }
 
-const TICKS: usize = 480;
-/// When the outsider joins late, or is let in on what is no secret any more.
-const TURN: usize = 120;
+/// When the outsider joins late, or is let in on what is no secret any more: while a room's model is
+/// new, while it is being learned, and once it is ready.
+const TURNS: [usize; 3] = [40, 120, 300];
+const TICKS_AFTER_TURN: usize = 360;
 
 fn check(hiding: Hiding) {
-    for seed in seeds(0..4) {
+    for seed in seeds(0..6) {
         let datagrams = |open, secret| play(seed, hiding, open, secret);
         let first = datagrams(1, 2);
         assert!(first == datagrams(1, 3), "seed {seed}: a secret made a difference");
@@ -136,8 +137,9 @@ fn play(seed: u64, hiding: Hiding, open: u64, secret: u64) -> Vec<Vec<u8>> {
         hide(world, hiding, entity, &insiders, &everyone);
     }
     let outsider_index = insiders.len();
-    for tick in 0..TICKS {
-        let is_declassified = tick >= TURN
+    let turn = TURNS[seed as usize % TURNS.len()];
+    for tick in 0..turn + TICKS_AFTER_TURN {
+        let is_declassified = tick >= turn
             && matches!(hiding, ChangedBeforeJoin | ChangedBeforeEntering | ChangedBeforeShowing);
         let mut is_due = || random.random_ratio(5, 6);
         game.tick_with(|world| {
@@ -147,7 +149,7 @@ fn play(seed: u64, hiding: Hiding, open: u64, secret: u64) -> Vec<Vec<u8>> {
             for (index, &entity) in hidden.iter().enumerate() {
                 let orders = orders(if is_declassified { open } else { secret }, tick + index);
                 match (hiding, world.get_mut::<Unit>(entity)) {
-                    (GoneBeforeJoin, _) if tick == TURN => _ = world.despawn(entity),
+                    (GoneBeforeJoin, _) if tick == turn => _ = world.despawn(entity),
                     (OwnerOnlyComponent, _) => world.insert(entity, Sealed(orders)).unwrap(),
                     (OwnerOnlyField, Some(unit)) => unit.private = orders,
                     (_, Some(unit)) => unit.open = orders,
@@ -155,7 +157,7 @@ fn play(seed: u64, hiding: Hiding, open: u64, secret: u64) -> Vec<Vec<u8>> {
                 }
             }
         });
-        if tick == TURN {
+        if tick == turn {
             let &mut (id, _) =
                 outsider.get_or_insert_with(|| game.join_and_listen_as(client(), outsiders_link));
             match hiding {
