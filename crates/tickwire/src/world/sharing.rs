@@ -225,7 +225,7 @@ impl World {
         change(&mut new);
         let differs = new != old;
         if differs {
-            self.add_viewer(client);
+            self.change_viewer(client, |viewer| viewer.has_exceptions = true);
         }
         self.share(
             entity,

@@ -19,6 +19,8 @@ pub(crate) struct Viewer {
     pub focus: Focus,
     pub distance: Option<f32>,
     pub rooms: BTreeSet<Room>,
+    /// Some entity has had a rule for this client.
+    pub has_exceptions: bool,
 }
 
 /// Those that take a client hold from its request to join, and do nothing once it has left.
@@ -27,9 +29,11 @@ impl World {
     ///
     /// This applies to entities with a field marked `#[wire(position)]`. None is seen beyond 1.1
     /// times the distance, and the margin keeps them from flickering. `None`, the default, and
-    /// anything that is not a finite number above zero show all.
+    /// infinity show all. A negative distance or NaN counts as zero.
     pub fn set_view_distance(&mut self, distance: impl Into<Option<f32>>) {
-        let distance = distance.into().filter(|distance| distance.is_normal() && *distance > 0.0);
+        // The grid divides by it.
+        let distance =
+            distance.into().map(|it| it.max(f32::MIN_POSITIVE)).filter(|it| it.is_finite());
         if std::mem::replace(&mut self.view_distance, distance) != distance {
             self.note_all_reshaped();
         }
@@ -37,7 +41,7 @@ impl World {
 
     /// Gives one client its own view distance, in a world that has one. `None` undoes that.
     pub fn set_view_distance_for(&mut self, client: ClientId, distance: impl Into<Option<f32>>) {
-        let distance = distance.into().filter(|distance| *distance >= 0.0);
+        let distance = distance.into().map(|distance| distance.max(0.0));
         self.change_viewer(client, |viewer| viewer.distance = distance);
     }
 
@@ -63,7 +67,7 @@ impl World {
         self.change_viewer(client, |viewer| _ = viewer.rooms.remove(&room));
     }
 
-    fn change_viewer(&mut self, client: ClientId, change: impl FnOnce(&mut Viewer)) {
+    pub(super) fn change_viewer(&mut self, client: ClientId, change: impl FnOnce(&mut Viewer)) {
         change(self.viewers.entry(client).or_default());
     }
 
@@ -89,7 +93,9 @@ impl World {
     }
 
     pub(crate) fn remove_viewer(&mut self, client: ClientId) {
-        self.viewers.remove(&client);
+        if !self.viewers.remove(&client).is_some_and(|viewer| viewer.has_exceptions) {
+            return;
+        }
         for row in 0..self.entities.len() as u32 {
             if self.sharing_at(row).exceptions.contains_key(&client) {
                 self.sharing_mut(row).exceptions.remove(&client);

@@ -151,3 +151,29 @@ fn rules_hold_in_a_world_that_takes_the_place_of_the_servers() {
     }
     assert_eq!(game.clients[0].world().len(), 2);
 }
+
+#[test]
+fn a_view_distance_that_has_shrunk_to_nothing_reveals_nothing() {
+    for (distance, is_clients_own) in
+        [0.0, 1e-40, -0.5, f32::NAN].into_iter().flat_map(|it| [(it, false), (it, true)])
+    {
+        let mut game = Game::pair(1, distant());
+        let client = game.id(0);
+        let [player, ..] = [1.0, 2.0, 500.0].map(|x| game.world().spawn(Position([x, 0.0])));
+        game.world().set_owner(player, client);
+        game.world().follow(client, player);
+        game.world().set_view_distance(10.0);
+        game.settle();
+        assert_eq!(game.clients[0].world().len(), 2);
+        if is_clients_own {
+            game.world().set_view_distance_for(client, distance);
+        } else {
+            game.world().set_view_distance(distance);
+        }
+        game.settle();
+        assert_eq!(Vec::from_iter(game.clients[0].world().entities()), [player], "{distance}");
+        game.world().set_view_distance(f32::INFINITY);
+        game.settle();
+        assert_eq!(game.clients[0].world().len(), 3);
+    }
+}
