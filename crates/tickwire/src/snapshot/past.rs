@@ -10,8 +10,9 @@ use crate::schema::blend::Floats;
 use crate::schema::flat::{Flat, Record};
 use crate::schema::{Entity, Schema};
 
-/// The states of one entity that are kept, whatever their ticks.
-const MAX_SAMPLES: usize = 1024;
+/// The states of one entity that are kept, whatever their ticks. That is more than the longest
+/// rewind needs at the highest tick rate.
+const MAX_SAMPLES: usize = 8192;
 
 /// A point between two snapshots, or a little beyond the second.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

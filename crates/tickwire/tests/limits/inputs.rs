@@ -16,7 +16,14 @@ struct Push(u8);
 
 /// With the client's entity and a hand.
 fn playing(protocol: ProtocolBuilder, max_rewind: Duration) -> (Game, Entity, Entity) {
-    let protocol = protocol.tick_rate(100).component::<Hand>().input::<Push>().build().unwrap();
+    playing_at_its_own_rate(protocol.tick_rate(100), max_rewind)
+}
+
+fn playing_at_its_own_rate(
+    protocol: ProtocolBuilder,
+    max_rewind: Duration,
+) -> (Game, Entity, Entity) {
+    let protocol = protocol.component::<Hand>().input::<Push>().build().unwrap();
     let mut game = Game::new(Server::builder(protocol).timeout(secs(60)).max_rewind(max_rewind));
     game.join(game.builder().timeout(secs(60)));
     let (id, world) = (game.id(), game.server.world_mut());
@@ -69,6 +76,23 @@ fn a_server_rewinds_by_five_seconds_at_most() {
         }
         assert!(ticks.contains(&back), "{back} ticks at {delay} ms each way");
     }
+}
+
+#[test]
+fn a_rewind_finds_an_entity_that_has_changed_in_every_tick_since() {
+    let protocol = protocol().tick_rate(500).input_window(2048);
+    let (mut game, player, hand) = playing_at_its_own_rate(protocol, secs(5));
+    game.set_links(Link::new().delay(ms(1200)), Link::new().delay(ms(1200)));
+    let mut back = None;
+    for _ in 0..3000 {
+        game.client().view();
+        game.step_with(|tick| {
+            turn(hand)(tick);
+            let seen = tick.rewind(player).get::<Hand>(hand);
+            back = seen.map(|seen| tick.tick().get() as f32 - seen.0);
+        });
+    }
+    assert!(back.is_some_and(|back| (1200.0..2048.0).contains(&back)), "{back:?}");
 }
 
 #[test]
