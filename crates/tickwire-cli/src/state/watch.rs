@@ -53,34 +53,15 @@ impl Watch {
         let mut client = client.step_snapshots().count_bytes().connect(&self.address)?;
         let name =
             self.out.as_ref().map_or("standard output".into(), |path| path.display().to_string());
-        let stop = Stop::listen()?;
-        // Lines on the same terminal would tear the counter.
-        let progress = self.out.as_ref().map(|_| terminal::counter("ticks"));
-        let mut failure = None;
-        while !stop.is_asked() && client.reason().is_none() {
-            client.wait_for_event(Duration::from_millis(5))?;
-            output.catch_up(&mut client).with_context(|| format!("cannot write to {name}"))?;
-            progress.iter().for_each(|progress| progress.set_position(output.ticks));
-            while let Some(event) = client.poll_event() {
-                match event {
-                    ClientEvent::MapChanged(_) => client.map_loaded(),
-                    ClientEvent::Refused(reason) => bail!("cannot join {}: {reason}", self.address),
-                    ClientEvent::Disconnected(Reason::ServerClosed) => {}
-                    ClientEvent::Disconnected(reason) => failure = Some(reason),
-                    _ => {}
-                }
-            }
-        }
-        drop(progress);
-        output.finish().with_context(|| format!("cannot write to {name}"))?;
-        if let Some(reason) = failure {
-            bail!("lost {}: {reason}", self.address);
-        }
+        let outcome = self.follow(&mut client, &mut output, &name);
+        // What came before a failure must still open.
+        outcome.and(output.finish().with_context(|| format!("cannot write to {name}")))?;
         let bytes = client.breakdown().map_or(0, |breakdown| breakdown.bytes());
         note!("{} ticks, from {bytes} bytes of snapshots", output.ticks);
         let latest = client.latest_tick();
         client.shutdown()?;
         match (output.last, latest) {
+            _ if output.writer.is_none() => bail!("the server sent no state to watch"),
             (None, Some(_)) => bail!(
                 "no tick arrived whole: the game changes by more than this link or its budget carries; \
                  `tickwire record` keeps what does arrive"
@@ -89,6 +70,28 @@ impl Watch {
                 note!("the trace ends at tick {last}, since none up to {latest} arrived whole");
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    /// Writes ticks until the server closes or the user has had enough.
+    fn follow(&self, client: &mut Client, output: &mut Output, name: &str) -> Result<()> {
+        let stop = Stop::listen()?;
+        // Lines on the same terminal would tear the counter.
+        let progress = self.out.as_ref().map(|_| terminal::counter("ticks"));
+        while !stop.is_asked() && client.reason().is_none() {
+            client.wait_for_event(Duration::from_millis(5))?;
+            output.catch_up(client).with_context(|| format!("cannot write to {name}"))?;
+            progress.iter().for_each(|progress| progress.set_position(output.ticks));
+            while let Some(event) = client.poll_event() {
+                match event {
+                    ClientEvent::MapChanged(_) => client.map_loaded(),
+                    ClientEvent::Refused(reason) => bail!("cannot join {}: {reason}", self.address),
+                    ClientEvent::Disconnected(Reason::ServerClosed) => {}
+                    ClientEvent::Disconnected(reason) => bail!("lost {}: {reason}", self.address),
+                    _ => {}
+                }
+            }
         }
         Ok(())
     }

@@ -92,3 +92,19 @@ fn watching_fails_if_no_tick_was_ever_whole() {
     let starved = |server: ServerBuilder| server.budget(Budget::AtMost(5000));
     watch(starved, 100, 50, |watch| fails(watch, "no tick arrived whole"));
 }
+
+#[test]
+fn watching_fails_if_the_server_has_no_state() {
+    let protocol = Protocol::builder("chat").build().unwrap();
+    let mut server = Server::builder(protocol).listen("127.0.0.1:0").unwrap();
+    let address = server.local_addr().to_string();
+    let serving = std::thread::spawn(move || {
+        while server.client_count() == 0 {
+            server.wait_for_event(Duration::from_millis(10)).unwrap();
+            while server.poll_event().is_some() {}
+        }
+        server.shutdown(Duration::from_secs(1)).unwrap();
+    });
+    fails(&mut tickwire(&["watch", &address]), "sent no state");
+    serving.join().unwrap();
+}
