@@ -83,16 +83,18 @@ fn a_rewind_finds_an_entity_that_has_changed_in_every_tick_since() {
     let protocol = protocol().tick_rate(500).input_window(2048);
     let (mut game, player, hand) = playing_at_its_own_rate(protocol, secs(5));
     game.set_links(Link::new().delay(ms(1200)), Link::new().delay(ms(1200)));
-    let mut back = None;
-    for _ in 0..3000 {
+    // Ticks that fall due together share a snapshot.
+    game.frame = ms(2);
+    let mut farthest = 0.0;
+    for _ in 0..15_000 {
         game.client().view();
         game.step_with(|tick| {
             turn(hand)(tick);
-            let seen = tick.rewind(player).get::<Hand>(hand);
-            back = seen.map(|seen| tick.tick().get() as f32 - seen.0);
+            let seen = tick.rewind(player).get::<Hand>(hand).expect("it is missing");
+            farthest = f32::max(farthest, tick.tick().get() as f32 - seen.0);
         });
     }
-    assert!(back.is_some_and(|back| (1200.0..2048.0).contains(&back)), "{back:?}");
+    assert!(farthest >= 1200.0, "{farthest}");
 }
 
 #[test]

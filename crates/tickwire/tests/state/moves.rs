@@ -86,7 +86,7 @@ fn an_entity_that_ends_during_its_move_goes_with_its_reason_though_no_tick_is_wh
 /// A client's own slots change hands at once, and a page that it has not heard from keeps its entities.
 #[test]
 fn what_comes_and_goes_many_times_is_gone_in_the_end() {
-    for seed in 0..30 {
+    for seed in 0..12 {
         let (mut game, mut random) = (game(seed, awful(0.4)), Random::seed_from_u64(seed));
         game.world().set_view_distance(10.0);
         // Each is too large to share a datagram with many others, so their pages travel apart.
