@@ -126,11 +126,14 @@ impl<C: Coder> Codec<'_, C> {
         &mut self,
         new: &[Part],
     ) -> Result<Vec<(Part, f64)>, Malformed> {
+        let count = self.at_most(Topic::Name, 2, MAX_SHARED_NAMES, new.len())?;
         let mut names = Vec::new();
-        for index in 0..self.at_most(Topic::Name, 2, MAX_SHARED_NAMES, new.len())? {
-            if C::ENCODES {
-                self.name(&new[index])?;
-            } else {
+        if C::ENCODES {
+            for name in new {
+                self.name(name)?;
+            }
+        } else {
+            for _ in 0..count {
                 let before = self.coder.bits();
                 names.push((self.name(&Part::Empty)?, self.coder.bits() - before));
             }

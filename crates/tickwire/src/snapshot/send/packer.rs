@@ -376,7 +376,7 @@ impl<'a> Packer<'a> {
     ) -> Result<Option<(Body, Option<ModelPlace>)>, Malformed> {
         let Order { schema, models, stamp, share, .. } = self.order;
         let is_common = share
-            && number % 2 == 0
+            && number.is_multiple_of(2)
             && !page.edition.exclusive
             && !page.is_rationed()
             && (run.slots & page.dirty).len() >= MIN_SHARED_SLOTS;
