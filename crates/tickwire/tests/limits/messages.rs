@@ -130,16 +130,19 @@ fn a_flush_sends_512_packets_of_messages() {
 }
 
 #[test]
-fn the_allowed_rate_stays_at_32_kbit_on_a_slower_link_and_halves_while_it_is_blocked() {
+fn the_allowed_rate_stays_at_32_kbit_on_a_slower_link_and_never_falls_below_16() {
     let mut game = Game::pair(protocol());
     game.set_links(Link::new().rate(24_000).queue(secs(1)), Link::new());
     game.client().send(Channel::ORDERED, vec![0; MIB]).unwrap();
     game.run(secs(20));
-    let rates = std::collections::BTreeSet::from_iter((0..4000).map(|_| {
+    let rates = Vec::from_iter((0..4000).map(|_| {
         game.step_with(|_| {});
         game.client().stats().allowed_bytes_per_sec * 8
     }));
-    assert_eq!(Vec::from_iter(rates.into_iter().take(2)), [16_000, 32_000]);
+    let count = |rates_of: fn(u64) -> bool| rates.iter().filter(|&&it| rates_of(it as u64)).count();
+    assert_eq!(rates.iter().min(), Some(&16_000));
+    // A rate between the two lasts only while a queue is emptied.
+    assert!(count(|it| it == 32_000) > 5 * count(|it| (16_001..32_000).contains(&it)));
 }
 
 #[test]

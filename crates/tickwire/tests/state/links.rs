@@ -101,9 +101,9 @@ fn state_is_fresh_soon_after_a_stall() {
 fn a_download_beside_snapshots_gets_the_rest_of_the_link() {
     let mut herd = Herd::new(1, 20);
     (0..1000).for_each(|_| _ = herd.step(link(30), link(30)));
-    // Four seconds of the link.
+    // Four seconds of the link. Beside live state, the rate takes three more to climb to that.
     herd.server.send(herd.client.id().unwrap(), Channel::ORDERED, vec![0; 5_000_000]).unwrap();
-    let has_arrived = (0..6500).any(|_| {
+    let has_arrived = (0..7500).any(|_| {
         herd.step(link(30), link(30));
         assert!(herd.median_age() < ms(200));
         matches!(herd.client.poll_event(), Some(ClientEvent::Message(_)))

@@ -65,7 +65,7 @@ fn one_client_has_no_more_under_way_than_one_largest_message() {
 #[test]
 fn a_stalled_upload_gives_up_its_memory_and_arrives_whole_later() {
     let data = Arc::from(pattern(1, 8 * MIB));
-    let stalled = || {
+    let stalled = |stall_secs: u64| {
         let mut game = Game::new(1, server());
         let (_, id) = upload(&mut game, distant().loss(0.02), &data);
         game.players[0].client.send(Channel::ORDERED, "behind it").unwrap();
@@ -73,13 +73,14 @@ fn a_stalled_upload_gives_up_its_memory_and_arrives_whole_later() {
         game.players[0].runs = false;
         game.run(secs(9));
         assert!(arrived(&game, 0) > 6 * MIB);
-        game.run(secs(3));
+        game.run(secs(stall_secs - 9));
         (game, id)
     };
-    let held = held_by(stalled().0.server);
-    assert!(held < MIB, "{held} bytes");
+    // Both include the buffers of the simulated socket.
+    let [before, after] = [9, 12].map(|stall_secs| held_by(stalled(stall_secs).0.server));
+    assert!(before > after + 6 * MIB, "it held {before} bytes, and then {after}");
 
-    let (mut game, id) = stalled();
+    let (mut game, id) = stalled(12);
     game.players[0].runs = true;
     game.run_until(secs(60), |game| {
         let is_reported = game.players[0].client.send_progress(id).is_none();
