@@ -6,7 +6,7 @@ use bevy_ecs::prelude::*;
 
 use crate::links::Links;
 use crate::mirrored::Mirrored;
-use crate::{CurrentTick, NetClient, NetServer, lane, unfiltered};
+use crate::{CurrentTick, NetClient, NetServer, binding, unfiltered};
 
 /// Tells one server or client from the next that a game puts in its place.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,8 +44,8 @@ pub(crate) fn clean_up(world: &mut World) {
     for entity in Vec::from_iter(unfiltered::with::<Mirrored>(world)) {
         _ = world.try_despawn(entity);
     }
-    for lane in lane::all(world) {
-        lane.disconnect(world);
+    for binding in binding::all(world) {
+        binding.disconnect(world);
     }
     world.resource_mut::<CurrentTick>().is_replay = false;
 }

@@ -7,7 +7,7 @@ use crate::interest::{self, ViewDistance};
 use crate::links::{Id, Links};
 use crate::registry::map_value;
 use crate::server::local_client;
-use crate::{NetClient, NetServer, lane, publish};
+use crate::{NetClient, NetServer, binding, publish};
 
 /// As many as tickwire takes between two snapshots.
 const MAX_WAITING_EVENTS: usize = 1 << 16;
@@ -93,7 +93,9 @@ fn emit_on_server(world: &mut World, entity: Option<Entity>, emit: Emit) -> Opti
     if let Some(entity) = entity {
         interest::apply_to_entity(world, entity);
         if world.contains_resource::<ViewDistance>() {
-            undos.extend(lane::all(world).iter().filter_map(|lane| lane.preview(world, entity)));
+            undos.extend(
+                binding::all(world).iter().filter_map(|binding| binding.preview(world, entity)),
+            );
         }
     }
     let is_shown = local_client(world)

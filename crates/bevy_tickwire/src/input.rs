@@ -7,7 +7,7 @@ use bevy_ecs::system::SystemParam;
 use tickwire::Wire;
 use tickwire::predict::InputLatch;
 
-use crate::lane::{Lane, put};
+use crate::binding::{Binding, put};
 use crate::links::{Links, map_component};
 use crate::server::local_client;
 use crate::{NetClient, NetServer, Owns, Predicted, Replicable};
@@ -26,9 +26,9 @@ impl<I: Wire + Component> Default for Inputs<I> {
     }
 }
 
-pub(crate) struct InputLane<I>(pub PhantomData<I>);
+pub(crate) struct InputBinding<I>(pub PhantomData<I>);
 
-impl<I: Replicable + Wire> Lane for InputLane<I> {
+impl<I: Replicable + Wire> Binding for InputBinding<I> {
     /// The fixed schedule runs on without a server, and would repeat the last input, presses and all.
     fn disconnect(&self, world: &mut World) {
         for entity in std::mem::take(&mut *world.resource_mut::<Inputs<I>>()).dealt {

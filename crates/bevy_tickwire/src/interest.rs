@@ -5,7 +5,7 @@ use bevy_ecs::prelude::*;
 use tickwire::ClientId;
 use tickwire::world::{Group, Room, Visibility};
 
-use crate::lane::put;
+use crate::binding::put;
 use crate::links::Id;
 use crate::server::client_id;
 use crate::{ControlledBy, LocalClient, Mine, NetServer, OwnedBy, Owns, Predicted, unfiltered};

@@ -4,6 +4,7 @@
 //! [`NetClient`]. Each entity that is [`Replicated`] then shows up at every client, and `FixedUpdate` is
 //! the step that clients predict.
 
+mod binding;
 mod calls;
 mod client;
 mod commands;
@@ -15,7 +16,6 @@ mod hindsight;
 mod inbox;
 mod input;
 mod interest;
-mod lane;
 mod links;
 mod mirrored;
 mod plugin;

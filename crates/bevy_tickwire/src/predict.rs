@@ -6,7 +6,7 @@ use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
 use bevy_time::{Fixed, Time, Virtual};
 
-use crate::lane::{self, Source, put};
+use crate::binding::{self, Source, put};
 use crate::links::Id;
 use crate::mirrored::Mirrored;
 use crate::{
@@ -101,7 +101,7 @@ fn run_tick(world: &mut World) -> Option<()> {
     }
     *world.resource_mut::<Time>() = time.as_generic();
     let pairs = world.get_resource::<NetClient>()?.predicted_pairs();
-    lane::all(world).into_iter().for_each(|lane| lane.before_step(world, &pairs));
+    binding::all(world).into_iter().for_each(|binding| binding.before_step(world, &pairs));
     world.get_resource_mut::<NetClient>()?.spawned.clear();
     world.run_schedule(FixedMain);
     end_tick(world)
@@ -119,7 +119,7 @@ fn park_unless_among(world: &mut World, entity: Entity, ids: &[Id]) -> Option<()
 
 fn end_tick(world: &mut World) -> Option<()> {
     let pairs = world.get_resource::<NetClient>()?.predicted_pairs();
-    lane::all(world).into_iter().for_each(|lane| lane.after_step(world, &pairs));
+    binding::all(world).into_iter().for_each(|binding| binding.after_step(world, &pairs));
     let mut client = world.get_resource_mut::<NetClient>()?;
     client.end_tick();
     for entity in std::mem::take(&mut client.spawned) {
@@ -138,7 +138,7 @@ fn show_view(world: &mut World) -> Option<Vec<Entity>> {
     world.get_resource::<NetClient>()?;
     // What the game has changed is put back, even on an entity of which there is no news.
     let mut touched = Vec::from_iter(unfiltered::with::<Predicted>(world));
-    touched.extend(lane::all(world).into_iter().flat_map(|lane| lane.changed(world)));
+    touched.extend(binding::all(world).into_iter().flat_map(|binding| binding.changed(world)));
     let client = world.get_resource_mut::<NetClient>()?.into_inner();
     client.view();
     let mut ids = client.take_view_changes();
@@ -183,11 +183,11 @@ fn load(world: &mut World, source: Source, ids: &[Id]) -> Option<()> {
         put(world, entity, (!is_predicted).then_some(Interpolated));
         pairs.push((id, entity));
     }
-    let lanes = lane::all(world).into_iter();
-    for (lane, lacking) in
-        Vec::from_iter(lanes.map(|lane| (lane, lane.load(world, source, &pairs))))
+    let bindings = binding::all(world).into_iter();
+    for (binding, lacking) in
+        Vec::from_iter(bindings.map(|binding| (binding, binding.load(world, source, &pairs))))
     {
-        lane.remove(world, &lacking);
+        binding.remove(world, &lacking);
     }
     pairs.into_iter().for_each(|(_, entity)| put(world, entity, Some(Replicated)));
     Some(())

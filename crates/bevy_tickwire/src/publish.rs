@@ -6,7 +6,8 @@ use crate::interest::{self, ViewDistance};
 use crate::links::Links;
 use crate::{
     ControlledBy, HiddenFrom, InGroup, InRoom, InRooms, LooksFrom, NetServer, NetVisibility,
-    OwnedBy, Predicted, Replicated, SendPriority, ShownTo, ViewDistanceOverride, lane, unfiltered,
+    OwnedBy, Predicted, Replicated, SendPriority, ShownTo, ViewDistanceOverride, binding,
+    unfiltered,
 };
 
 macro_rules! settings {
@@ -79,10 +80,10 @@ pub(crate) fn all(world: &mut World) {
     if server.links.has_relinked() {
         changed.extend(unfiltered::with::<LooksFrom>(world));
     }
-    for lane in lane::all(world) {
-        let mut entities = lane.changed(world);
+    for binding in binding::all(world) {
+        let mut entities = binding.changed(world);
         entities.extend(&due);
-        lane.publish(world, &entities);
+        binding.publish(world, &entities);
     }
     world.resource_mut::<NetServer>().links.forget_relinked();
 

@@ -9,7 +9,9 @@ use bevy_ecs::entity::{EntityMapper, MapEntities};
 use bevy_ecs::prelude::*;
 use tickwire::{Call, Caller, Event as NetEvent, Protocol, ProtocolBuilder, ProtocolError, Wire};
 
-use crate::lane::{self, ComponentLane, Forms, Kept, Lane, ResourceLane, RollbackLane};
+use crate::binding::{
+    self, Binding, ComponentBinding, Forms, Kept, ResourceBinding, RollbackBinding,
+};
 use crate::links::{Id, Links, Mapper, map_component};
 use crate::mirrored::Requirements;
 use crate::{NetClient, NetServer, Replicable, WireForm, calls, events, input, requests};
@@ -23,7 +25,7 @@ type MapAny = fn(&mut dyn std::any::Any, &mut dyn EntityMapper);
 pub struct GameProtocol {
     base: ProtocolBuilder,
     additions: Vec<Addition>,
-    pub(crate) lanes: Vec<&'static dyn Lane>,
+    pub(crate) bindings: Vec<&'static dyn Binding>,
     pub(crate) deal_inputs: Option<fn(&mut World)>,
     pub(crate) events: Vec<fn(&mut World, &NetEvent)>,
     pub(crate) calls: Vec<fn(&mut World, &Call, calls::Origin) -> calls::Delivery>,
@@ -33,8 +35,8 @@ pub struct GameProtocol {
 
 impl GameProtocol {
     pub(crate) fn new(base: ProtocolBuilder) -> Self {
-        let (additions, lanes, events, calls, call_names, mappers) = Default::default();
-        Self { base, additions, lanes, deal_inputs: None, events, calls, call_names, mappers }
+        let (additions, bindings, events, calls, call_names, mappers) = Default::default();
+        Self { base, additions, bindings, deal_inputs: None, events, calls, call_names, mappers }
     }
 
     /// For `Server::builder` or `Client::builder`.
@@ -110,7 +112,7 @@ pub trait NetApp: sealed::Sealed {
         protocol.add(ProtocolBuilder::component::<W>);
         protocol.mappers.entry(TypeId::of::<W>()).or_insert(map_form::<C, W>);
         if !self.app().world().contains_resource::<Forms<C>>() {
-            self.protocol().lanes.push(&ComponentLane::<C>(PhantomData));
+            self.protocol().bindings.push(&ComponentBinding::<C>(PhantomData));
             self.app().world_mut().resource_mut::<Requirements>().add::<C>();
             self.app().add_observer(note_removed::<C>);
         }
@@ -124,8 +126,8 @@ pub trait NetApp: sealed::Sealed {
     ) -> &mut Self {
         let mut protocol = self.protocol();
         protocol.add(ProtocolBuilder::resource::<R>);
-        protocol.lanes.push(&ResourceLane::<R>(PhantomData));
-        self.app().add_observer(lane::note_inserted_resource::<R>);
+        protocol.bindings.push(&ResourceBinding::<R>(PhantomData));
+        self.app().add_observer(binding::note_inserted_resource::<R>);
         self
     }
 
@@ -134,7 +136,7 @@ pub trait NetApp: sealed::Sealed {
         let mut protocol = self.protocol();
         protocol.add(ProtocolBuilder::local::<Kept<C>>);
         // It comes first, so that the server has the last say on any part that travels.
-        protocol.lanes.insert(0, &RollbackLane::<C>(PhantomData));
+        protocol.bindings.insert(0, &RollbackBinding::<C>(PhantomData));
         self
     }
 
@@ -143,7 +145,7 @@ pub trait NetApp: sealed::Sealed {
         let mut protocol = self.protocol();
         protocol.add(ProtocolBuilder::input::<I>);
         protocol.deal_inputs = Some(input::deal::<I>);
-        protocol.lanes.push(&input::InputLane::<I>(PhantomData));
+        protocol.bindings.push(&input::InputBinding::<I>(PhantomData));
         self.app().init_resource::<input::Inputs<I>>();
         self
     }

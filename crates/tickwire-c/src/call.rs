@@ -11,7 +11,7 @@ use tickwire::{Call, ClientId, Operator, To};
 use crate::arguments;
 use crate::connection::with_server;
 use crate::foreign::{
-    self, Given, Text, check_reserved, millis, optional_client, tw_client, tw_in, unless_zero,
+    self, SetIfSome, Text, check_reserved, millis, optional_client, tw_client, tw_in, unless_zero,
 };
 use crate::game::{Entry, Game};
 use crate::handle::{tw_handle, with};

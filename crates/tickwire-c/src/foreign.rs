@@ -198,8 +198,8 @@ pub(crate) fn check_reserved(reserved: &[u64], flags: u32, known_flags: u32) -> 
 }
 
 /// Calls a builder's method if there is a value for it.
-pub(crate) trait Given: Sized {
-    fn given<T>(self, value: Option<T>, set: impl FnOnce(Self, T) -> Self) -> Self {
+pub(crate) trait SetIfSome: Sized {
+    fn set_if_some<T>(self, value: Option<T>, set: impl FnOnce(Self, T) -> Self) -> Self {
         match value {
             Some(value) => set(self, value),
             None => self,
@@ -211,4 +211,4 @@ pub(crate) trait Given: Sized {
     }
 }
 
-impl<T> Given for T {}
+impl<T> SetIfSome for T {}

@@ -7,7 +7,7 @@ use tickwire::schema::{Codec, ComponentType, Value};
 use tickwire::transport::Delivery;
 use tickwire::{Caller, Channel, Priority, Protocol};
 
-use crate::foreign::{self, Given, Memory, check_reserved, millis, tw_in, unless_zero};
+use crate::foreign::{self, Memory, SetIfSome, check_reserved, millis, tw_in, unless_zero};
 use crate::shape::Shape;
 use crate::status::{Failure, Outcome};
 use crate::table::*;
@@ -77,8 +77,8 @@ impl Game {
                 .when(has(TW_OWNER_ONLY), ComponentType::owner_only)
                 .when(has(TW_EVERY_TICK), ComponentType::every_tick)
                 .when(has(TW_OWNER_WRITES), ComponentType::owner_writes)
-                .given(table.was.optional("was")?, ComponentType::was)
-                .given(reply.map(|(ty, _)| ty), ComponentType::reply),
+                .set_if_some(table.was.optional("was")?, ComponentType::was)
+                .set_if_some(reply.map(|(ty, _)| ty), ComponentType::reply),
         );
         self.by_wire_name.insert(entry.wire_name.clone(), entry);
         Ok(())
@@ -90,12 +90,12 @@ impl Game {
         let mut builder = Protocol::builder(table.name.get("the protocol's name")?)
             .version(table.version)
             .lowest_version(table.lowest_version)
-            .given(unless_zero(table.tick_rate), Builder::tick_rate)
-            .given(unless_zero(table.send_rate), Builder::send_rate)
-            .given(unless_zero(table.call_rate), Builder::call_rate)
+            .set_if_some(unless_zero(table.tick_rate), Builder::tick_rate)
+            .set_if_some(unless_zero(table.send_rate), Builder::send_rate)
+            .set_if_some(unless_zero(table.call_rate), Builder::call_rate)
             .when(table.calls_follow_state, Builder::calls_follow_state)
-            .given(unless_zero(table.input_window), Builder::input_window)
-            .given(unless_zero(table.event_life_ms).map(millis), Builder::event_life);
+            .set_if_some(unless_zero(table.input_window), Builder::input_window)
+            .set_if_some(unless_zero(table.event_life_ms).map(millis), Builder::event_life);
         // SAFETY: the header asks for that many channels.
         for &number in unsafe { foreign::slice(table.channels, table.channel_count, "channels") }? {
             builder = builder.channel(channel(number)?);

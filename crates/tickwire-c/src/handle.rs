@@ -16,7 +16,7 @@ pub type tw_handle = u64;
 
 /// Which world a handle reads.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Lens {
+pub(crate) enum WorldKind {
     Own,
     View,
     Estimate,
@@ -24,11 +24,11 @@ pub(crate) enum Lens {
     Rewind(Entity),
 }
 
-// From the lowest bit, a handle has the number of its peer, its lens, and the entity of a rewind.
+// From the lowest bit, a handle has the number of its peer, its kind, and the entity of a rewind.
 const PEER_BITS: u32 = 30;
 const LAST_PEER: u64 = (1 << PEER_BITS) - 1;
 
-impl Lens {
+impl WorldKind {
     pub fn over(self, handle: tw_handle) -> tw_handle {
         let (kind, entity) = match self {
             Self::Own => (0, 0),
@@ -43,7 +43,7 @@ impl Lens {
         let rewind = Self::Rewind(Entity::from_id((handle >> 32) as u32));
         [Self::Own, Self::View, Self::Estimate, rewind]
             .into_iter()
-            .find(|lens| lens.over(handle) == handle)
+            .find(|kind| kind.over(handle) == handle)
     }
 }
 
@@ -79,13 +79,13 @@ fn unknown(handle: tw_handle) -> Failure {
     Failure::new(TW_ERROR_HANDLE, format_args!("the handle {problem}"))
 }
 
-fn find(handle: tw_handle) -> Outcome<(Arc<Mutex<Option<Peer>>>, Lens)> {
+fn find(handle: tw_handle) -> Outcome<(Arc<Mutex<Option<Peer>>>, WorldKind)> {
     let table = TABLE.read().unwrap_or_else(PoisonError::into_inner);
     table
         .peers
         .get(&(handle & LAST_PEER))
         .cloned()
-        .zip(Lens::of(handle))
+        .zip(WorldKind::of(handle))
         .ok_or_else(|| unknown(handle))
 }
 
@@ -93,31 +93,31 @@ fn busy() -> Failure {
     Failure::new(TW_ERROR_BUSY, "another call is using the handle")
 }
 
-fn check_own(lens: Lens) -> Outcome {
+fn check_own(kind: WorldKind) -> Outcome {
     let problem = || Failure::not_allowed("a view, an estimate or a rewind can only be read");
-    (lens == Lens::Own).then_some(()).ok_or_else(problem)
+    (kind == WorldKind::Own).then_some(()).ok_or_else(problem)
 }
 
 /// For what only reads a world.
 pub(crate) fn visit_through<T>(
     handle: tw_handle,
-    body: impl FnOnce(&mut Peer, Lens) -> Outcome<T>,
+    body: impl FnOnce(&mut Peer, WorldKind) -> Outcome<T>,
 ) -> Outcome<T> {
-    let (cell, lens) = find(handle)?;
+    let (cell, kind) = find(handle)?;
     let mut peer = cell.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => busy(),
         TryLockError::Poisoned(_) => {
             Failure::new(TW_ERROR_INTERNAL, "the handle is of no use since a fault in tickwire")
         }
     })?;
-    body(peer.as_mut().ok_or_else(|| unknown(handle))?, lens)
+    body(peer.as_mut().ok_or_else(|| unknown(handle))?, kind)
 }
 
 pub(crate) fn visit<T>(
     handle: tw_handle,
     body: impl FnOnce(&mut Peer) -> Outcome<T>,
 ) -> Outcome<T> {
-    visit_through(handle, |peer, lens| check_own(lens).and_then(|()| body(peer)))
+    visit_through(handle, |peer, kind| check_own(kind).and_then(|()| body(peer)))
 }
 
 /// The body of most functions.
@@ -133,8 +133,8 @@ pub(crate) fn with<T: Success>(
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_destroy(handle: tw_handle) -> tw_status {
     guard(|| {
-        let (cell, lens) = find(handle)?;
-        check_own(lens)?;
+        let (cell, kind) = find(handle)?;
+        check_own(kind)?;
         let peer = match cell.try_lock() {
             Ok(mut peer) => peer.take(),
             Err(TryLockError::Poisoned(peer)) => peer.into_inner().take(),

@@ -6,10 +6,10 @@ use std::mem::MaybeUninit;
 use tickwire::lockstep::{Player, PlayerId, Session, SessionBuilder, Turn};
 use tickwire::schema::Value;
 
-use crate::foreign::{self, Given, Text, required, tw_in, tw_out, unless_zero};
+use crate::foreign::{self, SetIfSome, Text, required, tw_in, tw_out, unless_zero};
 use crate::game::Game;
 use crate::handle::{tw_handle, with};
-use crate::state::{ForeignState, Keeping};
+use crate::state::{ForeignState, StateStorage};
 use crate::status::{Failure, Filled, Outcome, Success, tw_status};
 use crate::table::{TW_INPUT, tw_protocol};
 
@@ -18,7 +18,7 @@ pub(crate) type MatchBuilder = SessionBuilder<Value, ForeignState>;
 
 pub(crate) struct Match {
     pub session: MatchSession,
-    keeping: Keeping,
+    keeping: StateStorage,
     turn: Option<Turn<Value>>,
     /// What the last turn points at.
     players: Vec<tw_player>,
@@ -107,13 +107,13 @@ impl Match {
         let input = game
             .only(TW_INPUT, "the input")?
             .ok_or_else(|| Failure::argument("a lockstep game needs a `TW_INPUT` type"))?;
-        let keeping = Keeping::new(protocol, game)?;
+        let keeping = StateStorage::new(protocol, game)?;
         let builder = Session::builder(protocol.name.get("the protocol's name")?)
             .version(protocol.version)
             .input_type(input.codec.ty().clone())
-            .given(keeping.state_type(), MatchBuilder::state_type)
-            .given(unless_zero(protocol.tick_rate), MatchBuilder::tick_rate)
-            .given(protocol.build_id.optional("build_id")?, MatchBuilder::build_id);
+            .set_if_some(keeping.state_type(), MatchBuilder::state_type)
+            .set_if_some(unless_zero(protocol.tick_rate), MatchBuilder::tick_rate)
+            .set_if_some(protocol.build_id.optional("build_id")?, MatchBuilder::build_id);
         Ok(Self {
             session: start(builder)?,
             keeping,

@@ -9,7 +9,7 @@ use tickwire::snapshot::Budget;
 use tickwire::transport::{KeyError, RejoinTicket, ServerKey, TokenKey};
 use tickwire::{Client, ClientBuilder, Protocol, Server, ServerBuilder};
 
-use crate::foreign::{self, Given, Text, check_reserved, millis, unless_zero};
+use crate::foreign::{self, SetIfSome, Text, check_reserved, millis, unless_zero};
 use crate::handle::tw_handle;
 use crate::lockstep::MatchBuilder;
 use crate::status::{Failure, Outcome};
@@ -118,15 +118,15 @@ impl tw_options {
     pub(crate) fn server(&self, protocol: Protocol) -> Outcome<ServerBuilder> {
         let (key, token_key) = self.keys()?;
         Ok(Server::builder(protocol)
-            .given(self.name.optional("name")?, ServerBuilder::name)
-            .given(self.password.optional("password")?, ServerBuilder::password)
-            .given(unless_zero(self.max_clients as usize), ServerBuilder::max_clients)
-            .given(self.timeout(), ServerBuilder::timeout)
-            .given(key, ServerBuilder::key)
-            .given(token_key, ServerBuilder::require_tokens)
-            .given(unless_zero(self.max_message_bytes), ServerBuilder::max_message_bytes)
-            .given(unless_zero(self.budget).map(Budget::AtMost), ServerBuilder::budget)
-            .given(unless_zero(self.max_rewind_ms).map(millis), ServerBuilder::max_rewind)
+            .set_if_some(self.name.optional("name")?, ServerBuilder::name)
+            .set_if_some(self.password.optional("password")?, ServerBuilder::password)
+            .set_if_some(unless_zero(self.max_clients as usize), ServerBuilder::max_clients)
+            .set_if_some(self.timeout(), ServerBuilder::timeout)
+            .set_if_some(key, ServerBuilder::key)
+            .set_if_some(token_key, ServerBuilder::require_tokens)
+            .set_if_some(unless_zero(self.max_message_bytes), ServerBuilder::max_message_bytes)
+            .set_if_some(unless_zero(self.budget).map(Budget::AtMost), ServerBuilder::budget)
+            .set_if_some(unless_zero(self.max_rewind_ms).map(millis), ServerBuilder::max_rewind)
             .when(self.has(TW_APPROVE_JOINS), ServerBuilder::approve_joins)
             .when(self.has(TW_HIDE_STATUS), ServerBuilder::hide_status))
     }
@@ -134,12 +134,12 @@ impl tw_options {
     pub(crate) fn relay(&self) -> Outcome<RelayBuilder> {
         let (key, token_key) = self.keys()?;
         Ok(Relay::builder()
-            .given(self.name.optional("name")?, RelayBuilder::name)
-            .given(self.password.optional("password")?, RelayBuilder::password)
-            .given(unless_zero(self.max_clients as usize), RelayBuilder::max_clients)
-            .given(self.timeout(), RelayBuilder::timeout)
-            .given(key, RelayBuilder::key)
-            .given(token_key, RelayBuilder::require_tokens))
+            .set_if_some(self.name.optional("name")?, RelayBuilder::name)
+            .set_if_some(self.password.optional("password")?, RelayBuilder::password)
+            .set_if_some(unless_zero(self.max_clients as usize), RelayBuilder::max_clients)
+            .set_if_some(self.timeout(), RelayBuilder::timeout)
+            .set_if_some(key, RelayBuilder::key)
+            .set_if_some(token_key, RelayBuilder::require_tokens))
     }
 
     pub(crate) fn client(&self, protocol: Protocol) -> Outcome<ClientBuilder> {
@@ -149,17 +149,17 @@ impl tw_options {
             unsafe { foreign::slice::<u8>(self.payload.cast(), self.payload_size, "payload") }?;
         Ok(Client::builder(protocol)
             .payload(payload)
-            .given(self.name.optional("name")?, ClientBuilder::name)
-            .given(self.password.optional("password")?, ClientBuilder::password)
-            .given(self.timeout(), ClientBuilder::timeout)
-            .given(parse(&self.pin_key, "pin_key")?, ClientBuilder::pin_key)
-            .given(parse(&self.token, "token")?, ClientBuilder::token)
-            .given(
+            .set_if_some(self.name.optional("name")?, ClientBuilder::name)
+            .set_if_some(self.password.optional("password")?, ClientBuilder::password)
+            .set_if_some(self.timeout(), ClientBuilder::timeout)
+            .set_if_some(parse(&self.pin_key, "pin_key")?, ClientBuilder::pin_key)
+            .set_if_some(parse(&self.token, "token")?, ClientBuilder::token)
+            .set_if_some(
                 parse::<RejoinTicket>(&self.rejoin_ticket, "rejoin_ticket")?,
                 ClientBuilder::rejoin,
             )
-            .given(unless_zero(self.max_message_bytes), ClientBuilder::max_message_bytes)
-            .given(unless_zero(self.packet_rate), ClientBuilder::packet_rate))
+            .set_if_some(unless_zero(self.max_message_bytes), ClientBuilder::max_message_bytes)
+            .set_if_some(unless_zero(self.packet_rate), ClientBuilder::packet_rate))
     }
 
     pub(crate) fn session(&self, builder: MatchBuilder) -> Outcome<MatchBuilder> {
@@ -168,24 +168,24 @@ impl tw_options {
         let join =
             if self.has(TW_OPEN_ROOM) { MatchBuilder::open_room } else { MatchBuilder::room };
         Ok(builder
-            .given(self.name.optional("name")?, MatchBuilder::name)
-            .given(self.password.optional("password")?, MatchBuilder::password)
-            .given(
+            .set_if_some(self.name.optional("name")?, MatchBuilder::name)
+            .set_if_some(self.password.optional("password")?, MatchBuilder::password)
+            .set_if_some(
                 unless_zero(u8::try_from(self.max_clients).map_err(too_many)?),
                 MatchBuilder::max_players,
             )
-            .given(self.timeout(), MatchBuilder::timeout)
-            .given(parse(&self.pin_key, "pin_key")?, MatchBuilder::pin_key)
-            .given(parse(&self.token, "token")?, MatchBuilder::token)
-            .given(
+            .set_if_some(self.timeout(), MatchBuilder::timeout)
+            .set_if_some(parse(&self.pin_key, "pin_key")?, MatchBuilder::pin_key)
+            .set_if_some(parse(&self.token, "token")?, MatchBuilder::token)
+            .set_if_some(
                 parse::<RejoinTicket>(&self.rejoin_ticket, "rejoin_ticket")?,
                 MatchBuilder::rejoin,
             )
-            .given(self.room.optional("room")?, join)
-            .given(unless_zero(self.start_with), MatchBuilder::start_with)
-            .given(unless_zero(self.local_players), MatchBuilder::local_players)
-            .given(unless_zero(self.max_wait_ms).map(millis), MatchBuilder::max_wait)
-            .given(unless_zero(self.checksum_interval), MatchBuilder::checksum_interval)
+            .set_if_some(self.room.optional("room")?, join)
+            .set_if_some(unless_zero(self.start_with), MatchBuilder::start_with)
+            .set_if_some(unless_zero(self.local_players), MatchBuilder::local_players)
+            .set_if_some(unless_zero(self.max_wait_ms).map(millis), MatchBuilder::max_wait)
+            .set_if_some(unless_zero(self.checksum_interval), MatchBuilder::checksum_interval)
             .rollback(self.rollback)
             .when(self.has(TW_SPECTATOR), MatchBuilder::spectator)
             .when(self.has(TW_NEW_ROOM), MatchBuilder::new_room)

@@ -32,14 +32,14 @@ pub(crate) struct Peer {
     pub held: Held,
     pub unanswered: Unanswered,
     pub walks: Walks,
-    pub misfits: Misfits,
+    pub misfits: ConversionProblems,
     /// What the last change points at.
     pub changed_type: CString,
 }
 
 /// What did not fit between a struct and its value. Each topic is reported once.
 #[derive(Default)]
-pub(crate) struct Misfits {
+pub(crate) struct ConversionProblems {
     known: HashSet<String>,
     pub unreported: Vec<String>,
     /// The types of which the game has been given a truncated value.
@@ -53,7 +53,7 @@ impl Peer {
     }
 }
 
-impl Misfits {
+impl ConversionProblems {
     pub fn raise(&mut self, topic: String, warning: String) {
         if self.known.insert(topic) {
             self.unreported.push(warning);

@@ -45,12 +45,12 @@ pub(crate) struct Hooks {
 }
 
 /// How a game keeps its state.
-pub(crate) enum Keeping {
+pub(crate) enum StateStorage {
     Described(Arc<Entry>),
     Opaque(Hooks),
 }
 
-impl Keeping {
+impl StateStorage {
     pub fn new(protocol: &tw_protocol, game: &Game) -> Outcome<Self> {
         let hooks = Hooks { save: protocol.save, load: protocol.load, checksum: protocol.checksum };
         match game.only(TW_STATE, "the state")? {

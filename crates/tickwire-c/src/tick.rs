@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use tickwire::Step;
 
 use crate::foreign::{self, required, tw_entity, tw_in};
-use crate::handle::{Lens, tw_handle, with};
+use crate::handle::{WorldKind, tw_handle, with};
 use crate::peer::End;
 use crate::status::{Outcome, tw_status};
 use crate::table::{TW_EVENT, TW_INPUT};
@@ -108,12 +108,12 @@ pub extern "C" fn tw_teleport(handle: tw_handle, entity: tw_entity) -> tw_status
 fn look(
     handle: tw_handle,
     out: Option<&mut MaybeUninit<tw_handle>>,
-    lens: impl FnOnce(&mut End) -> Outcome<Lens>,
+    kind: impl FnOnce(&mut End) -> Outcome<WorldKind>,
 ) -> tw_status {
     let out = out.map(|out| out.write(0));
     with(handle, |peer| {
         let out = required(out, "handle")?;
-        *out = lens(&mut peer.end)?.over(handle);
+        *out = kind(&mut peer.end)?.over(handle);
         Ok(())
     })
 }
@@ -128,7 +128,7 @@ pub extern "C" fn tw_view(
 ) -> tw_status {
     look(client, view, |end| {
         end.client()?.view();
-        Ok(Lens::View)
+        Ok(WorldKind::View)
     })
 }
 
@@ -139,7 +139,7 @@ pub extern "C" fn tw_rewind(
     shooter: tw_entity,
     past: Option<&mut MaybeUninit<tw_handle>>,
 ) -> tw_status {
-    look(handle, past, |end| living(&*end.tick()?, shooter).map(Lens::Rewind))
+    look(handle, past, |end| living(&*end.tick()?, shooter).map(WorldKind::Rewind))
 }
 
 /// In a tick: the components as they probably are in it, for a rule in which players touch. Read it before anything
@@ -149,5 +149,5 @@ pub extern "C" fn tw_estimate(
     handle: tw_handle,
     present: Option<&mut MaybeUninit<tw_handle>>,
 ) -> tw_status {
-    look(handle, present, |end| end.tick().map(|_| Lens::Estimate))
+    look(handle, present, |end| end.tick().map(|_| WorldKind::Estimate))
 }

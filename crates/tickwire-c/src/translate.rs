@@ -2,7 +2,7 @@
 
 use tickwire::schema::{Field, Type, Value, Variant};
 
-use crate::foreign::{self, Given, check_reserved, required, unless_zero};
+use crate::foreign::{self, SetIfSome, check_reserved, required, unless_zero};
 use crate::shape::{Form, Member, Place, Shape};
 use crate::status::{Failure, Outcome};
 use crate::table::*;
@@ -129,7 +129,7 @@ impl Translator {
             .when(has(TW_SMOOTH), Field::smooth)
             .when(has(TW_POSITION), Field::position)
             .when(has(TW_PRESS), Field::press)
-            .given(field.was.optional("was")?, Field::was);
+            .set_if_some(field.was.optional("was")?, Field::was);
         let place = Place { offset: field.offset, size: field.size };
         Ok((described, Member { name: name.into(), place, form }))
     }

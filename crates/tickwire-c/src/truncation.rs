@@ -1,4 +1,4 @@
-//! Keeping what a struct had no room for, when the game reads a value, changes it and sets it again.
+//! StateStorage what a struct had no room for, when the game reads a value, changes it and sets it again.
 
 use std::mem::MaybeUninit;
 

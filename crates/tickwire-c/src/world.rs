@@ -10,7 +10,7 @@ use tickwire::{Entity, World};
 
 use crate::foreign::{self, Text, entity_number, required, tw_client, tw_entity, tw_in, tw_out};
 use crate::game::Entry;
-use crate::handle::{Lens, tw_handle, visit_through, with};
+use crate::handle::{WorldKind, tw_handle, visit_through, with};
 use crate::peer::End;
 use crate::status::{Filled, Outcome, guard, tw_status};
 use crate::table::{TW_COMPONENT, TW_INPUT, TW_RESOURCE};
@@ -32,12 +32,12 @@ enum Source<'a> {
 
 /// For each loop over entities that may be under way: those that it began with, ascending.
 #[derive(Default)]
-pub(crate) struct Walks(HashMap<(Discriminant<Lens>, Option<Slot>), Walk>);
+pub(crate) struct Walks(HashMap<(Discriminant<WorldKind>, Option<Slot>), Walk>);
 
 #[derive(Default)]
 struct Walk {
     /// The rewinds of all shooters share one list, so a nested loop may have filled it from another.
-    lens: Option<Lens>,
+    kind: Option<WorldKind>,
     entities: Vec<Entity>,
 }
 
@@ -76,12 +76,16 @@ pub(crate) fn living(world: &World, number: tw_entity) -> Outcome<Entity> {
 }
 
 impl Source<'_> {
-    fn through<T>(end: &mut End, lens: Lens, read: impl FnOnce(&Source<'_>) -> T) -> Outcome<T> {
-        Ok(match lens {
-            Lens::Own => read(&Source::World(end.world()?)),
-            Lens::View => read(&Source::World(end.client()?.last_view())),
-            Lens::Estimate => read(&Source::Glimpse(end.tick()?.estimate())),
-            Lens::Rewind(entity) => read(&Source::Glimpse(end.tick()?.rewind(entity))),
+    fn through<T>(
+        end: &mut End,
+        kind: WorldKind,
+        read: impl FnOnce(&Source<'_>) -> T,
+    ) -> Outcome<T> {
+        Ok(match kind {
+            WorldKind::Own => read(&Source::World(end.world()?)),
+            WorldKind::View => read(&Source::World(end.client()?.last_view())),
+            WorldKind::Estimate => read(&Source::Glimpse(end.tick()?.estimate())),
+            WorldKind::Rewind(entity) => read(&Source::Glimpse(end.tick()?.rewind(entity))),
         })
     }
 
@@ -185,10 +189,10 @@ pub extern "C" fn tw_set(handle: tw_handle, entity: tw_entity, value: tw_in) -> 
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_get(handle: tw_handle, entity: tw_entity, value: tw_out) -> tw_status {
     guard(|| {
-        visit_through(handle, |peer, lens| {
+        visit_through(handle, |peer, kind| {
             let (entry, entity) = (peer.game.entry(value.name()?)?, foreign::entity(entity)?);
             let slot = Slot::at(entry, peer.end.world()?, entity)?;
-            let found = Source::through(&mut peer.end, lens, |source| source.value(entity, slot))?;
+            let found = Source::through(&mut peer.end, kind, |source| source.value(entity, slot))?;
             // It is not `TW_TRUNCATED`, or a player could hide from such a client by taking a long name.
             Ok(peer.misfits.deliver(entry, found.as_ref(), value)? != Filled::Nothing)
         })
@@ -222,7 +226,7 @@ pub extern "C" fn tw_next_entity(
     entity: Option<&mut tw_entity>,
 ) -> tw_status {
     guard(|| {
-        visit_through(handle, |peer, lens| {
+        visit_through(handle, |peer, kind| {
             let (cursor, world) = (required(entity, "entity")?, peer.end.world()?);
             let slot = type_name
                 .optional("type_name")?
@@ -230,11 +234,11 @@ pub extern "C" fn tw_next_entity(
                 .transpose()?;
             let (last, walk) = (
                 foreign::entity(*cursor)?,
-                peer.walks.0.entry((discriminant(&lens), slot)).or_default(),
+                peer.walks.0.entry((discriminant(&kind), slot)).or_default(),
             );
-            let next = Source::through(&mut peer.end, lens, |source| {
-                if last == Entity::NONE || walk.lens != Some(lens) {
-                    *walk = Walk { lens: Some(lens), entities: source.candidates(slot) };
+            let next = Source::through(&mut peer.end, kind, |source| {
+                if last == Entity::NONE || walk.kind != Some(kind) {
+                    *walk = Walk { kind: Some(kind), entities: source.candidates(slot) };
                 }
                 let list = &walk.entities;
                 list[list.partition_point(|&it| it <= last)..]

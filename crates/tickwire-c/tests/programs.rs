@@ -8,6 +8,7 @@ use std::env;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use arena::net::{Match, Settings};
 use arena::rules;
@@ -190,8 +191,14 @@ fn a_rust_client_joins_a_c_server() -> Result<(), Box<dyn std::error::Error>> {
     let protocol = protocol.component::<Runner>().call::<Finished>(Caller::Server).build()?;
     let mut client = Client::builder(protocol).name("blue").connect(server.address())?;
 
+    let (mut newest, mut stalls) = ((None, Instant::now()), 0);
     let finished = loop {
-        client.wait_for_event(std::time::Duration::from_millis(10))?;
+        client.wait_for_event(Duration::from_millis(10))?;
+        if client.latest_tick() != newest.0 {
+            stalls +=
+                u64::from(newest.0.is_some() && newest.1.elapsed() > Duration::from_millis(500));
+            newest = (client.latest_tick(), Instant::now());
+        }
         match client.poll_event() {
             Some(ClientEvent::Call(call)) => break call.get::<Finished>().unwrap(),
             Some(ClientEvent::Refused(why) | ClientEvent::Disconnected(why)) => panic!("{why}"),
@@ -204,8 +211,8 @@ fn a_rust_client_joins_a_c_server() -> Result<(), Box<dyn std::error::Error>> {
     let runner = client.world().get::<Runner>(finished.runner).unwrap();
     assert!(runner.name == "blue" && runner.x >= 10.0 && client.world().is_mine(finished.runner));
     let stats = client.prediction_stats();
-    // A stall of the server costs a correction or two. A step that differs costs one in each of the 40 snapshots.
-    assert!(stats.corrections <= 15 + stats.late_inputs, "{stats:?}");
+    // Under valgrind the server can stall, and the client then goes back and is corrected.
+    assert!(stats.corrections <= stats.late_inputs + 2 * stalls, "{stats:?}, {stalls} stalls");
     drop(client);
     assert!(server.output().starts_with("a player has left"));
     Ok(())

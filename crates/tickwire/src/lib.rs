@@ -9,16 +9,18 @@
 extern crate self as tickwire;
 
 mod client;
+mod clock;
+mod endpoint;
 mod error;
 mod event;
 mod exclusive;
 mod input;
 #[cfg(test)]
 mod layers;
-mod owned;
+mod owner_write;
 mod protocol;
 mod server;
-mod step;
+mod tick;
 mod time;
 mod wire;
 
@@ -36,16 +38,17 @@ pub mod transport;
 pub mod world;
 
 pub use call::{Call, CallError, Caller, Operator, Reply, To};
-pub use client::{Client, ClientBuilder, ClientEvent, ClientState, ServerInfo};
+pub use client::{Client, ClientBuilder, ClientEvent};
+pub use endpoint::{Ban, ClientInfo, ClientState, GroupSendError, ServerInfo};
 pub use error::Error;
 pub use event::Event;
 pub use protocol::{Protocol, ProtocolBuilder, ProtocolError};
 #[doc(hidden)]
 pub use schema::derive_support as __derive;
 pub use schema::{Entity, Name, Wire};
-pub use server::{Ban, ClientInfo, GroupSendError, Server, ServerBuilder, ServerEvent};
+pub use server::{Server, ServerBuilder, ServerEvent};
 pub use snapshot::{Change, Departure};
-pub use step::{Later, Step};
+pub use tick::{Later, Step};
 pub use tickwire_derive::Wire;
 pub use time::{Tick, Time};
 pub use transport::{Channel, ClientId, Message, MessageId, Priority, Reason, SendError, Stats};

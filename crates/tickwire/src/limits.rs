@@ -9,6 +9,10 @@ const MIB: usize = 1024 * KIB;
 pub const DEFAULT_PORT: u16 = 7777;
 /// The largest datagram that is sent or accepted. It crosses a 1,280-byte IPv6 link whole.
 pub const MAX_DATAGRAM_BYTES: usize = 1200;
+/// The least that a [carrier](crate::transport::Carrier::max_datagram_bytes) must be able to move.
+pub const MIN_DATAGRAM_BYTES: usize = 1000;
+/// The carriers of one server.
+pub const MAX_CARRIERS: usize = 64;
 
 /// The player limit of a server that sets none.
 pub const DEFAULT_MAX_CLIENTS: usize = 64;
@@ -144,10 +148,8 @@ pub const MAX_OPEN_REQUESTS: usize = 1 << 16;
 
 /// The largest message that a server takes on a stream of the library's own.
 pub(crate) const MAX_CLIENT_STREAM_BYTES: usize = 2 * MAX_CLIENT_CALL_BYTES;
-/// The largest parcel. It leaves room for the longest header and a usual acknowledgement.
-pub(crate) const MAX_PARCEL: usize = 1168;
-/// Messages above this size travel in pieces of this size.
-pub(crate) const FRAGMENT_BYTES: usize = 1152;
+/// The largest unreliable payload, in a datagram of the largest size.
+pub(crate) const MAX_PAYLOAD_BYTES: usize = 1168;
 /// What a message counts for in queues and windows beyond its bytes, so that empty ones count.
 pub(crate) const MESSAGE_COST: usize = 64;
 /// How far a reliable channel may run ahead of its oldest missing message.
@@ -157,7 +159,7 @@ pub(crate) const MAX_PARTIAL_UNRELIABLE: usize = 8;
 /// The largest message before a client is admitted, and on the stream that admits it.
 pub(crate) const MAX_CONTROL_BYTES: usize = 12 * KIB;
 /// How many packet numbers back a packet is still told from a replay.
-pub(crate) const REPLAY_WINDOW: u64 = 4096;
+pub(crate) const DUPLICATE_WINDOW: u64 = 4096;
 /// Sent packets that are remembered. Older ones count as lost.
 pub(crate) const MAX_SENT_PACKETS: usize = 8192;
 /// Packets of messages that one flush sends on one connection.
@@ -190,6 +192,8 @@ pub(crate) const MAX_USED_TOKENS: usize = 1 << 18;
 pub(crate) const MAX_TOKEN_SKEW: Duration = Duration::from_secs(5);
 /// Dropped players that are remembered. Beyond that, the oldest are forgotten.
 pub(crate) const MAX_DROPPED_PLAYERS: usize = 1 << 16;
+/// Datagrams that wait for a local client, or for its server. Beyond that, the oldest are lost.
+pub(crate) const MAX_LOCAL_DATAGRAMS: usize = 4096;
 /// Addresses of one host name that a client tries.
 #[cfg(feature = "net")]
 pub(crate) const MAX_SERVER_ADDRESSES: usize = 8;

@@ -8,9 +8,9 @@ use crate::limits::{
     DEFAULT_CALL_RATE, DEFAULT_EVENT_LIFE, DEFAULT_INPUT_WINDOW, DEFAULT_TICK_RATE, MAX_CALL_RATE,
     MAX_INPUT_WINDOW, MAX_TICK_RATE,
 };
-use crate::owned::Check;
+use crate::owner_write::Check;
 use crate::schema::{Caller, ComponentType, Schema, SchemaError};
-use crate::transport::text::check_name;
+use crate::transport::text::check_game_name;
 use crate::transport::{Channel, ChannelTable};
 use crate::{Component, Wire, World};
 
@@ -31,8 +31,6 @@ pub struct Protocol {
     pub(crate) event_life: Duration,
     pub(crate) call_rate: u32,
     pub(crate) calls_follow_state: bool,
-    /// Its parcels are for the lockstep layer to take.
-    pub(crate) is_lockstep: bool,
     /// By the name of the component.
     pub(crate) checks: BTreeMap<String, Check>,
 }
@@ -73,6 +71,7 @@ impl Protocol {
     }
 
     /// The snapshots in a second.
+    #[doc(alias("NetUpdateFrequency", "snapshot rate"))]
     pub fn send_rate(&self) -> u32 {
         self.send_rate
     }
@@ -156,6 +155,7 @@ impl ProtocolBuilder {
     }
 
     /// Has clients get this component of the entities that they see.
+    #[doc(alias("NetworkVariable", "SyncVar", "GhostField", "Replicated", "Networked"))]
     pub fn component<T: Wire + Component>(mut self) -> Self {
         self.components.push(ComponentType::of::<T>());
         self
@@ -177,6 +177,7 @@ impl ProtocolBuilder {
     /// Adds a component that an entity's owner writes in its own world, for games whose players trust
     /// each other. The server passes a write on if `check` accepts it, given the old value, the new one
     /// and the time between them. Otherwise, or when the server writes it, the owner is overruled.
+    #[doc(alias("client authority", "ClientNetworkTransform"))]
     pub fn owner_writes<T: Wire + Component>(
         mut self,
         check: impl Fn(&T, &T, Duration) -> bool + Send + Sync + 'static,
@@ -218,6 +219,7 @@ impl ProtocolBuilder {
     }
 
     /// Adds a [call](crate::call) that is a struct or an enum.
+    #[doc(alias("RPC"))]
     pub fn call<T: Wire>(mut self, caller: Caller) -> Self {
         self.components.push(ComponentType::call_of::<T>(caller));
         self
@@ -279,10 +281,7 @@ impl ProtocolBuilder {
             calls_follow_state,
             checks,
         } = self;
-        check_name("the game's name", &name).map_err(ProtocolError)?;
-        if name.is_empty() {
-            return Err(ProtocolError("the game's name is empty".into()));
-        }
+        check_game_name(&name).map_err(ProtocolError)?;
         if lowest_version > version {
             return Err(ProtocolError(format!(
                 "the lowest version, {lowest_version}, is above this build's own, {version}"
@@ -330,7 +329,6 @@ impl ProtocolBuilder {
             event_life,
             call_rate,
             calls_follow_state,
-            is_lockstep: false,
             checks,
         })
     }

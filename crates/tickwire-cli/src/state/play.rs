@@ -57,13 +57,17 @@ impl Play {
         let stop = Stop::listen()?;
         note!("listening on {}", server.local_addr());
 
-        let mut show =
-            Show { server, stop, speed: self.speed, progress: terminal::counter("snapshots") };
+        let mut show = PlaybackServer {
+            server,
+            stop,
+            speed: self.speed,
+            progress: terminal::counter("snapshots"),
+        };
         let outcome = match &mut source {
             Source::Trace(trace) => show.serve_trace(trace),
             Source::Recording(playback) => show.serve_recording(playback),
         };
-        let Show { mut server, stop, .. } = show;
+        let PlaybackServer { mut server, stop, .. } = show;
         if outcome.is_err() {
             // A plain close would pass for the end of the trace.
             for client in server.clients().collect::<Vec<_>>() {
@@ -75,14 +79,14 @@ impl Play {
     }
 }
 
-struct Show {
+struct PlaybackServer {
     server: Server,
     stop: Stop,
     speed: f64,
     progress: ProgressBar,
 }
 
-impl Show {
+impl PlaybackServer {
     fn serve_trace(&mut self, trace: &mut Reader) -> Result<()> {
         let mut next = trace.next()?;
         self.first_viewer()?;

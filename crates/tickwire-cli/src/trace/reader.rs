@@ -42,7 +42,7 @@ struct Keys<'a> {
 }
 
 #[derive(Debug)]
-struct Living {
+struct LiveEntity {
     components: Components,
     /// It was declared with a list of kinds, so `set` names them.
     composite: bool,
@@ -61,7 +61,7 @@ struct State {
     kinds: HashMap<String, Kind>,
     /// By component.
     names: Vec<String>,
-    entities: HashMap<u32, Living>,
+    entities: HashMap<u32, LiveEntity>,
     resources: BTreeMap<ComponentId, Vec<Value>>,
     t: Option<Moment>,
 }
@@ -182,14 +182,14 @@ impl State {
         if components.is_empty() {
             bail!("it has no kind");
         }
-        match self.entities.insert(id, Living { components, composite }) {
+        match self.entities.insert(id, LiveEntity { components, composite }) {
             Some(_) => bail!("it exists already; put it in `del` first"),
             None => Ok(()),
         }
     }
 
     fn set(&mut self, id: u32, json: &RawValue) -> Result<()> {
-        let Living { components, composite } =
+        let LiveEntity { components, composite } =
             self.entities.get_mut(&id).context("there is no such entity; put it in `new` first")?;
         if !*composite {
             return assign(

@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 use tickwire::snapshot::Meter;
 use tickwire_items::{Item, MAX_SLOTS, Notice, Request};
 
-use crate::harness::*;
+use crate::game::*;
 
 const ITEMS: u32 = 10_000;
 
@@ -75,9 +75,9 @@ fn a_resync_at_a_fifth_loss_leaves_the_game_responsive() {
         let (mut frames, mut stalest) = (0, 0);
         while game.players[0].notices.last() != Some(&Notice::Opened(own)) {
             game.bag_mut(0).fields_mut(1 + 2 * (frames % 100)).unwrap().0 ^= 1;
-            game.run_frame();
+            game.step();
             frames += 1;
-            let pulse = game.players[0].client.world().get::<Pulse>(game.pulse);
+            let pulse = game.players[0].client.world().get::<Pulse>(game.logic.pulse);
             let age =
                 pulse.map_or(u64::from(frames) * 6 / 10, |it| game.server.tick().get() - it.0);
             stalest = stalest.max(age);

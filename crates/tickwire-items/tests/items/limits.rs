@@ -2,7 +2,7 @@
 
 use tickwire_items::{Catalogue, Clerk, Item, ItemError, Notice, Pick, Request};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn one_side_of_a_trade_offers_64_slots() {

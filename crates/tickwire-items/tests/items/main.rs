@@ -1,5 +1,7 @@
 //! Items through the public API, on the simulated network.
 
+mod game;
+#[path = "../../../tickwire/tests/harness/mod.rs"]
 mod harness;
 mod large;
 mod limits;

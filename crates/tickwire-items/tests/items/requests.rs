@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tickwire::Entity;
 use tickwire_items::{Catalogue, Clerk, Item, ItemError, MAX_INSPECTED, Notice, Request, Slot};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn a_change_is_in_the_world_when_its_answer_comes_and_its_slots_are_told() {

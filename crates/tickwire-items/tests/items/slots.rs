@@ -3,7 +3,7 @@
 use tickwire::Wire;
 use tickwire_items::{Item, ItemError, MAX_SLOTS};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn adding_fills_stacks_first_and_is_whole_or_nothing() {
@@ -71,7 +71,7 @@ fn an_inventory_inside_a_component_of_the_games_own_stays_with_its_owner() {
     let mut game = Game::of([bag(1, &[]), bag(1, &[])]);
     let mule = Mule { pack: bag(2, &[arrows(40)]) };
     let entity = game.server.world_mut().spawn(mule);
-    game.server.world_mut().set_owner(entity, game.players[0].id);
+    game.server.world_mut().set_owner(entity, game.players[0].id());
     game.run(ms(500));
     let seen = |at: usize| game.players[at].client.world().get::<Mule>(entity).unwrap();
     assert_eq!([0, 1].map(|at| seen(at).pack.count("arrow")), [40, 0]);

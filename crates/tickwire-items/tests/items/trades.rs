@@ -3,7 +3,7 @@
 use tickwire::Entity;
 use tickwire_items::{Clerk, ItemError, MAX_OFFER, Pick, Request, Trade};
 
-use crate::harness::*;
+use crate::game::*;
 
 fn picks(picks: &[(u32, u32)]) -> Vec<Pick> {
     picks.iter().map(|&(index, count)| Pick { index, count }).collect()
@@ -128,7 +128,7 @@ fn a_trade_ends_undone_when_a_player_cancels_leaves_or_loses_the_inventory() {
     let endings: [fn(&mut Game, Entity, Entity); 4] = [
         |game, trade, inventory| game.ask(0, Request::Cancel { trade, inventory }).unwrap(),
         |game, _, _| game.players[0].client.disconnect(),
-        |game, _, bag| game.server.world_mut().set_owner(bag, game.players[2].id),
+        |game, _, bag| game.server.world_mut().set_owner(bag, game.players[2].id()),
         |game, _, bag| assert!(game.server.world_mut().despawn(bag)),
     ];
     for ending in endings {
@@ -152,9 +152,9 @@ fn the_server_can_play_a_merchant() {
     let trade = game.players[0].trades()[0].0;
     let offer = Request::Offer { trade, inventory, picks: picks(&[(0, 1)]) };
     assert_eq!(game.ask(0, offer.clone()), Err(ItemError::NoSuchTrade));
-    game.clerk.perform(&mut game.server, &offer).unwrap();
+    game.logic.clerk.perform(&mut game.server, &offer).unwrap();
     let consent = game.server.world().get::<Trade<Wear>>(trade).unwrap().accept(trade, inventory);
-    game.clerk.perform(&mut game.server, &consent).unwrap();
+    game.logic.clerk.perform(&mut game.server, &consent).unwrap();
     game.run(ms(200));
     game.accept(0).unwrap();
     assert_eq!(game.bag(0).get(0), Some(&sword(3)));

@@ -9,7 +9,7 @@ use tickwire::Entity;
 use tickwire::sim::Link;
 use tickwire_items::{Clerk, Item, Pick, Request};
 
-use crate::harness::*;
+use crate::game::*;
 
 const SLOTS: u32 = 8;
 
@@ -65,7 +65,7 @@ fn no_item_is_ever_made_or_lost() {
                 [sword(2 * owner), sword(2 * owner + 1), arrows(37), Item::stack("gold", 900)];
             game.server.world_mut().spawn(bag(SLOTS, &items))
         }));
-        bags.iter().for_each(|&bag| game.join(bag, awful()));
+        bags.iter().for_each(|&bag| game.admit(bag, awful()));
         let start = census(&game);
         for _ in 0..3_000 {
             let player = rng.random_range(0..bags.len());
@@ -77,14 +77,14 @@ fn no_item_is_ever_made_or_lost() {
                 }
                 // Its seat stays taken for a while, with its trades open.
                 game.run(ms(rng.random_range(0..4_000)));
-                game.join(gone.bag, awful());
+                game.admit(gone.bag, awful());
                 crashes += 1;
             } else if let Some(request) =
                 whim(&game.players[player], &bags, &mut rng).filter(|_| rng.random_bool(0.4))
             {
                 game.players[player].client.call(&request).unwrap();
             }
-            game.run_frame();
+            game.step();
             assert_eq!(census(&game), start, "seed {seed}");
         }
         game.run(ms(5_000));

@@ -44,7 +44,7 @@ fn run(
 }
 
 fn send_raw(client: &mut Client, batch: &[u8]) {
-    client.connection().send_calls(batch, true).unwrap();
+    client.endpoint().connection_mut().send_calls(batch, true).unwrap();
 }
 
 fn empty_call(call: usize) -> Vec<u8> {
@@ -109,7 +109,7 @@ fn random_batches_end_the_connection_or_give_values_in_range() {
         client.request(&Order(1, vec![]), patience).unwrap();
         match seed % 2 {
             0 => send_raw(&mut client, &batch),
-            _ => _ = server.connection(id).unwrap().send_calls(&batch, true),
+            _ => _ = server.endpoint().connection_mut(id).unwrap().send_calls(&batch, true),
         }
         let (on_server, on_client) = run(&network, &mut server, &mut client, 5);
         let from_client = on_server.iter().filter_map(|it| {

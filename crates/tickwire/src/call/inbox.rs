@@ -8,8 +8,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 
 use super::record::Head;
-use crate::limits::FRAGMENT_BYTES;
-use crate::transport::{Connection, Stream};
+use crate::transport::{Connection, DatagramSize};
 use crate::wire::bytes::{ByteReader, Malformed};
 
 const MAX_UNCOPIED_BATCHES: usize = 4;
@@ -24,7 +23,8 @@ pub(crate) struct Inbox {
 impl Inbox {
     pub fn push(&mut self, batch: Bytes) {
         // A small batch shares a block with other messages, and would pin it while it waits.
-        let will_wait = self.batches.len() >= MAX_UNCOPIED_BATCHES && batch.len() <= FRAGMENT_BYTES;
+        let will_wait = self.batches.len() >= MAX_UNCOPIED_BATCHES
+            && batch.len() <= DatagramSize::MAX.fragment_bytes();
         self.batches.push_back(if will_wait { Bytes::copy_from_slice(&batch) } else { batch });
     }
 
@@ -44,7 +44,9 @@ impl Inbox {
         if input.rest().is_empty() {
             self.batches.pop_front();
             self.read = 0;
-            connection.into_iter().for_each(|it| it.release_stream(Stream::CALLS, batch.len()));
+            if let Some(connection) = connection {
+                connection.release_calls(batch.len());
+            }
         }
         Ok(Some((head, batch.slice_ref(body))))
     }

@@ -1,27 +1,31 @@
-//! Things that one side has the other do: exactly once, in order, and after the state that they name.
+//! Remote procedure calls: things that one side has the other do, exactly once, in order, and after the state that they name.
 //!
 //! `docs/calls.md` is the guide. Both directions speak in the server's schema.
 
 mod args;
+mod client;
 pub(crate) mod draft;
 mod error;
 #[cfg(test)]
 mod hostile_tests;
-pub(crate) mod inbox;
-pub(crate) mod outbox;
+mod inbox;
+mod outbox;
 pub(crate) mod rate;
 pub(crate) mod record;
-pub(crate) mod request;
-pub(crate) mod routes;
+mod request;
+mod routes;
+mod server;
 mod shape;
-pub(crate) mod to;
+mod to;
 
 use std::fmt;
 
 pub use self::args::{ArgError, Args};
+pub(crate) use self::client::{CallClient, ClientCallEvent, Shown};
 pub use self::draft::{Callable, Operator};
 pub use self::error::CallError;
 pub use self::request::{Reply, ReplyError, RequestId, ReturnAddress};
+pub(crate) use self::server::{CallServer, Flush, ServerCallEvent};
 pub use self::to::To;
 use crate::ClientId;
 use crate::schema::flat::Flat;
@@ -33,6 +37,7 @@ use crate::world::Warnings;
 /// A call that has arrived. Read it as a struct with [`get`](Self::get), or one argument at a time
 /// with [`handle`](Self::handle), however it was written.
 #[derive(Clone)]
+#[doc(alias("RPC", "remote procedure call"))]
 pub struct Call(pub(crate) Box<Arrived>);
 
 #[derive(Clone)]

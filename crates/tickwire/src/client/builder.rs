@@ -4,12 +4,11 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::Client;
-use super::dialer::{Credentials, Destination, Dialer};
-use super::play::Habits;
-use super::state::Intake;
+use crate::endpoint::{ClientConfig, ClientEndpoint, Destination, Io};
 use crate::predict::FullWindow;
+use crate::snapshot::SnapshotOptions;
 use crate::transport::join::Password;
-use crate::transport::{Carrier, ConnectToken, Io, Platform, PublicKey, RejoinTicket, Settings};
+use crate::transport::{Carrier, ConnectToken, Platform, PublicKey, RejoinTicket, Route};
 use crate::{Error, Protocol};
 
 /// Sets up a [`Client`]. The defaults suit most games, and are listed in [`limits`](crate::limits).
@@ -17,61 +16,61 @@ use crate::{Error, Protocol};
 #[must_use]
 pub struct ClientBuilder {
     protocol: Protocol,
-    settings: Settings,
-    credentials: Credentials,
-    intake: Intake,
-    habits: Habits,
+    config: ClientConfig,
+    snapshots: SnapshotOptions,
+    packet_rate: Option<u32>,
+    full_window: FullWindow,
 }
 
 impl ClientBuilder {
     pub(super) fn new(protocol: Protocol) -> Self {
-        let settings = Settings {
-            acks_parcels_lazily: protocol.is_lockstep,
-            ..Settings::new(protocol.channels.clone())
-        };
         Self {
-            credentials: Credentials::new(&protocol),
+            config: ClientConfig::new(
+                protocol.name.clone(),
+                protocol.version,
+                protocol.channels.clone(),
+            ),
             protocol,
-            settings,
-            intake: Intake::default(),
-            habits: Habits::default(),
+            snapshots: SnapshotOptions::default(),
+            packet_rate: None,
+            full_window: FullWindow::default(),
         }
     }
 
     /// The player's name, which the server's game sees in the join request.
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.credentials.name = name.into();
+        self.config.credentials.name = name.into();
         self
     }
 
     /// Bytes of the game's own for the join request: a team, a skin, a platform's ticket.
     pub fn payload(mut self, payload: impl Into<Vec<u8>>) -> Self {
-        self.credentials.payload = payload.into();
+        self.config.credentials.payload = payload.into();
         self
     }
 
     /// The server's password. It is proven and never sent.
     pub fn password(mut self, password: &str) -> Self {
-        self.credentials.password = Password::new(password);
+        self.config.credentials.password = Password::new(password);
         self
     }
 
     /// Talks only to the server that holds the secret half of `key`.
     pub fn pin_key(mut self, key: PublicKey) -> Self {
-        self.credentials.pinned_key = Some(key);
+        self.config.credentials.pinned_key = Some(key);
         self
     }
 
     /// Joins with a token from the game's backend. That also pins the key which the token names.
     pub fn token(mut self, token: ConnectToken) -> Self {
-        self.credentials.token = Some(token);
+        self.config.credentials.token = Some(token);
         self
     }
 
     /// Comes back as the player who held [`ticket`](Client::rejoin_ticket). If the server has
     /// forgotten that player, or there is no ticket, this is a usual join.
     pub fn rejoin(mut self, ticket: impl Into<Option<RejoinTicket>>) -> Self {
-        self.credentials.ticket = ticket.into();
+        self.config.credentials.ticket = ticket.into();
         self
     }
 
@@ -79,65 +78,65 @@ impl ClientBuilder {
     /// approval still apply. If the protocol has no components, the world takes the server's, with
     /// [`Value`](crate::schema::Value)s.
     pub fn any_game(mut self) -> Self {
-        self.credentials.game = "".into();
-        self.intake.options.adopt_schema = self.protocol.schema().is_empty();
+        self.config.credentials.game = "".into();
+        self.snapshots.receiver.adopt_schema = self.protocol.schema().is_empty();
         self
     }
 
     /// Applies snapshots only in [`next_snapshot`](Client::next_snapshot), so that a recorder sees
     /// every whole tick even if several arrive in one update.
     pub fn step_snapshots(mut self) -> Self {
-        self.intake.one_at_a_time = true;
+        self.snapshots.one_at_a_time = true;
         self
     }
 
     /// Keeps a [`breakdown`](Client::breakdown) of the bytes. That makes decoding a little slower.
     pub fn count_bytes(mut self) -> Self {
-        self.intake.options.keep_ledger = true;
+        self.snapshots.receiver.counts_bytes = true;
         self
     }
 
     /// Acknowledges snapshots and follows their ticks, but leaves the world empty. To the server it is like any
     /// client, at a fraction of the cost, so that one machine can run many in a load test.
     pub fn skip_state(mut self) -> Self {
-        self.intake.options.skip_state = true;
+        self.snapshots.receiver.skip_state = true;
         self
     }
 
     /// Sends inputs in at most this many packets a second. The default is one for each tick. Fewer save
     /// bytes, and make the client run further ahead.
     pub fn packet_rate(mut self, packets: u32) -> Self {
-        self.habits.packet_rate = Some(packets);
+        self.packet_rate = Some(packets);
         self
     }
 
     /// Sets what happens when the [input window](crate::ProtocolBuilder::input_window) is full.
     pub fn when_window_is_full(mut self, policy: FullWindow) -> Self {
-        self.habits.full_window = policy;
+        self.full_window = policy;
         self
     }
 
     /// How long the server may be silent before it counts as gone, or as not there.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.settings.timeout = timeout;
+        self.config.settings.timeout = timeout;
         self
     }
 
     /// How long the connection is kept alive while the game makes no call.
     pub fn max_stall(mut self, max_stall: Duration) -> Self {
-        self.settings.max_stall = max_stall;
+        self.config.settings.max_stall = max_stall;
         self
     }
 
     /// The largest reliable message that the server may send.
     pub fn max_message_bytes(mut self, bytes: usize) -> Self {
-        self.settings.max_message_bytes = bytes;
+        self.config.settings.max_message_bytes = bytes;
         self
     }
 
     /// How much may wait on one reliable channel before `send` refuses more.
     pub fn send_queue_bytes(mut self, bytes: usize) -> Self {
-        self.settings.send_queue_bytes = bytes;
+        self.config.settings.send_queue_bytes = bytes;
         self
     }
 
@@ -147,17 +146,8 @@ impl ClientBuilder {
     /// [`Refused`](crate::ClientEvent::Refused). To cancel, drop the client.
     #[cfg(feature = "net")]
     pub fn connect(self, server: impl ToString) -> Result<Client, Error> {
-        use crate::net::{Address, System, Udp};
-
-        let address = Address::parse(&server.to_string())?;
-        let carrier = Udp::toward(&address)?;
-        let destination = match address.literal() {
-            Some(server) => Destination::Address(server),
-            None => Destination::Lookup(crate::exclusive::Exclusive::new(
-                address.look_up_in_background()?,
-            )),
-        };
-        self.start(carrier, System::new(), destination)
+        let (socket, destination) = crate::net::connect(&server.to_string())?;
+        self.start_on(socket, crate::net::System::new(), destination)
     }
 
     /// Starts to connect over any carrier of datagrams.
@@ -167,22 +157,34 @@ impl ClientBuilder {
         platform: impl Platform,
         server: SocketAddr,
     ) -> Result<Client, Error> {
-        self.start(carrier, platform, Destination::Address(server))
+        self.start_on(carrier, platform, Destination::Route(Route::new(server)))
     }
 
-    fn start(
+    /// Does [`connect_on`](Self::connect_on) for a carrier that has [numbers](Route::peer) for its peers, and no addresses.
+    pub fn connect_to_peer(
         self,
         carrier: impl Carrier,
         platform: impl Platform,
-        destination: Destination,
+        server: u64,
     ) -> Result<Client, Error> {
-        self.settings.check()?;
-        self.credentials.check()?;
-        if self.habits.packet_rate == Some(0) {
+        self.start_on(carrier, platform, Destination::Route(Route::peer(server)))
+    }
+
+    fn start_on(
+        self,
+        carrier: impl Carrier,
+        platform: impl Platform,
+        to: Destination,
+    ) -> Result<Client, Error> {
+        let io = Io::new(carrier, platform, self.config.settings.max_stall)?;
+        self.start(io, to)
+    }
+
+    pub(crate) fn start(self, io: Io, to: Destination) -> Result<Client, Error> {
+        if self.packet_rate == Some(0) {
             return Err(Error::Setting("the packet rate must be at least 1".into()));
         }
-        let io = Io::new(carrier, platform, self.settings.max_stall);
-        let dialer = Dialer::new(io, self.settings, self.credentials, destination);
-        Ok(Client::new(self.protocol, dialer, self.intake, self.habits))
+        let endpoint = ClientEndpoint::new(self.config, io, to)?;
+        Ok(Client::new(self.protocol, endpoint, self.snapshots, self.packet_rate, self.full_window))
     }
 }

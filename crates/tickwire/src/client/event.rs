@@ -1,8 +1,5 @@
 //! What a client tells its game.
 
-use std::net::SocketAddr;
-
-use crate::transport::PublicKey;
 use crate::world::Warning;
 use crate::{Call, Entity, Event, Message, MessageId, Reason, Reply};
 
@@ -48,34 +45,4 @@ pub enum ClientEvent {
     /// An entity that this client's step spawned has gone: the server did not do the same, or its own
     /// lived too briefly to be in a snapshot.
     SpawnWithdrawn(Entity),
-}
-
-/// Where a [`Client`](crate::Client) is in its life.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ClientState {
-    /// It looks for the server, or waits to be admitted. Messages can be queued already.
-    Connecting,
-    /// It has joined.
-    Connected,
-    /// It is delivering what was queued, and saying goodbye.
-    Disconnecting,
-    /// It is over, and [`reason`](crate::Client::reason) says why.
-    Disconnected,
-}
-
-/// The server that admitted a client.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ServerInfo {
-    /// The address that answered.
-    pub address: SocketAddr,
-    /// The key that the server has proven to hold. Store it, and pin it next time.
-    pub public_key: PublicKey,
-    /// The name of the server's protocol.
-    pub game: String,
-    /// The version of the server's game.
-    pub game_version: u32,
-    /// It has taken the ticket given to [`rejoin`](crate::ClientBuilder::rejoin).
-    pub is_rejoin: bool,
 }

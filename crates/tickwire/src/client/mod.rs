@@ -1,29 +1,43 @@
-//! The client's front door.
+//! The client's front door. It holds the parts and passes each call on to one of them.
+//!
+//! `tick/client.rs` has the order in which they work.
 
-mod beside;
 mod builder;
-mod calls;
-mod dialer;
 mod event;
-mod messages;
-mod play;
-mod record;
-mod serve;
-mod state;
-mod ticks;
-mod view;
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
 
 pub use self::builder::ClientBuilder;
-use self::calls::Calls;
-use self::dialer::{Dialer, Notice};
-pub use self::event::{ClientEvent, ClientState, ServerInfo};
-use self::play::{Habits, Play};
-use self::state::{Intake, State};
-use crate::Protocol;
+pub use self::event::ClientEvent;
+use crate::call::{
+    CallClient, CallError, Callable, ClientCallEvent, RequestId, ReturnAddress, Shown,
+};
+use crate::clock::ClientClock;
+use crate::endpoint::{ClientEndpoint, ClientEndpointEvent, ClientState, ServerInfo};
+use crate::event::EventReceiver;
+use crate::input::{FullWindow, InputSender};
+use crate::limits::MAX_WAITING_EVENTS;
+use crate::owner_write::WriteSender;
+use crate::predict::{Glimpse, Prediction, PredictionStats, SpawnOutcome, View};
 use crate::record::recorder::Recording;
+use crate::schema::{Difference, Schema, Value};
+use crate::snapshot::history::Moment;
+use crate::snapshot::{Breakdown, Change, SnapshotClient, SnapshotOptions};
+use crate::tick::ClientTick;
+use crate::time::ticks_in;
+use crate::transport::{ChannelStats, MessageBytes, Progress, RejoinTicket, Unsent};
+use crate::{
+    Channel, ClientId, Entity, Error, Event, MessageId, Protocol, Reason, SendError, Stats, Step,
+    Tick, Time, Wire, World,
+};
+
+/// No datagram says that a tick is due, so a client that waits for one looks this often.
+const TICK_POLL: Duration = Duration::from_millis(1);
 
 /// One connection to a server, from the first attempt to its end.
 ///
@@ -31,29 +45,69 @@ use crate::record::recorder::Recording;
 /// the server that it has quit; [`shutdown`](Self::shutdown) delivers what is queued first.
 pub struct Client {
     protocol: Protocol,
-    dialer: Dialer,
-    events: VecDeque<ClientEvent>,
-    state: State,
-    play: Play,
-    calls: Calls,
+    endpoint: ClientEndpoint,
+    clock: ClientClock,
+    world: World,
+    snapshots: SnapshotClient,
+    inputs: InputSender,
+    writes: WriteSender,
+    events: EventReceiver,
+    calls: CallClient,
+    prediction: Prediction,
+    view: View,
     recording: Recording,
+    /// What the game has yet to poll.
+    unpolled: VecDeque<ClientEvent>,
 }
 
+/// Starting, serving and ending.
 impl Client {
     /// Starts to set up a client for the game that `protocol` describes.
     pub fn builder(protocol: Protocol) -> ClientBuilder {
         ClientBuilder::new(protocol)
     }
 
-    fn new(protocol: Protocol, dialer: Dialer, intake: Intake, habits: Habits) -> Self {
+    fn new(
+        protocol: Protocol,
+        endpoint: ClientEndpoint,
+        snapshots: SnapshotOptions,
+        packet_rate: Option<u32>,
+        full_window: FullWindow,
+    ) -> Self {
         Self {
-            state: State::new(&protocol, intake),
-            protocol,
-            dialer,
-            play: Play { habits, ..Play::default() },
-            calls: Calls::default(),
+            endpoint,
+            clock: ClientClock::new(protocol.tick_rate()),
+            world: protocol.new_world().into_client(),
+            snapshots: SnapshotClient::new(snapshots),
+            inputs: InputSender::new(protocol.schema(), protocol.input_window, packet_rate),
+            writes: WriteSender::default(),
+            events: EventReceiver::default(),
+            calls: CallClient::default(),
+            prediction: Prediction::new(
+                protocol.schema(),
+                protocol.input_window.into(),
+                full_window,
+            ),
+            view: View::default(),
             recording: Recording::default(),
-            events: VecDeque::new(),
+            unpolled: VecDeque::new(),
+            protocol,
+        }
+    }
+
+    fn parts(&mut self) -> ClientTick<'_> {
+        ClientTick {
+            endpoint: &mut self.endpoint,
+            clock: &mut self.clock,
+            world: &mut self.world,
+            snapshots: &mut self.snapshots,
+            inputs: &mut self.inputs,
+            writes: &mut self.writes,
+            events: &mut self.events,
+            calls: &mut self.calls,
+            prediction: &mut self.prediction,
+            view: &mut self.view,
+            recording: &mut self.recording,
         }
     }
 
@@ -62,49 +116,616 @@ impl Client {
         &self.protocol
     }
 
+    /// Takes in what has arrived and sends what is due. It never blocks, and does a bounded amount
+    /// of work whatever arrives. Call it every frame.
+    ///
+    /// An error is the carrier's. All the rest has been done, and the next call tries again.
+    pub fn update(&mut self) -> Result<(), Error> {
+        let received = self.receive();
+        if !self.endpoint.io_mut().expects_flush() {
+            self.transmit();
+        }
+        received
+    }
+
+    /// Sends what is queued now, and not in the next update. Call it after a frame's last `send`.
+    pub fn flush(&mut self) {
+        self.parts().flush();
+        self.dispatch();
+    }
+
     /// The next thing that happened, in order. Call it until it returns `None`, every frame: a
     /// server whose messages are not read is slowed down.
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
         self.has_event().then_some(())?;
-        let event = self.events.pop_front()?;
-        self.dialer.on_event_read(&event);
-        self.state.on_event_read(&event);
-        if let ClientEvent::Event(event) = &event {
-            self.record_event(event);
+        let event = self.unpolled.pop_front()?;
+        match &event {
+            ClientEvent::Message(message) => {
+                self.endpoint.connection_mut().on_message_read(message)
+            }
+            ClientEvent::MapChanged(_) => self.snapshots.on_map_read(),
+            ClientEvent::Event(event) => self.recording.shown_event(event, self.world.schema()),
+            _ => {}
         }
         Some(event)
     }
 
-    /// Whether the game may take the first of the events. Those that are made on demand are put there.
-    fn has_event(&mut self) -> bool {
-        let is_open = self.state() != ClientState::Disconnected;
-        if is_open && self.dialer.awaits_schema() {
-            return false;
-        }
-        if matches!(self.events.front(), None | Some(ClientEvent::Disconnected(_)))
-            && (is_open || !self.events.is_empty())
-        {
-            let warning = |client: &Self| client.world().poll_warning().map(ClientEvent::Warning);
-            let event = warning(self).or_else(|| self.next_call_event()).or_else(|| warning(self));
-            let event =
-                event.or_else(|| is_open.then(|| self.next_due_event())?.map(ClientEvent::Event));
-            event.into_iter().for_each(|event| self.events.push_front(event));
-        }
-        !self.events.is_empty()
-    }
-
-    /// Passes on all that the transport has to tell. It follows every call that can cause news.
-    fn dispatch(&mut self) {
-        while let Some(notice) = self.dialer.next_notice() {
-            match notice {
-                Notice::Event(ClientEvent::Disconnected(reason)) if self.dialer.awaits_schema() => {
-                    self.events = [ClientEvent::Refused(reason)].into();
-                }
-                Notice::Event(event) => self.events.push_back(event),
-                Notice::News if self.protocol.is_lockstep => {}
-                Notice::News => self.take_news(),
+    /// Serves the connection until a tick is due or there is an event, and for a tick's length at most. For a
+    /// program with no frames of its own, such as a bot, in place of [`update`](Self::update).
+    pub fn wait(&mut self) -> Result<(), Error> {
+        let deadline = self.now() + self.tick_duration();
+        loop {
+            self.wait_for_event(self.wait_step(deadline))?;
+            if self.is_wait_over(deadline) {
+                return Ok(());
             }
         }
+    }
+
+    /// Serves the connection until there is an event, for `timeout` at most. For a client that has
+    /// no frames of its own.
+    pub fn wait_for_event(&mut self, timeout: Duration) -> Result<(), Error> {
+        self.serve_until(self.event_deadline(timeout), Self::has_event)
+    }
+
+    /// [`wait`](Self::wait) for an async task, on any runtime. Cancelling it loses nothing.
+    #[cfg(feature = "net")]
+    pub async fn wait_async(&mut self) -> Result<(), Error> {
+        let deadline = self.now() + self.tick_duration();
+        loop {
+            self.wait_for_event_async(self.wait_step(deadline)).await?;
+            if self.is_wait_over(deadline) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// [`wait_for_event`](Self::wait_for_event) for an async task, on any runtime. Cancelling it loses nothing.
+    #[cfg(feature = "net")]
+    pub async fn wait_for_event_async(&mut self, timeout: Duration) -> Result<(), Error> {
+        let deadline = self.event_deadline(timeout);
+        loop {
+            self.transmit();
+            let wake =
+                if self.has_event() { Time::ZERO } else { deadline.min(self.endpoint.next_wake()) };
+            crate::net::sleep_until(self.endpoint.io_mut(), wake).await;
+            self.receive()?;
+            if self.has_event() || self.now() >= deadline {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Leaves once the queued reliable messages and calls have arrived, or none of them has for
+    /// [`CLOSE_LINGER`](crate::limits::CLOSE_LINGER). Go on updating until the last event comes.
+    /// Before the server has admitted us, it cancels.
+    pub fn disconnect(&mut self) {
+        self.calls.flush(self.endpoint.connection_mut());
+        self.endpoint.quit();
+        self.dispatch();
+    }
+
+    /// Does [`disconnect`](Self::disconnect) and blocks until it has finished.
+    pub fn shutdown(&mut self) -> Result<(), Error> {
+        self.disconnect();
+        self.serve_until(Time::NEVER, |client| client.state() == ClientState::Disconnected)
+    }
+
+    /// Where the client is in its life.
+    pub fn state(&self) -> ClientState {
+        self.endpoint.state()
+    }
+
+    /// Whether it has joined, and is not leaving.
+    pub fn is_connected(&self) -> bool {
+        self.endpoint.is_connected()
+    }
+
+    /// Why the connection is ending or has ended.
+    pub fn reason(&self) -> Option<&Reason> {
+        self.endpoint.connection().reason()
+    }
+
+    /// What the server calls this connection, once it has admitted it.
+    pub fn id(&self) -> Option<ClientId> {
+        self.endpoint.id()
+    }
+
+    /// The server, once it has admitted us.
+    pub fn server_info(&self) -> Option<&ServerInfo> {
+        self.endpoint.server_info()
+    }
+
+    /// What [`rejoin`](crate::ClientBuilder::rejoin) takes, should this connection be dropped. Until the server
+    /// has admitted us it is the ticket that we came with, so a failed attempt can be repeated.
+    pub fn rejoin_ticket(&self) -> Option<RejoinTicket> {
+        self.endpoint.ticket().cloned()
+    }
+
+    /// The address of this end's socket.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.endpoint.io().local_addr()
+    }
+
+    /// Measurements of the connection.
+    #[doc(alias("RTT", "ping", "latency"))]
+    pub fn stats(&self) -> Stats {
+        self.endpoint.connection().stats(self.now())
+    }
+
+    /// Measurements of one channel.
+    pub fn channel_stats(&self, channel: Channel) -> ChannelStats {
+        self.endpoint.connection().channel_stats(channel, self.now())
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.endpoint.io().now()
+    }
+
+    /// Serves the connection until `deadline`, or until `done`. It reads at least once, and leaves
+    /// the last acknowledgement to ride with what the game sends next.
+    pub(crate) fn serve_until(
+        &mut self,
+        deadline: Time,
+        done: impl Fn(&mut Self) -> bool,
+    ) -> Result<(), Error> {
+        loop {
+            self.transmit();
+            let slept = if done(self) { Ok(()) } else { self.endpoint.sleep_until(deadline) };
+            self.receive().and(slept)?;
+            if done(self) || self.now() >= deadline {
+                return Ok(());
+            }
+        }
+    }
+
+    fn tick_duration(&self) -> Duration {
+        Duration::from_secs(1) / self.clock.rate()
+    }
+
+    fn event_deadline(&self, timeout: Duration) -> Time {
+        let now = self.now();
+        (now + timeout).min(self.calls.next_event_at(now + self.tick_duration()))
+    }
+
+    /// How long a wait for a tick may sleep at once.
+    fn wait_step(&self, deadline: Time) -> Duration {
+        let left = deadline - self.now();
+        if self.inputs.is_active() { left.min(TICK_POLL) } else { left }
+    }
+
+    fn is_wait_over(&mut self, deadline: Time) -> bool {
+        self.has_event() || self.parts().is_tick_due() || self.now() >= deadline
+    }
+
+    fn receive(&mut self) -> Result<(), Error> {
+        self.end_tick();
+        let result = self.endpoint.receive();
+        self.dispatch();
+        result
+    }
+
+    fn transmit(&mut self) {
+        self.parts().transmit();
+        self.dispatch();
+    }
+
+    /// Passes each of the endpoint's events on to the parts, or to the game.
+    fn dispatch(&mut self) {
+        self.queue_events_of_parts();
+        while let Some(event) = self.endpoint.poll_event() {
+            let event = match event {
+                ClientEndpointEvent::Connected => ClientEvent::Connected,
+                // The game has not been told that it was in.
+                ClientEndpointEvent::Disconnected(reason) if self.endpoint.awaits_schema() => {
+                    self.unpolled.clear();
+                    ClientEvent::Refused(reason)
+                }
+                ClientEndpointEvent::Refused(reason) => ClientEvent::Refused(reason),
+                ClientEndpointEvent::Disconnected(reason) => ClientEvent::Disconnected(reason),
+                ClientEndpointEvent::Message(message) => ClientEvent::Message(message),
+                ClientEndpointEvent::Delivered(id) => ClientEvent::Delivered(id),
+                ClientEndpointEvent::Readable => {
+                    self.parts().receive();
+                    self.queue_events_of_parts();
+                    continue;
+                }
+            };
+            self.unpolled.push_back(event);
+        }
+    }
+
+    fn queue_events_of_parts(&mut self) {
+        while let Some(event) = self.events.next_predicted() {
+            if self.unpolled.len() < MAX_WAITING_EVENTS {
+                self.unpolled.push_back(ClientEvent::Event(event));
+            }
+        }
+        let map = self.take_new_map();
+        self.unpolled.extend(map);
+        while let Some(outcome) = self.prediction.next_spawn_outcome() {
+            self.unpolled.push_back(match outcome {
+                SpawnOutcome::Confirmed { predicted, entity } => {
+                    self.events.rename(predicted, entity);
+                    ClientEvent::SpawnConfirmed { predicted, entity }
+                }
+                SpawnOutcome::Withdrawn(entity) => ClientEvent::SpawnWithdrawn(entity),
+            });
+        }
+    }
+
+    fn take_new_map(&mut self) -> Option<ClientEvent> {
+        let name = self.snapshots.take_new_map()?;
+        // Only the newest map matters to a game that has not heard of the others.
+        self.unpolled.retain(|event| !matches!(event, ClientEvent::MapChanged(_)));
+        Some(ClientEvent::MapChanged(name))
+    }
+
+    /// Whether the game may take the first of the events. Warnings, calls and the server's events are
+    /// made only when nothing else waits, or only the last event.
+    fn has_event(&mut self) -> bool {
+        self.dispatch();
+        let is_open = self.state() != ClientState::Disconnected;
+        if is_open && self.endpoint.awaits_schema() {
+            return false;
+        }
+        let is_their_turn = match self.unpolled.front() {
+            None => is_open,
+            Some(first) => matches!(first, ClientEvent::Disconnected(_)),
+        };
+        if is_their_turn
+            && let Some(event) = self
+                .next_warning()
+                .or_else(|| self.next_call_event())
+                .or_else(|| self.next_warning())
+                .or_else(|| is_open.then(|| self.next_due_event())?.map(ClientEvent::Event))
+        {
+            self.unpolled.push_front(event);
+        }
+        !self.unpolled.is_empty()
+    }
+
+    fn next_warning(&self) -> Option<ClientEvent> {
+        self.world.poll_warning().map(ClientEvent::Warning)
+    }
+
+    fn next_call_event(&mut self) -> Option<ClientEvent> {
+        let (now, receiver) = (self.now(), self.snapshots.receiver());
+        let shown = Shown { world: &self.world, receiver, clock: &mut self.clock, now };
+        match self.calls.next_event(shown, &mut self.endpoint)? {
+            ClientCallEvent::Call(call) => Some(ClientEvent::Call(call)),
+            ClientCallEvent::Reply(reply) => Some(ClientEvent::Reply(reply)),
+            ClientCallEvent::HostChanged => Some(ClientEvent::HostChanged),
+            ClientCallEvent::Map { epoch, name } => {
+                self.snapshots.announce_map(epoch, name);
+                self.take_new_map()
+            }
+        }
+    }
+
+    /// The next of the server's events whose tick is now shown.
+    fn next_due_event(&mut self) -> Option<Event> {
+        let patience = ticks_in(self.protocol.event_life, self.clock.rate());
+        let (now, view) = (self.now(), self.clock.view());
+        self.events.next(
+            view.read(now)?.min(view.end()?),
+            patience,
+            self.protocol.input_window.into(),
+        )
+    }
+}
+
+/// The server's world.
+impl Client {
+    /// The part of the server's world that this client may see, each entity at its newest, or as
+    /// predicted. To draw, take the [`view`](Self::view).
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// The world, to add what stays on this machine, such as a component for drawing. A change to a
+    /// component that travels lasts only until the server's value changes. An entity that this client's
+    /// step [spawned](crate::Step::spawn_for) is made anew with each snapshot until it is confirmed, and
+    /// keeps only the components that the protocol has as [`local`](crate::ProtocolBuilder::local).
+    pub fn world_mut(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    /// The next change to the world. Changes wait until they are asked for, and those to one entity
+    /// merge meanwhile, so a game that never asks pays nothing.
+    #[doc(alias("OnRep", "RepNotify", "OnValueChanged", "ChangeDetector"))]
+    pub fn poll_change(&mut self) -> Option<Change> {
+        self.snapshots.receiver_mut().poll_change()
+    }
+
+    /// The newest tick of which anything has arrived.
+    pub fn latest_tick(&self) -> Option<Tick> {
+        Some(self.snapshots.receiver().newest()?.tick)
+    }
+
+    /// The timestamp that the server gave to that tick with [`step_at`](crate::Server::step_at).
+    pub fn timestamp(&self) -> Option<i64> {
+        self.snapshots.receiver().newest()?.time
+    }
+
+    /// The tick at which the server's world was just as this one is now, as far as this client may
+    /// see it. It is `None` while parts are from different ticks. In a large world on a bad link
+    /// that is most of the time, so do not wait for it.
+    pub fn whole_tick(&self) -> Option<Tick> {
+        Some(self.snapshots.receiver().whole()?.tick)
+    }
+
+    /// The newest tick at which an entity is known to have been as it is now. It advances while
+    /// the entity is unchanged, and stays behind while news of it is lost or waits for room.
+    pub fn confirmed_tick(&self, entity: Entity) -> Option<Tick> {
+        self.snapshots.receiver().confirmed_tick(entity)
+    }
+
+    /// How much of the world has arrived since the join, a new map or a
+    /// [`resync`](Self::resync), from 0 to 1.
+    pub fn join_progress(&self) -> f32 {
+        self.snapshots.receiver().progress()
+    }
+
+    /// Tells the server that the map of the last [`MapChanged`](ClientEvent::MapChanged) is loaded.
+    pub fn map_loaded(&mut self) {
+        if self.snapshots.on_map_loaded(self.endpoint.connection_mut()) {
+            self.inputs.drop_presses();
+        }
+    }
+
+    /// Asks for the whole state again. The world empties and fills as in a join, and every entity
+    /// is announced anew.
+    pub fn resync(&mut self) {
+        self.snapshots.resync(self.endpoint.connection_mut());
+    }
+
+    /// The server's components, once they have arrived. They may differ from this build's.
+    pub fn server_schema(&self) -> Option<&Schema> {
+        self.snapshots.receiver().server_schema()
+    }
+
+    /// How the server's build differs from this one, once it is connected.
+    pub fn differences(&self) -> Vec<Difference> {
+        self.server_schema()
+            .map(|theirs| theirs.differences(self.world().schema()))
+            .unwrap_or_default()
+    }
+
+    /// The server's ticks in a second, once that has arrived.
+    pub fn server_tick_rate(&self) -> Option<u32> {
+        self.snapshots.receiver().tick_rate()
+    }
+
+    /// Where the bytes of state have gone, for a client that
+    /// [counts them](crate::ClientBuilder::count_bytes).
+    pub fn breakdown(&self) -> Option<Breakdown> {
+        self.snapshots.receiver().breakdown()
+    }
+
+    /// For a client that takes snapshots [one at a time](crate::ClientBuilder::step_snapshots):
+    /// applies what has arrived up to the next whole tick, and returns that tick. Call it until it
+    /// returns `None`, after every update and after the connection has ended.
+    pub fn next_snapshot(&mut self) -> Option<Tick> {
+        self.end_tick();
+        let is_whole = self.parts().apply_next_snapshot();
+        self.queue_events_of_parts();
+        self.whole_tick().filter(|_| is_whole)
+    }
+
+    /// Writes the world from now on to a [recording](crate::record), as the server sends it and with the
+    /// events that the game takes. If writing fails, that raises a warning and ends it.
+    pub fn record(&mut self, file: impl Write + Send + 'static) {
+        self.recording = Recording::start(file);
+    }
+
+    /// Ends the recording. Dropping the client does so too, but can't tell of a failure.
+    pub fn stop_recording(&mut self) -> io::Result<()> {
+        self.recording.finish()
+    }
+}
+
+/// Inputs, prediction and the view.
+impl Client {
+    /// Sets what the player is doing. Call it every frame, before [`next_tick`](Self::next_tick).
+    ///
+    /// It holds until it is set again, but each call that sets a `#[wire(press)]` field is one
+    /// press, which is in one tick. Several of one field take a tick each, in order. A `bool` that
+    /// stays set is a key that is held: it is pressed once a tick. A number outside its range becomes
+    /// the nearest bound.
+    #[doc(alias("user command", "ICommandData", "ActionState"))]
+    pub fn set_input<T: Wire>(&mut self, input: &T) -> Result<(), Error> {
+        if let Some(warning) = self.inputs.set(input, self.endpoint.now())? {
+            self.world.warn(warning);
+        }
+        Ok(())
+    }
+
+    /// [`set_input`](Self::set_input) without a Rust type.
+    pub fn set_input_value(&mut self, input: &Value) -> Result<(), Error> {
+        if let Some(warning) = self.inputs.set_value(input, self.endpoint.now())? {
+            self.world.warn(warning);
+        }
+        Ok(())
+    }
+
+    /// Starts the next tick of this client's own entities, if it is due. Call it after
+    /// [`update`](Self::update) until it returns `None`, and run the game's step on each.
+    ///
+    /// Each new tick sends an input. After a correction, the ticks since the mistake come again as
+    /// [replays](Step::is_replay). A protocol without an input has no ticks here.
+    #[doc(alias("client-side prediction", "reconciliation", "resimulation"))]
+    pub fn next_tick(&mut self) -> Option<Step<'_>> {
+        self.end_tick();
+        self.dispatch();
+        let mut parts = self.parts();
+        parts.begin().then(|| Step::on_client(parts))
+    }
+
+    /// The tick that was [kept open](Step::keep_open). Dropping this does not end it.
+    pub fn current_tick(&mut self) -> Option<Step<'_>> {
+        self.prediction.is_kept_open().then(|| Step::on_client(self.parts()))
+    }
+
+    /// Ends the tick that was kept open, if there is one.
+    pub fn end_tick(&mut self) {
+        if self.prediction.is_kept_open() {
+            self.parts().finish();
+        }
+    }
+
+    /// The newest tick that this client has run, or `None` before its first.
+    pub fn tick(&self) -> Option<Tick> {
+        self.inputs.has_started().then(|| Tick::new(self.prediction.newest_tick()))
+    }
+
+    /// How prediction and interpolation are doing.
+    pub fn prediction_stats(&self) -> PredictionStats {
+        PredictionStats {
+            late_inputs: self.inputs.late_count(),
+            lead: self.clock.lead(),
+            view_delay: self.clock.view_delay(),
+            ..self.prediction.stats().clone()
+        }
+    }
+
+    /// The world as it should be drawn now: this client's predicted entities in the present, and
+    /// all else a little in the past, moving smoothly at any frame rate. Call it once a frame, after
+    /// the ticks. Inputs tell the server what it showed, for [`Step::rewind`](crate::Step::rewind).
+    #[doc(alias("interpolation", "snapshot interpolation", "render"))]
+    pub fn view(&mut self) -> &World {
+        self.end_tick();
+        self.parts().draw();
+        self.last_view()
+    }
+
+    /// What [`view`](Self::view) gave last, or the [`world`](Self::world) if it was never called.
+    /// It leaves the client free to be asked other things while drawing.
+    pub fn last_view(&self) -> &World {
+        self.view.world().unwrap_or(&self.world)
+    }
+
+    /// The entities that may have come, changed or gone in the view since the last call, ascending. The first
+    /// call gives them all. It is for an engine that copies the view into a scene of its own.
+    pub fn take_view_changes(&mut self) -> Vec<Entity> {
+        self.view.take_changes()
+    }
+
+    /// The time in ticks at which the last [`view`](Self::view) showed the entities that are not predicted.
+    pub fn view_time(&self) -> Option<f64> {
+        self.view.seen().map(Moment::time)
+    }
+
+    /// The others as they probably are at the moment in which the last [`view`](Self::view) showed the
+    /// predicted entities. Draw from it what a player stands on or rides, so that the two stay together.
+    #[doc(alias("extrapolation", "dead reckoning"))]
+    pub fn estimate(&self) -> Glimpse<'_> {
+        Glimpse::estimate(
+            &self.world,
+            self.snapshots.receiver(),
+            self.view.predicted_time(),
+            self.clock.rate(),
+        )
+    }
+}
+
+/// Messages.
+impl Client {
+    /// Queues a message for the server. It leaves in the next [`flush`](Self::flush) or update, or
+    /// as soon as the server has admitted us.
+    pub fn send(&mut self, channel: Channel, data: impl AsRef<[u8]>) -> Result<(), SendError> {
+        self.endpoint.send(channel, MessageBytes::Borrowed(data.as_ref()), false).map(drop)
+    }
+
+    /// Does [`send`](Self::send) with a serde value, which
+    /// [`decode_serde`](crate::Message::decode_serde) reads.
+    #[cfg(feature = "serde")]
+    pub fn send_serde<T: serde::Serialize + ?Sized>(
+        &mut self,
+        channel: Channel,
+        value: &T,
+    ) -> Result<(), SendError> {
+        self.send(channel, crate::Message::encode_serde(value)?)
+    }
+
+    /// Queues a reliable message that can be followed and cancelled, and whose arrival is reported
+    /// as [`Delivered`](crate::ClientEvent::Delivered). An `Arc` is not copied.
+    pub fn send_tracked(
+        &mut self,
+        channel: Channel,
+        data: impl Into<Arc<[u8]>>,
+    ) -> Result<MessageId, Unsent> {
+        let data = data.into();
+        let result = self.endpoint.send(channel, MessageBytes::Shared(&data), true);
+        result.map_err(|error| Unsent { error, data })
+    }
+
+    /// How much of a tracked message has arrived, or `None` once it is delivered or cancelled.
+    pub fn send_progress(&self, id: MessageId) -> Option<Progress> {
+        self.endpoint.connection().send_progress(id)
+    }
+
+    /// How much has arrived of the large reliable message that the server is sending on `channel`.
+    pub fn receive_progress(&self, channel: Channel) -> Option<Progress> {
+        self.endpoint.connection().receive_progress(channel)
+    }
+
+    /// Stops sending a tracked message, so that those behind it go on. The server gets it whole or
+    /// not at all: whole only if all of it had left already. Returns false if it is too late.
+    pub fn cancel(&mut self, id: MessageId) -> bool {
+        self.endpoint.connection_mut().cancel(id)
+    }
+}
+
+/// Calls (RPC).
+impl Client {
+    /// Calls the server. The call leaves with the next tick, [`flush`](Self::flush) or update.
+    #[doc(alias("RPC", "ServerRpc", "Command"))]
+    pub fn call(&mut self, call: &impl Callable) -> Result<(), CallError> {
+        self.calls.call(call, self.world.schema(), &mut self.endpoint)
+    }
+
+    /// Calls the server and expects its answer. Exactly one [`Reply`](crate::ClientEvent::Reply)
+    /// follows, after `timeout` at the latest.
+    pub fn request(
+        &mut self,
+        request: &impl Callable,
+        timeout: Duration,
+    ) -> Result<RequestId, CallError> {
+        self.calls.request(request, timeout, self.world.schema(), &mut self.endpoint)
+    }
+
+    /// Answers the server's request, now or later. It does nothing if no reply is wanted.
+    pub fn reply(
+        &mut self,
+        request: impl Into<ReturnAddress>,
+        answer: &impl Callable,
+    ) -> Result<(), CallError> {
+        self.calls.reply(&request.into(), answer, &mut self.endpoint)
+    }
+
+    /// Says no to the server's request. It does nothing if no reply is wanted.
+    pub fn decline(
+        &mut self,
+        request: impl Into<ReturnAddress>,
+        reason: &str,
+    ) -> Result<(), CallError> {
+        self.calls.decline(&request.into(), reason, &mut self.endpoint)
+    }
+
+    /// Whether this client may make the calls of [`Caller::Host`](crate::Caller::Host).
+    pub fn is_host(&self) -> bool {
+        self.calls.is_host()
+    }
+
+    #[cfg(test)]
+    pub(crate) fn endpoint(&mut self) -> &mut ClientEndpoint {
+        &mut self.endpoint
+    }
+
+    #[cfg(test)]
+    pub(crate) fn calls(&mut self) -> &mut CallClient {
+        &mut self.calls
     }
 }
 

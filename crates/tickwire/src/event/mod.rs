@@ -1,21 +1,29 @@
 //! Things that happen at one tick: shown once, at that tick, or not at all if they are too old.
 //!
-//! They travel beside the snapshots, in parcels that repeat each event until it is acknowledged.
+//! They travel beside the snapshots, in payloads that repeat each event until it is acknowledged.
 
-pub(crate) mod inbox;
-pub(crate) mod outbox;
+mod client;
+mod outbox;
+mod server;
 
 use std::fmt;
 
+pub(crate) use self::client::EventReceiver;
+pub(crate) use self::server::EventSender;
 use crate::Tick;
 use crate::schema::flat::Flat;
 use crate::schema::signal::Signal;
 use crate::schema::{Entity, Value, Wire};
 
-/// The first byte of a parcel that goes beside a snapshot. No snapshot starts with it.
-pub(crate) const BESIDE: u8 = 0xff;
-/// Set in the tags of such parcels.
-pub(crate) const TAG_BIT: u64 = 1 << 63;
+/// An event as one audience gets it, in the server's schema.
+#[derive(Debug, Clone)]
+pub(crate) struct EventRecord {
+    pub tick: u64,
+    /// Its place among the schema's events.
+    pub kind: usize,
+    pub entity: Entity,
+    pub record: Flat,
+}
 
 /// Something that the game [emitted](crate::Step::emit), or one tick's value of a component that is
 /// sent [at every tick](crate::ProtocolBuilder::every_tick).

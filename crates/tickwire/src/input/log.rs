@@ -5,18 +5,16 @@ use std::collections::BTreeMap;
 use super::held::HeldInput;
 use super::{Input, InputStatus, wire};
 use crate::Warning;
-use crate::limits::{MAX_PARCEL, MAX_SIGNAL_BYTES};
+use crate::limits::MAX_SIGNAL_BYTES;
 use crate::schema::flat::Flat;
 use crate::schema::layout::Layout;
 use crate::schema::packed::check_input;
 use crate::schema::signal::Bridge;
-use crate::snapshot::past::Moment;
-use crate::wire::bits::BitWriter;
+use crate::snapshot::history::Moment;
+use crate::transport::PayloadKind;
 
-/// The first byte of a parcel of inputs.
-pub(crate) const INPUTS: u8 = 0;
 /// With more unacknowledged, the oldest wait.
-const MAX_PARCELS: usize = 4;
+const MAX_PAYLOADS: usize = 4;
 
 #[derive(Debug)]
 struct Entry {
@@ -29,7 +27,7 @@ struct Entry {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct InputLog {
+pub(super) struct InputLog {
     held: HeldInput,
     entries: BTreeMap<u64, Entry>,
     newest_sent: u64,
@@ -112,22 +110,21 @@ impl InputLog {
         self.entries.values().any(|entry| !entry.acknowledged)
     }
 
-    /// Hands out parcels of all that is unacknowledged, each with its tag.
-    pub fn send(&mut self, layout: &Layout, mut send: impl FnMut(u64, &[u8])) {
+    /// Hands out payloads of all that is unacknowledged, each with its tag.
+    pub fn send(&mut self, layout: &Layout, capacity: usize, mut send: impl FnMut(u64, &[u8])) {
         let mut entries = self.entries.iter().filter(|(_, entry)| !entry.acknowledged).peekable();
-        let (mut parcels, neutral) = (Vec::new(), Input::neutral(layout));
+        let (mut payloads, neutral) = (Vec::new(), Input::neutral(layout));
         while let Some(&(&first, _)) = entries.peek() {
-            let (mut out, mut before, mut count) = (BitWriter::default(), &neutral, 0);
-            out.bits(8, INPUTS.into());
+            let (mut out, mut before, mut count) = (PayloadKind::Inputs.writer(), &neutral, 0);
             wire::put_head(&mut out, self.era, first, (self.newest_sent + 1).saturating_sub(first));
-            while out.len() < MAX_PARCEL - MAX_SIGNAL_BYTES - 160
+            while out.len() < capacity - MAX_SIGNAL_BYTES - 160
                 && let Some(&(&tick, entry)) =
                     entries.peek().filter(|(tick, _)| **tick == first + count)
             {
                 let mark = out.mark();
                 wire::put_input(&mut out, layout, tick, before, &entry.theirs);
                 // A change can be larger than a whole input, since it also clears the old variant.
-                if count > 0 && out.len() >= MAX_PARCEL {
+                if count > 0 && out.len() >= capacity {
                     out.go_back(mark);
                     break;
                 }
@@ -135,11 +132,11 @@ impl InputLog {
                 (before, count) = (&entry.theirs, count + 1);
             }
             out.flag(false);
-            parcels.push((first << 16 | (self.era & 0xf) << 12 | count, out.into_bytes()));
+            payloads.push((first << 16 | (self.era & 0xf) << 12 | count, out.into_bytes()));
         }
         // An input that the server's build makes too large is as good as lost.
-        let fitting = parcels.iter().rev().filter(|(_, bytes)| bytes.len() <= MAX_PARCEL);
-        fitting.take(MAX_PARCELS).for_each(|(tag, bytes)| send(*tag, bytes));
+        let fitting = payloads.iter().rev().filter(|(_, bytes)| bytes.len() <= capacity);
+        fitting.take(MAX_PAYLOADS).for_each(|(tag, bytes)| send(*tag, bytes));
         self.newest_sent = self.entries.last_key_value().map_or(0, |(&tick, _)| tick);
     }
 }

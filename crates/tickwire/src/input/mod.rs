@@ -3,21 +3,25 @@
 //! An input runs once, at the tick that it is stamped with, or not at all. Only its presses outlive
 //! that tick.
 
+mod client;
 pub(crate) mod held;
 #[cfg(test)]
 mod hostile_tests;
 mod latch;
-pub(crate) mod log;
-pub(crate) mod queue;
+mod log;
+mod queue;
+mod server;
 pub(crate) mod wire;
 
-pub use self::latch::InputLatch;
 use std::time::Duration;
 
+pub(crate) use self::client::InputSender;
+pub use self::latch::InputLatch;
+pub(crate) use self::server::InputReceiver;
 use crate::limits::INPUT_REPEAT;
 use crate::schema::flat::{Flat, Part};
 use crate::schema::layout::{Layout, Press};
-use crate::snapshot::past::Moment;
+use crate::snapshot::history::Moment;
 use crate::time::ticks_in;
 
 /// Where the input of a tick came from.
@@ -91,17 +95,17 @@ impl Input {
 
 impl Press {
     pub(crate) fn is_in(&self, record: &Flat) -> bool {
-        record.lanes[self.lanes.clone()].iter().any(|&lane| lane != 0)
+        record.scalars[self.scalars.clone()].iter().any(|&scalar| scalar != 0)
             || record.parts[self.parts.clone()].iter().any(|part| *part != Part::Empty)
     }
 
     pub(crate) fn release(&self, record: &mut Flat) {
-        record.lanes[self.lanes.clone()].fill(0);
+        record.scalars[self.scalars.clone()].fill(0);
         record.parts[self.parts.clone()].fill(Part::Empty);
     }
 
     pub(crate) fn copy(&self, from: &Flat, to: &mut Flat) {
-        to.lanes[self.lanes.clone()].copy_from_slice(&from.lanes[self.lanes.clone()]);
+        to.scalars[self.scalars.clone()].copy_from_slice(&from.scalars[self.scalars.clone()]);
         to.parts[self.parts.clone()].clone_from_slice(&from.parts[self.parts.clone()]);
     }
 }

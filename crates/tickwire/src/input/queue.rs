@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::wire::{self, Report};
 use super::{Input, InputStats, InputStatus};
 use crate::Time;
+use crate::clock::TickTime;
 use crate::schema::layout::Layout;
 use crate::schema::packed::Unpacker;
 use crate::wire::bytes::Malformed;
@@ -13,19 +14,10 @@ use crate::wire::bytes::Malformed;
 /// The time between two reports while inputs are in time.
 const REPORT_INTERVAL: Duration = Duration::from_millis(95);
 
-/// Where the server stands.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Now {
-    pub time: Time,
-    /// The tick that ran last, and how far the next has come, from 0 to 1.
-    pub tick: u64,
-    pub phase: f64,
-    pub rate: u32,
-    pub window: u64,
-}
-
 #[derive(Debug)]
-pub(crate) struct InputQueue {
+pub(super) struct InputQueue {
+    /// In ticks.
+    window: u64,
     waiting: BTreeMap<u64, (Input, Time)>,
     /// The ticks whose input has arrived and does not wait: past ones, and presses beyond the window.
     arrived: BTreeSet<u64>,
@@ -34,17 +26,18 @@ pub(crate) struct InputQueue {
     era: u64,
     last: Option<(u64, Input)>,
     /// What runs in the present tick.
-    pub current: (Input, InputStatus),
+    current: (Input, InputStatus),
     /// The first tick that the client has given an input for.
     first: Option<u64>,
     worst: Option<Report>,
     reported_at: Time,
-    pub stats: InputStats,
+    stats: InputStats,
 }
 
 impl InputQueue {
-    pub fn new(layout: &Layout) -> Self {
+    pub fn new(layout: &Layout, window: u64) -> Self {
         Self {
+            window,
             waiting: BTreeMap::new(),
             arrived: BTreeSet::new(),
             overdue: vec![VecDeque::new(); layout.presses.len()],
@@ -60,22 +53,22 @@ impl InputQueue {
 
     pub fn receive(
         &mut self,
-        parcel: &mut Unpacker<'_>,
+        payload: &mut Unpacker<'_>,
         layout: &Layout,
-        now: Now,
+        now: TickTime,
     ) -> Result<(), Malformed> {
-        match parcel.input.small()? {
+        match payload.input.small()? {
             era if era < self.era => return Ok(()),
-            era if era > self.era => self.start_era(era, layout, now),
+            era if era > self.era => self.start_era(era, layout),
             _ => {}
         }
-        wire::read(parcel, layout, |tick, input, is_first_try| {
+        wire::read(payload, layout, |tick, input, is_first_try| {
             let slack = tick as f64 - now.tick as f64 - now.phase;
             if is_first_try && self.worst.is_none_or(|worst| slack < worst.slack) {
                 self.worst = Some(Report { tick: tick as u16, slack });
             }
-            let (is_far, is_old) = (tick > now.tick + now.window, tick + now.window < now.tick);
-            let has_room = (self.arrived.len() as u64) < 2 * now.window;
+            let (is_far, is_old) = (tick > now.tick + self.window, tick + self.window < now.tick);
+            let has_room = (self.arrived.len() as u64) < 2 * self.window;
             if is_old
                 || is_far && !(has_room && input.has_press(layout))
                 || self.arrived.contains(&tick)
@@ -87,17 +80,17 @@ impl InputQueue {
                 self.waiting.entry(tick).or_insert_with(|| (input.clone(), now.time));
             } else {
                 self.arrived.insert(tick);
-                self.defer_presses(input, layout, now.window);
+                self.defer_presses(input, layout, self.window);
             }
         })
     }
 
     /// The client ran on while the server stalled, and now gives those ticks again.
-    fn start_era(&mut self, era: u64, layout: &Layout, now: Now) {
+    fn start_era(&mut self, era: u64, layout: &Layout) {
         (self.era, self.worst) = (era, None);
         self.arrived.clear();
         for (input, _) in std::mem::take(&mut self.waiting).into_values() {
-            self.defer_presses(&input, layout, now.window);
+            self.defer_presses(&input, layout, self.window);
         }
     }
 
@@ -110,17 +103,17 @@ impl InputQueue {
     }
 
     /// Takes the input of the tick that has just begun.
-    pub fn advance(&mut self, layout: &Layout, now: Now) {
+    pub fn advance(&mut self, layout: &Layout, now: TickTime) {
         if let Some((input, since)) = self.waiting.remove(&now.tick) {
             self.arrived.insert(now.tick);
-            self.defer_presses(&input, layout, now.window + 1);
+            self.defer_presses(&input, layout, self.window + 1);
             self.last = Some((now.tick, input));
             self.stats.on_time += 1;
             self.stats.waited += now.time - since;
         } else if self.first.is_some_and(|first| first <= now.tick) {
             self.stats.missed += 1;
         }
-        while self.arrived.first().is_some_and(|&oldest| oldest + now.window < now.tick) {
+        while self.arrived.first().is_some_and(|&oldest| oldest + self.window < now.tick) {
             self.arrived.pop_first();
         }
         let last = self.last.as_ref().map(|(tick, input)| (input, now.tick - tick));
@@ -132,6 +125,14 @@ impl InputQueue {
                 self.current.0.seen = seen;
             }
         }
+    }
+
+    pub fn current(&self) -> &(Input, InputStatus) {
+        &self.current
+    }
+
+    pub fn stats(&self) -> InputStats {
+        self.stats
     }
 
     pub fn take_report(&mut self, now: Time) -> Option<Report> {

@@ -1,10 +1,10 @@
-//! A run of inputs as a parcel, each against the one before, and the server's report on them.
+//! A run of inputs as a payload, each against the one before, and the server's report on them.
 
 use super::Input;
 use crate::limits::MAX_INPUT_WINDOW;
 use crate::schema::layout::Layout;
 use crate::schema::packed::{Unpacker, pack_change};
-use crate::snapshot::past::Moment;
+use crate::snapshot::history::Moment;
 use crate::wire::bits::{BitReader, BitWriter};
 use crate::wire::bytes::Malformed;
 use crate::wire::table::{unzigzag, zigzag};
@@ -12,7 +12,7 @@ use crate::wire::table::{unzigzag, zigzag};
 /// Slack travels in this many parts of a tick.
 const SLACK_PARTS: f64 = 16.0;
 
-/// Starts a parcel with the input of tick `first`. `sent_before` of them have left once already.
+/// Starts a payload with the input of tick `first`. `sent_before` of them have left once already.
 /// The `era` counts how often the client has gone back to earlier ticks.
 pub(super) fn put_head(out: &mut BitWriter, era: u64, first: u64, sent_before: u64) {
     out.small(era);
@@ -58,7 +58,7 @@ pub(super) fn read(
         last.seen = read_moment(&mut input.input, first + index, last.seen)?;
         take(first + index, &last, index >= sent_before);
     }
-    Err(Malformed("a parcel holds more inputs than any window"))
+    Err(Malformed("a payload holds more inputs than any window"))
 }
 
 fn read_moment(

@@ -1,4 +1,4 @@
-//! What a tape holds: for each tick what has changed, and then a zero.
+//! What an input stream holds: for each tick what has changed, and then a zero.
 //!
 //! To the relay an input is just bytes, with as many zeros behind them as anyone cares to read.
 
@@ -10,7 +10,7 @@ const GROUP: usize = 7;
 /// Added to the number of a player who joins, if it was dropped and has come back.
 const RETURNING: u64 = 256;
 
-/// A player is named by its number on the relay's tape, and by its place on a session's.
+/// A player is named by its number on the relay's input stream, and by its place on a session's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Entry<'a> {
     EndOfTick,
@@ -20,11 +20,11 @@ pub(super) enum Entry<'a> {
     Leave(u8),
     /// Its inputs are missing from now on, or are there again.
     Missing(u8),
-    /// On a session's tape: the tick that comes next.
+    /// On a session's input stream: the tick that comes next.
     Leap(u64),
-    /// On a session's tape: this tick has a press.
+    /// On a session's input stream: this tick has a press.
     Press,
-    /// On a session's tape: the presses come again, from the first that the relay has missed.
+    /// On a session's input stream: the presses come again, from the first that the relay has missed.
     Repeat,
 }
 

@@ -6,13 +6,49 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::entry::Entry;
-use super::message::{CONTROL, Roll, TAPE, ToRelay, ToSession, pack, protocol};
-use super::terms::{Application, Build, Opening, RoomChoice, Rules};
+use super::message::{CONTROL, INPUTS, Roster, ToRelay, ToSession, channels, pack};
+use super::terms::{Application, Build, MatchSetup, RoomChoice, Rules};
 use super::types::Types;
 use super::{PlayerId, Relay, Session, SessionEvent};
+use crate::endpoint::{
+    ClientConfig, ClientEndpoint, Destination, Io, ServerConfig, ServerEndpoint,
+    ServerEndpointEvent,
+};
 use crate::sim::Network;
+use crate::transport::{MessageBytes, PayloadKind, Route};
 use crate::wire::bytes::put_varint;
-use crate::{Client, Reason, Server, ServerEvent};
+use crate::{Channel, Reason, SendError};
+
+fn io(network: &Network) -> Io {
+    Io::new(network.socket(), network.machine(), Duration::ZERO).unwrap()
+}
+
+/// A machine that has joined a room, and sends whatever the test says.
+struct Rogue(ClientEndpoint);
+
+impl Rogue {
+    fn join(network: &Network, relay: &Relay, payload: Vec<u8>) -> Self {
+        let mut config = ClientConfig::new("test".into(), 0, channels());
+        config.credentials.payload = payload;
+        let relay = Destination::Route(Route::new(relay.local_addr()));
+        Self(ClientEndpoint::new(config, io(network), relay).unwrap())
+    }
+
+    fn update(&mut self) {
+        self.0.receive().unwrap();
+        while self.0.poll_event().is_some() {}
+        while self.0.connection_mut().next_arrival().is_some() {}
+        self.0.transmit();
+    }
+
+    fn send(&mut self, channel: Channel, bytes: Vec<u8>) -> Result<(), SendError> {
+        self.0.send(channel, MessageBytes::Borrowed(&bytes), false).map(drop)
+    }
+
+    fn reason(&self) -> Option<&Reason> {
+        self.0.connection().reason()
+    }
+}
 
 const FRAME: Duration = Duration::from_millis(16);
 const RULES: Rules = Rules {
@@ -56,14 +92,14 @@ struct Table {
     network: Network,
     relay: Relay,
     honest: [(Session<Input, u64>, u64); 2],
-    rogue: Client,
+    rogue: Rogue,
 }
 
 impl Table {
     fn new(seed: u64) -> Self {
         let mut table = Self::gather(seed, Duration::from_millis(100));
         table.run(90);
-        assert!(table.rogue.is_connected() && table.honest[0].0.is_started());
+        assert!(table.rogue.0.is_connected() && table.honest[0].0.is_started());
         table
     }
 
@@ -85,10 +121,9 @@ impl Table {
             prefers_replay: false,
             is_rejoining: false,
         };
-        let rogue = Client::builder(protocol("test", 0).unwrap()).payload(application.to_payload());
         let (honest, rogue) = (
             [(); 2].map(|()| (join().unwrap(), 0)),
-            network.connect(rogue, relay.local_addr()).unwrap(),
+            Rogue::join(&network, &relay, application.to_payload()),
         );
         let mut table = Self { network, relay, honest, rogue };
         (0..10).for_each(|_| table.run_honest());
@@ -104,8 +139,7 @@ impl Table {
     fn run(&mut self, frames: u32) {
         for _ in 0..frames {
             self.run_honest();
-            self.rogue.update().unwrap();
-            while self.rogue.poll_event().is_some() {}
+            self.rogue.update();
         }
     }
 
@@ -126,8 +160,10 @@ fn junk_from_one_machine_harms_no_other() {
         let mut table = Table::new(seed);
         match (seed % 3, junk(&mut random)) {
             (0, bytes) => _ = table.rogue.send(CONTROL, bytes),
-            (1, bytes) => _ = table.rogue.send(TAPE, [&[0], &bytes[..]].concat()),
-            (_, bytes) => table.rogue.connection().send_parcel(0, &bytes),
+            (1, bytes) => _ = table.rogue.send(INPUTS, [&[0], &bytes[..]].concat()),
+            (_, bytes) => {
+                table.rogue.0.connection_mut().send_payload(PayloadKind::Lockstep, 0, &bytes)
+            }
         }
         table.assert_the_honest_play_on(seed);
         removed += usize::from(matches!(table.rogue.reason(), Some(Reason::ProtocolViolation(_))));
@@ -165,7 +201,7 @@ fn a_machine_that_is_always_nearly_too_late_cannot_slow_the_match_for_long() {
                 let mut chunk = Vec::new();
                 put_varint(&mut chunk, sent);
                 Entry::EndOfTick.put(&mut chunk);
-                table.rogue.send(TAPE, chunk).unwrap();
+                table.rogue.send(INPUTS, chunk).unwrap();
                 table.run(frames_per_input);
                 sent += 1;
             }
@@ -174,7 +210,7 @@ fn a_machine_that_is_always_nearly_too_late_cannot_slow_the_match_for_long() {
         let (before, after) = (drag(&mut table, 360), drag(&mut table, 900));
         // At full speed, 900 frames are 864 ticks.
         assert!(after - before > 750, "{} ticks with a wait of {max_wait_ms}", after - before);
-        assert!(table.rogue.is_connected());
+        assert!(table.rogue.0.is_connected());
     }
 }
 
@@ -183,16 +219,18 @@ fn junk_from_a_relay_is_played_or_ends_the_session() {
     let (mut random, mut ended, mut played) = (ChaCha8Rng::seed_from_u64(1), 0, 0);
     for seed in 0..900 {
         let network = Network::new(seed);
-        let mut relay = network.listen(Server::builder(protocol("test", 0).unwrap())).unwrap();
+        let config = ServerConfig::new("test".into(), 0, channels());
+        let mut relay = ServerEndpoint::new(config, io(&network)).unwrap();
+        let address = relay.io().local_addr();
         let (mut session, mut state) =
-            (network.session(Session::builder("test").rollback(4), relay.local_addr()).unwrap(), 0);
+            (network.session(Session::builder("test").rollback(4), address).unwrap(), 0);
         for _ in 0..40 {
             network.advance(FRAME);
-            relay.update().unwrap();
+            relay.receive().unwrap();
             while let Some(event) = relay.poll_event() {
-                let ServerEvent::Joined { client, .. } = event else { continue };
+                let ServerEndpointEvent::Joined { client, .. } = event else { continue };
                 let schema = types().schema.to_bytes();
-                let opening = Opening {
+                let setup = MatchSetup {
                     build: build(),
                     checksum_interval: random.random_range(0..3),
                     seed: [1, 2],
@@ -205,20 +243,25 @@ fn junk_from_a_relay_is_played_or_ends_the_session() {
                         room: "\x1b".into(),
                         players: vec![PlayerId(0)],
                         rules: RULES,
-                        roll: Roll::default(),
+                        roster: Roster::default(),
                     },
-                    ToSession::Begin { opening, is_fresh: true, keyframe },
+                    ToSession::Begin { setup, is_fresh: true, keyframe },
                 ] {
-                    relay.send(client, CONTROL, pack(&message)).unwrap();
+                    relay.send_to([client], CONTROL, &pack(&message)).unwrap();
                 }
                 match (seed % 3, junk(&mut random)) {
-                    (0, bytes) => _ = relay.send(client, CONTROL, bytes),
+                    (0, bytes) => _ = relay.send_to([client], CONTROL, &bytes),
                     (1, bytes) => {
-                        _ = relay.send(client, TAPE, [&[0, 2, 0, 0], &bytes[..]].concat())
+                        _ = relay.send_to([client], INPUTS, &[&[0, 2, 0, 0], &bytes[..]].concat())
                     }
-                    (_, bytes) => relay.connection(client).unwrap().send_parcel(0, &bytes),
+                    (_, bytes) => relay.connection_mut(client).unwrap().send_payload(
+                        PayloadKind::Lockstep,
+                        0,
+                        &bytes,
+                    ),
                 }
             }
+            relay.transmit(|_| 0);
             play(&mut session, &mut state);
         }
         assert!(!session.lobby().room().contains('\x1b'));

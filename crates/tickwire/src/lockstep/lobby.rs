@@ -1,7 +1,7 @@
 //! Who is in a room, as a session knows it.
 
 use super::PlayerId;
-use super::message::Roll;
+use super::message::Roster;
 use crate::transport::text::printable;
 
 /// Who is in the room, for menus. It changes whenever news arrives, so the simulation must go by the
@@ -66,7 +66,7 @@ impl Lobby {
         self.paused_by
     }
 
-    pub(super) fn take(&mut self, Roll { seats, master, spectators }: Roll) {
+    pub(super) fn take(&mut self, Roster { seats, master, spectators }: Roster) {
         let players = seats.into_iter().map(|it| Participant {
             id: it.player,
             name: printable(&it.name),

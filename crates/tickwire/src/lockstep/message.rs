@@ -1,13 +1,17 @@
-//! What a session and its relay say to each other reliably, beside the tapes.
+//! What a session and its relay say to each other reliably, beside the input streams.
+
+use std::sync::Arc;
 
 use super::PlayerId;
 use super::error::Finding;
-use super::terms::{Opening, Rules};
-use crate::{Channel, Priority, Protocol, ProtocolError, Wire};
+use super::terms::{MatchSetup, Rules};
+use crate::transport::ChannelTable;
+use crate::transport::text::check_game_name;
+use crate::{Channel, Error, Priority, Wire};
 
 pub(super) const CONTROL: Channel = Channel::ordered(1).with_priority(Priority::High);
-/// The part of a tape that is too much for parcels.
-pub(super) const TAPE: Channel = Channel::ordered(2);
+/// The part of an input stream that is too much for payloads.
+pub(super) const INPUTS: Channel = Channel::ordered(2);
 /// States on their way to the relay, which must not hold up a pause.
 pub(super) const STATES: Channel = Channel::ordered(3).with_priority(Priority::Low);
 
@@ -15,15 +19,12 @@ pub(super) const STATES: Channel = Channel::ordered(3).with_priority(Priority::L
 /// that. It is room for the settings, and for the players that travel with a state.
 pub(super) const ROOM_BESIDE_STATE: usize = crate::limits::MAX_SETTINGS_BYTES + 1024;
 
-pub(super) fn protocol(game: &str, version: u32) -> Result<Protocol, ProtocolError> {
-    let mut protocol = Protocol::builder(game)
-        .version(version)
-        .channel(CONTROL)
-        .channel(TAPE)
-        .channel(STATES)
-        .build()?;
-    protocol.is_lockstep = true;
-    Ok(protocol)
+pub(super) fn channels() -> ChannelTable {
+    ChannelTable::new(&[CONTROL, INPUTS, STATES]).expect("these channels differ")
+}
+
+pub(super) fn game_name(name: &str) -> Result<Arc<str>, Error> {
+    check_game_name(name).map(|()| name.into()).map_err(Error::Setting)
 }
 
 #[derive(Wire, Debug)]
@@ -41,7 +42,7 @@ pub(super) enum ToRelay {
         first: u64,
         sums: Vec<u8>,
     },
-    /// A keyframe with its place on the tape, or `None` if the game can't save.
+    /// A keyframe with its place on the input stream, or `None` if the game can't save.
     Save(Option<(u64, Vec<u8>)>),
     /// The state after a tick, if it is still kept.
     Evidence(Option<Vec<u8>>),
@@ -54,13 +55,13 @@ pub(super) enum ToSession {
         room: String,
         players: Vec<PlayerId>,
         rules: Rules,
-        roll: Roll,
+        roster: Roster,
     },
-    Roll(Roll),
-    /// The tape follows from the keyframe's place, or from its start. The relay waits for the first inputs
+    Roster(Roster),
+    /// The input stream follows from the keyframe's place, or from its start. The relay waits for the first inputs
     /// of those for whom it `is_fresh`.
     Begin {
-        opening: Opening,
+        setup: MatchSetup,
         is_fresh: bool,
         keyframe: Option<Vec<u8>>,
     },
@@ -84,15 +85,15 @@ pub(super) enum ToSession {
 
 /// Who is in a room.
 #[derive(Wire, Debug, Default)]
-pub(super) struct Roll {
+pub(super) struct Roster {
     /// Ascending.
-    pub seats: Vec<Seat>,
+    pub seats: Vec<RosterEntry>,
     pub master: Option<PlayerId>,
     pub spectators: u16,
 }
 
 #[derive(Wire, Debug)]
-pub(super) struct Seat {
+pub(super) struct RosterEntry {
     pub player: PlayerId,
     pub name: String,
     pub is_ready: bool,

@@ -1,6 +1,6 @@
 //! Games in which only the inputs travel, and every machine runs the same simulation.
 //!
-//! A [`Session`] hands out the same [`Turn`]s on each machine. A [`Relay`] puts them in order, inside the
+//! A [`Session`] players out the same [`Turn`]s on each machine. A [`Relay`] puts them in order, inside the
 //! first player's process or alone. `docs/lockstep.md` is the guide.
 
 mod entry;
@@ -11,15 +11,15 @@ mod lobby;
 mod message;
 mod pad;
 mod random;
-mod reel;
+mod reader;
 mod relay;
 mod replay;
-mod scribe;
+mod replay_writer;
 mod session;
 mod state;
 mod stopwatch;
+mod stream;
 mod sync_test;
-mod tape;
 mod terms;
 mod turn;
 mod types;

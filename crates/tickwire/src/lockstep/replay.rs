@@ -4,9 +4,9 @@ use std::fmt;
 use std::io::{Read, Seek};
 use std::sync::Arc;
 
-use super::reel::{Dealer, Keyframe, Reel};
+use super::reader::{InputDecoder, InputReader, Keyframe};
 use super::state::{self, Backup};
-use super::terms::Opening;
+use super::terms::MatchSetup;
 use super::types::Types;
 use super::{State, Turn};
 use crate::record::RecordingError;
@@ -14,14 +14,14 @@ use crate::record::file::{BlockReader, Kind, tag};
 use crate::schema::Schema;
 use crate::{Tick, Wire};
 
-/// A recording of a match, which hands out the same turns as its session did.
+/// A recording of a match, which players out the same turns as its session did.
 ///
 /// Only a build that simulates as that one did ends in the same state. [`game_version`](Self::game_version) and
 /// [`build_id`](Self::build_id) tell which it was.
 pub struct Replay<I, S = ()> {
     file: BlockReader,
-    opening: Arc<Opening>,
-    reel: Reel<I>,
+    setup: Arc<MatchSetup>,
+    reader: InputReader<I>,
     next_block: usize,
     /// Whether the saved states in it have this build's type.
     can_load: bool,
@@ -35,13 +35,13 @@ fn damaged(cause: impl fmt::Display) -> RecordingError {
 }
 
 impl<I: Wire, S: State> Replay<I, S> {
-    /// Reads the opening, and checks that its inputs have this type.
+    /// Reads the setup, and checks that its inputs have this type.
     pub fn open(file: impl Read + Seek + Send + 'static) -> Result<Self, RecordingError> {
         let mut file = BlockReader::open(file, Kind::Lockstep)?;
-        let opening = Opening::decode(&file.opening()?).map_err(damaged)?;
-        opening.build.check().map_err(damaged)?;
+        let setup = MatchSetup::decode(&file.opening()?).map_err(damaged)?;
+        setup.build.check().map_err(damaged)?;
         let mismatch = |cause: &dyn fmt::Display| RecordingError::Mismatch(cause.to_string());
-        let theirs = Schema::from_bytes(&opening.schema).map_err(damaged)?;
+        let theirs = Schema::from_bytes(&setup.schema).map_err(damaged)?;
         let types = Types::new::<I, S>(None, None).map_err(|it| mismatch(&it))?;
         let differences = theirs.differences(&types.schema);
         if let Some(difference) = differences.iter().find(|it| it.path.starts_with("Input")) {
@@ -50,12 +50,12 @@ impl<I: Wire, S: State> Replay<I, S> {
                 "the recording has another type of input: `{path}` differs"
             )));
         }
-        let reel = Reel::new(Dealer::new(&types.input, opening.build.tick_rate));
+        let reader = InputReader::new(InputDecoder::new(&types.input, setup.build.tick_rate));
         let can_load = differences.is_empty();
         Ok(Self {
             file,
-            opening: opening.into(),
-            reel,
+            setup: setup.into(),
+            reader,
             next_block: 1,
             can_load,
             initial: None,
@@ -65,22 +65,22 @@ impl<I: Wire, S: State> Replay<I, S> {
 
     /// The name of the game.
     pub fn game(&self) -> &str {
-        &self.opening.build.game
+        &self.setup.build.game
     }
 
     /// The [version](super::SessionBuilder::version) that made it.
     pub fn game_version(&self) -> u32 {
-        self.opening.build.version
+        self.setup.build.version
     }
 
     /// The [id](super::SessionBuilder::build_id) of that build.
     pub fn build_id(&self) -> &str {
-        &self.opening.build.id
+        &self.setup.build.id
     }
 
     /// Its ticks in a second.
     pub fn tick_rate(&self) -> u32 {
-        self.opening.build.tick_rate
+        self.setup.build.tick_rate
     }
 
     /// Its first tick, which is 1 unless it began in the middle of the match.
@@ -95,7 +95,7 @@ impl<I: Wire, S: State> Replay<I, S> {
 
     /// The tick that ran last.
     pub fn tick(&self) -> Tick {
-        Tick::new(self.reel.table.ticks)
+        Tick::new(self.reader.table.ticks)
     }
 
     /// False if its writer crashed, or is still at work.
@@ -108,15 +108,15 @@ impl<I: Wire, S: State> Replay<I, S> {
     pub fn next_tick(&mut self, state: &mut S) -> Result<Option<Turn<I>>, RecordingError> {
         self.begin(state)?;
         loop {
-            if let Some(table) = self.reel.next()? {
+            if let Some(table) = self.reader.next()? {
                 let is_replay = table.ticks <= self.target;
-                return Ok(Some(Turn::new(table, &self.opening, is_replay, true)));
+                return Ok(Some(Turn::new(table, &self.setup, is_replay, true)));
             }
             let Some((block, bytes)) = self.file.read(self.next_block)? else { return Ok(None) };
             self.next_block += 1;
             if block.tag == tag::TICKS {
-                self.reel.tape.bytes.extend_from_slice(&bytes);
-                self.reel.scan()?;
+                self.reader.stream.bytes.extend_from_slice(&bytes);
+                self.reader.scan()?;
             }
         }
     }
@@ -127,7 +127,7 @@ impl<I: Wire, S: State> Replay<I, S> {
         self.begin(state)?;
         let target = tick.min(self.last_tick()).get().max(self.file.blocks[0].tick);
         let (now, key) =
-            (self.reel.table.ticks, self.file.key_before(target).filter(|_| self.can_load));
+            (self.reader.table.ticks, self.file.key_before(target).filter(|_| self.can_load));
         match key {
             Some(key) if target < now || self.file.blocks[key].tick > now => {
                 self.load(key, state)?
@@ -142,7 +142,7 @@ impl<I: Wire, S: State> Replay<I, S> {
                     .ok_or_else(unable)?
                     .restore(state)
                     .map_err(damaged)?;
-                self.reel.restart(None)?;
+                self.reader.restart(None)?;
                 self.next_block = 1;
             }
             _ => {}
@@ -153,7 +153,7 @@ impl<I: Wire, S: State> Replay<I, S> {
 
     /// Whether it has yet to reach the tick of the last [`seek`](Self::seek).
     pub fn is_catching_up(&self) -> bool {
-        self.reel.table.ticks < self.target
+        self.reader.table.ticks < self.target
     }
 
     fn begin(&mut self, state: &mut S) -> Result<(), RecordingError> {
@@ -173,12 +173,12 @@ impl<I: Wire, S: State> Replay<I, S> {
         let keyframe = Keyframe::decode(&bytes).map_err(damaged)?;
         state::load(state, &keyframe.state).map_err(damaged)?;
         self.next_block = key + 1;
-        Ok(self.reel.restart(Some(&keyframe))?)
+        Ok(self.reader.restart(Some(&keyframe))?)
     }
 }
 
 impl<I, S> fmt::Debug for Replay<I, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Replay").field("game", &self.opening.build.game).finish_non_exhaustive()
+        f.debug_struct("Replay").field("game", &self.setup.build.game).finish_non_exhaustive()
     }
 }

@@ -65,17 +65,17 @@ impl<T: Wire + Clone> State for T {
 
 /// The number by which machines compare their states, or `None` if the state gives no means to.
 pub fn checksum(state: &impl State) -> Option<u64> {
-    Portrait::of(state).checksum
+    Fingerprint::of(state).checksum
 }
 
 /// What is needed to tell whether two states differ, and where.
 #[derive(Clone)]
-pub(super) struct Portrait {
+pub(super) struct Fingerprint {
     pub checksum: Option<u64>,
     pub saved: Option<Vec<u8>>,
 }
 
-impl Portrait {
+impl Fingerprint {
     pub fn of(state: &impl State) -> Self {
         let checksum = state.checksum();
         let saved = checksum.is_none().then(|| state.save()).flatten();
@@ -119,18 +119,18 @@ pub(super) enum Settled<'a, S> {
 
 impl<S: State> Settled<'_, S> {
     /// With `names_fields` it has the saved state, even if the checksum needs none.
-    pub fn portrait(&self, names_fields: bool) -> Portrait {
-        let mut portrait = match *self {
-            Self::Live(state) | Self::Kept(Backup::Copy(state)) => Portrait::of(state),
-            Self::Kept(Backup::Saved { saved, checksum }) => Portrait {
+    pub fn fingerprint(&self, names_fields: bool) -> Fingerprint {
+        let mut fingerprint = match *self {
+            Self::Live(state) | Self::Kept(Backup::Copy(state)) => Fingerprint::of(state),
+            Self::Kept(Backup::Saved { saved, checksum }) => Fingerprint {
                 checksum: Some(checksum.unwrap_or_else(|| XxHash64::oneshot(0, saved))),
                 saved: None,
             },
         };
-        if names_fields && portrait.checksum.is_some() && portrait.saved.is_none() {
-            portrait.saved = self.save();
+        if names_fields && fingerprint.checksum.is_some() && fingerprint.saved.is_none() {
+            fingerprint.saved = self.save();
         }
-        portrait
+        fingerprint
     }
 
     pub fn save(&self) -> Option<Vec<u8>> {

@@ -5,10 +5,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::message::pack;
-use super::reel::Dealer;
-use super::state::{self, Backup, Portrait};
-use super::terms::{Build, Opening};
-use super::turn::{Given, Table};
+use super::reader::InputDecoder;
+use super::state::{self, Backup, Fingerprint};
+use super::terms::{Build, MatchSetup};
+use super::turn::{PlayerInput, TickInputs};
 use super::types::Types;
 use super::{Desync, PlayerId, State, Turn};
 use crate::limits::DEFAULT_TICK_RATE;
@@ -19,9 +19,9 @@ use crate::{Error, Wire};
 const DEPTH: usize = 4;
 
 struct Run<I, S> {
-    table: Arc<Table<I>>,
+    table: Arc<TickInputs<I>>,
     before: Option<Backup<S>>,
-    after: Option<Portrait>,
+    after: Option<Fingerprint>,
 }
 
 /// A match with no network, which goes back and runs each tick again, and compares the states.
@@ -41,13 +41,14 @@ struct Run<I, S> {
 /// assert_eq!(distance, 50);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[doc(alias("SyncTestSession"))]
 pub struct SyncTest<I, S> {
     types: Types,
-    dealer: Dealer<I>,
-    opening: Arc<Opening>,
-    newest: Arc<Table<I>>,
+    decoder: InputDecoder<I>,
+    setup: Arc<MatchSetup>,
+    newest: Arc<TickInputs<I>>,
     /// The new ticks that have yet to run.
-    coming: VecDeque<Arc<Table<I>>>,
+    coming: VecDeque<Arc<TickInputs<I>>>,
     runs: VecDeque<Run<I, S>>,
     /// The run that was handed out last, while its state has yet to be looked at.
     running: Option<usize>,
@@ -58,25 +59,26 @@ impl<I: Wire, S: State> SyncTest<I, S> {
     pub fn new(players: u8) -> Result<Self, Error> {
         let wrong = |error: crate::schema::SchemaError| Error::Setting(error.to_string());
         let types = Types::new::<I, S>(None, None).map_err(wrong)?;
-        let dealer = Dealer::new(&types.input, DEFAULT_TICK_RATE);
+        let decoder = InputDecoder::new(&types.input, DEFAULT_TICK_RATE);
         let build = Some(Build::new("", 0, "", DEFAULT_TICK_RATE, &types))
             .filter(|it| it.state_hash.is_some());
         let build =
             build.ok_or_else(|| Error::Setting("a sync test needs the game's state".into()))?;
-        let opening = Opening {
+        let setup = MatchSetup {
             build,
             checksum_interval: 1,
             seed: [0; 2],
             settings: Vec::new(),
             schema: Vec::new(),
         };
-        let players =
-            (0..players).map(|it| dealer.newcomer(PlayerId(it), &format!("Player {it}"))).collect();
-        let newest = Arc::new(Table { ticks: 0, players, left: Vec::new() });
+        let players = (0..players)
+            .map(|it| decoder.newcomer(PlayerId(it), &format!("Player {it}")))
+            .collect();
+        let newest = Arc::new(TickInputs { ticks: 0, players, left: Vec::new() });
         Ok(Self {
             types,
-            dealer,
-            opening: opening.into(),
+            decoder,
+            setup: setup.into(),
             newest,
             coming: VecDeque::new(),
             runs: VecDeque::new(),
@@ -87,29 +89,29 @@ impl<I: Wire, S: State> SyncTest<I, S> {
     /// Sets the seed of the random numbers.
     #[must_use]
     pub fn seed(mut self, seed: u64) -> Self {
-        Arc::make_mut(&mut self.opening).seed = [seed, 0];
+        Arc::make_mut(&mut self.setup).seed = [seed, 0];
         self
     }
 
     /// Sets what [`Turn::settings`] gives.
     #[must_use]
     pub fn settings(mut self, settings: &impl Wire) -> Self {
-        Arc::make_mut(&mut self.opening).settings = pack(settings);
+        Arc::make_mut(&mut self.setup).settings = pack(settings);
         self
     }
 
     /// Sets the ticks in a second that turns tell of.
     #[must_use]
     pub fn tick_rate(mut self, ticks: u32) -> Self {
-        Arc::make_mut(&mut self.opening).build.tick_rate = ticks.max(1);
+        Arc::make_mut(&mut self.setup).build.tick_rate = ticks.max(1);
         self
     }
 
     /// Adds a tick, with an input for each player. One that has none keeps its last.
     pub fn advance(&mut self, inputs: &[I]) {
-        let (mut table, layout) = (self.dealer.follow(&self.newest), &self.dealer.input.layout);
+        let (mut table, layout) = (self.decoder.follow(&self.newest), &self.decoder.input.layout);
         for (player, input) in table.players.iter_mut().zip(inputs) {
-            player.input = Given::new(&self.dealer.input, quantise(layout, input).0);
+            player.input = PlayerInput::new(&self.decoder.input, quantise(layout, input).0);
         }
         table.players.iter_mut().for_each(|player| player.is_new = table.ticks == 1);
         self.newest = table.into();
@@ -136,12 +138,12 @@ impl<I: Wire, S: State> SyncTest<I, S> {
         let run = &mut self.runs[*self.running.get_or_insert(next)];
         let saved = || Some(Backup::Saved { saved: state.save()?, checksum: None });
         run.before = run.before.take().or_else(saved).or_else(|| Backup::of(state));
-        Ok(Some(Turn::new(run.table.clone(), &self.opening, run.after.is_some(), true)))
+        Ok(Some(Turn::new(run.table.clone(), &self.setup, run.after.is_some(), true)))
     }
 
     /// Returns the run that comes next.
     fn look_at(&mut self, at: usize, state: &mut S) -> Result<usize, Desync> {
-        let (now, run) = (Portrait::of(state), &mut self.runs[at]);
+        let (now, run) = (Fingerprint::of(state), &mut self.runs[at]);
         assert!(now.checksum.is_some(), "a sync test needs a state with `save` or `checksum`");
         let Some(first) = &run.after else {
             run.after = Some(now);

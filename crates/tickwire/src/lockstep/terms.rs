@@ -55,7 +55,7 @@ pub(super) struct Application {
 
 /// What a match starts with. A recording does too.
 #[derive(Wire, Debug, Clone)]
-pub(super) struct Opening {
+pub(super) struct MatchSetup {
     pub build: Build,
     pub checksum_interval: u32,
     pub seed: [u64; 2],

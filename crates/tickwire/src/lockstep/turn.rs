@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::terms::Opening;
+use super::terms::MatchSetup;
 use super::{Input, PlayerId, Random};
 use crate::schema::ValueError;
 use crate::schema::flat::Flat;
@@ -13,12 +13,12 @@ use crate::schema::signal::Signal;
 use crate::{Tick, Wire};
 
 /// An input as the game gets it, and in the form in which two are compared.
-pub(super) struct Given<I> {
+pub(super) struct PlayerInput<I> {
     pub record: Flat,
     pub value: I,
 }
 
-impl<I: Input> Given<I> {
+impl<I: Input> PlayerInput<I> {
     pub fn new(input: &Signal, record: Flat) -> Arc<Self> {
         Arc::new(Self { value: I::of_record(input, &record), record })
     }
@@ -28,8 +28,8 @@ impl<I: Input> Given<I> {
 pub struct Player<I> {
     pub(super) id: PlayerId,
     pub(super) name: Arc<str>,
-    pub(super) input: Arc<Given<I>>,
-    pub(super) previous: Arc<Given<I>>,
+    pub(super) input: Arc<PlayerInput<I>>,
+    pub(super) previous: Arc<PlayerInput<I>>,
     /// The last input that the relay had.
     pub(super) packed: Arc<Vec<u8>>,
     /// For how many ticks it has had none.
@@ -40,7 +40,7 @@ pub struct Player<I> {
 }
 
 /// Who plays in one tick, and what they do.
-pub(super) struct Table<I> {
+pub(super) struct TickInputs<I> {
     /// The ticks up to and with this one.
     pub ticks: u64,
     /// Ascending.
@@ -51,8 +51,8 @@ pub(super) struct Table<I> {
 /// One tick of a match. All that it tells is the same on every machine, but for
 /// [`is_replay`](Self::is_replay) and [`is_confirmed`](Self::is_confirmed).
 pub struct Turn<I> {
-    pub(super) table: Arc<Table<I>>,
-    opening: Arc<Opening>,
+    pub(super) table: Arc<TickInputs<I>>,
+    setup: Arc<MatchSetup>,
     random: OnceCell<Random>,
     is_replay: bool,
     is_confirmed: bool,
@@ -110,7 +110,7 @@ impl<I> Clone for Player<I> {
     }
 }
 
-impl<I> Table<I> {
+impl<I> TickInputs<I> {
     /// Whether a step could tell no difference, given that the tables before were alike.
     pub fn plays_like(&self, other: &Self) -> bool {
         let is_alike = |(a, b): (&Player<I>, &Player<I>)| {
@@ -128,12 +128,12 @@ impl<I> Table<I> {
 
 impl<I> Turn<I> {
     pub(super) fn new(
-        table: Arc<Table<I>>,
-        opening: &Arc<Opening>,
+        table: Arc<TickInputs<I>>,
+        setup: &Arc<MatchSetup>,
         is_replay: bool,
         is_confirmed: bool,
     ) -> Self {
-        Self { table, opening: opening.clone(), random: OnceCell::new(), is_replay, is_confirmed }
+        Self { table, setup: setup.clone(), random: OnceCell::new(), is_replay, is_confirmed }
     }
 
     /// The number of this tick. The first is number 1.
@@ -148,12 +148,12 @@ impl<I> Turn<I> {
 
     /// How long a tick lasts.
     pub fn duration(&self) -> Duration {
-        Duration::from_secs(1) / self.opening.build.tick_rate
+        Duration::from_secs(1) / self.setup.build.tick_rate
     }
 
     /// How long a tick lasts, in seconds.
     pub fn dt(&self) -> f32 {
-        1.0 / self.opening.build.tick_rate as f32
+        1.0 / self.setup.build.tick_rate as f32
     }
 
     /// Everyone who plays in it, by number.
@@ -174,16 +174,16 @@ impl<I> Turn<I> {
 
     /// The shared random numbers.
     pub fn random(&self) -> &Random {
-        let [low, high] = self.opening.seed.map(u128::from);
+        let [low, high] = self.setup.seed.map(u128::from);
         self.random.get_or_init(|| Random::new(high << 64 | low, self.table.ticks))
     }
 
     /// What the master gave to [`start`](super::Session::start).
     pub fn settings<T: Wire>(&self) -> Result<T, ValueError> {
-        T::decode(&self.opening.settings)
+        T::decode(&self.setup.settings)
     }
 
-    /// Whether this machine has run the tick before, or runs it only to catch up. Play no sound in it.
+    /// Whether this machine has run the tick before, or runs it only to catch up. Match no sound in it.
     pub fn is_replay(&self) -> bool {
         self.is_replay
     }

@@ -63,7 +63,7 @@ pub(super) struct Types {
     pub schema: Schema,
     pub input: Signal,
     pub state: Option<Codec>,
-    /// Of the input, and of the state if the game hands one over.
+    /// Of the input, and of the state if the game players one over.
     pub hashes: (u64, Option<u64>),
 }
 

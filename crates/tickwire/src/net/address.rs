@@ -16,7 +16,7 @@ pub fn resolve(address: impl ToString) -> Result<Vec<SocketAddr>, Error> {
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum Host {
+pub(super) enum HostPart {
     /// Only a port was given.
     Any(u16),
     Literal(SocketAddr),
@@ -26,7 +26,7 @@ pub(super) enum Host {
 #[derive(Debug, Clone)]
 pub(crate) struct Address {
     text: String,
-    pub(super) host: Host,
+    pub(super) host: HostPart,
 }
 
 impl Address {
@@ -44,7 +44,7 @@ impl Address {
 
     /// The address to send to, if it needs no look-up. "Every address" means this machine.
     pub fn literal(&self) -> Option<SocketAddr> {
-        let Host::Literal(mut address) = self.host else { return None };
+        let HostPart::Literal(mut address) = self.host else { return None };
         match address.ip() {
             IpAddr::V4(ip) if ip.is_unspecified() => address.set_ip([127, 0, 0, 1].into()),
             IpAddr::V6(ip) if ip.is_unspecified() => address.set_ip(1u128.to_be_bytes().into()),
@@ -64,9 +64,9 @@ impl Address {
 
     fn look_up(&self) -> Result<Vec<SocketAddr>, String> {
         let (name, port) = match &self.host {
-            Host::Any(_) => return Err("it names no host".into()),
-            Host::Literal(address) => return Ok(vec![*address]),
-            Host::Name(name, port) => (name.as_str(), *port),
+            HostPart::Any(_) => return Err("it names no host".into()),
+            HostPart::Literal(address) => return Ok(vec![*address]),
+            HostPart::Name(name, port) => (name.as_str(), *port),
         };
         let found = (name, port).to_socket_addrs().map_err(|error| error.to_string())?;
         let mut found: Vec<_> = found.map(canonical).collect();
@@ -97,10 +97,10 @@ pub(super) fn for_family(address: SocketAddr, is_ipv6: bool) -> SocketAddr {
     }
 }
 
-fn parse_host(text: &str) -> Result<Host, &'static str> {
+fn parse_host(text: &str) -> Result<HostPart, &'static str> {
     let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
     if let Ok(address) = text.parse().or(bare.parse().map(|ip| SocketAddr::new(ip, DEFAULT_PORT))) {
-        return Ok(Host::Literal(canonical(address)));
+        return Ok(HostPart::Literal(canonical(address)));
     }
     if text.is_empty() {
         return Err("it is empty");
@@ -113,7 +113,7 @@ fn parse_host(text: &str) -> Result<Host, &'static str> {
         None => (text, DEFAULT_PORT),
     };
     if name.is_empty() {
-        return Ok(Host::Any(port));
+        return Ok(HostPart::Any(port));
     }
     if name.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
         return Err("an IPv4 address has four numbers up to 255, and a port follows a colon");
@@ -125,5 +125,5 @@ fn parse_host(text: &str) -> Result<Host, &'static str> {
     if !name.bytes().all(is_allowed) {
         return Err("it is neither a host name nor an IP address (write IPv6 as [::1]:7777)");
     }
-    Ok(Host::Name(name.into(), port))
+    Ok(HostPart::Name(name.into(), port))
 }

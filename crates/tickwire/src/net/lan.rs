@@ -17,7 +17,7 @@ use super::socket::{is_passing, lose_datagram};
 use crate::Error;
 use crate::limits::{DISCOVERY_PORT, MAX_DATAGRAM_BYTES, MAX_DISCOVERED};
 use crate::transport::status::{self, Nonce};
-use crate::transport::{Platform, Status};
+use crate::transport::{Carrier, Platform, Route, Status};
 
 /// In the range that is for use within one organisation.
 const GROUP: Ipv4Addr = Ipv4Addr::new(239, 255, 77, 77);
@@ -97,7 +97,7 @@ impl Announcer {
         Ok(())
     }
 
-    pub fn receive(&mut self, buffer: &mut [u8]) -> Option<(usize, SocketAddr)> {
+    fn read(&mut self, buffer: &mut [u8]) -> Option<(usize, SocketAddr)> {
         if Instant::now() >= self.refresh_at
             && let Err(error) = self.refresh()
         {
@@ -112,6 +112,15 @@ impl Announcer {
             }
             received => received.ok(),
         }
+    }
+}
+
+/// It only listens: answers leave from the server's own socket.
+impl Carrier for Announcer {
+    fn send(&mut self, _: Route, _: &[u8]) {}
+
+    fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Option<(usize, Route)>> {
+        Ok(self.read(buffer).map(|(len, from)| (len, Route::new(from))))
     }
 }
 

@@ -198,6 +198,10 @@ impl Socket {
         Ok(Self { socket, is_ipv6, outgoing, incoming, unread: 0..0, is_drained: false })
     }
 
+    pub fn as_udp(&self) -> &UdpSocket {
+        &self.socket
+    }
+
     pub fn send(&mut self, to: Route, datagram: &[u8]) -> io::Result<()> {
         let Batch { cells, headers } = &mut self.outgoing;
         if datagram.len() <= MAX_DATAGRAM_BYTES {

@@ -5,8 +5,7 @@
 
 mod address;
 mod key_files;
-pub(crate) mod lan;
-pub(crate) mod local;
+mod lan;
 mod nat64;
 // On Linux, the unit tests take the sockets of macOS, so that both kinds are tested with no further build.
 #[cfg_attr(all(target_os = "linux", not(test)), path = "linux.rs")]
@@ -16,28 +15,56 @@ mod os;
 #[cfg(all(test, target_os = "linux"))]
 #[path = "../../tests/transport/portable.rs"]
 mod portable_tests;
+mod sleep;
 mod socket;
 mod system;
 mod threads;
 mod udp;
+mod watcher;
 pub(crate) mod worker;
 
-pub(crate) use self::address::Address;
+use self::address::Address;
 pub use self::address::resolve;
 pub use self::lan::{Discovery, Found};
+pub(crate) use self::sleep::sleep_until;
 pub use self::system::System;
 pub use self::udp::Udp;
 use crate::Error;
-use crate::transport::{Io, StatusQuery};
+use crate::endpoint::{Destination, ServerEndpoint};
+use crate::exclusive::Exclusive;
+use crate::transport::{Route, StatusQuery};
 
 impl StatusQuery {
     /// Asks the server at `address` over UDP. It blocks while it looks up a host name.
     pub fn to(address: impl ToString) -> Result<Self, Error> {
         let address = Address::parse(&address.to_string())?;
-        let io = Io::new(Udp::toward(&address)?, System::new(), std::time::Duration::ZERO);
+        let socket = Udp::toward(&address)?;
         let servers = address.literal().map_or_else(|| address.resolve(), |it| Ok(vec![it]))?;
-        Ok(Self::to_any(io, servers))
+        Ok(Self::to_any(socket, System::new(), servers))
     }
+}
+
+/// A socket that can reach `server`, and where to find that. A name is looked up on another thread.
+pub(crate) fn connect(server: &str) -> Result<(Udp, Destination), Error> {
+    let address = Address::parse(server)?;
+    let socket = Udp::toward(&address)?;
+    let destination = match address.literal() {
+        Some(server) => Destination::Route(Route::new(server)),
+        None => Destination::Lookup(Exclusive::new(address.look_up_in_background()?)),
+    };
+    Ok((socket, destination))
+}
+
+/// Starts or stops answering a [`Discovery`].
+pub(crate) fn announce(endpoint: &mut ServerEndpoint, is_on: bool) -> Result<(), Error> {
+    if !is_on {
+        endpoint.set_discovery(None);
+    } else if endpoint.policy().status.is_hidden {
+        return Err(Error::Setting("a server that hides its status cannot announce itself".into()));
+    } else if !endpoint.has_discovery() {
+        endpoint.set_discovery(Some(Box::new(lan::Announcer::new()?)));
+    }
+    Ok(())
 }
 
 /// For a plugin that is about to be unloaded, and has dropped its servers, clients and sessions. It

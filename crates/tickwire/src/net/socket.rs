@@ -2,12 +2,14 @@
 
 use std::io;
 use std::net::{SocketAddr, UdpSocket};
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use socket2::{Domain, Type};
 
 use super::nat64::Nat64;
 use super::os;
+use super::watcher::Watcher;
 use crate::transport::Route;
 
 /// What is asked of the system for each of a socket's two buffers. It may grant less.
@@ -35,6 +37,7 @@ pub(super) struct Socket {
     reopen_at: Instant,
     report_at: Instant,
     nat64: Option<Nat64>,
+    watcher: Option<Watcher>,
 }
 
 impl Socket {
@@ -50,6 +53,7 @@ impl Socket {
             reopen_at: now,
             report_at: now,
             nat64: (role == Role::Client && is_dual_stack).then(Nat64::new),
+            watcher: None,
         })
     }
 
@@ -80,7 +84,12 @@ impl Socket {
                 buffer[..len].copy_from_slice(&datagram[..len]);
                 Ok(Some((len, self.nat64.as_mut().map_or(from, |nat64| nat64.incoming(from)))))
             }
-            Ok(None) => Ok(None),
+            Ok(None) => {
+                if let Some(Err(error)) = self.watcher.as_ref().map(Watcher::rearm) {
+                    self.close(error);
+                }
+                Ok(None)
+            }
             Err(error) => {
                 self.close(error);
                 Ok(None)
@@ -100,7 +109,19 @@ impl Socket {
         }
     }
 
+    pub fn set_waker(&mut self, waker: Waker) -> io::Result<()> {
+        let mut watcher = Watcher::start(waker)?;
+        if let Ok(open) = &self.open {
+            watcher.watch(open.as_udp())?;
+        }
+        self.watcher = Some(watcher);
+        Ok(())
+    }
+
     fn close(&mut self, error: io::Error) {
+        if let Some(watcher) = &mut self.watcher {
+            watcher.unwatch();
+        }
         tracing::warn!(%error, address = %self.address, "the socket broke");
         self.open = Err(error);
         self.report_at = Instant::now() + REPORT_INTERVAL;
@@ -118,10 +139,13 @@ impl Socket {
             any_port.set_port(0);
             bound = bind(any_port, self.role);
         }
-        self.open = bound.map(|(open, address)| {
+        self.open = bound.and_then(|(open, address)| {
+            if let Some(watcher) = &mut self.watcher {
+                watcher.watch(open.as_udp())?;
+            }
             tracing::info!(%address, "opened a new socket");
             self.address = address;
-            open
+            Ok(open)
         });
     }
 

@@ -1,10 +1,11 @@
 //! A UDP socket as a carrier.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::task::Waker;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::address::{Address, Host};
+use super::address::{Address, HostPart};
 use super::socket::{Role, Socket};
 use super::threads::SharedSocket;
 use crate::Error;
@@ -30,7 +31,7 @@ impl Udp {
     fn open_at(text: &str, role: Role) -> Result<Self, Error> {
         let address = Address::parse(text)?;
         let opened = match address.host {
-            Host::Any(port) => Self::open_everywhere(port, role),
+            HostPart::Any(port) => Self::open_everywhere(port, role),
             _ => {
                 let mut candidates = address.resolve()?;
                 // Of a name's addresses, more clients reach the IPv4 one.
@@ -44,8 +45,8 @@ impl Udp {
     /// A client's socket that can reach `server`.
     pub(crate) fn toward(server: &Address) -> Result<Self, Error> {
         let opened = match (&server.host, server.literal()) {
-            (Host::Any(_), _) => return Err(server.error("it names no host")),
-            (Host::Name(_, 0), _) => return Err(server.error("no server has port 0")),
+            (HostPart::Any(_), _) => return Err(server.error("it names no host")),
+            (HostPart::Name(_, 0), _) => return Err(server.error("no server has port 0")),
             (_, Some(to)) if to.port() == 0 => return Err(server.error("no server has port 0")),
             // This way no firewall asks the player about a game on one machine.
             (_, Some(SocketAddr::V4(to))) if to.ip().is_loopback() => {
@@ -85,6 +86,11 @@ impl Carrier for Udp {
 
     fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Option<(usize, Route)>> {
         self.0.lock().receive(buffer)
+    }
+
+    fn set_waker(&mut self, waker: Waker) -> bool {
+        let watched = self.0.lock().set_waker(waker);
+        watched.inspect_err(|error| tracing::warn!(%error, "a socket has to be polled")).is_ok()
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {

@@ -37,6 +37,10 @@ impl Socket {
         Ok(Self { socket, is_ipv6: address.is_ipv6(), buffer: vec![0; MAX_DATAGRAM_BYTES].into() })
     }
 
+    pub fn as_udp(&self) -> &UdpSocket {
+        &self.socket
+    }
+
     pub fn send(&mut self, to: Route, datagram: &[u8]) -> io::Result<()> {
         let remote = SockaddrStorage::from(for_family(to.remote(), self.is_ipv6));
         let send = |control: &[ControlMessage<'_>]| {

@@ -69,6 +69,10 @@ impl Socket {
         self.socket.as_raw_socket() as ws::SOCKET
     }
 
+    pub fn as_udp(&self) -> &UdpSocket {
+        &self.socket
+    }
+
     pub fn send(&mut self, to: Route, datagram: &[u8]) -> io::Result<()> {
         let remote = for_family(to.remote(), self.is_ipv6);
         let sent = match to.local_ip() {

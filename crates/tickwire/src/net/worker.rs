@@ -9,10 +9,10 @@ use crate::Error;
 /// A call that fails has not blocked, so the thread rests for this long.
 const RETRY: Duration = Duration::from_millis(2);
 
-type Errand<T> = Box<dyn FnOnce(&mut T) + Send>;
+type Job<T> = Box<dyn FnOnce(&mut T) + Send>;
 
 pub(crate) struct Worker<T> {
-    errands: Option<Sender<Errand<T>>>,
+    jobs: Option<Sender<Job<T>>>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -23,7 +23,7 @@ impl<T: Send + 'static> Worker<T> {
         mut subject: T,
         serve: fn(&mut T) -> Result<(), Error>,
     ) -> Result<Self, Error> {
-        let (errands, inbox) = channel::<Errand<T>>();
+        let (jobs, inbox) = channel::<Job<T>>();
         let run = move || {
             let mut is_failing = false;
             loop {
@@ -36,7 +36,7 @@ impl<T: Send + 'static> Worker<T> {
                 }
                 is_failing = served.is_err();
                 match inbox.try_recv() {
-                    Ok(errand) => errand(&mut subject),
+                    Ok(job) => job(&mut subject),
                     Err(TryRecvError::Empty) => {}
                     Err(TryRecvError::Disconnected) => return,
                 }
@@ -44,21 +44,21 @@ impl<T: Send + 'static> Worker<T> {
         };
         let thread = std::thread::Builder::new().name(name.into()).spawn(run);
         Ok(Self {
-            errands: Some(errands),
+            jobs: Some(jobs),
             thread: Some(thread.map_err(|cause| Error::io("start a thread", cause))?),
         })
     }
 
-    /// Runs an errand on the thread, and waits for it.
+    /// Runs an job on the thread, and waits for it.
     pub fn ask<R: Send + 'static>(
         &self,
-        errand: impl FnOnce(&mut T) -> Result<R, Error> + Send + 'static,
+        job: impl FnOnce(&mut T) -> Result<R, Error> + Send + 'static,
     ) -> Result<R, Error> {
         let (answer, inbox) = channel();
         _ = self
-            .errands
+            .jobs
             .as_ref()
-            .map(|it| it.send(Box::new(move |subject| _ = answer.send(errand(subject)))));
+            .map(|it| it.send(Box::new(move |subject| _ = answer.send(job(subject)))));
         inbox.recv().map_err(|_| {
             Error::io("reach the relay's thread", std::io::ErrorKind::BrokenPipe.into())
         })?
@@ -67,7 +67,7 @@ impl<T: Send + 'static> Worker<T> {
 
 impl<T> Drop for Worker<T> {
     fn drop(&mut self) {
-        self.errands = None;
+        self.jobs = None;
         _ = self.thread.take().map(JoinHandle::join);
     }
 }

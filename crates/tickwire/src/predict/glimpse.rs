@@ -2,15 +2,18 @@
 
 use std::fmt;
 
+use crate::limits::MAX_ESTIMATE;
 use crate::schema::reader::Reader;
 use crate::schema::{ComponentId, Value};
-use crate::snapshot::past::{Moment, Past};
+use crate::snapshot::history::{History, Moment};
 use crate::snapshot::receive::Receiver;
+use crate::time::ticks_in;
 use crate::{Component, Entity, Wire, World};
 
 /// The world as a player [saw it](crate::Step::rewind), or as it [probably is](crate::Step::estimate).
 ///
 /// It gives copies of components, so it changes nothing. An entity that it names may be gone by now.
+#[doc(alias("lag compensation", "extrapolation"))]
 pub struct Glimpse<'a> {
     world: &'a World,
     when: When<'a>,
@@ -20,7 +23,7 @@ pub struct Glimpse<'a> {
 pub(crate) enum When<'a> {
     AsItIs,
     /// From the server's past.
-    Earlier(&'a Past, Moment),
+    Earlier(&'a History, Moment),
     /// A client's snapshots, carried on to the tick `time`, but by `reach` ticks at most.
     Later {
         receiver: &'a Receiver,
@@ -34,9 +37,19 @@ impl<'a> Glimpse<'a> {
         Self { world, when }
     }
 
+    /// A client's guess at the tick `time`.
+    pub(crate) fn estimate(
+        world: &'a World,
+        receiver: &'a Receiver,
+        time: f64,
+        tick_rate: u32,
+    ) -> Self {
+        Self::new(world, When::Later { receiver, time, reach: ticks_in(MAX_ESTIMATE, tick_rate) })
+    }
+
     /// A component of an entity.
     pub fn get<T: Wire + Component>(&self, entity: Entity) -> Option<T> {
-        self.read(entity, self.world.replicated_column::<T>()?, T::read)
+        self.read(entity, self.world.storage().replicated_column::<T>()?, T::read)
     }
 
     /// [`get`](Self::get) without a Rust type.
@@ -55,22 +68,23 @@ impl<'a> Glimpse<'a> {
         let as_it_is = || {
             let row = self
                 .world
+                .storage()
                 .row(entity)
-                .filter(|&row| self.world.replicated_at(row).contains(&component))?;
-            let record = self.world.exact_record(row, component);
+                .filter(|&row| self.world.storage().replicated_at(row).contains(&component))?;
+            let record = self.world.storage().exact_record(row, component);
             Some(read(&mut Reader::new(schema.exact_layout(component), record.all())))
         };
         match self.when {
             When::AsItIs => as_it_is(),
-            When::Earlier(past, moment) => {
+            When::Earlier(history, moment) => {
                 let (record, floats) =
-                    past.track(entity)?.at_moment(moment)?.component(schema, component)?;
+                    history.track(entity)?.at_moment(moment)?.component(schema, component)?;
                 Some(read(&mut Reader::new(schema.layout(component), record).with(&floats)))
             }
             When::Later { .. } if self.world.is_predicted(entity) => as_it_is(),
             When::Later { receiver, time, reach } => receiver
                 .pose(entity, time, reach)
-                .and_then(|pose| receiver.past().1.read(schema, component, pose, read))
+                .and_then(|pose| receiver.history().1.read(schema, component, pose, read))
                 .or_else(as_it_is),
         }
     }
@@ -78,8 +92,8 @@ impl<'a> Glimpse<'a> {
     /// The entities of which it may know components.
     pub fn entities(&self) -> Vec<Entity> {
         match self.when {
-            When::Earlier(past, _) => {
-                past.entities().into_iter().filter(|it| it.id().is_some()).collect()
+            When::Earlier(history, _) => {
+                history.entities().into_iter().filter(|it| it.id().is_some()).collect()
             }
             _ => self.world.entities().collect(),
         }
@@ -88,7 +102,7 @@ impl<'a> Glimpse<'a> {
     /// Every entity that has this component, with it.
     pub fn all<T: Wire + Component>(&self) -> Vec<(Entity, T)> {
         let entities = match self.when {
-            When::Earlier(past, _) => past.entities(),
+            When::Earlier(history, _) => history.entities(),
             _ => self.world.query::<&T>().map(|(entity, _)| entity).collect(),
         };
         let entities = entities.into_iter().filter(|entity| entity.id().is_some());

@@ -1,18 +1,24 @@
-//! Hiding the network's delay: a client's own entities run ahead of the server, the others are
-//! shown a little behind it, and the server can look back at what a player saw.
+//! Client-side prediction, interpolation and lag compensation.
+//!
+//! A client's own entities run ahead of the server, the others are shown a little behind it, and the
+//! server can look back at what a player saw.
 
-pub(crate) mod clocks;
+mod differences;
 mod glimpse;
-pub(crate) mod pace;
-pub(crate) mod predictor;
+mod interpolation;
+mod lag_compensation;
+mod prediction;
 mod saved;
-pub(crate) mod view;
+mod view;
 
 use std::fmt;
 use std::time::Duration;
 
 pub use self::glimpse::Glimpse;
 pub(crate) use self::glimpse::When;
+pub(crate) use self::lag_compensation::LagCompensation;
+pub(crate) use self::prediction::{Prediction, SpawnOutcome};
+pub(crate) use self::view::View;
 pub use crate::input::{FullWindow, InputLatch, InputStats, InputStatus};
 use crate::{Entity, Tick};
 
@@ -38,6 +44,7 @@ pub struct PredictionStats {
 /// The first difference that was found between a prediction and the server's state.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[doc(alias("reconciliation", "correction"))]
 pub struct Misprediction {
     /// When they differed.
     pub tick: Tick,

@@ -1,23 +1,21 @@
 //! The state of a client's predicted entities at one tick, with nothing rounded.
 
-use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use crate::schema::flat::{Flat, Record, sign_extend};
-use crate::schema::layout::{LaneKind, Layout};
+use crate::schema::layout::{Layout, ScalarKind};
 use crate::schema::{ComponentId, Entity, Schema};
-use crate::world::World;
+use crate::world::{SavedLocals, World};
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct SavedEntity {
-    pub jumps: u8,
+    pub teleports: u8,
     /// Ascending, in their exact layouts.
     pub components: Vec<(u16, Flat)>,
     /// Those that the owner writes. They are no part of the prediction, and only outlive a wrong despawn.
     written: Vec<(u16, Flat)>,
     /// The components that never travel, by column.
-    locals: Vec<(u16, Arc<dyn Any + Send + Sync>)>,
+    locals: SavedLocals,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -34,7 +32,7 @@ impl SavedEntity {
 
     /// The first field that differs.
     pub fn difference(&self, other: &Self, schema: &Schema) -> Option<Difference> {
-        if self.jumps != other.jumps {
+        if self.teleports != other.teleports {
             return Some(Difference::default());
         }
         self.components.iter().chain(&other.components).find_map(|&(component, _)| {
@@ -57,20 +55,20 @@ pub(super) struct Difference {
 
 /// Platforms differ in the last bits of a sine, so a float may be off by a small part of its step.
 fn differing_field(layout: &Layout, ours: Record<'_>, theirs: Record<'_>) -> Option<Difference> {
-    let mut lanes = layout.lanes.iter().zip(ours.lanes.iter().zip(theirs.lanes));
-    let number = lanes.find_map(|(lane, (&ours, &theirs))| {
-        let error = match lane.kind {
-            LaneKind::F32 => (f32::from_bits(ours as u32) - f32::from_bits(theirs as u32)).into(),
-            LaneKind::F64 => f64::from_bits(ours) - f64::from_bits(theirs),
-            LaneKind::Int { bits, signed } => {
-                let [ours, theirs] = [ours, theirs].map(|lane| {
-                    if signed { sign_extend(lane, bits).into() } else { i128::from(lane) }
+    let mut scalars = layout.scalars.iter().zip(ours.scalars.iter().zip(theirs.scalars));
+    let number = scalars.find_map(|(scalar, (&ours, &theirs))| {
+        let error = match scalar.kind {
+            ScalarKind::F32 => (f32::from_bits(ours as u32) - f32::from_bits(theirs as u32)).into(),
+            ScalarKind::F64 => f64::from_bits(ours) - f64::from_bits(theirs),
+            ScalarKind::Int { bits, signed } => {
+                let [ours, theirs] = [ours, theirs].map(|scalar| {
+                    if signed { sign_extend(scalar, bits).into() } else { i128::from(scalar) }
                 });
                 (ours - theirs) as f64
             }
         };
-        (ours != theirs && (error.is_nan() || error.abs() > lane.tolerance))
-            .then(|| Difference { field: lane.path.clone(), error: Some(error) })
+        (ours != theirs && (error.is_nan() || error.abs() > scalar.tolerance))
+            .then(|| Difference { field: scalar.path.clone(), error: Some(error) })
     });
     let mut parts = layout.parts.iter().zip(ours.parts.iter().zip(theirs.parts));
     number.or_else(|| {
@@ -85,26 +83,29 @@ impl Saved {
         let save = |(entity, row): (Entity, u32)| {
             let record = |&component: &u16| {
                 let known = before.0.get(&entity).and_then(|before| before.get(component));
-                let unchanged = known.filter(|_| !world.column(component).was_written(row));
+                let unchanged =
+                    known.filter(|_| !world.storage().column(component).was_written(row));
                 (
                     component,
-                    unchanged.cloned().unwrap_or_else(|| world.exact_record(row, component)),
+                    unchanged
+                        .cloned()
+                        .unwrap_or_else(|| world.storage().exact_record(row, component)),
                 )
             };
-            let (written, components) = (world.replicated_at(row).iter().map(record))
+            let (written, components) = (world.storage().replicated_at(row).iter().map(record))
                 .partition(|(id, _)| world.schema().at(*id).is_written_by_owner());
             (
                 entity,
                 SavedEntity {
-                    jumps: world.sharing_at(row).jumps,
+                    teleports: world.control_at(row).teleports,
                     components,
                     written,
-                    locals: world.save_locals(row),
+                    locals: world.storage().save_locals(row),
                 },
             )
         };
         let saved = Self(world.predicted_rows().map(save).collect());
-        world.forget_changes();
+        world.storage_mut().forget_changes();
         saved
     }
 
@@ -116,8 +117,11 @@ impl Saved {
         let nothing = SavedEntity::default();
         for (&entity, saved) in &self.0 {
             let lost = if world.contains(entity) { &[][..] } else { &saved.written };
-            let (row, old) = (world.row_or_spawn(entity), shown.0.get(&entity).unwrap_or(&nothing));
-            world.set_standing(row, true, true, saved.jumps);
+            let (row, old) = (
+                world.storage_mut().row_or_spawn(entity),
+                shown.0.get(&entity).unwrap_or(&nothing),
+            );
+            world.mirror_control(row, true, true, saved.teleports);
             for (component, _) in old.components.iter().filter(|(id, _)| saved.get(*id).is_none()) {
                 world.remove_value(entity, ComponentId(*component));
             }
@@ -127,16 +131,18 @@ impl Saved {
                 .filter(|(id, record)| old.get(*id) != Some(record))
                 .chain(lost)
             {
-                world.store_exact(row, *component, record.all());
+                world.storage_mut().store_exact(row, *component, record.all());
             }
         }
-        world.forget_changes();
+        world.storage_mut().forget_changes();
     }
 
     /// Brings back the components that never travel, for the entities that are there.
     pub fn restore_locals(&self, world: &mut World) {
         for (&entity, saved) in &self.0 {
-            world.row(entity).into_iter().for_each(|row| world.load_locals(row, &saved.locals));
+            if let Some(row) = world.storage().row(entity) {
+                world.storage_mut().load_locals(row, &saved.locals);
+            }
         }
     }
 

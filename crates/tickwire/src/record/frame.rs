@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::event::EventRecord;
 use crate::limits::MAX_CLIENT_STATE_BYTES;
 use crate::schema::flat::{Flat, Part};
 use crate::schema::packed::{Unpacker, pack, pack_change};
@@ -19,7 +20,7 @@ const ROW_WEIGHT: usize = 128;
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Row {
     pub is_mine: bool,
-    pub jumps: u8,
+    pub teleports: u8,
     /// Ascending.
     pub components: Vec<(u16, Flat)>,
 }
@@ -30,20 +31,12 @@ pub(super) struct Rows {
     weight: usize,
 }
 
-/// An event, with its place among the schema's.
-#[derive(Debug)]
-pub(crate) struct Occurrence {
-    pub tick: u64,
-    pub kind: usize,
-    pub entity: Entity,
-    pub record: Flat,
-}
-
 impl Row {
     fn of(world: &World, row: u32) -> Self {
-        let (sharing, components) = (world.sharing_at(row), world.replicated_at(row).iter());
-        let components = components.map(|&it| (it, world.record(row, it))).collect();
-        Self { is_mine: sharing.mine, jumps: sharing.jumps, components }
+        let (control, components) =
+            (world.control_at(row), world.storage().replicated_at(row).iter());
+        let components = components.map(|&it| (it, world.storage().record(row, it))).collect();
+        Self { is_mine: control.is_mine, teleports: control.teleports, components }
     }
 
     pub fn get(&self, component: u16) -> Option<&Flat> {
@@ -52,14 +45,14 @@ impl Row {
     }
 
     fn shape(&self) -> (bool, u8, Vec<u16>) {
-        (self.is_mine, self.jumps, self.components.iter().map(|it| it.0).collect())
+        (self.is_mine, self.teleports, self.components.iter().map(|it| it.0).collect())
     }
 
     fn put(&self, old: &Self, schema: &Schema, out: &mut BitWriter) {
         out.flag(self.shape() != old.shape());
         if self.shape() != old.shape() {
             out.flag(self.is_mine);
-            out.small(self.jumps.into());
+            out.small(self.teleports.into());
             out.small(self.components.len() as u64);
             self.components.iter().for_each(|&(component, _)| out.small(component.into()));
         }
@@ -81,7 +74,7 @@ impl Row {
         input: &mut Unpacker<'_>,
     ) -> Result<Self, Malformed> {
         if input.input.flag()? {
-            let (is_mine, jumps, mut components) =
+            let (is_mine, teleports, mut components) =
                 (input.input.flag()?, input.input.small()? as u8, Vec::new());
             for _ in 0..input.input.small()? {
                 let suits = |&it: &u16| {
@@ -96,7 +89,7 @@ impl Row {
                     self.get(component).unwrap_or(schema.layout(component).zeros()).clone(),
                 ));
             }
-            self = Self { is_mine, jumps, components };
+            self = Self { is_mine, teleports, components };
         }
         for (component, record) in &mut self.components {
             input.large_change(schema.layout(*component), record)?;
@@ -107,7 +100,7 @@ impl Row {
     fn weight(&self) -> usize {
         let weight = |(_, it): &(u16, Flat)| {
             ROW_WEIGHT
-                + 8 * it.lanes.len()
+                + 8 * it.scalars.len()
                 + it.parts.iter().map(|it| 32 + Part::weight(it)).sum::<usize>()
         };
         ROW_WEIGHT + self.components.iter().map(weight).sum::<usize>()
@@ -123,7 +116,8 @@ impl Rows {
             .entities()
             .filter(|&it| wanted(it))
             .chain(resources.map(|(id, _)| Entity::for_resource(id.0)));
-        let rows = entities.filter_map(|entity| Some((entity, Row::of(world, world.row(entity)?))));
+        let rows = entities
+            .filter_map(|entity| Some((entity, Row::of(world, world.storage().row(entity)?))));
         let new = BTreeMap::from_iter(rows.filter(|(_, row)| !row.components.is_empty()));
         let (old, empty) = (std::mem::replace(&mut self.by_entity, new), Row::default());
         let gone = old.keys().filter(|it| !self.by_entity.contains_key(it)).map(|it| (it, &empty));
@@ -167,7 +161,7 @@ impl Rows {
     }
 }
 
-impl Occurrence {
+impl EventRecord {
     /// It is part of the frame of `tick`, which is no earlier than its own.
     pub fn put(&self, tick: u64, schema: &Schema, out: &mut BitWriter) {
         out.small(tick - self.tick);

@@ -10,5 +10,5 @@ mod playback;
 pub(crate) mod recorder;
 
 pub use self::file::{RecordingError, is_recording};
-pub(crate) use self::playback::Cue;
 pub use self::playback::Playback;
+pub(crate) use self::playback::RecordedTick;

@@ -6,7 +6,8 @@ use std::io::{Read, Seek};
 
 use super::RecordingError;
 use super::file::{BlockReader, Kind, tag};
-use super::frame::{Occurrence, Row, Rows};
+use super::frame::{Row, Rows};
+use crate::event::EventRecord;
 use crate::limits::{MAX_TICK_RATE, MAX_WAITING_EVENTS};
 use crate::schema::Schema;
 use crate::schema::packed::Unpacker;
@@ -15,16 +16,16 @@ use crate::wire::bytes::{ByteReader, Malformed};
 use crate::wire::table::unzigzag;
 use crate::{ClientId, Entity, Protocol, ProtocolBuilder, Tick, World};
 
-pub(crate) struct Cue {
+pub(crate) struct RecordedTick {
     pub tick: u64,
     /// The ticks since the snapshot that was played before.
     pub gap: u64,
     pub timestamp: Option<i64>,
-    pub events: Vec<Occurrence>,
+    pub events: Vec<EventRecord>,
 }
 
 /// The snapshot that comes next, in bytes that are still packed.
-struct Coming {
+struct NextFrame {
     tick: u64,
     timestamp: Option<i64>,
     is_key: bool,
@@ -35,6 +36,7 @@ struct Coming {
 /// A recording of a snapshot game, and a place in it.
 ///
 /// [`serve`](Self::serve) it to a client, and that draws it as it would the live game, whatever its build.
+#[doc(alias("demo", "DemoNetDriver"))]
 pub struct Playback {
     file: BlockReader,
     game: String,
@@ -43,11 +45,11 @@ pub struct Playback {
     next_block: usize,
     /// The block that is being played, whether it is a key, its tick, and how much of it has been read.
     block: (Vec<u8>, bool, u64, usize),
-    coming: Option<Coming>,
+    coming: Option<NextFrame>,
     rows: Rows,
     /// The entities whose rows the world lacks, and the teleports that it has had of each.
     stale: BTreeSet<Entity>,
-    jumps: BTreeMap<Entity, u8>,
+    teleports: BTreeMap<Entity, u8>,
     /// The last snapshot that was played, unless a seek came after it.
     played: Option<u64>,
     viewer: Option<ClientId>,
@@ -63,7 +65,7 @@ impl Playback {
             (printable(input.text()?), input.varint()?.clamp(1, MAX_TICK_RATE.into()) as u32);
         let schema = Schema::from_bytes(input.prefixed()?)
             .map_err(|it| RecordingError::Damaged(it.to_string()))?;
-        let (block, coming, rows, stale, jumps, played, viewer) = Default::default();
+        let (block, coming, rows, stale, teleports, played, viewer) = Default::default();
         Ok(Self {
             file,
             game,
@@ -74,7 +76,7 @@ impl Playback {
             coming,
             rows,
             stale,
-            jumps,
+            teleports,
             played,
             viewer,
         })
@@ -141,7 +143,7 @@ impl Playback {
             let timestamp = (time % 2 == 1).then(|| input.varint().map(unzigzag)).transpose()?;
             let (rows, events) = (input.prefixed()?.to_vec(), input.prefixed()?.to_vec());
             *read = bytes.len() - input.rest().len();
-            self.coming = Some(Coming {
+            self.coming = Some(NextFrame {
                 tick: last.saturating_sub(time / 2),
                 timestamp,
                 is_key: *is_key,
@@ -170,17 +172,20 @@ impl Playback {
                 "the world does not have the recording's schema".into(),
             ));
         }
-        let Some(Coming { tick, .. }) = self.take()? else { return Ok(None) };
+        let Some(NextFrame { tick, .. }) = self.take()? else { return Ok(None) };
         let has_leapt = self.played.replace(tick).is_none();
         for entity in std::mem::take(&mut self.stale) {
             let Some(row) = self.rows.by_entity.get(&entity) else {
-                self.jumps.remove(&entity);
+                self.teleports.remove(&entity);
                 world.despawn(entity);
                 continue;
             };
             show(entity, row, world);
             world.set_owner(entity, self.viewer.filter(|_| row.is_mine));
-            if self.jumps.insert(entity, row.jumps).is_some_and(|old| old != row.jumps || has_leapt)
+            if self
+                .teleports
+                .insert(entity, row.teleports)
+                .is_some_and(|old| old != row.teleports || has_leapt)
             {
                 world.teleport(entity);
             }
@@ -189,24 +194,24 @@ impl Playback {
     }
 
     /// What the next snapshot has beside its state.
-    pub(crate) fn cue(&mut self) -> Result<Option<Cue>, RecordingError> {
+    pub(crate) fn next_recorded_tick(&mut self) -> Result<Option<RecordedTick>, RecordingError> {
         self.peek()?;
-        let Some(Coming { tick, timestamp, events, .. }) = &self.coming else { return Ok(None) };
+        let Some(NextFrame { tick, timestamp, events, .. }) = &self.coming else { return Ok(None) };
         let (mut input, tick, timestamp) = (Unpacker::new(events), *tick, *timestamp);
         let count = input.input.small()?.min(16 * MAX_WAITING_EVENTS as u64);
-        let events = (0..count).map(|_| Occurrence::read(tick, &self.schema, &mut input));
+        let events = (0..count).map(|_| EventRecord::read(tick, &self.schema, &mut input));
         let events = events.collect::<Result<_, Malformed>>()?;
         let longest_gap = 3_600 * u64::from(self.tick_rate);
         let gap = self.played.map_or(1, |played| tick.saturating_sub(played).clamp(1, longest_gap));
-        Ok(Some(Cue { tick, gap, timestamp, events }))
+        Ok(Some(RecordedTick { tick, gap, timestamp, events }))
     }
 
-    fn take(&mut self) -> Result<Option<Coming>, RecordingError> {
+    fn take(&mut self) -> Result<Option<NextFrame>, RecordingError> {
         self.peek()?;
         let Some(coming) = self.coming.take() else { return Ok(None) };
         if coming.is_key {
             self.rows = Rows::default();
-            self.stale = self.jumps.keys().copied().collect();
+            self.stale = self.teleports.keys().copied().collect();
         }
         self.rows.read(&self.schema, &coming.rows, |entity| _ = self.stale.insert(entity))?;
         Ok(Some(coming))
@@ -216,10 +221,10 @@ impl Playback {
 fn show(entity: Entity, row: &Row, world: &mut World) {
     let dropped = Vec::from_iter(world.components_of(entity).filter(|it| row.get(it.0).is_none()));
     dropped.into_iter().for_each(|component| _ = world.remove_value(entity, component));
-    let at = world.row_or_spawn(entity);
-    row.components
-        .iter()
-        .for_each(|(component, record)| world.store_record(at, *component, record.all()));
+    let at = world.storage_mut().row_or_spawn(entity);
+    row.components.iter().for_each(|(component, record)| {
+        world.storage_mut().store_record(at, *component, record.all())
+    });
 }
 
 impl fmt::Debug for Playback {

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use super::file::{BlockWriter, FLUSH_INTERVAL, Kind, tag};
-pub(crate) use super::frame::Occurrence;
 use super::frame::Rows;
 use crate::Time;
+use crate::event::{Event, EventRecord};
 use crate::limits::MAX_WAITING_EVENTS;
 use crate::schema::{Entity, Schema};
 use crate::wire::bits::BitWriter;
@@ -19,7 +19,7 @@ const KEY_SECS: u64 = 10;
 const BLOCK_BYTES: usize = 4 << 20;
 
 /// The game that a recording is of.
-pub(crate) struct Subject<'a> {
+pub(crate) struct RecordedGame<'a> {
     pub game: &'a str,
     pub tick_rate: u32,
     /// Whether an entity of the world is the server's.
@@ -30,7 +30,7 @@ struct Frame {
     tick: u64,
     timestamp: Option<i64>,
     rows: Vec<u8>,
-    events: Vec<Occurrence>,
+    events: Vec<EventRecord>,
 }
 
 struct Recorder {
@@ -40,7 +40,7 @@ struct Recorder {
     rows: Rows,
     /// Not yet written. A client learns of an event after its snapshot, and may still find that here.
     frames: Vec<Frame>,
-    early_events: Vec<Occurrence>,
+    early_events: Vec<EventRecord>,
     waiting_since: Time,
     starts_with_key: bool,
     next_key: u64,
@@ -75,7 +75,7 @@ impl Recording {
         self.recorder.is_some()
     }
 
-    pub fn event(&mut self, event: Occurrence) {
+    pub fn event(&mut self, event: EventRecord) {
         let Some(recorder) = &mut self.recorder else { return };
         let frame = recorder.frames.iter_mut().find(|frame| frame.tick >= event.tick);
         let events = frame.map_or(&mut recorder.early_events, |frame| &mut frame.events);
@@ -84,14 +84,30 @@ impl Recording {
         }
     }
 
+    /// Takes an event that a client has shown. One tick's value of a component is left out.
+    pub fn shown_event(&mut self, event: &Event, schema: &Schema) {
+        let Event { tick, entity, signal, record, .. } = event;
+        if self.is_on() && signal.description.is_event() {
+            let mut kinds = schema.event_signals().iter();
+            if let Some(kind) = kinds.position(|it| it.description.name() == event.name()) {
+                self.event(EventRecord {
+                    tick: tick.get(),
+                    kind,
+                    entity: *entity,
+                    record: record.clone(),
+                });
+            }
+        }
+    }
+
     pub fn capture(
         &mut self,
-        subject: Subject<'_>,
+        game: RecordedGame<'_>,
         world: &World,
         (tick, timestamp): (u64, Option<i64>),
         now: Time,
     ) {
-        self.attempt(world, |recorder| recorder.capture(subject, world, tick, timestamp, now));
+        self.attempt(world, |recorder| recorder.capture(game, world, tick, timestamp, now));
     }
 
     pub fn flush_if_due(&mut self, world: &World, now: Time) {
@@ -127,7 +143,7 @@ impl Drop for Recording {
 impl Recorder {
     fn capture(
         &mut self,
-        subject: Subject<'_>,
+        game: RecordedGame<'_>,
         world: &World,
         tick: u64,
         timestamp: Option<i64>,
@@ -138,8 +154,8 @@ impl Recorder {
             Some(_) => {}
             None => {
                 let mut opening = Vec::new();
-                put_prefixed(&mut opening, subject.game.as_bytes());
-                put_varint(&mut opening, subject.tick_rate.into());
+                put_prefixed(&mut opening, game.game.as_bytes());
+                put_varint(&mut opening, game.tick_rate.into());
                 put_prefixed(&mut opening, &world.schema().to_bytes());
                 self.file.write(tag::OPENING, tick, &opening)?;
                 self.schema = Some(world.schema().clone());
@@ -151,10 +167,10 @@ impl Recorder {
         }
         if is_key {
             (self.rows, self.starts_with_key) = (Rows::default(), true);
-            self.next_key = tick + KEY_SECS * u64::from(subject.tick_rate);
+            self.next_key = tick + KEY_SECS * u64::from(game.tick_rate);
         }
         let mut rows = BitWriter::default();
-        self.rows.put(world, subject.has, &mut rows);
+        self.rows.put(world, game.has, &mut rows);
         let events = self.early_events.extract_if(.., |event| event.tick <= tick).collect();
         self.frames.push(Frame { tick, timestamp, rows: rows.into_bytes(), events });
         (self.newest, self.waiting_since) = (tick, self.waiting_since.min(now));

@@ -9,7 +9,7 @@ use super::reader::Reader;
 
 /// How a smooth number moves.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Course {
+pub(super) enum Blending {
     Line,
     /// It wraps at this much.
     Turn(f64),
@@ -20,14 +20,14 @@ pub(super) enum Course {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Smooth {
     pub op: usize,
-    pub course: Course,
+    pub course: Blending,
     /// It is inside an option or a variant.
     pub optional: bool,
 }
 
 impl Smooth {
     fn ops(&self) -> std::ops::Range<usize> {
-        self.op..self.op + if self.course == Course::Rotation { 4 } else { 1 }
+        self.op..self.op + if self.course == Blending::Rotation { 4 } else { 1 }
     }
 }
 
@@ -54,14 +54,14 @@ impl Floats {
     /// What leads from one record to another, the short way round.
     pub fn change(layout: &Layout, from: Record<'_>, to: Record<'_>) -> Self {
         let choices = layout.ops.iter().filter(|op| matches!(op.kind, OpKind::Choice(_)));
-        let same_variants = { choices }.all(|op| from.lanes[op.at] == to.lanes[op.at]);
+        let same_variants = { choices }.all(|op| from.scalars[op.at] == to.scalars[op.at]);
         let (Self(from), Self(mut change)) = (Self::of(layout, from), Self::of(layout, to));
         for smooth in &layout.smooth {
             let (from, change) = (&from[smooth.ops()], &mut change[smooth.ops()]);
-            let opposed = smooth.course == Course::Rotation && dot(from, change) < 0.0;
+            let opposed = smooth.course == Blending::Rotation && dot(from, change) < 0.0;
             for (from, change) in from.iter().zip(change) {
                 let mut amount = if opposed { -*change } else { *change } - from;
-                if let Course::Turn(turn) = smooth.course {
+                if let Blending::Turn(turn) = smooth.course {
                     amount = wrap(amount, turn);
                 }
                 let is_usable = amount.is_finite() && (same_variants || !smooth.optional);
@@ -80,10 +80,10 @@ impl Floats {
             }
             floats.iter_mut().zip(change).for_each(|(float, amount)| *float += share * amount);
             match smooth.course {
-                Course::Line => {}
-                Course::Turn(turn) => floats[0] = wrap(floats[0], turn),
+                Blending::Line => {}
+                Blending::Turn(turn) => floats[0] = wrap(floats[0], turn),
                 // Zero over zero leaves the record's own rotation.
-                Course::Rotation => {
+                Blending::Rotation => {
                     let length = dot(floats, floats).sqrt();
                     floats.iter_mut().for_each(|part| *part /= length);
                 }

@@ -5,11 +5,11 @@ use std::f64::consts::TAU;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::blend::{Course, Smooth};
+use super::blend::{Blending, Smooth};
 use super::error::join_path;
 use super::flat::Part;
-use super::layout::{Lane, LaneKind, Layout, Op, OpKind, PartKind, PartSlot, Press};
-use super::quantise::{IntBounds, Steps, Turn};
+use super::layout::{Layout, Op, OpKind, PartKind, PartSlot, Press, Scalar, ScalarKind};
+use super::quantise::{AngleSteps, IntBounds, Steps};
 use super::{
     Entity, Field, MAX_DEPTH, MAX_ENTITY_BYTES, MAX_FIELDS, MAX_LABEL_BYTES, SchemaError, Type,
 };
@@ -108,12 +108,12 @@ impl Compiler {
         layout.weight += 8 * layout.ops.len().max(1);
         members[0].1.require(layout.weight <= MAX_ENTITY_BYTES, too_large())?;
         layout.id = self.layouts.len();
-        layout.has_private = layout.lanes.iter().any(|lane| lane.private)
+        layout.has_private = layout.scalars.iter().any(|scalar| scalar.private)
             || layout
                 .parts
                 .iter()
                 .any(|part| part.private || part.item().is_some_and(|item| item.has_private));
-        layout.zero.lanes.resize(layout.lanes.len(), 0);
+        layout.zero.scalars.resize(layout.scalars.len(), 0);
         layout.zero.parts.resize(layout.parts.len(), Part::Empty);
         let layout = Arc::new(layout);
         self.layouts.push(layout.clone());
@@ -132,11 +132,11 @@ impl Compiler {
         self.count_field(place)?;
         place.require(place.depth <= MAX_DEPTH, too_deep())?;
         let course = match ty {
-            Type::Float { .. } => Some((0, Course::Line)),
+            Type::Float { .. } => Some((0, Blending::Line)),
             Type::Angle { degrees, .. } => {
-                Some((0, Course::Turn(if *degrees { 360.0 } else { TAU })))
+                Some((0, Blending::Turn(if *degrees { 360.0 } else { TAU })))
             }
-            Type::Rotation { .. } => Some((1, Course::Rotation)),
+            Type::Rotation { .. } => Some((1, Blending::Rotation)),
             _ => None,
         };
         if let Some((skipped, course)) = course.filter(|_| place.smooth) {
@@ -159,8 +159,8 @@ impl Compiler {
                 (0..4)
                     .try_for_each(|_| out.add_exact(32, 1.0 / f64::from(1 << bits), None, place))?
             }
-            Type::Bool => out.add_lane(OpKind::Plain, unsigned(1), place),
-            Type::Entity => out.add_lane(OpKind::Plain, unsigned(Entity::BITS), place),
+            Type::Bool => out.add_scalar(OpKind::Plain, unsigned(1), place),
+            Type::Entity => out.add_scalar(OpKind::Plain, unsigned(Entity::BITS), place),
             Type::Int { bits, signed, range } => {
                 out.add_int(*bits, *signed, range.as_ref(), place)?
             }
@@ -169,7 +169,11 @@ impl Compiler {
             }
             Type::Angle { bits, degrees } => {
                 place.require_bits(*bits, 2..=32)?;
-                out.add_lane(OpKind::Angle(Turn::new(*bits, *degrees)), signed(*bits), place);
+                out.add_scalar(
+                    OpKind::Angle(AngleSteps::new(*bits, *degrees)),
+                    signed(*bits),
+                    place,
+                );
             }
             Type::Rotation { bits } => out.add_rotation(*bits, place)?,
             Type::String | Type::Bytes => out.add_part(PartKind::Bytes, place),
@@ -236,7 +240,7 @@ impl Compiler {
         place.require_names(fields.iter().map(Field::name))?;
         for field in fields {
             let (is_new_press, start) =
-                (field.press && !place.press, (out.lanes.len(), out.parts.len()));
+                (field.press && !place.press, (out.scalars.len(), out.parts.len()));
             let place = Place {
                 private: place.private || field.owner_only,
                 smooth: place.smooth || field.smooth || field.position,
@@ -272,7 +276,7 @@ impl Compiler {
             }
             if is_new_press {
                 out.presses.push(Press {
-                    lanes: start.0..out.lanes.len(),
+                    scalars: start.0..out.scalars.len(),
                     parts: start.1..out.parts.len(),
                     is_flag: field.ty == Type::Bool,
                 });
@@ -283,13 +287,13 @@ impl Compiler {
 }
 
 impl Layout {
-    fn add_lane(&mut self, op: OpKind, kind: LaneKind, place: &Place) {
-        self.ops.push(Op { at: self.lanes.len(), kind: op });
-        self.add_further_lane(kind, place);
+    fn add_scalar(&mut self, op: OpKind, kind: ScalarKind, place: &Place) {
+        self.ops.push(Op { at: self.scalars.len(), kind: op });
+        self.add_further_scalar(kind, place);
     }
 
-    fn add_further_lane(&mut self, kind: LaneKind, place: &Place) {
-        self.lanes.push(Lane {
+    fn add_further_scalar(&mut self, kind: ScalarKind, place: &Place) {
+        self.scalars.push(Scalar {
             kind,
             private: place.private,
             path: place.path.clone(),
@@ -305,7 +309,7 @@ impl Layout {
     /// Returns the op, for the caller to complete once the variants are laid out.
     fn add_choice(&mut self, variants: usize, place: &Place) -> usize {
         let bits = IntBounds { min: 0, max: variants as i128 - 1 }.bits() as u8;
-        self.add_lane(OpKind::Plain, unsigned(bits), place);
+        self.add_scalar(OpKind::Plain, unsigned(bits), place);
         self.ops.len() - 1
     }
 
@@ -329,15 +333,15 @@ impl Layout {
         )?;
         if let needed @ ..=64 = bounds.bits() {
             let bits = needed as u8;
-            self.add_lane(
+            self.add_scalar(
                 OpKind::Int { bounds, bits },
-                LaneKind::Int { bits, signed: bounds.signed() },
+                ScalarKind::Int { bits, signed: bounds.signed() },
                 place,
             );
         } else {
             let full_u128 = bits == 128 && !signed && range.is_none();
-            self.add_lane(OpKind::WideInt((!full_u128).then_some(bounds)), unsigned(64), place);
-            self.add_further_lane(unsigned(64), place);
+            self.add_scalar(OpKind::WideInt((!full_u128).then_some(bounds)), unsigned(64), place);
+            self.add_further_scalar(unsigned(64), place);
         }
         Ok(())
     }
@@ -361,12 +365,12 @@ impl Layout {
                 format_args!("the step must be above zero, not {step}"),
             )?;
             let steps = Steps::new(step, range);
-            self.add_lane(OpKind::Stepped(steps), signed(steps.bits), place);
+            self.add_scalar(OpKind::Stepped(steps), signed(steps.bits), place);
         } else {
             let double = bits == 64;
-            self.add_lane(
+            self.add_scalar(
                 OpKind::Float { double, range },
-                if double { LaneKind::F64 } else { LaneKind::F32 },
+                if double { ScalarKind::F64 } else { ScalarKind::F32 },
                 place,
             );
         }
@@ -382,19 +386,19 @@ impl Layout {
         place: &Place,
     ) -> Result<(), SchemaError> {
         self.add_float(bits, None, range, place)?;
-        self.lanes.last_mut().into_iter().for_each(|lane| lane.tolerance = step * TOLERANCE);
+        self.scalars.last_mut().into_iter().for_each(|scalar| scalar.tolerance = step * TOLERANCE);
         Ok(())
     }
 
     fn add_rotation(&mut self, bits: u8, place: &Place) -> Result<(), SchemaError> {
         place.require_bits(bits, 4..=24)?;
-        let at = self.lanes.len();
+        let at = self.scalars.len();
         self.ops.push(Op { at, kind: OpKind::Inline });
         for (index, kind) in
             [unsigned(2), signed(bits), signed(bits), signed(bits)].into_iter().enumerate()
         {
             self.ops.push(Op { at, kind: OpKind::Rotation { bits, index } });
-            self.add_further_lane(kind, place);
+            self.add_further_scalar(kind, place);
         }
         Ok(())
     }
@@ -418,12 +422,12 @@ fn op_count(ty: &Type, depth: u32) -> usize {
     }
 }
 
-const fn unsigned(bits: u8) -> LaneKind {
-    LaneKind::Int { bits, signed: false }
+const fn unsigned(bits: u8) -> ScalarKind {
+    ScalarKind::Int { bits, signed: false }
 }
 
-const fn signed(bits: u8) -> LaneKind {
-    LaneKind::Int { bits, signed: true }
+const fn signed(bits: u8) -> ScalarKind {
+    ScalarKind::Int { bits, signed: true }
 }
 
 pub(super) fn too_deep() -> String {

@@ -197,12 +197,12 @@ impl ComponentType {
     }
 
     /// See [`ComponentType::input`].
-    pub fn is_input(&self) -> bool {
+    pub(crate) fn is_input(&self) -> bool {
         self.role == Role::Input
     }
 
     /// See [`ComponentType::event`].
-    pub fn is_event(&self) -> bool {
+    pub(crate) fn is_event(&self) -> bool {
         self.role == Role::Event
     }
 

@@ -6,6 +6,7 @@ use std::fmt;
 ///
 /// A handle inside a component is just this name, so it resolves as soon as that entity is there.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[doc(alias("NetworkObject", "ghost", "actor", "NetworkId"))]
 pub struct Entity(u64);
 
 /// Each resource lives on an entity of its own, numbered above those of the game.

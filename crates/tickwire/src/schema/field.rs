@@ -114,19 +114,9 @@ impl Field {
         self.owner_only
     }
 
-    /// See [`Field::smooth`].
-    pub fn is_smooth(&self) -> bool {
-        self.smooth
-    }
-
     /// See [`Field::press`].
     pub fn is_press(&self) -> bool {
         self.press
-    }
-
-    /// See [`Field::position`].
-    pub fn is_position(&self) -> bool {
-        self.position
     }
 }
 

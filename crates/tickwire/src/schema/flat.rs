@@ -1,6 +1,6 @@
-//! Quantised values: numbers in lanes, and everything of variable size in parts.
+//! Quantised values: numbers in scalars, and everything of variable size in parts.
 //!
-//! Zero lanes and empty parts are valid for every type. They stand for hidden fields, for the
+//! Zero scalars and empty parts are valid for every type. They stand for hidden fields, for the
 //! variants that an enum does not have now, and for the state before an entity first appears.
 
 use std::sync::Arc;
@@ -14,9 +14,9 @@ pub(crate) const fn low_bits(bits: u8) -> u64 {
     u64::MAX >> (64 - bits as u32)
 }
 
-pub(crate) const fn sign_extend(lane: u64, bits: u8) -> i64 {
+pub(crate) const fn sign_extend(scalar: u64, bits: u8) -> i64 {
     let unused = 64 - bits as u32;
-    (lane << unused) as i64 >> unused
+    (scalar << unused) as i64 >> unused
 }
 
 /// Quicker than `==` for a few numbers, which calls the C library.
@@ -29,21 +29,21 @@ pub(crate) fn same<T: PartialEq>(a: &[T], b: &[T]) -> bool {
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(C)]
 pub(crate) struct Flat {
-    pub lanes: SmallVec<[u64; 6]>,
+    pub scalars: SmallVec<[u64; 6]>,
     pub parts: Vec<Part>,
 }
 
 /// One record: the value of a component, or an item of a list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Record<'a> {
-    pub lanes: &'a [u64],
+    pub scalars: &'a [u64],
     pub parts: &'a [Part],
 }
 
 /// Where a record starts in a [`Flat`].
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Offset {
-    pub lane: usize,
+    pub scalar: usize,
     pub part: usize,
 }
 
@@ -68,15 +68,15 @@ impl Record<'_> {
     /// Takes the first record off several that lie end to end.
     #[inline(always)]
     pub fn split_off(&mut self, layout: &Layout) -> Self {
-        let (lanes, parts);
-        (lanes, self.lanes) = self.lanes.split_at(layout.lanes.len());
+        let (scalars, parts);
+        (scalars, self.scalars) = self.scalars.split_at(layout.scalars.len());
         (parts, self.parts) = self.parts.split_at(layout.parts.len());
-        Self { lanes, parts }
+        Self { scalars, parts }
     }
 
     #[inline(always)]
     pub fn differs(self, other: Self) -> bool {
-        !same(self.lanes, other.lanes) || !same(self.parts, other.parts)
+        !same(self.scalars, other.scalars) || !same(self.parts, other.parts)
     }
 }
 
@@ -84,21 +84,21 @@ impl Flat {
     /// All the records, end to end.
     #[inline(always)]
     pub fn all(&self) -> Record<'_> {
-        Record { lanes: &self.lanes, parts: &self.parts }
+        Record { scalars: &self.scalars, parts: &self.parts }
     }
 
     pub fn end(&self) -> Offset {
-        Offset { lane: self.lanes.len(), part: self.parts.len() }
+        Offset { scalar: self.scalars.len(), part: self.parts.len() }
     }
 
     pub fn clear(&mut self) {
-        self.lanes.clear();
+        self.scalars.clear();
         self.parts.clear();
     }
 
     #[inline]
     pub fn push(&mut self, record: Record<'_>) {
-        self.lanes.extend(record.lanes.iter().copied());
+        self.scalars.extend(record.scalars.iter().copied());
         if !record.parts.is_empty() {
             self.parts.extend_from_slice(record.parts);
         }
@@ -107,21 +107,21 @@ impl Flat {
     #[inline]
     pub fn record(&self, layout: &Layout, at: Offset) -> Record<'_> {
         Record {
-            lanes: &self.lanes[at.lane..][..layout.lanes.len()],
+            scalars: &self.scalars[at.scalar..][..layout.scalars.len()],
             parts: &self.parts[at.part..][..layout.parts.len()],
         }
     }
 
     /// The record at `index`, where all have the same layout.
     pub fn item(&self, layout: &Layout, index: usize) -> Record<'_> {
-        let at = Offset { lane: index * layout.lanes.len(), part: index * layout.parts.len() };
+        let at = Offset { scalar: index * layout.scalars.len(), part: index * layout.parts.len() };
         self.record(layout, at)
     }
 
     /// Appends `record` without its owner-only fields.
     pub fn push_public(&mut self, layout: &Layout, record: Record<'_>) {
-        let lanes = layout.lanes.iter().zip(record.lanes);
-        self.lanes.extend(lanes.map(|(lane, &value)| if lane.private { 0 } else { value }));
+        let scalars = layout.scalars.iter().zip(record.scalars);
+        self.scalars.extend(scalars.map(|(scalar, &value)| if scalar.private { 0 } else { value }));
         for (slot, part) in layout.parts.iter().zip(record.parts) {
             self.parts.push(match slot.item() {
                 _ if slot.private => Part::Empty,

@@ -1,4 +1,4 @@
-//! A type compiled for speed: the steps that write and read it, and the lanes and parts they fill.
+//! A type compiled for speed: the steps that write and read it, and the scalars and parts they fill.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -7,10 +7,10 @@ use std::sync::Arc;
 use super::Entity;
 use super::blend::Smooth;
 use super::flat::{Flat, Offset, Record};
-use super::quantise::{IntBounds, Steps, Turn};
+use super::quantise::{AngleSteps, IntBounds, Steps};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum LaneKind {
+pub(crate) enum ScalarKind {
     /// Wraps at `bits`.
     Int {
         bits: u8,
@@ -21,8 +21,8 @@ pub(crate) enum LaneKind {
 }
 
 #[derive(Debug)]
-pub(crate) struct Lane {
-    pub kind: LaneKind,
+pub(crate) struct Scalar {
+    pub kind: ScalarKind,
     pub private: bool,
     pub path: String,
     /// For a float that is exact here and rounded elsewhere: a difference too small to matter.
@@ -32,7 +32,7 @@ pub(crate) struct Lane {
 /// A field of an input that happens once.
 #[derive(Debug)]
 pub(crate) struct Press {
-    pub lanes: Range<usize>,
+    pub scalars: Range<usize>,
     pub parts: Range<usize>,
     pub is_flag: bool,
 }
@@ -57,7 +57,7 @@ impl PartSlot {
     }
 }
 
-/// One step of writing or reading. `at` is the lane or part that it fills.
+/// One step of writing or reading. `at` is the scalar or part that it fills.
 #[derive(Debug)]
 pub(super) struct Op {
     pub at: usize,
@@ -71,14 +71,14 @@ pub(super) enum OpKind {
         bounds: IntBounds,
         bits: u8,
     },
-    /// Two lanes, the low half first.
+    /// Two scalars, the low half first.
     WideInt(Option<IntBounds>),
     Float {
         double: bool,
         range: Option<(f64, f64)>,
     },
     Stepped(Steps),
-    Angle(Turn),
+    Angle(AngleSteps),
     /// One of the four floats of a rotation.
     Rotation {
         bits: u8,
@@ -95,7 +95,7 @@ pub(super) enum OpKind {
 pub(crate) struct Layout {
     /// Its place among the schema's layouts.
     pub id: usize,
-    pub lanes: Vec<Lane>,
+    pub scalars: Vec<Scalar>,
     pub parts: Vec<PartSlot>,
     pub has_private: bool,
     /// The bytes that a record with empty parts counts for.
@@ -120,9 +120,9 @@ impl Layout {
     /// The entities that a record names.
     pub fn find_entities(&self, record: Record<'_>, found: &mut BTreeSet<Entity>) {
         for op in self.ops.iter().filter(|op| matches!(op.kind, OpKind::Plain)) {
-            let entity = Entity::from_bits(record.lanes[op.at]);
-            let kind = LaneKind::Int { bits: Entity::BITS, signed: false };
-            found.extend(entity.id().filter(|_| self.lanes[op.at].kind == kind).map(|_| entity));
+            let entity = Entity::from_bits(record.scalars[op.at]);
+            let kind = ScalarKind::Int { bits: Entity::BITS, signed: false };
+            found.extend(entity.id().filter(|_| self.scalars[op.at].kind == kind).map(|_| entity));
         }
         for (slot, part) in self.parts.iter().zip(record.parts) {
             if let Some(item) = slot.item() {

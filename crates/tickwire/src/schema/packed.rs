@@ -11,7 +11,7 @@ use foldhash::HashMap;
 
 use super::compile::Compiler;
 use super::flat::{Flat, Part, Record, low_bits, sign_extend};
-use super::layout::{LaneKind, Layout, OpKind, PartKind};
+use super::layout::{Layout, OpKind, PartKind, ScalarKind};
 use super::quantise::Fault;
 use super::reader::Reader;
 use super::writer::{FirstFault, Writer};
@@ -114,8 +114,8 @@ pub(crate) fn decode<T: Wire>(bytes: &[u8]) -> Result<T, ValueError> {
 
 /// What an op fills.
 enum Cell<'a> {
-    Lanes(Range<usize>),
-    /// A lane that picks which of these spans of ops follows.
+    Scalars(Range<usize>),
+    /// A scalar that picks which of these spans of ops follows.
     Choice(usize, &'a [usize]),
     Part(usize),
 }
@@ -130,14 +130,16 @@ fn walk<E>(
         match &op.kind {
             OpKind::Inline => 0,
             OpKind::Part => visit(Cell::Part(op.at))?,
-            OpKind::WideInt(_) => visit(Cell::Lanes(op.at..op.at + 2))?,
-            OpKind::Rotation { index, .. } => visit(Cell::Lanes(op.at + index..op.at + index + 1))?,
+            OpKind::WideInt(_) => visit(Cell::Scalars(op.at..op.at + 2))?,
+            OpKind::Rotation { index, .. } => {
+                visit(Cell::Scalars(op.at + index..op.at + index + 1))?
+            }
             OpKind::Choice(starts) => {
                 let variant = visit(Cell::Choice(op.at, starts))?;
                 ops.start = starts[starts.len() - 1];
                 walk(layout, starts[variant]..starts[variant + 1], visit).map(|()| 0)?
             }
-            _ => visit(Cell::Lanes(op.at..op.at + 1))?,
+            _ => visit(Cell::Scalars(op.at..op.at + 1))?,
         };
     }
     Ok(())
@@ -146,12 +148,12 @@ fn walk<E>(
 pub(crate) fn pack(layout: &Layout, record: Record<'_>, out: &mut BitWriter) {
     let Ok(()) = walk::<std::convert::Infallible>(layout, 0..layout.ops.len(), &mut |cell| {
         match cell {
-            Cell::Lanes(lanes) => {
-                lanes.for_each(|lane| pack_lane(layout.lanes[lane].kind, record.lanes[lane], out))
-            }
-            Cell::Choice(lane, _) => {
-                pack_lane(layout.lanes[lane].kind, record.lanes[lane], out);
-                return Ok(record.lanes[lane] as usize);
+            Cell::Scalars(scalars) => scalars.for_each(|scalar| {
+                pack_scalar(layout.scalars[scalar].kind, record.scalars[scalar], out)
+            }),
+            Cell::Choice(scalar, _) => {
+                pack_scalar(layout.scalars[scalar].kind, record.scalars[scalar], out);
+                return Ok(record.scalars[scalar] as usize);
             }
             Cell::Part(part) => pack_part(layout.parts[part].item(), &record.parts[part], out),
         }
@@ -191,18 +193,18 @@ pub(crate) fn pack_change(layout: &Layout, old: Record<'_>, new: Record<'_>, out
     if !new.differs(old) {
         return;
     }
-    for (lane, (&old, &new)) in layout.lanes.iter().zip(old.lanes.iter().zip(new.lanes)) {
+    for (scalar, (&old, &new)) in layout.scalars.iter().zip(old.scalars.iter().zip(new.scalars)) {
         out.flag(old != new);
-        match lane.kind {
+        match scalar.kind {
             _ if old == new => {}
-            LaneKind::Int { bits: 1, .. } => {}
-            LaneKind::Int { bits: bits @ MIN_STEPPED_BITS.., .. } => {
+            ScalarKind::Int { bits: 1, .. } => {}
+            ScalarKind::Int { bits: bits @ MIN_STEPPED_BITS.., .. } => {
                 let step = zigzag(sign_extend(new.wrapping_sub(old), bits));
                 let is_small = 2 * bit_length(step) < bits.min(MAX_PLAIN_BITS);
                 out.flag(is_small);
-                if is_small { out.small(step - 1) } else { pack_lane(lane.kind, new, out) }
+                if is_small { out.small(step - 1) } else { pack_scalar(scalar.kind, new, out) }
             }
-            kind => pack_lane(kind, new, out),
+            kind => pack_scalar(kind, new, out),
         }
     }
     for (slot, (old, new)) in layout.parts.iter().zip(old.parts.iter().zip(new.parts)) {
@@ -213,13 +215,13 @@ pub(crate) fn pack_change(layout: &Layout, old: Record<'_>, new: Record<'_>, out
     }
 }
 
-fn pack_lane(kind: LaneKind, lane: u64, out: &mut BitWriter) {
+fn pack_scalar(kind: ScalarKind, scalar: u64, out: &mut BitWriter) {
     match kind {
-        LaneKind::F32 => out.bits(32, lane),
-        LaneKind::F64 => out.bits(64, lane),
-        LaneKind::Int { bits: bits @ ..=MAX_PLAIN_BITS, .. } => out.bits(bits, lane),
-        LaneKind::Int { bits, signed: true } => out.number(zigzag(sign_extend(lane, bits))),
-        LaneKind::Int { signed: false, .. } => out.number(lane),
+        ScalarKind::F32 => out.bits(32, scalar),
+        ScalarKind::F64 => out.bits(64, scalar),
+        ScalarKind::Int { bits: bits @ ..=MAX_PLAIN_BITS, .. } => out.bits(bits, scalar),
+        ScalarKind::Int { bits, signed: true } => out.number(zigzag(sign_extend(scalar, bits))),
+        ScalarKind::Int { signed: false, .. } => out.number(scalar),
     }
 }
 
@@ -267,17 +269,17 @@ impl<'a> Unpacker<'a> {
         if !self.input.flag()? {
             return Ok(());
         }
-        for (lane, value) in layout.lanes.iter().zip(&mut record.lanes) {
+        for (scalar, value) in layout.scalars.iter().zip(&mut record.scalars) {
             if !self.input.flag()? {
                 continue;
             }
-            *value = match lane.kind {
-                LaneKind::Int { bits: 1, .. } => *value ^ 1,
-                LaneKind::Int { bits: bits @ MIN_STEPPED_BITS.., .. } if self.input.flag()? => {
+            *value = match scalar.kind {
+                ScalarKind::Int { bits: 1, .. } => *value ^ 1,
+                ScalarKind::Int { bits: bits @ MIN_STEPPED_BITS.., .. } if self.input.flag()? => {
                     value.wrapping_add_signed(unzigzag(self.input.small()?.wrapping_add(1)))
                         & low_bits(bits)
                 }
-                kind => self.lane(kind)?,
+                kind => self.scalar(kind)?,
             };
         }
         for (slot, part) in layout.parts.iter().zip(&mut record.parts) {
@@ -294,14 +296,15 @@ impl<'a> Unpacker<'a> {
         out.push(layout.zero());
         walk(layout, 0..layout.ops.len(), &mut |cell| {
             match cell {
-                Cell::Lanes(lanes) => {
-                    for lane in lanes {
-                        out.lanes[at.lane + lane] = self.lane(layout.lanes[lane].kind)?;
+                Cell::Scalars(scalars) => {
+                    for scalar in scalars {
+                        out.scalars[at.scalar + scalar] =
+                            self.scalar(layout.scalars[scalar].kind)?;
                     }
                 }
-                Cell::Choice(lane, starts) => {
-                    let variant = self.lane(layout.lanes[lane].kind)?;
-                    out.lanes[at.lane + lane] = variant;
+                Cell::Choice(scalar, starts) => {
+                    let variant = self.scalar(layout.scalars[scalar].kind)?;
+                    out.scalars[at.scalar + scalar] = variant;
                     return Some(variant as usize)
                         .filter(|&variant| variant < starts.len() - 1)
                         .ok_or(Malformed("a variant is unknown"));
@@ -314,12 +317,12 @@ impl<'a> Unpacker<'a> {
         })
     }
 
-    fn lane(&mut self, kind: LaneKind) -> Result<u64, Malformed> {
+    fn scalar(&mut self, kind: ScalarKind) -> Result<u64, Malformed> {
         match kind {
-            LaneKind::F32 => self.input.bits(32),
-            LaneKind::F64 => self.input.bits(64),
-            LaneKind::Int { bits: bits @ ..=MAX_PLAIN_BITS, .. } => self.input.bits(bits),
-            LaneKind::Int { bits, signed } => match self.input.number()? {
+            ScalarKind::F32 => self.input.bits(32),
+            ScalarKind::F64 => self.input.bits(64),
+            ScalarKind::Int { bits: bits @ ..=MAX_PLAIN_BITS, .. } => self.input.bits(bits),
+            ScalarKind::Int { bits, signed } => match self.input.number()? {
                 number if number > low_bits(bits) => Err(Malformed("a number is too wide")),
                 number if signed => Ok(unzigzag(number) as u64 & low_bits(bits)),
                 number => Ok(number),

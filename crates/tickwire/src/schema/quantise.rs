@@ -1,7 +1,7 @@
-//! Turning numbers into lanes and back.
+//! Turning numbers into scalars and back.
 //!
-//! A lane is an integer of up to 64 bits. Only `+ - * /`, `sqrt` and rounding are used here, which
-//! IEEE 754 defines exactly, so every platform gets the same lanes.
+//! A scalar is an integer of up to 64 bits. Only `+ - * /`, `sqrt` and rounding are used here, which
+//! IEEE 754 defines exactly, so every platform gets the same scalars.
 
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
@@ -89,8 +89,8 @@ impl Steps {
         (count as u64 & low_bits(self.bits), fault)
     }
 
-    pub(super) fn decode(&self, lane: u64) -> f64 {
-        let count = sign_extend(lane, self.bits) as f64;
+    pub(super) fn decode(&self, scalar: u64) -> f64 {
+        let count = sign_extend(scalar, self.bits) as f64;
         self.per_unit
             .map_or(count * self.step, |per_unit| count / per_unit)
             .clamp(self.min, self.max)
@@ -113,12 +113,12 @@ pub(super) fn clamp_float(value: f64, min: f64, max: f64) -> Checked<f64> {
 
 /// Equal parts of a turn.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Turn {
+pub(crate) struct AngleSteps {
     step: f64,
     pub(super) bits: u8,
 }
 
-impl Turn {
+impl AngleSteps {
     pub(super) fn new(bits: u8, degrees: bool) -> Self {
         Self { step: if degrees { 360.0 } else { TAU } / (1u64 << bits) as f64, bits }
     }
@@ -130,8 +130,8 @@ impl Turn {
         (round(angle / self.step) as u64 & low_bits(self.bits), None)
     }
 
-    pub(super) fn decode(self, lane: u64) -> f64 {
-        sign_extend(lane, self.bits) as f64 * self.step
+    pub(super) fn decode(self, scalar: u64) -> f64 {
+        sign_extend(scalar, self.bits) as f64 * self.step
     }
 }
 
@@ -149,18 +149,18 @@ pub(super) fn encode_rotation(parts: [f64; 4], bits: u8) -> Checked<[u64; 4]> {
     let largest =
         (0..3).fold(3, |best, i| if parts[i].abs() > parts[best].abs() { i } else { best });
     let scale = (rotation_scale(bits) / length).copysign(parts[largest]);
-    let mut lanes = [3 - largest as u64, 0, 0, 0];
-    for (lane, part) in lanes[1..].iter_mut().zip((0..4).filter(|&i| i != largest)) {
-        *lane = round(parts[part] * scale) as u64 & low_bits(bits);
+    let mut scalars = [3 - largest as u64, 0, 0, 0];
+    for (scalar, part) in scalars[1..].iter_mut().zip((0..4).filter(|&i| i != largest)) {
+        *scalar = round(parts[part] * scale) as u64 & low_bits(bits);
     }
-    (lanes, None)
+    (scalars, None)
 }
 
-pub(super) fn decode_rotation(lanes: &[u64], bits: u8) -> [f64; 4] {
-    let largest = 3 - (lanes[0] & 3) as usize;
+pub(super) fn decode_rotation(scalars: &[u64], bits: u8) -> [f64; 4] {
+    let largest = 3 - (scalars[0] & 3) as usize;
     let mut parts = [0.0; 4];
-    for (&lane, part) in lanes[1..4].iter().zip((0..4).filter(|&i| i != largest)) {
-        parts[part] = sign_extend(lane, bits) as f64 / rotation_scale(bits);
+    for (&scalar, part) in scalars[1..4].iter().zip((0..4).filter(|&i| i != largest)) {
+        parts[part] = sign_extend(scalar, bits) as f64 / rotation_scale(bits);
     }
     let others: f64 = parts.iter().map(|part| part * part).sum();
     parts[largest] = (1.0 - others).max(0.0).sqrt();

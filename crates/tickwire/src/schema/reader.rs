@@ -8,7 +8,7 @@ use super::{Entity, Name};
 
 /// Hands out the values of a record in the order of its type.
 ///
-/// Every value is within its declared range, whatever a peer put in the lanes.
+/// Every value is within its declared range, whatever a peer put in the scalars.
 #[doc(hidden)]
 pub struct Reader<'a> {
     layout: &'a Layout,
@@ -52,7 +52,7 @@ impl<'a> Reader<'a> {
 
     fn plain(&mut self) -> u64 {
         match self.op() {
-            Some(&Op { at, kind: OpKind::Plain }) => self.record.lanes[at],
+            Some(&Op { at, kind: OpKind::Plain }) => self.record.scalars[at],
             _ => 0,
         }
     }
@@ -68,18 +68,18 @@ impl<'a> Reader<'a> {
     /// An integer of any type; cast it to that type.
     #[inline]
     pub fn int(&mut self) -> i128 {
-        let lanes = self.record.lanes;
+        let scalars = self.record.scalars;
         match self.op() {
             Some(&Op { at, kind: OpKind::Int { bounds, bits } }) => {
                 let value = if bounds.signed() {
-                    sign_extend(lanes[at], bits).into()
+                    sign_extend(scalars[at], bits).into()
                 } else {
-                    lanes[at].into()
+                    scalars[at].into()
                 };
                 bounds.clamp(value).0
             }
             Some(&Op { at, kind: OpKind::WideInt(bounds) }) => {
-                let value = i128::from(lanes[at]) | i128::from(lanes[at + 1]) << 64;
+                let value = i128::from(scalars[at]) | i128::from(scalars[at + 1]) << 64;
                 bounds.map_or(value, |bounds| bounds.clamp(value).0)
             }
             _ => 0,
@@ -88,23 +88,23 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn float(&mut self) -> f64 {
-        let lanes = self.record.lanes;
+        let scalars = self.record.scalars;
         let Some(&Op { at, ref kind }) = self.op() else { return 0.0 };
         if let Some(&blended) = self.floats.get(self.next_op - 1).filter(|float| !float.is_nan()) {
             return blended;
         }
         match *kind {
-            OpKind::Stepped(ref steps) => steps.decode(lanes[at]),
-            OpKind::Angle(turn) => turn.decode(lanes[at]),
+            OpKind::Stepped(ref steps) => steps.decode(scalars[at]),
+            OpKind::Angle(turn) => turn.decode(scalars[at]),
             OpKind::Float { double, range } => {
                 let value = if double {
-                    f64::from_bits(lanes[at])
+                    f64::from_bits(scalars[at])
                 } else {
-                    f32::from_bits(lanes[at] as u32).into()
+                    f32::from_bits(scalars[at] as u32).into()
                 };
                 range.map_or(value, |(min, max)| clamp_float(value, min, max).0)
             }
-            OpKind::Rotation { bits, index } => decode_rotation(&lanes[at..], bits)[index],
+            OpKind::Rotation { bits, index } => decode_rotation(&scalars[at..], bits)[index],
             _ => 0.0,
         }
     }
@@ -133,7 +133,7 @@ impl<'a> Reader<'a> {
         let Some(Op { at, kind: OpKind::Choice(starts) }) = self.op() else {
             return read_fields(0, self);
         };
-        let index = self.record.lanes[*at].min(starts.len() as u64 - 2) as usize;
+        let index = self.record.scalars[*at].min(starts.len() as u64 - 2) as usize;
         self.next_op = starts[index];
         let value = read_fields(index, self);
         self.next_op = starts[starts.len() - 1];

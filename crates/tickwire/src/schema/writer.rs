@@ -15,7 +15,7 @@ pub(crate) type FirstFault<'a> = Option<(&'a str, Fault)>;
 pub struct Writer<'a, 'out> {
     layout: &'a Layout,
     next_op: usize,
-    lanes: &'out mut [u64],
+    scalars: &'out mut [u64],
     parts: &'out mut [Part],
     rotation: [f64; 4],
     fault: FirstFault<'a>,
@@ -28,11 +28,11 @@ impl<'a> Writer<'a, '_> {
         out: &mut Flat,
         write: impl FnOnce(&mut Writer<'a, '_>),
     ) -> FirstFault<'a> {
-        let Offset { lane, part } = out.end();
+        let Offset { scalar, part } = out.end();
         out.push(layout.zero());
-        let (lanes, parts) = (&mut out.lanes[lane..], &mut out.parts[part..]);
+        let (scalars, parts) = (&mut out.scalars[scalar..], &mut out.parts[part..]);
         let mut writer =
-            Writer { layout, next_op: 0, lanes, parts, rotation: [0.0; 4], fault: None };
+            Writer { layout, next_op: 0, scalars, parts, rotation: [0.0; 4], fault: None };
         write(&mut writer);
         writer.fault
     }
@@ -44,16 +44,16 @@ impl<'a> Writer<'a, '_> {
     }
 
     #[inline]
-    fn checked<T>(&mut self, lane: usize, (value, fault): Checked<T>) -> T {
+    fn checked<T>(&mut self, scalar: usize, (value, fault): Checked<T>) -> T {
         if let Some(fault) = fault {
-            self.fault.get_or_insert((&self.layout.lanes[lane].path, fault));
+            self.fault.get_or_insert((&self.layout.scalars[scalar].path, fault));
         }
         value
     }
 
     fn plain(&mut self, value: u64) {
         if let Some(&Op { at, kind: OpKind::Plain }) = self.op() {
-            self.lanes[at] = value;
+            self.scalars[at] = value;
         }
     }
 
@@ -70,7 +70,7 @@ impl<'a> Writer<'a, '_> {
         let Some(&Op { at, ref kind }) = self.op() else { return };
         match *kind {
             OpKind::Int { bounds, bits } => {
-                self.lanes[at] = self.checked(at, bounds.clamp(value)) as u64 & low_bits(bits);
+                self.scalars[at] = self.checked(at, bounds.clamp(value)) as u64 & low_bits(bits);
             }
             OpKind::WideInt(Some(bounds)) => {
                 let value = self.checked(at, bounds.clamp(value));
@@ -94,15 +94,15 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn wide(&mut self, at: usize, value: u128) {
-        self.lanes[at..at + 2].copy_from_slice(&[value as u64, (value >> 64) as u64]);
+        self.scalars[at..at + 2].copy_from_slice(&[value as u64, (value >> 64) as u64]);
     }
 
     #[inline]
     pub fn float(&mut self, value: f64) {
         let Some(&Op { at, ref kind }) = self.op() else { return };
         match *kind {
-            OpKind::Stepped(ref steps) => self.lanes[at] = self.checked(at, steps.encode(value)),
-            OpKind::Angle(turn) => self.lanes[at] = self.checked(at, turn.encode(value)),
+            OpKind::Stepped(ref steps) => self.scalars[at] = self.checked(at, steps.encode(value)),
+            OpKind::Angle(turn) => self.scalars[at] = self.checked(at, turn.encode(value)),
             OpKind::Float { double, range } => {
                 let value = match range {
                     Some((min, max)) if double => self.checked(at, clamp_float(value, min, max)),
@@ -110,19 +110,19 @@ impl<'a> Writer<'a, '_> {
                         .checked(at, clamp_float(value, (min as f32).into(), (max as f32).into())),
                     // Platforms differ in the bits of the NaN that they produce.
                     None if value.is_nan() => {
-                        self.lanes[at] = if double { 0x7ff8 << 48 } else { 0x7fc0 << 16 };
+                        self.scalars[at] = if double { 0x7ff8 << 48 } else { 0x7fc0 << 16 };
                         return;
                     }
                     None => value,
                 };
-                self.lanes[at] =
+                self.scalars[at] =
                     if double { value.to_bits() } else { (value as f32).to_bits().into() };
             }
             OpKind::Rotation { bits, index } => {
                 self.rotation[index] = value;
                 if index == 3 {
-                    let lanes = self.checked(at, encode_rotation(self.rotation, bits));
-                    self.lanes[at..at + 4].copy_from_slice(&lanes);
+                    let scalars = self.checked(at, encode_rotation(self.rotation, bits));
+                    self.scalars[at..at + 4].copy_from_slice(&scalars);
                 }
             }
             _ => {}
@@ -151,7 +151,7 @@ impl<'a> Writer<'a, '_> {
         if let Some(Op { at, kind: OpKind::Choice(starts) }) = self.op()
             && index < starts.len() - 1
         {
-            self.lanes[*at] = index as u64;
+            self.scalars[*at] = index as u64;
             self.next_op = starts[index];
             write_fields(self);
             self.next_op = starts[starts.len() - 1];

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::Server;
-use super::host::{Host, Policy};
-use crate::limits::{DEFAULT_REWIND, MAX_CLIENT_STREAM_BYTES, MAX_REWIND};
+use crate::endpoint::{Io, ServerConfig, ServerEndpoint};
+use crate::limits::{DEFAULT_REWIND, MAX_REWIND};
 use crate::snapshot::Budget;
 use crate::transport::join::Password;
-use crate::transport::{Carrier, Io, Platform, ServerKey, Settings, TokenKey};
+use crate::transport::{Carrier, Platform, ServerKey, TokenKey};
 use crate::{Error, Protocol};
 
 /// Sets up a [`Server`]. The defaults suit most games, and are listed in [`limits`](crate::limits).
@@ -15,116 +15,101 @@ use crate::{Error, Protocol};
 #[must_use]
 pub struct ServerBuilder {
     protocol: Protocol,
-    settings: Settings,
-    policy: Policy,
-    key: Option<ServerKey>,
-    token_key: Option<TokenKey>,
+    config: ServerConfig,
     budget: Budget,
     max_rewind: Duration,
 }
 
 impl ServerBuilder {
     pub(super) fn new(protocol: Protocol) -> Self {
-        let (settings, policy) = (Settings::new(protocol.channels.clone()), Policy::new(&protocol));
-        let settings = Settings {
-            max_stream_bytes: MAX_CLIENT_STREAM_BYTES,
-            acks_parcels_lazily: true,
-            ..settings
-        };
-        Self {
-            protocol,
-            settings,
-            policy,
-            key: None,
-            token_key: None,
-            budget: Budget::default(),
-            max_rewind: DEFAULT_REWIND,
-        }
+        let mut config =
+            ServerConfig::new(protocol.name.clone(), protocol.version, protocol.channels.clone());
+        config.policy.lowest_version = protocol.lowest_version;
+        config.policy.has_schema = !protocol.schema().is_empty();
+        config.policy.call_rate = protocol.call_rate;
+        Self { protocol, config, budget: Budget::default(), max_rewind: DEFAULT_REWIND }
     }
 
     /// The player limit.
     pub fn max_clients(mut self, max_clients: usize) -> Self {
-        self.policy.max_clients = max_clients;
+        self.config.policy.max_clients = max_clients;
         self
     }
 
     /// The name that server browsers show.
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.policy.name = name.into();
+        self.config.policy.status.name = name.into();
         self
     }
 
     /// Admits only clients that prove that they know `password`. An empty one means none.
     pub fn password(mut self, password: &str) -> Self {
-        self.policy.password = Password::new(password);
+        self.config.policy.password = Password::new(password);
         self
     }
 
     /// Gives the server a lasting identity, which clients can pin. Without it, the server makes up
     /// a new key each time that it starts.
     pub fn key(mut self, key: ServerKey) -> Self {
-        self.key = Some(key);
+        self.config.key = Some(key);
         self
     }
 
     /// Admits only clients with a connect token that was issued with `key`, for this server, since
     /// it started.
     pub fn require_tokens(mut self, key: TokenKey) -> Self {
-        self.token_key = Some(key);
+        self.config.token_key = Some(key);
         self
     }
 
     /// Lets the game decide on each client, through
     /// [`JoinRequested`](crate::ServerEvent::JoinRequested).
+    #[doc(alias("ConnectionApproval", "PreLogin"))]
     pub fn approve_joins(mut self) -> Self {
-        self.policy.asks_game = true;
-        self
-    }
-
-    pub(crate) fn admit_any_game(mut self) -> Self {
-        self.policy.admits_any_game = true;
+        self.config.policy.asks_game = true;
         self
     }
 
     /// Answers no status queries.
     pub fn hide_status(mut self) -> Self {
-        self.policy.answers_status = false;
+        self.config.policy.status.is_hidden = true;
         self
     }
 
     /// How long a dropped player can come back as the same player.
     pub fn rejoin_grace(mut self, grace: Duration) -> Self {
-        self.policy.rejoin_grace = grace;
+        self.config.policy.rejoin_grace = grace;
         self
     }
 
     /// How long a client may be silent before it counts as gone.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.settings.timeout = timeout;
+        self.config.settings.timeout = timeout;
         self
     }
 
     /// How long connections are kept alive while the game makes no call.
     pub fn max_stall(mut self, max_stall: Duration) -> Self {
-        self.settings.max_stall = max_stall;
+        self.config.settings.max_stall = max_stall;
         self
     }
 
     /// The largest reliable message that a client may send. Large messages are let in a few at a
     /// time, so the memory for them does not grow with the number of clients.
     pub fn max_message_bytes(mut self, bytes: usize) -> Self {
-        self.settings.max_message_bytes = bytes;
+        self.config.settings.max_message_bytes = bytes;
         self
     }
 
     /// How much may wait on one reliable channel for one client before `send` refuses more. All
     /// clients together can have four times this waiting, or 512 MiB if that is more.
     pub fn send_queue_bytes(mut self, bytes: usize) -> Self {
-        self.settings.send_queue_bytes = bytes;
+        self.config.settings.send_queue_bytes = bytes;
         self
     }
 
     /// How many bytes of snapshots each client gets. By default, what its link can carry.
+    #[doc(alias("bandwidth cap"))]
     pub fn budget(mut self, budget: Budget) -> Self {
         self.budget = budget;
         self
@@ -132,6 +117,7 @@ impl ServerBuilder {
 
     /// How far [`Step::rewind`](crate::Step::rewind) looks back. A player with more lag has to lead
     /// its shots, and one who is hit may have been in cover for this long.
+    #[doc(alias("lag compensation"))]
     pub fn max_rewind(mut self, longest: Duration) -> Self {
         self.max_rewind = longest;
         self
@@ -140,11 +126,7 @@ impl ServerBuilder {
     /// Starts the server with no socket, for a solo game. See [`Server::connect_local`].
     #[cfg(feature = "net")]
     pub fn offline(self) -> Result<Server, Error> {
-        let board = crate::net::local::Switchboard::new(Box::new(crate::net::System::new()));
-        let (carrier, platform) = board.server(None);
-        let mut server = self.listen_on(carrier, platform)?;
-        server.switchboard = Some(board);
-        Ok(server)
+        self.start(Io::offline(crate::net::System::new())?)
     }
 
     /// Starts the server on a UDP socket.
@@ -162,12 +144,14 @@ impl ServerBuilder {
         carrier: impl Carrier,
         platform: impl Platform,
     ) -> Result<Server, Error> {
-        self.settings.check()?;
-        self.policy.check()?;
+        let io = Io::new(carrier, platform, self.config.settings.max_stall)?;
+        self.start(io)
+    }
+
+    fn start(self, io: Io) -> Result<Server, Error> {
         let millis = |span: Duration| span.as_millis().try_into().unwrap_or(usize::MAX);
         Error::check_size("the longest rewind in ms", millis(self.max_rewind), millis(MAX_REWIND))?;
-        let io = Io::new(carrier, platform, self.settings.max_stall);
-        let host = Host::new(io, self.settings, self.policy, self.key, self.token_key);
-        Ok(Server::new(self.protocol, host, self.budget, self.max_rewind))
+        let endpoint = ServerEndpoint::new(self.config, io)?;
+        Ok(Server::new(self.protocol, endpoint, self.budget, self.max_rewind))
     }
 }

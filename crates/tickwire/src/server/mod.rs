@@ -1,142 +1,116 @@
-//! The server's front door.
+//! The server's front door. It holds the parts and passes each call on to one of them.
+//!
+//! `tick/server.rs` has the order in which they work.
 
-#[cfg(feature = "net")]
-mod announce;
-mod backlog;
-mod bare;
 mod builder;
-mod calls;
-mod clients;
-mod emit;
 mod event;
-mod host;
-mod messages;
-#[cfg(feature = "metrics")]
-mod metrics;
-mod players;
-mod record;
-mod serve;
-mod state;
-mod ticks;
+mod playback;
 #[cfg(test)]
 mod wrap_tests;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::fmt;
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use self::backlog::BacklogMonitor;
 pub use self::builder::ServerBuilder;
-use self::calls::Calls;
-use self::emit::Emitted;
-pub use self::event::{ClientInfo, ServerEvent};
-pub use self::host::Ban;
-use self::host::{Host, Notice};
-pub use self::messages::GroupSendError;
-use self::players::Player;
-use self::ticks::Clock;
-use crate::owned::Umpire;
+pub use self::event::ServerEvent;
+use crate::call::{CallError, CallServer, Callable, Caller, Flush, RequestId, ReturnAddress, To};
+use crate::clock::ServerClock;
+use crate::endpoint::{
+    Ban, ClientInfo, Destination, GameLevels, GroupSendError, ServerEndpoint, ServerEndpointEvent,
+};
+use crate::event::{EventRecord, EventSender};
+use crate::input::{InputReceiver, InputStats};
+use crate::owner_write::WriteValidator;
+use crate::predict::LagCompensation;
+use crate::record::RecordedTick;
 use crate::record::recorder::Recording;
-use crate::schema::flat::Flat;
-use crate::snapshot::Budget;
 use crate::snapshot::send::{Sender, Settings};
-use crate::transport::Fate;
-use crate::{ClientId, Entity, Protocol, World};
+use crate::snapshot::{Budget, Standing};
+use crate::tick::ServerTick;
+use crate::time::ticks_in;
+use crate::transport::join::Password;
+use crate::transport::{
+    Carrier, CarrierId, ChannelStats, MessageBytes, Progress, PublicKey, Route, Stats, Unsent,
+};
+use crate::{
+    Channel, Client, ClientBuilder, ClientId, Entity, Error, MessageId, Protocol, Reason,
+    SendError, Step, Tick, Time, World,
+};
 
 /// Accepts clients and talks to them.
 ///
 /// It does its work when the game calls [`update`](Self::update) or waits on it. Dropping it tells
 /// the clients that it has closed; [`shutdown`](Self::shutdown) delivers what is queued first.
+#[doc(alias("NetworkManager", "NetDriver", "NetworkRunner", "authoritative server"))]
 pub struct Server {
     protocol: Protocol,
-    host: Host,
-    backlogs: BacklogMonitor,
-    events: VecDeque<ServerEvent>,
+    endpoint: ServerEndpoint,
+    clock: ServerClock,
     world: World,
-    clock: Clock,
     /// A game that has only messages pays nothing for snapshots.
     snapshots: Option<Sender>,
-    fates: Vec<Fate>,
-    players: BTreeMap<ClientId, Player>,
-    /// The entities that were given an input in the last tick, ascending.
-    dealt: Vec<Entity>,
-    /// Which world that tick had.
-    last_world: u64,
-    umpire: Umpire,
-    calls: Calls,
-    emitted: Vec<Emitted>,
-    /// The last value of each component that is sent at every tick.
-    samples: BTreeMap<(Entity, u16), Flat>,
-    max_rewind: Duration,
+    inputs: InputReceiver,
+    writes: WriteValidator,
+    events: EventSender,
+    calls: CallServer,
+    lag_compensation: LagCompensation,
     recording: Recording,
-    #[cfg(feature = "metrics")]
-    tally: metrics::Tally,
-    /// On a relay: the clients whose parcels wait.
-    newsy: Vec<ClientId>,
-    /// There once a client in this process has connected.
-    #[cfg(feature = "net")]
-    switchboard: Option<crate::net::local::Switchboard>,
+    /// What the game has yet to poll.
+    unpolled: VecDeque<ServerEvent>,
 }
 
+/// Starting, serving and ending.
 impl Server {
     /// Starts to set up a server for the game that `protocol` describes.
     pub fn builder(protocol: Protocol) -> ServerBuilder {
         ServerBuilder::new(protocol)
     }
 
-    fn new(protocol: Protocol, host: Host, budget: Budget, max_rewind: Duration) -> Self {
-        let settings = Settings { tick_rate: protocol.tick_rate(), budget, await_large: true };
-        let (world, clock) = (protocol.new_world(), Clock::default());
-        let snapshots = (!protocol.schema().is_empty()).then(|| Sender::new(&world, settings));
+    fn new(
+        protocol: Protocol,
+        endpoint: ServerEndpoint,
+        budget: Budget,
+        max_rewind: Duration,
+    ) -> Self {
+        let (world, schema, tick_rate) =
+            (protocol.new_world(), protocol.schema(), protocol.tick_rate());
+        let settings = Settings { tick_rate, budget, await_large: true };
+        // A client shows a tick about two snapshots after it has arrived.
+        let event_life = protocol.event_life + 2 * protocol.send_interval();
         Self {
-            protocol,
-            backlogs: BacklogMonitor::new(host.send_pool().clone()),
-            host,
-            events: VecDeque::new(),
-            dealt: Vec::new(),
-            last_world: world.identity(),
+            endpoint,
+            clock: ServerClock::new(tick_rate, protocol.send_rate()),
+            snapshots: (!schema.is_empty()).then(|| Sender::new(&world, settings)),
             world,
-            clock,
-            snapshots,
-            fates: Vec::new(),
-            players: BTreeMap::new(),
-            umpire: Umpire::default(),
-            calls: Calls::default(),
-            emitted: Vec::new(),
-            samples: BTreeMap::new(),
-            max_rewind,
+            inputs: InputReceiver::new(schema, protocol.input_window.into()),
+            writes: WriteValidator::new(protocol.checks.clone()),
+            events: EventSender::new(schema, ticks_in(event_life, tick_rate).ceil() as u64),
+            calls: CallServer::new(schema, protocol.call_rate, protocol.calls_follow_state),
+            lag_compensation: LagCompensation::new(max_rewind, tick_rate),
             recording: Recording::default(),
-            #[cfg(feature = "metrics")]
-            tally: metrics::Tally::default(),
-            newsy: Vec::new(),
-            #[cfg(feature = "net")]
-            switchboard: None,
+            unpolled: VecDeque::new(),
+            protocol,
         }
     }
 
-    /// Connects a client that runs in this process, for a host who plays or a solo game. It is a
-    /// client like any other, needs no socket, and has the server's clock.
-    #[cfg(feature = "net")]
-    pub fn connect_local(
-        &mut self,
-        client: crate::ClientBuilder,
-    ) -> Result<crate::Client, crate::Error> {
-        use crate::net::local::{self, Switchboard};
-
-        let board = self.switchboard.get_or_insert_with(|| Switchboard::install(&mut self.host.io));
-        let (carrier, platform) = board
-            .client()
-            .ok_or_else(|| crate::Error::Setting("there are too many local clients".into()))?;
-        client.connect_on(carrier, platform, local::SERVER)
-    }
-
-    /// Whether a client came through [`connect_local`](Self::connect_local).
-    pub(crate) fn is_local(&self, _info: &ClientInfo) -> bool {
-        #[cfg(feature = "net")]
-        if self.switchboard.is_some() {
-            return _info.address().ip() == crate::net::local::SERVER.ip();
+    fn parts(&mut self) -> ServerTick<'_> {
+        ServerTick {
+            protocol: &self.protocol,
+            endpoint: &mut self.endpoint,
+            clock: &mut self.clock,
+            world: &mut self.world,
+            snapshots: self.snapshots.as_mut(),
+            inputs: &mut self.inputs,
+            writes: &mut self.writes,
+            events: &mut self.events,
+            calls: &mut self.calls,
+            lag_compensation: &self.lag_compensation,
+            recording: &mut self.recording,
         }
-        false
     }
 
     /// The description of the game.
@@ -144,32 +118,638 @@ impl Server {
         &self.protocol
     }
 
+    /// Takes clients on a further carrier too, such as a platform's relay beside UDP. The first is the
+    /// one that the server was started on. A client's [route](ClientInfo::route) says which it came by.
+    #[doc(alias("multiplex transport"))]
+    pub fn add_carrier(&mut self, carrier: impl Carrier) -> Result<CarrierId, Error> {
+        self.endpoint.io_mut().add_carrier(carrier)
+    }
+
+    /// Connects a client that runs in this process, for a listen server or a solo game. It is a
+    /// client like any other, needs no socket, and has the server's clock.
+    #[doc(alias("listen server", "host mode", "StartHost", "HostServer"))]
+    pub fn connect_local(&mut self, client: ClientBuilder) -> Result<Client, Error> {
+        let (io, route) = self.endpoint.io_mut().for_local_client()?;
+        client.start(io, Destination::Route(route))
+    }
+
+    #[cfg(feature = "net")]
+    /// Starts or stops answering a [`Discovery`](crate::net::Discovery) on the local network. It is off at
+    /// first. The server must listen on an address that those players can reach, such as `0.0.0.0`.
+    pub fn announce(&mut self, is_on: bool) -> Result<(), Error> {
+        crate::net::announce(&mut self.endpoint, is_on)
+    }
+
+    /// The address that the server listens on.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.endpoint.io().local_addr()
+    }
+
+    /// The key that clients can pin, and that connect tokens name.
+    pub fn public_key(&self) -> PublicKey {
+        self.endpoint.public_key()
+    }
+
+    /// Takes in what has arrived and sends what is due. It never blocks, and does a bounded amount
+    /// of work whatever arrives. Call it every frame.
+    ///
+    /// An error is the carrier's. All the rest has been done, and the next call tries again.
+    pub fn update(&mut self) -> Result<(), Error> {
+        let received = self.receive();
+        if !self.endpoint.io_mut().expects_flush() {
+            self.transmit();
+        }
+        received
+    }
+
+    /// Sends what is queued now, and not in the next update. Call it after a frame's last `send`.
+    pub fn flush(&mut self) {
+        self.parts().flush();
+        self.dispatch();
+    }
+
     /// The next thing that happened, in order. Call it until it returns `None`, every frame: a
     /// client whose messages are not read is slowed down.
     pub fn poll_event(&mut self) -> Option<ServerEvent> {
+        self.dispatch();
         let event = self
-            .events
+            .unpolled
             .pop_front()
             .or_else(|| self.world.poll_warning().map(ServerEvent::Warning))
-            .or_else(|| self.next_call_event())?;
-        self.host.on_event_read(&event);
+            .or_else(|| self.calls.next_event(&self.world, &mut self.endpoint).map(Into::into))?;
+        match &event {
+            ServerEvent::Message { client, message } => {
+                self.endpoint.on_message_read(*client, message)
+            }
+            ServerEvent::Left { .. } | ServerEvent::Refused { .. } => {
+                self.endpoint.on_ending_read()
+            }
+            _ => {}
+        }
         Some(event)
     }
 
-    /// Passes on all that the transport has to tell. It follows every call that can cause news.
-    fn dispatch(&mut self) {
-        while let Some(notice) = self.host.next_notice() {
-            match notice {
-                Notice::Event(event) => {
-                    #[cfg(feature = "metrics")]
-                    self.count_event(&event);
-                    self.note_event(&event);
-                    self.events.push_back(event);
-                }
-                Notice::News(client) if self.protocol.is_lockstep => self.newsy.push(client),
-                Notice::News(client) => self.take_news(client),
+    /// Serves the clients until the next tick is due.
+    pub fn wait(&mut self) -> Result<(), Error> {
+        self.wait_until(self.clock.next_due())
+    }
+
+    /// Serves the clients until there is an event, for `timeout` at most. For a server that has no
+    /// frames of its own.
+    pub fn wait_for_event(&mut self, timeout: Duration) -> Result<(), Error> {
+        self.serve_until(self.event_deadline(timeout), Self::has_event)
+    }
+
+    /// [`wait`](Self::wait) for an async task, on any runtime. Cancelling it loses nothing.
+    #[cfg(feature = "net")]
+    pub async fn wait_async(&mut self) -> Result<(), Error> {
+        self.serve_until_async(self.clock.next_due(), |_| false).await
+    }
+
+    /// [`wait_for_event`](Self::wait_for_event) for an async task, on any runtime. Cancelling it loses nothing.
+    #[cfg(feature = "net")]
+    pub async fn wait_for_event_async(&mut self, timeout: Duration) -> Result<(), Error> {
+        self.serve_until_async(self.event_deadline(timeout), Self::has_event).await
+    }
+
+    /// Admits no more clients, and closes each connection once its queued messages have arrived, or
+    /// after `linger` at the latest. Go on updating until [`is_closed`](Self::is_closed).
+    pub fn begin_shutdown(&mut self, linger: Duration) {
+        self.parts().flush_calls(None, Flush::Final);
+        self.endpoint.begin_shutdown(linger);
+        self.dispatch();
+    }
+
+    /// Whether a shutdown has finished.
+    pub fn is_closed(&self) -> bool {
+        self.endpoint.is_closed()
+    }
+
+    /// Does [`begin_shutdown`](Self::begin_shutdown) and blocks until it has finished. A client
+    /// that does not answer adds about a second to `linger`.
+    pub fn shutdown(&mut self, linger: Duration) -> Result<(), Error> {
+        self.begin_shutdown(linger);
+        self.serve_until(Time::NEVER, Self::is_closed)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn endpoint(&mut self) -> &mut ServerEndpoint {
+        &mut self.endpoint
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.endpoint.now()
+    }
+
+    /// Serves the clients until `deadline`. It reads at least once.
+    pub(crate) fn wait_until(&mut self, deadline: Time) -> Result<(), Error> {
+        self.serve_until(deadline, |_| false)
+    }
+
+    /// Serves the clients until `deadline`, or until `done`. It reads at least once, and leaves the
+    /// last acknowledgements to ride with what the game sends next.
+    pub(crate) fn serve_until(
+        &mut self,
+        deadline: Time,
+        done: impl Fn(&Self) -> bool,
+    ) -> Result<(), Error> {
+        self.end_tick();
+        loop {
+            self.transmit();
+            let slept = if done(self) { Ok(()) } else { self.endpoint.sleep_until(deadline) };
+            self.receive().and(slept)?;
+            if done(self) || self.now() >= deadline {
+                return Ok(());
             }
         }
+    }
+
+    #[cfg(feature = "net")]
+    async fn serve_until_async(
+        &mut self,
+        deadline: Time,
+        done: fn(&Self) -> bool,
+    ) -> Result<(), Error> {
+        self.end_tick();
+        loop {
+            self.transmit();
+            let wake =
+                if done(self) { Time::ZERO } else { deadline.min(self.endpoint.next_wake()) };
+            crate::net::sleep_until(self.endpoint.io_mut(), wake).await;
+            self.receive()?;
+            if done(self) || self.now() >= deadline {
+                return Ok(());
+            }
+        }
+    }
+
+    fn event_deadline(&self, timeout: Duration) -> Time {
+        (self.now() + timeout).min(self.calls.next_event_at())
+    }
+
+    fn has_event(&self) -> bool {
+        !self.unpolled.is_empty() || self.calls.next_event_at() <= self.now()
+    }
+
+    fn receive(&mut self) -> Result<(), Error> {
+        self.end_tick();
+        // The last tick may have ended connections, whose places are free once this has run.
+        self.dispatch();
+        let result = self.endpoint.receive();
+        let levels =
+            GameLevels { entities: self.world.len(), missed_inputs: self.inputs.total_missed() };
+        self.endpoint.publish_metrics(levels);
+        self.dispatch();
+        result
+    }
+
+    fn transmit(&mut self) {
+        self.parts().transmit();
+        self.dispatch();
+    }
+
+    /// Passes each of the endpoint's events on to the parts, and to the game.
+    fn dispatch(&mut self) {
+        self.queue_parting_calls();
+        while let Some(event) = self.endpoint.poll_event() {
+            let event = match event {
+                ServerEndpointEvent::JoinRequested { client, info } => {
+                    ServerEvent::JoinRequested { client, info }
+                }
+                ServerEndpointEvent::Joined { client, info } => {
+                    self.parts().add_client(client, &info);
+                    ServerEvent::Joined { client, info }
+                }
+                ServerEndpointEvent::Refused { client, address, reason } => {
+                    ServerEvent::Refused { client, address, reason }
+                }
+                ServerEndpointEvent::Left { client, reason } => {
+                    self.parts().remove_client(client, &reason);
+                    self.queue_parting_calls();
+                    ServerEvent::Left { client, reason }
+                }
+                ServerEndpointEvent::Message { client, message } => {
+                    ServerEvent::Message { client, message }
+                }
+                ServerEndpointEvent::Delivered { client, id } => {
+                    ServerEvent::Delivered { client, id }
+                }
+                ServerEndpointEvent::Readable(client) => match self.parts().receive_from(client) {
+                    true => ServerEvent::MapLoaded { client },
+                    false => continue,
+                },
+            };
+            self.unpolled.push_back(event);
+        }
+    }
+
+    fn queue_parting_calls(&mut self) {
+        self.unpolled.extend(std::iter::from_fn(|| self.calls.next_parting().map(Into::into)));
+    }
+}
+
+/// Ticks and the world.
+impl Server {
+    /// Starts the next tick, if it is due. Call it until it returns `None`.
+    ///
+    /// After a stall it hands out at most [`MAX_CATCH_UP`] of ticks at once. The rest of the lost
+    /// time is skipped, and tick numbers go on without a gap.
+    pub fn next_tick(&mut self) -> Option<Step<'_>> {
+        self.end_tick();
+        self.clock.advance_if_due(self.endpoint.now()).then(|| self.begin_tick())
+    }
+
+    /// Starts the next tick now, for a game or an engine that keeps the pace itself.
+    pub fn step(&mut self) -> Step<'_> {
+        self.step_with(None)
+    }
+
+    /// Does [`step`](Self::step) with a timestamp in microseconds, for ticks that are not evenly
+    /// spaced. Clients get it as their [`timestamp`](crate::Client::timestamp).
+    pub fn step_at(&mut self, timestamp: i64) -> Step<'_> {
+        self.step_with(Some(timestamp))
+    }
+
+    fn step_with(&mut self, timestamp: Option<i64>) -> Step<'_> {
+        self.end_tick();
+        self.clock.advance(self.endpoint.now(), timestamp);
+        self.begin_tick()
+    }
+
+    /// Runs a tick of a recording, whose state is in the world already.
+    fn step_recorded(
+        &mut self,
+        RecordedTick { tick: recorded, gap, timestamp, events }: RecordedTick,
+    ) {
+        self.clock.skip(gap - 1);
+        for event in events {
+            let tick = (self.clock.tick() + 1).saturating_sub(recorded - event.tick);
+            self.events.emit_recorded(EventRecord { tick, ..event }, &self.world);
+        }
+        drop(self.step_with(timestamp));
+    }
+
+    fn begin_tick(&mut self) -> Step<'_> {
+        self.dispatch();
+        let mut parts = self.parts();
+        parts.begin();
+        Step::on_server(parts)
+    }
+
+    /// The tick that is running or ran last. The first is number 1.
+    pub fn tick(&self) -> Tick {
+        Tick::new(self.clock.tick())
+    }
+
+    /// The tick that was [kept open](Step::keep_open). Dropping this does not end it.
+    pub fn current_tick(&mut self) -> Option<Step<'_>> {
+        self.clock.is_kept_open().then(|| Step::on_server(self.parts()))
+    }
+
+    /// Ends the tick that was kept open, if there is one.
+    pub fn end_tick(&mut self) {
+        if self.clock.is_kept_open() {
+            self.parts().finish();
+        }
+    }
+
+    /// The world that clients get.
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// The world, to change it outside a tick. Clients get the change with the next snapshot.
+    ///
+    /// If another world is put in its place, every client starts over with that one.
+    pub fn world_mut(&mut self) -> &mut World {
+        &mut self.world
+    }
+
+    /// Has every client forget its world, and tells it the name of the new map.
+    ///
+    /// A client gets no state until it calls [`map_loaded`](crate::Client::map_loaded), which
+    /// raises [`MapLoaded`](ServerEvent::MapLoaded) here. So does one that joins later. The
+    /// server's world stays as it is: [`clear`](World::clear) it and fill it again.
+    #[doc(alias("ServerTravel", "scene", "LoadScene"))]
+    pub fn change_map(&mut self, name: &str) -> Result<(), Error> {
+        self.parts().change_map(name)
+    }
+
+    /// The name that was last given to [`change_map`](Self::change_map).
+    pub fn map(&self) -> Option<&str> {
+        self.snapshots.as_ref()?.map()
+    }
+
+    /// How a client stands to the latest snapshot, or `None` if it is not there.
+    pub fn standing(&self, client: ClientId) -> Option<Standing> {
+        self.snapshots.as_ref()?.standing(client)
+    }
+
+    /// Whether a client gets an entity, by the world's present rules.
+    pub fn can_see(&self, client: ClientId, entity: Entity) -> bool {
+        self.snapshots.as_ref().is_some_and(|it| it.can_see(client, entity, &self.world))
+    }
+
+    /// The datagrams of state that a client has not acknowledged and that are not known to be lost.
+    /// With [`Budget::Unlimited`](crate::snapshot::Budget::Unlimited), keep the pace by it.
+    pub fn unacknowledged(&self, client: ClientId) -> usize {
+        self.snapshots.as_ref().map_or(0, |snapshots| snapshots.payloads_in_flight(client))
+    }
+
+    /// How a client's inputs have fared, or `None` if it is not there or the game has no input.
+    pub fn input_stats(&self, client: ClientId) -> Option<InputStats> {
+        self.inputs.stats(client)
+    }
+
+    /// Writes each snapshot from now on to a [recording](crate::record): the whole world, hidden and
+    /// owner-only data included, and the events. If writing fails, that raises a warning and ends it.
+    pub fn record(&mut self, file: impl Write + Send + 'static) {
+        self.recording = Recording::start(file);
+    }
+
+    /// Ends the recording. Dropping the server does so too, but can't tell of a failure.
+    pub fn stop_recording(&mut self) -> io::Result<()> {
+        self.recording.finish()
+    }
+}
+
+/// Who plays, and who may.
+impl Server {
+    /// The clients that have joined and not left.
+    pub fn clients(&self) -> impl Iterator<Item = ClientId> + '_ {
+        self.endpoint.clients()
+    }
+
+    /// How many clients have joined and not left.
+    pub fn client_count(&self) -> usize {
+        self.endpoint.client_count()
+    }
+
+    /// Who a client is, from its join request until it leaves.
+    pub fn client_info(&self, client: ClientId) -> Option<&ClientInfo> {
+        self.endpoint.info(client)
+    }
+
+    /// A client's present address. It changes when the client moves to another network.
+    pub fn client_addr(&self, client: ClientId) -> Option<SocketAddr> {
+        self.client_route(client).map(Route::remote)
+    }
+
+    /// A client's present carrier, and its address or number there.
+    pub fn client_route(&self, client: ClientId) -> Option<Route> {
+        self.endpoint.connection(client)?.route()
+    }
+
+    /// Measurements of a client's connection.
+    #[doc(alias("RTT", "ping", "latency"))]
+    pub fn stats(&self, client: ClientId) -> Option<Stats> {
+        Some(self.endpoint.connection(client)?.stats(self.now()))
+    }
+
+    /// Measurements of one channel of a client's connection.
+    pub fn channel_stats(&self, client: ClientId, channel: Channel) -> Option<ChannelStats> {
+        Some(self.endpoint.connection(client)?.channel_stats(channel, self.now()))
+    }
+
+    /// Admits a client that has asked to join. Returns false if it no longer waits, or if the
+    /// server has filled up since; a [`Refused`](crate::ServerEvent::Refused) event says which.
+    pub fn accept(&mut self, client: ClientId) -> bool {
+        let joined = self.endpoint.accept(client);
+        self.dispatch();
+        joined
+    }
+
+    /// Turns down a client that has asked to join. Returns false if it no longer waits.
+    pub fn refuse(&mut self, client: ClientId, explanation: &str) -> bool {
+        self.endpoint.is_asking(client)
+            && self.disconnect(client, Reason::Refused(explanation.into()))
+    }
+
+    /// Removes a client. It first gets the reliable messages and calls that were sent to it, for up to
+    /// [`CLOSE_LINGER`](crate::limits::CLOSE_LINGER), and then the explanation. Returns false if it is gone already.
+    pub fn kick(&mut self, client: ClientId, explanation: &str) -> bool {
+        self.disconnect(client, Reason::Kicked(explanation.into()))
+    }
+
+    fn disconnect(&mut self, client: ClientId, reason: Reason) -> bool {
+        self.parts().flush_calls(Some(client), Flush::Final);
+        let was_open = self.endpoint.disconnect(client, reason);
+        self.dispatch();
+        was_open
+    }
+
+    /// Removes the clients that `ban` covers, and refuses them from now on.
+    pub fn ban(&mut self, ban: Ban, explanation: &str) {
+        for client in self.endpoint.covered_by(ban) {
+            self.parts().flush_calls(Some(client), Flush::Final);
+        }
+        self.endpoint.ban(ban, explanation);
+        self.dispatch();
+    }
+
+    /// Bans a client by its player id if it had a connect token, and otherwise by its address or peer number.
+    /// Returns the ban, or `None` if the client is gone already.
+    pub fn ban_client(&mut self, client: ClientId, explanation: &str) -> Option<Ban> {
+        self.endpoint.ban_for(client).inspect(|&ban| self.ban(ban, explanation))
+    }
+
+    /// Lifts a ban. Returns false if there was none.
+    pub fn unban(&mut self, ban: Ban) -> bool {
+        self.endpoint.unban(ban)
+    }
+
+    /// The bans with their explanations, for the game to show or to save.
+    pub fn bans(&self) -> impl Iterator<Item = (Ban, &str)> {
+        self.endpoint.bans()
+    }
+
+    /// The player limit.
+    pub fn max_clients(&self) -> usize {
+        self.endpoint.policy().max_clients
+    }
+
+    /// Changes the player limit. Lowering it removes nobody.
+    pub fn set_max_clients(&mut self, max_clients: usize) -> Result<(), Error> {
+        self.endpoint.change_policy(|policy| policy.max_clients = max_clients)
+    }
+
+    /// Starts or stops refusing new players, as [`Draining`](Reason::Draining), ahead of a restart. Those who are
+    /// there play on and can rejoin, and the status tells a matchmaker.
+    pub fn set_draining(&mut self, is_draining: bool) {
+        // These always pass the policy's check.
+        _ = self.endpoint.change_policy(|policy| {
+            (policy.refuses_newcomers, policy.status.is_draining) = (is_draining, is_draining);
+        });
+    }
+
+    /// See [`set_draining`](Self::set_draining).
+    pub fn is_draining(&self) -> bool {
+        self.endpoint.policy().status.is_draining
+    }
+
+    /// Changes the password for those who join from now on. An empty one means none.
+    pub fn set_password(&mut self, password: &str) {
+        _ = self.endpoint.change_policy(|policy| policy.password = Password::new(password));
+    }
+
+    /// Changes the name that server browsers show.
+    pub fn set_name(&mut self, name: &str) -> Result<(), Error> {
+        self.endpoint.change_policy(|policy| policy.status.name = name.into())
+    }
+
+    /// Sets the game's own part of the status reply: the map, the mode, the score. Anyone can read
+    /// it.
+    pub fn set_status_data(&mut self, data: &[u8]) -> Result<(), Error> {
+        self.endpoint.change_policy(|policy| policy.status.data = data.into())
+    }
+}
+
+/// Messages.
+impl Server {
+    /// Queues a message for one client. It leaves in the next [`flush`](Self::flush) or update.
+    pub fn send(
+        &mut self,
+        client: ClientId,
+        channel: Channel,
+        data: impl AsRef<[u8]>,
+    ) -> Result<(), SendError> {
+        self.endpoint.send(client, channel, MessageBytes::Borrowed(data.as_ref()), false).map(drop)
+    }
+
+    /// Does [`send`](Self::send) with a serde value, which
+    /// [`decode_serde`](crate::Message::decode_serde) reads.
+    #[cfg(feature = "serde")]
+    pub fn send_serde<T: serde::Serialize + ?Sized>(
+        &mut self,
+        client: ClientId,
+        channel: Channel,
+        value: &T,
+    ) -> Result<(), SendError> {
+        self.send(client, channel, crate::Message::encode_serde(value)?)
+    }
+
+    /// Queues a message for each of `clients`. One whose queue is full does not keep it from the
+    /// others, and one that has left is skipped. A large reliable message is stored only once.
+    pub fn send_to(
+        &mut self,
+        clients: impl IntoIterator<Item = ClientId>,
+        channel: Channel,
+        data: impl AsRef<[u8]>,
+    ) -> Result<(), GroupSendError> {
+        self.endpoint.send_to(clients, channel, data.as_ref())
+    }
+
+    /// Does [`send_to`](Self::send_to) for all clients.
+    pub fn broadcast(
+        &mut self,
+        channel: Channel,
+        data: impl AsRef<[u8]>,
+    ) -> Result<(), GroupSendError> {
+        self.endpoint.broadcast(channel, data.as_ref())
+    }
+
+    /// Queues a reliable message that can be followed and cancelled, and whose arrival is reported
+    /// as [`Delivered`](crate::ServerEvent::Delivered). An `Arc` is not copied.
+    pub fn send_tracked(
+        &mut self,
+        client: ClientId,
+        channel: Channel,
+        data: impl Into<Arc<[u8]>>,
+    ) -> Result<MessageId, Unsent> {
+        let data = data.into();
+        let result = self.endpoint.send(client, channel, MessageBytes::Shared(&data), true);
+        result.map_err(|error| Unsent { error, data })
+    }
+
+    /// How much of a tracked message has arrived, or `None` once it is delivered or cancelled.
+    pub fn send_progress(&self, client: ClientId, id: MessageId) -> Option<Progress> {
+        self.endpoint.connection(client)?.send_progress(id)
+    }
+
+    /// How much has arrived of the large reliable message that a client is sending on `channel`.
+    pub fn receive_progress(&self, client: ClientId, channel: Channel) -> Option<Progress> {
+        self.endpoint.connection(client)?.receive_progress(channel)
+    }
+
+    /// Stops sending a tracked message, so that those behind it go on. The client gets it whole or
+    /// not at all: whole only if all of it had left already. Returns false if it is too late.
+    pub fn cancel(&mut self, client: ClientId, id: MessageId) -> bool {
+        self.endpoint.connection_mut(client).is_some_and(|connection| connection.cancel(id))
+    }
+}
+
+/// Calls (RPC).
+impl Server {
+    /// Calls one client, a group or [all](To::ALL). The call leaves with the tick, or with the next
+    /// snapshot if it names an entity. A client that is loading a map gets it afterwards.
+    #[doc(alias("RPC", "ClientRpc", "TargetRpc", "NetMulticast"))]
+    pub fn call(&mut self, to: impl Into<To>, call: &impl Callable) -> Result<(), CallError> {
+        self.calls.call(&to.into(), call, self.clock.tick(), &self.world, &mut self.endpoint)
+    }
+
+    /// Calls all clients, and each that joins later. The call replaces one with the same key, and
+    /// newcomers get the kept calls in the order in which they were made.
+    #[doc(alias("buffered RPC"))]
+    pub fn keep(&mut self, key: &str, call: &impl Callable) -> Result<(), CallError> {
+        self.calls.keep(key, call, &mut self.endpoint)
+    }
+
+    /// Keeps a call from those who join from now on. Returns whether it was kept.
+    pub fn withdraw(&mut self, key: &str) -> bool {
+        self.calls.withdraw(key)
+    }
+
+    /// Withdraws every kept call, as when a new mission starts.
+    pub fn withdraw_all(&mut self) {
+        self.calls.withdraw_all();
+    }
+
+    /// Calls a client and expects its answer. Exactly one [`Reply`](crate::ServerEvent::Reply) follows,
+    /// after `timeout` at the latest.
+    pub fn request(
+        &mut self,
+        client: ClientId,
+        request: &impl Callable,
+        timeout: Duration,
+    ) -> Result<RequestId, CallError> {
+        self.calls.request(client, request, timeout, &mut self.endpoint)
+    }
+
+    /// Answers a client's request, now or later. It does nothing if no reply is wanted.
+    pub fn reply(
+        &mut self,
+        request: impl Into<ReturnAddress>,
+        answer: &impl Callable,
+    ) -> Result<(), CallError> {
+        self.calls.reply(&request.into(), answer, &mut self.endpoint)
+    }
+
+    /// Says no to a client's request. It does nothing if no reply is wanted.
+    pub fn decline(
+        &mut self,
+        request: impl Into<ReturnAddress>,
+        reason: &str,
+    ) -> Result<(), CallError> {
+        self.calls.decline(&request.into(), reason, &mut self.endpoint)
+    }
+
+    /// Gives one client the calls of [`Caller::Host`], or nobody. A player who is dropped and comes back
+    /// keeps them. While there is no host, a [local](Self::connect_local) client that joins becomes it.
+    /// A protocol without calls has no host.
+    #[doc(alias("master client"))]
+    pub fn set_host(&mut self, client: impl Into<Option<ClientId>>) {
+        self.calls.set_host(client.into());
+    }
+
+    /// The host, while it is there.
+    pub fn host(&self) -> Option<ClientId> {
+        self.calls.host()
+    }
+
+    /// Whether the server, a client or the host could make this call. It sends nothing, and is for an engine whose
+    /// host plays in the server's own world.
+    pub fn check_call(&self, call: &impl Callable, from: Caller) -> Result<(), CallError> {
+        self.calls.pack(call, from).map(drop)
     }
 }
 

@@ -1,13 +1,13 @@
 //! Storms with counters that no game could bring to their wraps in the time of a test.
 
 #[allow(dead_code)]
-#[path = "../../tests/soak/harness/mod.rs"]
-mod harness;
+#[path = "../../tests/soak/games/mod.rs"]
+mod games;
 
-use self::harness::state::StateGame;
-use self::harness::state::game::Body;
-use self::harness::weather::Weather;
-use self::harness::{Soak, ms, secs};
+use self::games::state::StateGame;
+use self::games::state::game::Body;
+use self::games::weather::Weather;
+use self::games::{Soak, ms, secs};
 
 fn game(seed: u64) -> StateGame {
     let mut game = StateGame::new(Weather::new(seed), 30, 15);
@@ -35,15 +35,17 @@ fn event_numbers_request_ids_and_client_ids_pass_each_width() {
         let (mut game, wrap) = (game(bits), 1 << bits);
         game.settle();
         let server = &mut game.host.server;
-        server.players.values_mut().for_each(|player| player.events.skip_to(wrap - 10));
-        server.host.skip_serials_to(wrap - 1);
-        server.requests().skip_to(wrap - 3);
-        game.players.iter_mut().for_each(|player| player.client.requests().skip_to(wrap - 3));
+        server.events.skip_to(wrap - 10);
+        server.endpoint.skip_serials_to(wrap - 1);
+        server.calls.requests().skip_to(wrap - 3);
+        game.players
+            .iter_mut()
+            .for_each(|player| player.client.calls().requests().skip_to(wrap - 3));
         (0..2).for_each(|_| game.join(None));
         game.storm(secs(8), ms(600));
         game.settle();
-        assert!(game.players[0].client.requests().next_id().unwrap() > wrap);
-        assert!(game.host.server.requests().next_id().unwrap() > wrap);
+        assert!(game.players[0].client.calls().requests().next_id().unwrap() > wrap);
+        assert!(game.host.server.calls.requests().next_id().unwrap() > wrap);
     }
 }
 
@@ -76,6 +78,6 @@ fn a_clients_own_entity_ids_start_over_and_keep_clear_of_its_predictions() {
 #[test]
 fn a_tick_with_many_predicted_spawns_keeps_them_provisional() {
     let mut world = crate::World::new(game(1).host.server.world().schema());
-    world.raise_fence((1 << 20) - 1);
+    world.begin_predicted_tick((1 << 20) - 1);
     assert!((0..300).all(|_| world.spawn(()).is_provisional()));
 }

@@ -11,6 +11,7 @@ use crate::transport::packet::IP_OVERHEAD;
 /// The faults of one direction of a link. Chances run from 0 to 1, and others are clamped.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[must_use]
+#[doc(alias("link conditioner", "network emulation", "NetworkSimulator"))]
 pub struct Link {
     delay: Duration,
     jitter: Duration,

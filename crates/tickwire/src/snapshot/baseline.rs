@@ -24,12 +24,12 @@ impl Departures {
 
 /// For slots whose entity went out of view, the last row that the client acknowledged.
 ///
-/// An entity that comes back is coded against its ghost. Server and client derive each snapshot's
-/// ghosts from its baseline's with [`Ghosts::carry`], so they always agree on them.
+/// An entity that comes back is coded against its dormant baseline. Server and client derive each snapshot's
+/// dormant baselines from its baseline's with [`DormantBaselines::carry`], so they always agree on them.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Ghosts(Option<Arc<Frame>>);
+pub(super) struct DormantBaselines(Option<Arc<Frame>>);
 
-impl Ghosts {
+impl DormantBaselines {
     #[inline]
     pub fn frame(&self) -> &Frame {
         self.0.as_deref().unwrap_or(Frame::EMPTY)
@@ -43,7 +43,7 @@ impl Ghosts {
             && (ours.live().is_empty() || ours.differences(theirs).is_empty())
     }
 
-    /// Sets the ghosts of `slots` as they follow from a baseline, given which slots are live now.
+    /// Sets the dormant baselines of `slots` as they follow from a baseline, given which slots are live now.
     pub fn carry(&mut self, slots: Mask, base: &Frame, before: &Self, live: Mask, hidden: Mask) {
         let new = (slots & base.live() & hidden) - live;
         let kept = (slots & before.frame().live()) - live;
@@ -63,7 +63,7 @@ impl Ghosts {
 #[derive(Clone, Copy)]
 pub(super) struct Baseline<'a> {
     pub frame: &'a Frame,
-    pub ghosts: &'a Frame,
+    pub dormant_baselines: &'a Frame,
     pub older: &'a Frame,
     pub timing: Timing,
 }
@@ -73,16 +73,21 @@ pub(super) struct Baseline<'a> {
 pub(super) struct Version<'a> {
     pub stamp: Stamp,
     pub frame: &'a Frame,
-    pub ghosts: &'a Frame,
+    pub dormant_baselines: &'a Frame,
 }
 
 impl<'a> Baseline<'a> {
     pub fn new(now: Stamp, base: Option<Version<'a>>, older: Option<Version<'a>>) -> Self {
-        let none = Version { stamp: now, frame: Frame::EMPTY, ghosts: Frame::EMPTY };
+        let none = Version { stamp: now, frame: Frame::EMPTY, dormant_baselines: Frame::EMPTY };
         let base = base.unwrap_or(none);
         let behind = older.map_or(0.0, |older| base.stamp.since(older.stamp));
         let age = now.seq.saturating_sub(base.stamp.seq);
         let timing = Timing::new(now.moment() as f64, now.since(base.stamp), behind, age);
-        Self { frame: base.frame, ghosts: base.ghosts, older: older.unwrap_or(none).frame, timing }
+        Self {
+            frame: base.frame,
+            dormant_baselines: base.dormant_baselines,
+            older: older.unwrap_or(none).frame,
+            timing,
+        }
     }
 }

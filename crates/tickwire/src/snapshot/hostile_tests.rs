@@ -91,7 +91,7 @@ fn damaged_snapshots_are_refused_or_decoded_and_never_crash_a_client() {
             }
             let is_ok = match reliable {
                 true => receiver.message(&bytes, &mut world).is_ok(),
-                false => receiver.parcel(packet, &bytes, &mut world).is_ok(),
+                false => receiver.payload(packet, &bytes, &mut world).is_ok(),
             };
             receiver.settle(&mut world);
             while receiver.poll_change().is_some() {}

@@ -1,4 +1,4 @@
-//! What travels reliably beside the parcels.
+//! What travels reliably beside the payloads.
 
 use super::{Departure, MAX_ROOM_MODELS, MAX_TICK, Seq, Stamp};
 use crate::limits::{MAX_MAP_NAME_BYTES, MAX_TICK_RATE};
@@ -31,7 +31,7 @@ pub(super) enum ToClient<'a> {
         emptied: Option<u64>,
         map: Option<&'a str>,
     },
-    /// Chunks that are too large for a parcel, coded with the untrained model.
+    /// Chunks that are too large for a payload, coded with the untrained model.
     Large {
         stamp: Stamp,
         chunks: &'a [u8],

@@ -8,7 +8,7 @@ use super::send::{Budget, Outlet, Sender, Settings};
 use super::{Breakdown, Change};
 use crate::Tick;
 use crate::schema::Schema;
-use crate::transport::{ClientId, Fate};
+use crate::transport::{ClientId, DeliveryStatus};
 use crate::world::{Warning, World};
 
 /// A server and one client, joined by a link that loses nothing. The caller says when each
@@ -46,7 +46,7 @@ pub struct Meter {
     snapshots: u64,
     packets: u64,
     /// The tags that each unacknowledged snapshot sent, oldest first.
-    unacknowledged: VecDeque<Vec<Fate>>,
+    unacknowledged: VecDeque<Vec<DeliveryStatus>>,
 }
 
 /// The bytes of one snapshot, on their way to the meter's client.
@@ -55,7 +55,7 @@ pub struct Meter {
 pub struct Reading {
     /// Each with whether it is reliable.
     pub(super) payloads: Vec<(bool, Vec<u8>)>,
-    fates: Vec<Fate>,
+    statuses: Vec<DeliveryStatus>,
 }
 
 impl Reading {
@@ -75,14 +75,14 @@ impl Outlet for Reading {
         usize::MAX
     }
 
-    fn parcel(&mut self, _: ClientId, tag: u64, bytes: &[u8]) {
+    fn payload(&mut self, _: ClientId, tag: u64, bytes: &[u8]) {
         self.payloads.push((false, bytes.to_vec()));
-        self.fates.push(Fate::Delivered(tag));
+        self.statuses.push(DeliveryStatus::Delivered(tag));
     }
 
     fn message(&mut self, _: ClientId, tag: Option<u64>, bytes: &[u8]) {
         self.payloads.push((true, bytes.to_vec()));
-        self.fates.extend(tag.map(Fate::Delivered));
+        self.statuses.extend(tag.map(DeliveryStatus::Delivered));
     }
 }
 
@@ -111,7 +111,7 @@ impl Meter {
             unacknowledged: VecDeque::new(),
         };
         meter.world.add_viewer(Self::CLIENT);
-        meter.receiver = Receiver::new(Options { keep_ledger: true, ..Options::default() });
+        meter.receiver = Receiver::new(Options { counts_bytes: true, ..Options::default() });
         meter.rejoin()?;
         Ok(meter)
     }
@@ -125,7 +125,7 @@ impl Meter {
         self.unacknowledged
             .back_mut()
             .into_iter()
-            .for_each(|last| last.clone_from(&greeting.fates));
+            .for_each(|last| last.clone_from(&greeting.statuses));
         self.deliver(greeting)
     }
 
@@ -177,7 +177,7 @@ impl Meter {
             &mut reading,
         );
         self.snapshots += 1;
-        self.unacknowledged.push_back(std::mem::take(&mut reading.fates));
+        self.unacknowledged.push_back(std::mem::take(&mut reading.statuses));
         reading
     }
 
@@ -188,7 +188,7 @@ impl Meter {
             self.packets += 1;
             if !reliable {
                 self.receiver
-                    .parcel(self.packets, &bytes, &mut self.client_world)
+                    .payload(self.packets, &bytes, &mut self.client_world)
                     .map_err(|cause| fail(&cause))?;
             } else if let Some(Outcome::Reset { epoch, .. }) = self
                 .receiver
@@ -207,9 +207,9 @@ impl Meter {
     /// Lets the server know that this snapshot and all before it have arrived.
     pub fn acknowledge(&mut self, snapshot: u64) {
         while self.snapshots - (self.unacknowledged.len() as u64) <= snapshot
-            && let Some(mut fates) = self.unacknowledged.pop_front()
+            && let Some(statuses) = self.unacknowledged.pop_front()
         {
-            self.sender.settle(Self::CLIENT, &mut fates);
+            self.sender.settle(Self::CLIENT, statuses.into_iter());
         }
     }
 

@@ -1,27 +1,29 @@
 //! The server's world, sent to each client as deltas against what that client acknowledged.
 //!
 //! Entities sit in the slots of pages. A chunk codes some slots of one page against the two newest
-//! states of them that the client acknowledged, and a parcel holds the chunks that fit a datagram.
-//! Every parcel decodes by itself. `docs/snapshot-format.md` has the details.
+//! states of them that the client acknowledged, and a payload holds the chunks that fit a datagram.
+//! Every payload decodes by itself. `docs/snapshot-format.md` has the details.
 
 mod baseline;
+mod byte_counter;
+mod client;
 mod codec;
 mod frame;
+pub(crate) mod history;
 #[cfg(test)]
 mod hostile_tests;
 mod learn;
-mod ledger;
 mod mask;
 mod message;
 mod meter;
 mod model;
-pub(crate) mod past;
 pub(crate) mod receive;
 mod row;
 pub(crate) mod send;
 mod view;
 
-pub use ledger::{Breakdown, FieldCost};
+pub use byte_counter::{Breakdown, FieldCost};
+pub(crate) use client::{SnapshotClient, SnapshotOptions};
 pub use meter::{Meter, MeterError, Reading};
 #[cfg(feature = "net")]
 pub(crate) use model::topic::free_untrained_topics;
@@ -39,15 +41,15 @@ use crate::wire::bytes::Malformed;
 const MAX_PAGES: u32 = 1 << 17;
 /// Thousands of years at any rate, and low enough that no sum of ticks overflows.
 const MAX_TICK: u64 = 1 << 46;
-/// A parcel that is this many snapshots late is ignored.
+/// A payload that is this many snapshots late is ignored.
 const REORDER_WINDOW: Seq = 8;
 /// The states of one slot that a client keeps.
 const MAX_VERSIONS: usize = 256;
 /// A baseline is given up after this many sends of its page, before the client may drop it.
 const MAX_BASELINE_SENDS: u64 = 224;
-/// Snapshots and parcels that a client may leave unacknowledged before it is sent no more.
+/// Snapshots and payloads that a client may leave unacknowledged before it is sent no more.
 const MAX_SNAPSHOTS_IN_FLIGHT: Seq = 200;
-const MAX_PARCELS_IN_FLIGHT: usize = 4096;
+const MAX_PAYLOADS_IN_FLIGHT: usize = 4096;
 /// The coded size of an entity or a group that travels as a reliable message.
 const MAX_LARGE_BYTES: usize = 32 << 20;
 /// Entities that left a client's view distance and still come back cheaply.

@@ -15,7 +15,7 @@ pub(crate) struct Row {
     /// The client that gets this row owns the entity.
     pub mine: bool,
     /// Counts the entity's teleports.
-    pub jumps: u8,
+    pub teleports: u8,
     /// On the server, the entity's row in the world. It does not travel.
     pub source: u32,
     /// Ascending. In a row that its client predicts, they are the exact twins.
@@ -32,7 +32,7 @@ impl Row {
         let touch = |row: &Arc<Self>| {
             Arc::strong_count(row)
                 ^ row.components.len()
-                ^ row.flat.lanes.len()
+                ^ row.flat.scalars.len()
                 ^ row.flat.parts.len()
         };
         std::hint::black_box(rows.fold(0, |sum, row| sum ^ touch(row)));
@@ -40,7 +40,7 @@ impl Row {
 
     #[inline]
     pub fn same_shape(&self, other: &Self) -> bool {
-        (self.mine, self.jumps) == (other.mine, other.jumps)
+        (self.mine, self.teleports) == (other.mine, other.teleports)
             && same(&self.components, &other.components)
     }
 
@@ -53,7 +53,7 @@ impl Row {
     #[inline]
     pub fn same_state(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
-            || same(&self.flat.lanes, &other.flat.lanes)
+            || same(&self.flat.scalars, &other.flat.scalars)
                 && self.same_shape(other)
                 && self.flat.parts == other.flat.parts
     }
@@ -73,7 +73,7 @@ impl Row {
     pub fn own_bytes(&self) -> usize {
         size_of::<Self>()
             + size_of_val(&self.components[..])
-            + size_of_val(&self.flat.lanes[..])
+            + size_of_val(&self.flat.scalars[..])
             + size_of_val(&self.flat.parts[..])
     }
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::number::Truncated;
 use crate::Time;
-use crate::limits::REPLAY_WINDOW;
+use crate::limits::DUPLICATE_WINDOW;
 use crate::wire::bytes::{ByteReader, Malformed};
 
 const HAS_LIST: u8 = 0x20;
@@ -54,7 +54,7 @@ pub(super) struct Received {
     reported_end: u64,
     newest_at: Time,
     newest_was_wide: bool,
-    bits: [u64; REPLAY_WINDOW as usize / 64],
+    bits: [u64; DUPLICATE_WINDOW as usize / 64],
 }
 
 impl Received {
@@ -82,23 +82,23 @@ impl Received {
     }
 
     fn position(number: u64) -> (usize, u64) {
-        ((number % REPLAY_WINDOW / 64) as usize, 1 << (number % 64))
+        ((number % DUPLICATE_WINDOW / 64) as usize, 1 << (number % 64))
     }
 
     fn has(&self, number: u64) -> bool {
         let (word, bit) = Self::position(number);
-        number < self.end && self.end - number <= REPLAY_WINDOW && self.bits[word] & bit != 0
+        number < self.end && self.end - number <= DUPLICATE_WINDOW && self.bits[word] & bit != 0
     }
 
     /// Whether the packet is certain not to have been seen before.
     pub fn is_new(&self, number: u64) -> bool {
-        number >= self.end || (self.end - number <= REPLAY_WINDOW && !self.has(number))
+        number >= self.end || (self.end - number <= DUPLICATE_WINDOW && !self.has(number))
     }
 
     /// Records a new packet. `own_next` is the number of the next packet that we will send.
     pub fn insert(&mut self, number: u64, wide: bool, now: Time, own_next: u64) {
         if number >= self.end {
-            for missing in self.end.max(number.saturating_sub(REPLAY_WINDOW))..number {
+            for missing in self.end.max(number.saturating_sub(DUPLICATE_WINDOW))..number {
                 let (word, bit) = Self::position(missing);
                 self.bits[word] &= !bit;
                 self.gaps_end = number;
@@ -296,7 +296,7 @@ mod tests {
     #[test]
     fn a_packet_older_than_the_window_counts_as_a_replay() {
         let mut received = Received::new();
-        received.insert(REPLAY_WINDOW + 10, true, Time::ZERO, 0);
+        received.insert(DUPLICATE_WINDOW + 10, true, Time::ZERO, 0);
         assert!(received.is_new(11) && !received.is_new(10));
     }
 }

@@ -1,63 +1,32 @@
 //! What tickwire needs from the outside: datagrams, time and entropy.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
+use std::task::Waker;
 use std::time::Duration;
 
-use super::KeepAlive;
+use super::route::NO_ADDRESS;
+use super::{KeepAlive, Route};
 use crate::Time;
+use crate::limits::MAX_DATAGRAM_BYTES;
 
-/// Where a datagram came from, or is going.
-///
-/// A carrier whose peers have no IP address makes one up for each. Bans and rate limits go by the
-/// IPv4 address, or by the first 64 bits of an IPv6 address, so put the peer's identity there.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Route {
-    remote: SocketAddr,
-    local_ip: Option<IpAddr>,
-    is_in_process: bool,
-}
-
-impl Route {
-    /// The route to or from `remote`.
-    pub const fn new(remote: SocketAddr) -> Self {
-        Self { remote, local_ip: None, is_in_process: false }
-    }
-
-    /// The route between a server and one of its local clients.
-    #[cfg(feature = "net")]
-    pub(crate) const fn in_process(remote: SocketAddr) -> Self {
-        Self { remote, local_ip: None, is_in_process: true }
-    }
-
-    pub(crate) const fn is_in_process(self) -> bool {
-        self.is_in_process
-    }
-
-    /// Notes which of this machine's addresses the peer wrote to, so that replies leave from it.
-    pub const fn via(mut self, local_ip: Option<IpAddr>) -> Self {
-        self.local_ip = local_ip;
-        self
-    }
-
-    /// The peer's address.
-    pub const fn remote(self) -> SocketAddr {
-        self.remote
-    }
-
-    /// The address on this machine, if the carrier noted one.
-    pub const fn local_ip(self) -> Option<IpAddr> {
-        self.local_ip
-    }
-}
-
-/// Moves datagrams of up to [`MAX_DATAGRAM_BYTES`](crate::limits::MAX_DATAGRAM_BYTES).
+/// Moves datagrams: a UDP socket, a platform's relay, a browser's connection.
 ///
 /// It may lose, repeat, reorder and damage them, and needs no encryption of its own. Only
 /// [`wait`](Self::wait) may block.
+#[doc(alias = "transport", alias = "socket", alias = "backend", alias = "NetDriver")]
 pub trait Carrier: Send + 'static {
-    /// This end's address.
-    fn local_addr(&self) -> SocketAddr;
+    /// This end's address, if it has one.
+    fn local_addr(&self) -> SocketAddr {
+        NO_ADDRESS
+    }
+
+    /// The largest datagram that it moves, which is asked once. It must be at least
+    /// [`MIN_DATAGRAM_BYTES`](crate::limits::MIN_DATAGRAM_BYTES). A connection uses the smaller of
+    /// the sizes at its two ends.
+    fn max_datagram_bytes(&self) -> usize {
+        MAX_DATAGRAM_BYTES
+    }
 
     /// Sends a datagram, now or at the next [`flush`](Self::flush). One that fails is just lost.
     fn send(&mut self, to: Route, datagram: &[u8]);
@@ -71,8 +40,23 @@ pub trait Carrier: Send + 'static {
     /// An error reaches the game, so return one only if the carrier as a whole is broken.
     fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Option<(usize, Route)>>;
 
+    /// Offers a waker, to be woken from any thread whenever a datagram arrives from now on. Returns
+    /// whether the carrier will do that. It is called once at most, before the first wait that
+    /// needs it.
+    ///
+    /// With it, a program sleeps on several carriers at once, or awaits them. A carrier that
+    /// declines is then asked for datagrams every 2 ms.
+    fn set_waker(&mut self, _waker: Waker) -> bool {
+        false
+    }
+
     /// Blocks until a datagram may be waiting, for `timeout` at most. It may return early.
-    fn wait(&mut self, timeout: Duration) -> io::Result<()>;
+    ///
+    /// A carrier that takes a [waker](Self::set_waker) needs no `wait`. One that has both is asked
+    /// to wait while it is the only carrier, which spares a switch of threads.
+    fn wait(&mut self, _timeout: Duration) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 
     /// Offers the means to keep connections alive while the game makes no call. It is called once.
     /// If the carrier ignores it, a stall longer than the timeout ends the connections.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::Stream;
 use crate::limits::CHANNELS_PER_KIND;
 
 /// What a channel promises.
@@ -47,6 +48,7 @@ pub enum Priority {
 /// # Ok::<(), tickwire::ProtocolError>(())
 /// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[doc(alias("lane", "delivery method"))]
 pub struct Channel {
     delivery: Delivery,
     number: u8,
@@ -126,23 +128,6 @@ impl fmt::Display for Channel {
     }
 }
 
-/// A reliable ordered stream of the library's own, apart from the game's channels.
-///
-/// The wire has room for seven. A stream that is not in [`Stream::KNOWN`] is skipped.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Stream(u8);
-
-impl Stream {
-    pub const SYSTEM: Self = Self(0);
-    /// Its reader says when a message has been read, and until then that counts against the window.
-    pub const CALLS: Self = Self(1);
-    pub(super) const KNOWN: [Self; 2] = [Self::SYSTEM, Self::CALLS];
-
-    pub(super) const fn lane(self) -> Lane {
-        Lane(Lane::CONTROL.0 + 1 + self.0)
-    }
-}
-
 /// A channel or stream by its number on the wire.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Lane(u8);
@@ -151,6 +136,10 @@ impl Lane {
     /// Carries the join request and its answer.
     pub const CONTROL: Self = Self(4 * CHANNELS_PER_KIND);
     pub const COUNT: u8 = Self::CONTROL.0 + 8;
+
+    pub const fn of_stream(stream: Stream) -> Self {
+        Self(Self::CONTROL.0 + 1 + stream as u8)
+    }
 
     pub fn from_code(code: u8) -> Option<Self> {
         (code < Self::COUNT).then_some(Self(code))
@@ -174,7 +163,7 @@ impl Lane {
     }
 
     pub fn stream(self) -> Option<Stream> {
-        Stream::KNOWN.into_iter().find(|stream| stream.lane() == self)
+        Stream::ALL.into_iter().find(|&stream| Self::of_stream(stream) == self)
     }
 }
 

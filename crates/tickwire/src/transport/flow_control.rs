@@ -1,7 +1,7 @@
 //! How much a connection may hold, by itself and together with the others of its server.
 
 use super::memory::Pool;
-use super::outbox::PayloadStore;
+use super::outbox::MessageStore;
 use super::{Settings, Stream};
 use crate::limits::{
     FIRST_WINDOWS_BYTES, MIN_RECEIVE_WINDOW_BYTES, MIN_SEND_POOL_BYTES, RECEIVE_WINDOW_BYTES,
@@ -37,7 +37,7 @@ impl FirstWindow {
 pub(crate) struct SharedMemory {
     pub(super) window_growth: Pool,
     pub(super) unreliable: Pool,
-    pub outgoing: PayloadStore,
+    pub outgoing: MessageStore,
 }
 
 impl SharedMemory {
@@ -46,7 +46,7 @@ impl SharedMemory {
         Self {
             window_growth: Pool::new(WINDOW_GROWTH_POOL_BYTES),
             unreliable: Pool::new(UNRELIABLE_POOL_BYTES),
-            outgoing: PayloadStore::new(Pool::new(outgoing)),
+            outgoing: MessageStore::new(Pool::new(outgoing)),
         }
     }
 
@@ -56,14 +56,14 @@ impl SharedMemory {
         Self {
             window_growth: unlimited.clone(),
             unreliable: unlimited.clone(),
-            outgoing: PayloadStore::new(unlimited),
+            outgoing: MessageStore::new(unlimited),
         }
     }
 }
 
 /// Divides a fixed amount among the reliable lanes of a full server.
 pub(crate) fn first_window_for(max_clients: usize, settings: &Settings) -> FirstWindow {
-    let lanes = settings.channels.reliable_count() + Stream::KNOWN.len();
+    let lanes = settings.channels.reliable_count() + Stream::ALL.len();
     // A lane can hold its window, and one message as large beyond it.
     FirstWindow::of_server(FIRST_WINDOWS_BYTES / (2 * lanes * max_clients.max(1)))
 }

@@ -1,9 +1,10 @@
 //! The frames inside a packet. Each is a code, a length and a body; the last has no length.
 
+use super::DatagramSize;
 use super::channel::Lane;
 use super::cipher::TAG_BYTES;
-use super::packet::LONE_PARCEL;
-use crate::limits::{FRAGMENT_BYTES, MAX_DATAGRAM_BYTES, MAX_MESSAGE_BYTES};
+use super::packet::LONE_PAYLOAD;
+use crate::limits::MAX_MESSAGE_BYTES;
 use crate::wire::bytes::{ByteReader, Malformed, put_varint, varint_len};
 
 /// In a frame's first byte: the body runs to the end of the packet.
@@ -11,7 +12,7 @@ const LAST: u8 = 0x80;
 
 /// The codes above those of the lanes, which each stand for a whole message on that lane.
 pub(super) mod code {
-    pub const PARCEL: u8 = 104;
+    pub const PAYLOAD: u8 = 104;
     pub const NEXT: u8 = 105;
     pub const FRAGMENT: u8 = 106;
     pub const CANCEL: u8 = 107;
@@ -26,7 +27,7 @@ pub(super) mod code {
     pub const REVOKE: u8 = 116;
 }
 
-const _: () = assert!(code::PARCEL == Lane::COUNT);
+const _: () = assert!(code::PAYLOAD == Lane::COUNT);
 
 /// A message, or a part of one.
 #[derive(Debug, Clone, Copy)]
@@ -37,6 +38,8 @@ pub(super) struct Piece<'a> {
     /// The size of the whole message.
     pub total: usize,
     pub index: usize,
+    /// The size of every piece but the last.
+    pub stride: usize,
     pub data: &'a [u8],
 }
 
@@ -54,19 +57,9 @@ pub(super) struct Attempt {
     pub count: u64,
 }
 
-/// How many pieces a message of `total` bytes travels in.
-pub(super) fn piece_count(total: usize) -> usize {
-    total.div_ceil(FRAGMENT_BYTES).max(1)
-}
-
-/// The bytes of a message that piece `index` holds.
-pub(super) fn piece_range(total: usize, index: usize) -> std::ops::Range<usize> {
-    index * FRAGMENT_BYTES..total.min((index + 1) * FRAGMENT_BYTES)
-}
-
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Frame<'a> {
-    Parcel(&'a [u8]),
+    Payload(&'a [u8]),
     Piece(Piece<'a>),
     Cancel { lane: Lane, number: u64, total: usize },
     Credit { lane: Lane, limit: u64 },
@@ -84,19 +77,20 @@ pub(super) enum Frame<'a> {
 #[derive(Clone)]
 pub(super) struct Frames<'a> {
     reader: ByteReader<'a>,
-    lone_parcel: bool,
+    size: DatagramSize,
+    lone_payload: bool,
     last_reliable: Option<(Lane, u64)>,
 }
 
 impl<'a> Frames<'a> {
-    pub fn new(header_flags: u8, reader: ByteReader<'a>) -> Self {
-        Self { reader, lone_parcel: header_flags & LONE_PARCEL != 0, last_reliable: None }
+    pub fn new(header_flags: u8, reader: ByteReader<'a>, size: DatagramSize) -> Self {
+        Self { reader, size, lone_payload: header_flags & LONE_PAYLOAD != 0, last_reliable: None }
     }
 
     pub fn read(&mut self) -> Result<Option<Frame<'a>>, Malformed> {
         let reader = &mut self.reader;
-        if std::mem::take(&mut self.lone_parcel) {
-            return Ok(Some(Frame::Parcel(reader.take(reader.rest().len())?)));
+        if std::mem::take(&mut self.lone_payload) {
+            return Ok(Some(Frame::Payload(reader.take(reader.rest().len())?)));
         }
         let Ok(first) = reader.byte() else { return Ok(None) };
         let body = if first & LAST != 0 {
@@ -113,13 +107,13 @@ impl<'a> Frames<'a> {
             return Ok(self.whole(lane, number, body.rest()));
         }
         Ok(match code {
-            code::PARCEL => Frame::Parcel(body.rest()),
+            code::PAYLOAD => Frame::Payload(body.rest()),
             code::NEXT => {
                 let (lane, number) =
                     self.last_reliable.ok_or(Malformed("a message follows on from none"))?;
                 self.whole(lane, number.saturating_add(1), body.rest())
             }
-            code::FRAGMENT => Frame::Piece(read_fragment(body)?),
+            code::FRAGMENT => Frame::Piece(read_fragment(body, self.size)?),
             code::CANCEL => Frame::Cancel {
                 lane: read_reliable_lane(&mut body)?,
                 number: body.varint()?,
@@ -146,7 +140,14 @@ impl<'a> Frames<'a> {
         if lane.is_reliable() {
             self.last_reliable = Some((lane, number));
         }
-        Frame::Piece(Piece { lane, number, total: data.len(), index: 0, data })
+        Frame::Piece(Piece {
+            lane,
+            number,
+            total: data.len(),
+            index: 0,
+            stride: self.size.fragment_bytes(),
+            data,
+        })
     }
 }
 
@@ -171,19 +172,20 @@ fn read_size(body: &mut ByteReader<'_>) -> Result<usize, Malformed> {
         .ok_or(Malformed("a size is above the limit on messages"))
 }
 
-fn read_fragment(mut body: ByteReader<'_>) -> Result<Piece<'_>, Malformed> {
+fn read_fragment(mut body: ByteReader<'_>, size: DatagramSize) -> Result<Piece<'_>, Malformed> {
     let (lane, number) = (read_lane(&mut body)?, body.varint()?);
     let (total, index) = (read_size(&mut body)?, read_size(&mut body)?);
     let data = body.rest();
-    if index >= piece_count(total) || data.len() != piece_range(total, index).len() {
+    if index >= size.piece_count(total) || data.len() != size.piece_range(total, index).len() {
         return Err(Malformed("a fragment does not fit its message"));
     }
-    Ok(Piece { lane, number, total, index, data })
+    Ok(Piece { lane, number, total, index, stride: size.fragment_bytes(), data })
 }
 
 /// Appends frames to a packet for as long as they fit. Each method says whether its frame did.
 pub(super) struct FrameWriter<'a> {
     packet: &'a mut Vec<u8>,
+    size: DatagramSize,
     start: usize,
     /// Where the newest frame starts. It gets a length only if another follows.
     open_frame: Option<usize>,
@@ -192,8 +194,8 @@ pub(super) struct FrameWriter<'a> {
 
 impl<'a> FrameWriter<'a> {
     /// `packet` holds the header and any acknowledgement.
-    pub fn new(packet: &'a mut Vec<u8>) -> Self {
-        Self { start: packet.len(), packet, open_frame: None, last_reliable: None }
+    pub fn new(packet: &'a mut Vec<u8>, size: DatagramSize) -> Self {
+        Self { start: packet.len(), packet, size, open_frame: None, last_reliable: None }
     }
 
     /// The size of the packet so far.
@@ -206,7 +208,7 @@ impl<'a> FrameWriter<'a> {
         let end = self.packet.len();
         let body_len = numbers.iter().map(|&number| varint_len(number)).sum::<usize>() + data.len();
         let owed_length = self.open_frame.map_or(0, |at| varint_len((end - at - 1) as u64));
-        if end + owed_length + 1 + body_len + TAG_BYTES > MAX_DATAGRAM_BYTES {
+        if end + owed_length + 1 + body_len + TAG_BYTES > self.size.bytes() {
             return false;
         }
         if let Some(at) = self.open_frame {
@@ -222,7 +224,7 @@ impl<'a> FrameWriter<'a> {
     }
 
     pub fn piece(&mut self, piece: Piece<'_>) -> bool {
-        let Piece { lane, number, total, index, data } = piece;
+        let Piece { lane, number, total, index, data, .. } = piece;
         if !piece.is_whole() {
             let numbers = [lane.code().into(), number, total as u64, index as u64];
             return self.frame(code::FRAGMENT, &numbers, data);
@@ -243,9 +245,9 @@ impl<'a> FrameWriter<'a> {
 
     /// Ends the packet, and says whether it has any frame.
     pub fn finish(self) -> bool {
-        if self.open_frame == Some(self.start) && self.packet[self.start] == code::PARCEL | LAST {
+        if self.open_frame == Some(self.start) && self.packet[self.start] == code::PAYLOAD | LAST {
             self.packet.remove(self.start);
-            self.packet[0] |= LONE_PARCEL;
+            self.packet[0] |= LONE_PAYLOAD;
         }
         self.open_frame.is_some()
     }

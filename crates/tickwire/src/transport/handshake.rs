@@ -9,6 +9,7 @@ use snow::resolvers::{CryptoResolver, DefaultResolver};
 use snow::types::{Cipher, Dh, Hash, Random};
 use snow::{Builder, HandshakeState};
 
+use super::DatagramSize;
 use super::packet::{MAGIC, kind};
 use super::{PublicKey, Secret, ServerKey, same_secret};
 use crate::wire::bytes::ByteReader;
@@ -20,27 +21,31 @@ const PROLOGUE: &[u8] = b"tickwire 2";
 
 /// A hello is padded to this, so that no answer is larger.
 const HELLO_BYTES: usize = 128;
-pub(crate) const REPLY_BYTES: usize = 1 + 32 + 48 + 2 + 16;
+pub(crate) const REPLY_BYTES: usize = 1 + 32 + 48 + 4 + 16;
 const _: () = assert!(REPLY_BYTES <= HELLO_BYTES);
 
 pub(crate) type Cookie = [u8; 16];
 /// Unsealed answers repeat this much of the client's key, which a blind attacker cannot know.
 const ECHO_BYTES: usize = 16;
 
+/// What both ends know after the handshake.
 pub(crate) struct SessionKeys {
     pub sending: Secret,
     pub receiving: Secret,
     /// The same at both ends, and unique to this handshake.
     pub binding: [u8; 32],
+    /// Names the connection at the server.
+    pub slot: u16,
+    pub size: DatagramSize,
 }
 
 impl SessionKeys {
-    fn from_finished(noise: &mut HandshakeState) -> Option<Self> {
+    fn from_finished(noise: &mut HandshakeState, slot: u16, size: DatagramSize) -> Option<Self> {
         let binding = noise.get_handshake_hash().try_into().ok()?;
         let (to_server, to_client) = noise.dangerously_get_raw_split();
         let (sending, receiving) =
             if noise.is_initiator() { (to_server, to_client) } else { (to_client, to_server) };
-        Some(Self { sending: sending.into(), receiving: receiving.into(), binding })
+        Some(Self { sending: sending.into(), receiving: receiving.into(), binding, slot, size })
     }
 }
 
@@ -50,6 +55,8 @@ pub(crate) struct Hello {
     pub version: u8,
     pub ephemeral: [u8; 32],
     pub cookie: Cookie,
+    /// The largest datagram of the client's carrier. `None` if that is too small.
+    pub size: Option<DatagramSize>,
 }
 
 impl Hello {
@@ -59,7 +66,9 @@ impl Hello {
             return None;
         }
         let version = reader.byte().ok()?;
-        Some(Self { version, ephemeral: reader.array().ok()?, cookie: reader.array().ok()? })
+        let (ephemeral, cookie) = (reader.array().ok()?, reader.array().ok()?);
+        let size = DatagramSize::from_le_bytes(reader.array().ok()?);
+        Some(Self { version, ephemeral, cookie, size })
     }
 
     /// Asks the client to say hello again with `cookie`.
@@ -77,19 +86,23 @@ impl Hello {
         key: &ServerKey,
         entropy: Secret,
         slot: u16,
+        own_size: DatagramSize,
     ) -> Option<([u8; REPLY_BYTES], SessionKeys)> {
+        let size = self.size?.min(own_size);
         let builder = builder(entropy)?.local_private_key(&key.secret()[..]).ok()?;
         let mut noise = builder.build_responder().ok()?;
         noise.read_message(&self.ephemeral, &mut []).ok()?;
         let mut reply = [kind::REPLY; REPLY_BYTES];
-        noise.write_message(&slot.to_le_bytes(), &mut reply[1..]).ok()?;
-        Some((reply, SessionKeys::from_finished(&mut noise)?))
+        noise
+            .write_message([slot.to_le_bytes(), size.to_le_bytes()].as_flattened(), &mut reply[1..])
+            .ok()?;
+        Some((reply, SessionKeys::from_finished(&mut noise, slot, size)?))
     }
 }
 
 /// What a server said to a hello.
 pub(crate) enum Answer {
-    Reply { keys: SessionKeys, server_key: PublicKey, slot: u16 },
+    Reply { keys: SessionKeys, server_key: PublicKey },
     Cookie(Cookie),
     OtherVersion(u8),
 }
@@ -98,24 +111,32 @@ pub(crate) enum Answer {
 pub(crate) struct Initiator {
     noise: Box<HandshakeState>,
     ephemeral: [u8; 32],
+    size: DatagramSize,
 }
 
 impl Initiator {
     /// `entropy` becomes the client's ephemeral key.
-    pub fn new(entropy: Secret) -> Self {
+    pub fn new(entropy: Secret, size: DatagramSize) -> Self {
         let start = || {
             let mut noise = Box::new(builder(entropy)?.build_initiator().ok()?);
             // Snow wants room for a tag, though this message has none.
             let mut message = [0; 48];
             noise.write_message(&[], &mut message).ok()?;
-            Some(Self { noise, ephemeral: *message.first_chunk()? })
+            Some(Self { noise, ephemeral: *message.first_chunk()?, size })
         };
         start().expect("the pattern and its primitives are fixed and compiled in")
     }
 
     pub fn hello(&self, cookie: &Cookie) -> Vec<u8> {
-        let mut hello =
-            [&[kind::HELLO], &MAGIC[..], &[WIRE_VERSION], &self.ephemeral, cookie].concat();
+        let mut hello = [
+            &[kind::HELLO],
+            &MAGIC[..],
+            &[WIRE_VERSION],
+            &self.ephemeral,
+            cookie,
+            &self.size.to_le_bytes(),
+        ]
+        .concat();
         hello.resize(HELLO_BYTES, 0);
         hello
     }
@@ -124,12 +145,14 @@ impl Initiator {
     pub fn read(&mut self, datagram: &[u8]) -> Option<Answer> {
         let (&kind, body) = datagram.split_first()?;
         if kind == kind::REPLY && datagram.len() == REPLY_BYTES {
-            let mut slot = [0; 2];
-            self.noise.read_message(body, &mut slot).ok()?;
+            let mut terms = [[0; 2]; 2];
+            self.noise.read_message(body, terms.as_flattened_mut()).ok()?;
+            let slot = u16::from_le_bytes(terms[0]);
+            let size = DatagramSize::from_le_bytes(terms[1]).filter(|&size| size <= self.size)?;
             let server_key =
                 PublicKey::from_bytes(self.noise.get_remote_static()?.try_into().ok()?);
-            let keys = SessionKeys::from_finished(&mut self.noise)?;
-            return Some(Answer::Reply { keys, server_key, slot: u16::from_le_bytes(slot) });
+            let keys = SessionKeys::from_finished(&mut self.noise, slot, size)?;
+            return Some(Answer::Reply { keys, server_key });
         }
         match (kind, body.strip_prefix(&self.ephemeral[..ECHO_BYTES])?) {
             (kind::COOKIE, cookie) => Some(Answer::Cookie(cookie.try_into().ok()?)),

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::wire::bytes::ByteReader;
 
 const TAG_BYTES: usize = 16;
 
-/// Keeps connections alive while the game's thread is busy elsewhere, loading a level perhaps.
+/// Keeps connections alive while the game's thread is busy elsewhere, packet a level perhaps.
 ///
 /// A [`Carrier`](super::Carrier) gets one, and calls [`tick`](Self::tick) from another thread.
 #[derive(Clone)]
@@ -24,6 +24,8 @@ pub struct KeepAlive(Arc<Shared>);
 
 struct Shared {
     max_stall: Duration,
+    /// The same for all carriers of an end, since a connection can move between them.
+    counter: Arc<AtomicU64>,
     called: AtomicBool,
     finished: AtomicBool,
     state: Exclusive<State>,
@@ -32,7 +34,6 @@ struct Shared {
 #[derive(Default)]
 struct State {
     stalled_for: Duration,
-    counter: u64,
     peers: BTreeMap<u16, Peer>,
 }
 
@@ -45,9 +46,9 @@ impl KeepAlive {
     /// How often to call [`tick`](Self::tick).
     pub const INTERVAL: Duration = Duration::from_millis(200);
 
-    pub(super) fn new(max_stall: Duration) -> Self {
+    pub(crate) fn new(max_stall: Duration, counter: Arc<AtomicU64>) -> Self {
         let (called, finished, state) = Default::default();
-        Self(Arc::new(Shared { max_stall, called, finished, state }))
+        Self(Arc::new(Shared { max_stall, counter, called, finished, state }))
     }
 
     /// If the game has made no call since the last tick, hands `send` one datagram for each peer.
@@ -63,10 +64,10 @@ impl KeepAlive {
         }
         state.stalled_for += Self::INTERVAL;
         if state.stalled_for <= self.0.max_stall {
-            state.counter += 1;
-            let counter = state.counter.to_le_bytes();
+            let number = self.0.counter.fetch_add(1, Relaxed) + 1;
+            let counter = number.to_le_bytes();
             for (slot, peer) in &state.peers {
-                let tag = tag(&peer.secret, state.counter);
+                let tag = tag(&peer.secret, number);
                 let parts: [&[u8]; 4] = [&[kind::BEACON], &slot.to_le_bytes(), &counter, &tag];
                 send(peer.route, &parts.concat());
             }
@@ -74,7 +75,7 @@ impl KeepAlive {
         true
     }
 
-    pub(super) fn note_call(&self) {
+    pub(crate) fn note_call(&self) {
         self.0.called.store(true, Relaxed);
     }
 
@@ -82,7 +83,7 @@ impl KeepAlive {
         self.0.finished.store(true, Relaxed);
     }
 
-    pub(super) fn insert(&self, slot: u16, route: Route, secret: Secret) {
+    pub(crate) fn insert(&self, slot: u16, route: Route, secret: Secret) {
         self.state().peers.insert(slot, Peer { route, secret });
     }
 

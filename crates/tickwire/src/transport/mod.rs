@@ -1,4 +1,4 @@
-//! Connections without sockets: the handshake, packets, channels and congestion control.
+//! One connection without any I/O: the handshake, packets, channels and congestion control.
 //!
 //! Nothing here reads a clock or touches the network. Datagrams move through a [`Carrier`], and
 //! time and entropy come from a [`Platform`]. Implement the first to run tickwire over something
@@ -13,23 +13,24 @@ mod cipher;
 mod client_id;
 mod congestion;
 mod connection;
+mod datagram;
 mod flow_control;
 mod frame;
 pub(crate) mod handshake;
 mod inbox;
-mod io;
 pub(crate) mod join;
 mod keep_alive;
 mod keys;
-mod ledger;
 mod memory;
 mod message;
 mod number;
 mod outbox;
 pub(crate) mod packet;
-mod path;
+mod payload;
 mod reason;
 mod round_trip;
+mod route;
+mod sent;
 #[cfg(feature = "serde")]
 mod serde_messages;
 mod settings;
@@ -38,27 +39,30 @@ pub(crate) mod status;
 pub(crate) mod text;
 mod token;
 
-pub use carrier::{Carrier, Platform, Route};
+pub use carrier::{Carrier, Platform};
 pub use channel::{Channel, Delivery, Priority};
 pub use client_id::ClientId;
 pub use keep_alive::KeepAlive;
 pub use keys::{KeyError, PublicKey, RejoinTicket, ServerKey, TokenKey};
 pub use message::{Message, MessageId, Progress, SendError, Unsent};
 pub use reason::Reason;
+pub use route::{CarrierId, Route};
 #[cfg(feature = "serde")]
 pub use serde_messages::SerdeError;
 pub use stats::{ChannelStats, Stats};
 pub use status::{Status, StatusQuery};
 pub use token::ConnectToken;
 
-pub(crate) use channel::{ChannelTable, Stream};
+pub(crate) use channel::ChannelTable;
 pub(crate) use cipher::{Secret, authenticate, same_secret};
-pub(crate) use connection::Connection;
+pub(crate) use connection::{Connection, LocalTime};
+pub(crate) use datagram::{DatagramSize, Datagrams};
 pub(crate) use flow_control::{FirstWindow, SharedMemory, first_window_for};
-pub(crate) use inbox::{Arrival, Mail, Mailroom, UploadId};
-pub(crate) use io::Io;
+pub(crate) use inbox::{ConnectionEvent, ReceiveBuffers, UploadId};
 pub(crate) use memory::{Pool, Reservation};
-pub(crate) use outbox::{Fate, Payload};
+pub(crate) use outbox::MessageBytes;
+pub(crate) use payload::{Arrival, DeliveryStatus, PayloadKind, Stream};
+pub(crate) use round_trip::ReadInterval;
 pub(crate) use settings::Settings;
 pub(crate) use token::TokenContents;
 

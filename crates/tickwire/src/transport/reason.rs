@@ -99,7 +99,8 @@ impl Reason {
         Self::ProtocolViolation(cause.0.to_owned())
     }
 
-    pub(super) fn encode(&self) -> Vec<u8> {
+    /// Its text is cut to `room` bytes, if that is less than the usual limit.
+    pub(super) fn encode(&self, room: usize) -> Vec<u8> {
         let (code, text) = match self {
             Self::Quit => (0, ""),
             Self::ServerClosed => (1, ""),
@@ -122,7 +123,9 @@ impl Reason {
         if let Self::Outdated { lowest } = self {
             put_varint(&mut out, u64::from(*lowest));
         }
-        out.extend_from_slice(&text.as_bytes()[..text.floor_char_boundary(MAX_REASON_BYTES)]);
+        out.extend_from_slice(
+            &text.as_bytes()[..text.floor_char_boundary(MAX_REASON_BYTES.min(room))],
+        );
         out
     }
 

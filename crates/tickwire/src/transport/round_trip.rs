@@ -36,12 +36,12 @@ impl Smoothed {
 ///
 /// Gaps count by their duration, so a few calls in quick succession do not hide a long frame.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Rhythm {
+pub(crate) struct ReadInterval {
     secs: f64,
     observed: f64,
 }
 
-impl Rhythm {
+impl ReadInterval {
     const MAX_GAP_SECS: f64 = 0.1;
     const MEMORY_SECS: f64 = 0.4;
 

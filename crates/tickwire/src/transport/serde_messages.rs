@@ -20,7 +20,7 @@ impl Message {
     /// allocates nothing.
     ///
     /// They hold no field names, so both builds must have the same type.
-    pub fn encode_serde<T: Serialize + ?Sized>(
+    pub(crate) fn encode_serde<T: Serialize + ?Sized>(
         value: &T,
     ) -> Result<impl AsRef<[u8]> + use<T>, SendError> {
         let buffer = SmallVec::<[u8; 512]>::new();

@@ -18,8 +18,8 @@ pub(crate) struct Settings {
     pub send_queue_bytes: usize,
     /// The largest message that is taken on a stream of the library's own.
     pub max_stream_bytes: usize,
-    /// Parcels come every tick, and what goes the other way is soon enough for their acknowledgement.
-    pub acks_parcels_lazily: bool,
+    /// Payloads come every tick, and what goes the other way is soon enough for their acknowledgement.
+    pub acks_payloads_lazily: bool,
 }
 
 impl Settings {
@@ -30,7 +30,7 @@ impl Settings {
             max_stall: DEFAULT_MAX_STALL,
             max_message_bytes: DEFAULT_MAX_MESSAGE_BYTES,
             max_stream_bytes: DEFAULT_MAX_MESSAGE_BYTES,
-            acks_parcels_lazily: false,
+            acks_payloads_lazily: false,
             send_queue_bytes: DEFAULT_SEND_QUEUE_BYTES,
         }
     }

@@ -7,6 +7,7 @@ use crate::Time;
 /// Measurements of one connection. Bytes are UDP payload.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 #[non_exhaustive]
+#[doc(alias("RTT", "ping", "latency", "packet loss"))]
 pub struct Stats {
     /// The smoothed time there and back. It includes the time that a datagram waits for either
     /// game's next update, but not the time that an acknowledgement is held.

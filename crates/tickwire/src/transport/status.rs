@@ -1,14 +1,15 @@
 //! Asking a server about itself without a connection, for server browsers and health checks.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
+use std::{fmt, io};
 
 use super::join::{read_size, read_version};
 use super::packet::{MAGIC, kind};
 use super::text::printable;
-use super::{Carrier, Io, Platform, PublicKey, Route};
+use super::{Carrier, Platform, PublicKey, Route};
+use crate::exclusive::Exclusive;
 use crate::limits::{MAX_DATAGRAM_BYTES, MAX_NAME_BYTES, MAX_STATUS_DATA_BYTES};
 use crate::wire::bytes::{ByteReader, Malformed, put_prefixed, put_varint};
 use crate::{Error, Time};
@@ -18,6 +19,8 @@ pub(crate) type Nonce = [u8; 8];
 /// A request is padded to the size of the largest reply.
 const REQUEST_BYTES: usize = 80 + 2 * MAX_NAME_BYTES + MAX_STATUS_DATA_BYTES;
 const RETRY: Duration = Duration::from_millis(250);
+/// How often a carrier that cannot wait is asked.
+const POLL: Duration = Duration::from_millis(1);
 /// How many requests may still be answered, and how many datagrams one poll reads.
 const OPEN_REQUESTS: usize = 32;
 const DATAGRAMS_PER_POLL: usize = 64;
@@ -117,7 +120,8 @@ impl Status {
 
 /// A question to one server that is under way. It repeats itself until it is answered or dropped.
 pub struct StatusQuery {
-    io: Io,
+    carrier: Exclusive<Box<dyn Carrier>>,
+    platform: Box<dyn Platform>,
     servers: Vec<SocketAddr>,
     requests: VecDeque<(Nonce, Time)>,
     next_request: Time,
@@ -126,21 +130,32 @@ pub struct StatusQuery {
 impl StatusQuery {
     /// Asks the server at `server` over `carrier`.
     pub fn on(carrier: impl Carrier, platform: impl Platform, server: SocketAddr) -> Self {
-        Self::to_any(Io::new(carrier, platform, Duration::ZERO), vec![server])
+        Self::to_any(carrier, platform, vec![server])
     }
 
     /// Asks at each of one server's addresses, and takes the first answer.
-    pub(crate) fn to_any(io: Io, servers: Vec<SocketAddr>) -> Self {
-        Self { io, servers, requests: VecDeque::new(), next_request: Time::ZERO }
+    pub(crate) fn to_any(
+        carrier: impl Carrier,
+        platform: impl Platform,
+        servers: Vec<SocketAddr>,
+    ) -> Self {
+        Self {
+            carrier: Exclusive::new(Box::new(carrier)),
+            platform: Box::new(platform),
+            servers,
+            requests: VecDeque::new(),
+            next_request: Time::ZERO,
+        }
     }
 
     /// Returns the answer if it has come. Never blocks. The ping includes the wait for this call.
     pub fn poll(&mut self) -> Result<Option<Status>, Error> {
-        let now = self.io.now();
+        let now = self.platform.now();
         let mut buffer = [0; MAX_DATAGRAM_BYTES];
         for _ in 0..DATAGRAMS_PER_POLL {
-            let Some((len, _)) = self.io.receive(&mut buffer)? else { break };
-            if let Some(status) = self.read_reply(&buffer[..len], now) {
+            let received = self.carrier.get_mut().receive(&mut buffer);
+            let Some((len, _)) = received.map_err(|it| Error::io("receive", it))? else { break };
+            if let Some(status) = self.read_reply(&buffer[..len.min(buffer.len())], now) {
                 return Ok(Some(status));
             }
         }
@@ -152,24 +167,33 @@ impl StatusQuery {
 
     /// Blocks until the answer comes, for `timeout` at most.
     pub fn wait(&mut self, timeout: Duration) -> Result<Status, Error> {
-        let deadline = self.io.now() + timeout;
+        let deadline = self.platform.now() + timeout;
         loop {
             if let Some(status) = self.poll()? {
                 return Ok(status);
             }
-            if self.io.now() >= deadline {
+            if self.platform.now() >= deadline {
                 let servers: Vec<_> = self.servers.iter().map(SocketAddr::to_string).collect();
                 return Err(Error::NoAnswer(servers.join(" or ")));
             }
-            self.io.sleep_until(deadline.min(self.next_request))?;
+            let timeout = deadline.min(self.next_request) - self.platform.now();
+            match self.carrier.get_mut().wait(timeout) {
+                Err(error) if error.kind() == io::ErrorKind::Unsupported => {
+                    std::thread::park_timeout(timeout.min(POLL))
+                }
+                waited => waited.map_err(|it| Error::io("wait for datagrams", it))?,
+            }
         }
     }
 
     fn send_request(&mut self, now: Time) {
-        let nonce: Nonce = self.io.random();
+        let mut nonce = Nonce::default();
+        self.platform.fill_random(&mut nonce);
         let request = request(&nonce);
-        self.servers.iter().for_each(|&server| self.io.send(Route::new(server), &request));
-        self.io.flush();
+        self.servers
+            .iter()
+            .for_each(|&server| self.carrier.get_mut().send(Route::new(server), &request));
+        self.carrier.get_mut().flush();
         self.requests.truncate(OPEN_REQUESTS - 1);
         self.requests.push_front((nonce, now));
         self.next_request = now + RETRY;

@@ -30,3 +30,10 @@ pub(crate) fn check_name(what: &str, name: &str) -> Result<(), String> {
     }
     Ok(())
 }
+
+pub(crate) fn check_game_name(name: &str) -> Result<(), String> {
+    if name.is_empty() {
+        return Err("the game's name is empty".into());
+    }
+    check_name("the game's name", name)
+}

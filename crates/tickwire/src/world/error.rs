@@ -135,6 +135,15 @@ pub enum Warning {
         /// The method of `World`.
         method: &'static str,
     },
+    /// A client called a setter that only the server's world takes. It comes once for each setter.
+    #[error(
+        "`{method}` did nothing, since only the server may call it; in a step, ask `is_authority` first"
+    )]
+    #[non_exhaustive]
+    ServerOnly {
+        /// The method of `World`.
+        method: &'static str,
+    },
     /// A handler failed, or read the wrong type, too much or too little.
     #[error("`{}`: {} {problem}", call.escape_debug(), match argument { 0 => "the call".into(), place => format!("argument {place}") })]
     #[non_exhaustive]
@@ -177,7 +186,7 @@ pub enum Warning {
     /// A lockstep session was asked to roll back a state that can't be saved, and waits for inputs instead.
     #[error("rollback is off, since the state has neither `save` nor `duplicate`")]
     NoRollback,
-    /// A newcomer or an inquiry into a desync needed a lockstep session's state, and the relay takes none so large.
+    /// A late joiner or the diagnosis of a desync needed a lockstep session's state, and the relay takes none so large.
     #[error("the state was not sent: it takes {size} bytes, and the relay's limit is {limit}")]
     #[non_exhaustive]
     StateTooLarge {

@@ -5,21 +5,793 @@
 
 mod bundle;
 pub(crate) mod column;
-mod dynamic;
 mod error;
-mod players;
+pub(crate) mod interest;
+mod ownership;
 mod query;
-pub(crate) mod sharing;
-mod store;
-pub(crate) mod viewer;
+mod storage;
 
-pub use bundle::{Bundle, Component};
-pub use column::Mut;
-pub(crate) use error::Warnings;
-pub use error::{Warning, WorldError};
-pub use query::{Query, QueryIter, ReadOnlyQuery};
-pub use sharing::{Group, Room, Visibility};
-pub use store::World;
+use std::any::type_name;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use self::bundle::Row;
+pub use self::bundle::{Bundle, Component};
+pub use self::column::Mut;
+pub(crate) use self::error::Warnings;
+pub use self::error::{Warning, WorldError};
+use self::interest::{Exception, Focus, Interest, Rules, Viewer};
+pub use self::interest::{Group, Room, Visibility};
+pub(crate) use self::ownership::Control;
+use self::ownership::{Ownership, PredictionScope};
+pub use self::query::{Query, QueryIter, ReadOnlyQuery};
+pub(crate) use self::storage::{SavedLocals, Storage};
+use crate::schema::flat::Flat;
+use crate::schema::writer::Writer;
+use crate::schema::{ComponentId, Entity, Schema, Value};
+use crate::transport::ClientId;
 
 /// Warnings that wait to be polled. Later ones are only logged.
 const MAX_PENDING_WARNINGS: usize = 256;
+const PRIORITY_RANGE: (f32, f32) = (1.0 / 64.0, 64.0);
+
+/// Entities with components, and resources.
+///
+/// ```
+/// use tickwire::{Protocol, Wire, World};
+///
+/// #[derive(Wire)]
+/// struct Position([f32; 2]);
+/// #[derive(Wire)]
+/// struct Velocity([f32; 2]);
+///
+/// let protocol = Protocol::builder("demo").component::<Position>().component::<Velocity>().build()?;
+/// let mut world = World::new(protocol.schema());
+/// let ball = world.spawn((Position([0.0, 0.0]), Velocity([2.0, 0.0])));
+/// for (_, (mut position, velocity)) in world.query_mut::<(&mut Position, &Velocity)>() {
+///     position.0[0] += velocity.0[0];
+/// }
+/// assert_eq!(world.get::<Position>(ball).unwrap().0, [2.0, 0.0]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[doc(alias("replication", "delta compression", "state synchronization"))]
+pub struct World {
+    /// No other world has the same.
+    identity: u64,
+    storage: Storage,
+    ownership: Ownership,
+    interest: Interest,
+    next_id: u32,
+    is_client: bool,
+    /// There during a client's step.
+    scope: Option<PredictionScope>,
+    warnings: Warnings,
+    /// The server's setters that this client has been warned of.
+    refused_setters: Vec<&'static str>,
+}
+
+/// Entities, components and resources.
+impl World {
+    /// An empty world. A server and a client make their own; this is for tests and tools.
+    pub fn new(schema: &Schema) -> Self {
+        static WORLDS: AtomicU64 = AtomicU64::new(0);
+        Self {
+            identity: WORLDS.fetch_add(1, Relaxed),
+            storage: Storage::new(schema),
+            ownership: Ownership::default(),
+            interest: Interest::default(),
+            next_id: 0,
+            is_client: false,
+            scope: None,
+            warnings: Warnings::default(),
+            refused_setters: Vec::new(),
+        }
+    }
+
+    /// The components that travel.
+    pub fn schema(&self) -> &Schema {
+        self.storage.schema()
+    }
+
+    /// Adds an entity. Its handle is not used again for the next three billion spawns.
+    pub fn spawn(&mut self, components: impl Bundle) -> Entity {
+        let entity = loop {
+            let entity = Entity::from_id(self.next_id);
+            self.next_id = Entity::id_after(self.next_id);
+            if !self.contains(entity) {
+                break entity;
+            }
+        };
+        self.spawn_at(entity, components);
+        entity
+    }
+
+    fn spawn_at(&mut self, entity: Entity, components: impl Bundle) {
+        let row = self.storage.row_or_spawn(entity);
+        if let Some(scope) = &mut self.scope {
+            scope.add_spawned(entity, row);
+        }
+        components.insert_at(self, Row(row));
+    }
+
+    /// Adds an entity with an id that the game chooses, such as a door's number in a level file.
+    ///
+    /// [`World::spawn`] counts up from zero and skips ids that are in use. The ids from `0xC000_0000`
+    /// on are for what clients spawn themselves, and are refused.
+    pub fn spawn_as(&mut self, id: u32, components: impl Bundle) -> Result<Entity, WorldError> {
+        let is_reserved = match self.is_client {
+            true => Entity::from_id(id).is_provisional(),
+            false => id >= Entity::FIRST_CLIENT_ID,
+        };
+        if is_reserved {
+            return Err(WorldError::IdReserved(id));
+        }
+        self.spawn_recorded(id, components)
+    }
+
+    /// [`World::spawn_as`] with any id, for a tool that acts out a file and can't choose. A client that
+    /// spawns entities of its own may mix them up with such a one.
+    pub fn spawn_recorded(
+        &mut self,
+        id: u32,
+        components: impl Bundle,
+    ) -> Result<Entity, WorldError> {
+        let entity = Entity::from_id(id);
+        if self.contains(entity) {
+            return Err(WorldError::IdInUse(entity));
+        }
+        self.spawn_at(entity, components);
+        Ok(entity)
+    }
+
+    /// Removes an entity with its components. Returns whether it was there.
+    pub fn despawn(&mut self, entity: Entity) -> bool {
+        let Some(row) = self.writable_row(entity) else { return false };
+        self.storage.free_row(row);
+        self.ownership.set(entity, row, Control::default());
+        self.interest.free_row(row);
+        true
+    }
+
+    /// Removes every entity. Resources stay.
+    pub fn clear(&mut self) {
+        let entities: Vec<_> = self.entities().collect();
+        // Backwards, so that the rows are used again from the first.
+        for entity in entities.into_iter().rev() {
+            self.despawn(entity);
+        }
+    }
+
+    /// Whether the entity is in the world.
+    pub fn contains(&self, entity: Entity) -> bool {
+        self.storage.row(entity).is_some()
+    }
+
+    /// The number of entities.
+    pub fn len(&self) -> usize {
+        self.storage.len()
+    }
+
+    /// Whether there is no entity.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Every entity.
+    pub fn entities(&self) -> impl Iterator<Item = Entity> + '_ {
+        self.storage.entities().map(|(entity, _)| entity)
+    }
+
+    /// Adds components to an entity, or replaces those that it has.
+    pub fn insert(&mut self, entity: Entity, components: impl Bundle) -> Result<(), WorldError> {
+        match self.writable_row(entity) {
+            Some(row) => components.insert_at(self, Row(row)),
+            None if self.contains(entity) => {}
+            None => return Err(WorldError::NoSuchEntity(entity)),
+        }
+        Ok(())
+    }
+
+    /// Takes a component off an entity.
+    pub fn remove<T: Component>(&mut self, entity: Entity) -> Option<T> {
+        self.storage.take(self.writable_row(entity)?)
+    }
+
+    /// A component of an entity.
+    pub fn get<T: Component>(&self, entity: Entity) -> Option<&T> {
+        self.storage.get(self.storage.row(entity)?)
+    }
+
+    /// A component of an entity, to change it.
+    pub fn get_mut<T: Component>(&mut self, entity: Entity) -> Option<&mut T> {
+        self.storage.get_mut(self.writable_row(entity)?)
+    }
+
+    /// The entities that have these components, as in `query::<(&Position, Option<&Health>)>()`.
+    ///
+    /// The order is the same whenever the same spawns and despawns led to the world.
+    pub fn query<Q: ReadOnlyQuery>(&self) -> QueryIter<'_, Q> {
+        QueryIter::new(self.storage.lend(), None)
+    }
+
+    /// Like [`World::query`], and with `&mut`.
+    pub fn query_mut<Q: Query>(&mut self) -> QueryIter<'_, Q> {
+        QueryIter::new(self.storage.lend_mut(), self.scope.as_ref())
+    }
+
+    /// Several components of one entity at once.
+    pub fn query_one<Q: Query>(&mut self, entity: Entity) -> Option<Q::Item<'_>> {
+        let row = self.storage.row(entity)?;
+        self.query_mut::<Q>().into_row(row)
+    }
+
+    /// Sets a resource: one-of-a-kind state such as the score, which every client gets.
+    #[doc(alias("GameState", "singleton"))]
+    pub fn set_resource<T: Component>(&mut self, value: T) {
+        if self.scope.is_none() {
+            let holder = Entity::for_resource(self.column_or_new::<T>());
+            let row = self.storage.row_or_spawn(holder);
+            self.insert_component(row, value);
+        }
+    }
+
+    /// A resource, once it has been set.
+    pub fn resource<T: Component>(&self) -> Option<&T> {
+        self.get(Entity::for_resource(self.storage.column_index::<T>()?))
+    }
+
+    /// A resource, to change it.
+    pub fn resource_mut<T: Component>(&mut self) -> Option<&mut T> {
+        self.get_mut(Entity::for_resource(self.storage.column_index::<T>()?))
+    }
+
+    /// Takes a resource out of the world.
+    pub fn remove_resource<T: Component>(&mut self) -> Option<T> {
+        let holder = Entity::for_resource(self.storage.column_index::<T>()?);
+        let value = self.remove(holder);
+        self.despawn(holder);
+        value
+    }
+
+    fn column_or_new<T: Component>(&mut self) -> u16 {
+        self.storage.column_index::<T>().unwrap_or_else(|| {
+            if T::DERIVED {
+                self.warn(Warning::NotInProtocol { component: type_name::<T>() });
+            }
+            self.storage.local_column::<T>(None)
+        })
+    }
+
+    fn insert_component<T: Component>(&mut self, row: u32, value: T) {
+        let column = self.column_or_new::<T>();
+        self.storage.insert(row, column, value);
+    }
+
+    #[inline]
+    fn writable_row(&self, entity: Entity) -> Option<u32> {
+        let is_writable = |&row: &u32| self.scope.as_ref().is_none_or(|scope| scope.contains(row));
+        self.storage.row(entity).filter(is_writable)
+    }
+}
+
+/// Access by [`ComponentId`] and [`Value`], for callers without Rust types.
+impl World {
+    /// The components of an entity that travel.
+    pub fn components_of(&self, entity: Entity) -> impl Iterator<Item = ComponentId> + '_ {
+        self.storage
+            .row(entity)
+            .into_iter()
+            .flat_map(|row| self.storage.replicated_at(row))
+            .map(|&component| ComponentId(component))
+    }
+
+    /// The entities that have a component.
+    pub fn entities_with(&self, component: ComponentId) -> impl Iterator<Item = Entity> + '_ {
+        let has = move |row| self.storage.replicated_at(row).contains(&component.0);
+        self.storage.entities().filter(move |&(_, row)| has(row)).map(|(entity, _)| entity)
+    }
+
+    /// A copy of the input that an entity has, if that has no Rust type.
+    pub fn input_value(&self, entity: Entity) -> Option<Value> {
+        self.schema().input()?;
+        let column = self.storage.column(self.schema().len() as u16);
+        column.typed::<Value>()?.get(self.storage.row(entity)?).cloned()
+    }
+
+    /// Gives an entity an input, as a server does for its own bots.
+    pub fn set_input_value(&mut self, entity: Entity, input: &Value) -> Result<(), WorldError> {
+        let (schema, mut record) = (self.schema().clone(), Flat::default());
+        let signal = schema.input_signal().ok_or(WorldError::NotInProtocol("an input".into()))?;
+        input
+            .check(signal.description.ty())
+            .map_err(|error| error.within(signal.description.name()))?;
+        self.storage.row(entity).ok_or(WorldError::NoSuchEntity(entity))?;
+        Writer::append(&signal.layout, &mut record, |out| input.write(out));
+        if let Some(row) = self.writable_row(entity) {
+            self.storage.give_input(row, record.all());
+        }
+        Ok(())
+    }
+
+    /// Whether `component` is the one with the Rust type `T`.
+    pub fn is<T: Component>(&self, component: ComponentId) -> bool {
+        self.storage.column_index::<T>() == Some(component.0)
+    }
+
+    /// A copy of a component. One with a Rust type is quantised on the way.
+    pub fn value(&self, entity: Entity, component: ComponentId) -> Option<Value> {
+        let has = |&row: &u32| self.storage.replicated_at(row).contains(&component.0);
+        self.storage.value(self.storage.row(entity).filter(has)?, component.0)
+    }
+
+    /// Adds a component to an entity, or replaces it. One with a Rust type is quantised on the way.
+    pub fn insert_value(
+        &mut self,
+        entity: Entity,
+        component: ComponentId,
+        value: Value,
+    ) -> Result<(), WorldError> {
+        let row = self.storage.row(entity).ok_or(WorldError::NoSuchEntity(entity))?;
+        self.check_value(component, &value)?;
+        if self.writable_row(entity).is_some() {
+            self.storage.store_value(row, component.0, value);
+        }
+        Ok(())
+    }
+
+    /// Takes a component off an entity. Returns whether it was there.
+    pub fn remove_value(&mut self, entity: Entity, component: ComponentId) -> bool {
+        let has = |&row: &u32| self.storage.replicated_at(row).contains(&component.0);
+        let Some(row) = self.writable_row(entity).filter(has) else { return false };
+        self.storage.discard(row, component.0);
+        true
+    }
+
+    /// A copy of a resource.
+    pub fn resource_value(&self, resource: ComponentId) -> Option<Value> {
+        self.value(Entity::for_resource(resource.0), resource)
+    }
+
+    /// Sets a resource.
+    pub fn set_resource_value(
+        &mut self,
+        resource: ComponentId,
+        value: Value,
+    ) -> Result<(), WorldError> {
+        self.check_value(resource, &value)?;
+        if self.scope.is_none() {
+            let row = self.storage.row_or_spawn(Entity::for_resource(resource.0));
+            self.storage.store_value(row, resource.0, value);
+        }
+        Ok(())
+    }
+
+    /// Takes a resource out of the world. Returns whether it was there.
+    pub fn remove_resource_value(&mut self, resource: ComponentId) -> bool {
+        self.despawn(Entity::for_resource(resource.0))
+    }
+
+    fn check_value(&self, id: ComponentId, value: &Value) -> Result<(), WorldError> {
+        let component = self.schema().component(id).ok_or(WorldError::NoSuchComponent(id))?;
+        Ok(value.check(component.ty()).map_err(|error| error.within(component.name()))?)
+    }
+}
+
+/// Ownership and prediction.
+///
+/// Each setter is cheap to call again with the same value, so a rule can run every tick. On a client,
+/// or given an entity that is not in the world, it does nothing and raises a [`Warning`].
+impl World {
+    /// Makes an entity a client's player. The client owns it, looks from it and predicts it, and at
+    /// each tick the entity has that client's input as a component.
+    #[doc(alias("Possess", "input authority", "ControlledBy", "client-side prediction"))]
+    pub fn control(&mut self, entity: Entity, client: ClientId) {
+        let change = |it: &mut Control| {
+            *it = Control { owner: Some(client), is_controlled: true, is_predicted: true, ..*it };
+        };
+        self.change_control(entity, "control", change);
+        self.change_viewer(client, "control", |viewer| viewer.focus = Focus::Entity(entity));
+    }
+
+    /// Gives an entity to a client, or to nobody. The owner sees it and its owner-only data.
+    #[doc(alias("ChangeOwnership", "GhostOwner"))]
+    pub fn set_owner(&mut self, entity: Entity, owner: impl Into<Option<ClientId>>) {
+        self.change_control(entity, "set_owner", |control| control.owner = owner.into());
+    }
+
+    /// On the server: the entity's owner. It stays after that client has left.
+    pub fn owner(&self, entity: Entity) -> Option<ClientId> {
+        self.control_of(entity).owner
+    }
+
+    /// On the server: the entities that a client owns.
+    pub fn owned_by(&self, client: ClientId) -> Vec<Entity> {
+        self.entities().filter(|&entity| self.owner(entity) == Some(client)).collect()
+    }
+
+    /// Gives all that one client owns to another, with the control and the prediction of it, as when a
+    /// player [comes back](crate::ClientInfo::previous_client).
+    pub fn transfer(&mut self, from: ClientId, to: ClientId) {
+        if !self.takes_setter("transfer") {
+            return;
+        }
+        for entity in self.owned_by(from) {
+            self.set_owner(entity, to);
+            if self.control_of(entity).is_controlled {
+                self.follow(to, entity);
+            }
+        }
+    }
+
+    /// On a client: whether it owns the entity. Clients are not told who owns the others.
+    #[doc(alias("IsOwner", "HasInputAuthority", "IsLocallyControlled"))]
+    pub fn is_mine(&self, entity: Entity) -> bool {
+        self.control_of(entity).is_mine
+    }
+
+    /// On a client: the entities that it owns, ascending.
+    pub fn mine(&self) -> impl Iterator<Item = Entity> + '_ {
+        self.ownership.players().filter(|&entity| self.is_mine(entity))
+    }
+
+    /// Sets whether the entity's owner runs it ahead of the server. One that is predicted has its
+    /// owner's input too. It takes a protocol with an [input](crate::ProtocolBuilder::input).
+    pub fn set_predicted(&mut self, entity: Entity, predicted: bool) {
+        self.change_control(entity, "set_predicted", |control| control.is_predicted = predicted);
+    }
+
+    /// Whether the entity's owner runs it ahead of the server. On a client: whether this one does.
+    pub fn is_predicted(&self, entity: Entity) -> bool {
+        self.control_of(entity).is_predicted
+    }
+
+    /// Says that the entity has jumped in this tick, so that no client shows it on the way.
+    pub fn teleport(&mut self, entity: Entity) {
+        if let Some(row) = self.writable_row(entity) {
+            let old = self.ownership.get(row);
+            self.set_control(row, Control { teleports: old.teleports.wrapping_add(1), ..old });
+        }
+    }
+
+    fn control_of(&self, entity: Entity) -> Control {
+        self.storage.row(entity).map(|row| self.ownership.get(row)).unwrap_or_default()
+    }
+
+    fn set_control(&mut self, row: u32, control: Control) {
+        if self.ownership.set(self.storage.entity_at(row), row, control) {
+            self.storage.note_reshaped(row);
+        }
+    }
+
+    fn change_control(
+        &mut self,
+        entity: Entity,
+        method: &'static str,
+        change: impl FnOnce(&mut Control),
+    ) {
+        if let Some(row) = self.row_for_setter(entity, method) {
+            let mut control = self.ownership.get(row);
+            change(&mut control);
+            self.set_control(row, control);
+        }
+    }
+
+    /// Whether this is a server's world. A client is warned once of each setter.
+    fn takes_setter(&mut self, method: &'static str) -> bool {
+        if self.is_client && !self.refused_setters.contains(&method) {
+            self.refused_setters.push(method);
+            self.warn(Warning::ServerOnly { method });
+        }
+        !self.is_client
+    }
+
+    fn row_for_setter(&mut self, entity: Entity, method: &'static str) -> Option<u32> {
+        self.takes_setter(method).then_some(())?;
+        let row = self.storage.row(entity);
+        if row.is_none() {
+            self.warn(Warning::NoSuchEntity { entity, method });
+        }
+        row
+    }
+}
+
+/// Interest management. The setters behave as those of ownership do.
+///
+/// A rule for a client holds from its request to join, and ends when it has left.
+impl World {
+    /// Sets which clients see an entity.
+    pub fn set_visibility(&mut self, entity: Entity, visibility: Visibility) {
+        self.set_rule(entity, "set_visibility", |rules| &mut rules.visibility, visibility);
+    }
+
+    /// Puts an entity in a room, or in none. See [`World::enter_room`].
+    pub fn set_room(&mut self, entity: Entity, room: impl Into<Option<Room>>) {
+        self.set_rule(entity, "set_room", |rules| &mut rules.room, room.into());
+    }
+
+    /// Puts an entity in a group, or in none.
+    pub fn set_group(&mut self, entity: Entity, group: impl Into<Option<Group>>) {
+        self.set_rule(entity, "set_group", |rules| &mut rules.group, group.into());
+    }
+
+    /// Sets how often an entity is sent, relative to others, when a link can't carry them all.
+    ///
+    /// The default is 1. It is kept between 1/64 and 64, so that nothing starves.
+    #[doc(alias("NetPriority", "importance"))]
+    pub fn set_priority(&mut self, entity: Entity, priority: f32) {
+        let (lowest, highest) = PRIORITY_RANGE;
+        let priority = if priority.is_nan() { 1.0 } else { priority.clamp(lowest, highest) };
+        self.set_rule(entity, "set_priority", |rules| &mut rules.priority, priority);
+    }
+
+    /// Lets a client see an entity, whatever its visibility, room and distance.
+    #[doc(alias("NetworkShow", "gain_visibility"))]
+    pub fn show_to(&mut self, entity: Entity, client: ClientId) {
+        self.change_exception(entity, client, "show_to", |exception| {
+            exception.visible = Some(true)
+        });
+    }
+
+    /// Keeps an entity from a client, unless that client owns it.
+    #[doc(alias("NetworkHide", "lose_visibility"))]
+    pub fn hide_from(&mut self, entity: Entity, client: ClientId) {
+        self.change_exception(entity, client, "hide_from", |exception| {
+            exception.visible = Some(false)
+        });
+    }
+
+    /// Undoes [`World::show_to`] and [`World::hide_from`].
+    pub fn reset_visibility_for(&mut self, entity: Entity, client: ClientId) {
+        self.change_exception(entity, client, "reset_visibility_for", |exception| {
+            exception.visible = None
+        });
+    }
+
+    /// Sets whether a client gets the owner-only data of one component, as the owner does.
+    pub fn allow<T: Component>(&mut self, entity: Entity, client: ClientId, allowed: bool) {
+        match self.schema().id_of::<T>() {
+            Some(component) => self.allow_by_id(entity, component, client, allowed),
+            None => self.warn(Warning::NotInProtocol { component: type_name::<T>() }),
+        }
+    }
+
+    /// [`World::allow`] without a Rust type.
+    pub fn allow_by_id(
+        &mut self,
+        entity: Entity,
+        component: ComponentId,
+        client: ClientId,
+        allowed: bool,
+    ) {
+        self.change_exception(entity, client, "allow", |exception| {
+            if allowed {
+                exception.allowed.insert(component.0);
+            } else {
+                exception.allowed.remove(&component.0);
+            }
+        });
+    }
+
+    /// Shows each client only the entities within `distance` of where it [looks from](World::follow).
+    ///
+    /// This applies to entities with a field marked `#[wire(position)]`. None is seen beyond 1.1
+    /// times the distance, and the margin keeps them from flickering. `None`, the default, and
+    /// infinity show all. A negative distance or NaN counts as zero.
+    #[doc(alias("interest management", "area of interest", "relevancy", "NetCullDistanceSquared"))]
+    pub fn set_view_distance(&mut self, distance: impl Into<Option<f32>>) {
+        if self.takes_setter("set_view_distance")
+            && self.interest.set_view_distance(distance.into())
+        {
+            self.storage.note_all_reshaped();
+        }
+    }
+
+    /// Gives one client its own view distance, in a world that has one. `None` undoes that.
+    pub fn set_view_distance_for(&mut self, client: ClientId, distance: impl Into<Option<f32>>) {
+        let distance = distance.into().map(|distance| distance.max(0.0));
+        self.change_viewer(client, "set_view_distance_for", |viewer| viewer.distance = distance);
+    }
+
+    /// Makes a client look from wherever an entity is, or last was.
+    ///
+    /// View distances count from there, and what is near is sent first.
+    pub fn follow(&mut self, client: ClientId, entity: Entity) {
+        self.change_viewer(client, "follow", |viewer| viewer.focus = Focus::Entity(entity));
+    }
+
+    /// Makes a client look from a point. In a flat world the third coordinate is zero.
+    pub fn look_from(&mut self, client: ClientId, point: [f32; 3]) {
+        self.change_viewer(client, "look_from", |viewer| viewer.focus = Focus::Point(point));
+    }
+
+    /// Lets a client see the entities in a room. It can be in any number of rooms.
+    pub fn enter_room(&mut self, client: ClientId, room: Room) {
+        self.change_viewer(client, "enter_room", |viewer| _ = viewer.rooms.insert(room));
+    }
+
+    /// Undoes [`World::enter_room`].
+    pub fn leave_room(&mut self, client: ClientId, room: Room) {
+        self.change_viewer(client, "leave_room", |viewer| _ = viewer.rooms.remove(&room));
+    }
+
+    /// Where view distances take an entity to be: at its field marked `#[wire(position)]`.
+    pub fn position(&self, entity: Entity) -> Option<[f32; 3]> {
+        self.storage.position(self.storage.row(entity)?)
+    }
+
+    fn set_rule<T: PartialEq>(
+        &mut self,
+        entity: Entity,
+        method: &'static str,
+        rule: fn(&mut Rules) -> &mut T,
+        value: T,
+    ) {
+        if let Some(row) = self.row_for_setter(entity, method)
+            && self.interest.set(row, rule, value)
+        {
+            self.storage.note_reshaped(row);
+        }
+    }
+
+    fn change_exception(
+        &mut self,
+        entity: Entity,
+        client: ClientId,
+        method: &'static str,
+        change: impl FnOnce(&mut Exception),
+    ) {
+        if let Some(row) = self.row_for_setter(entity, method)
+            && self.interest.change_exception(row, client, change)
+        {
+            self.storage.note_reshaped(row);
+        }
+    }
+
+    fn change_viewer(
+        &mut self,
+        client: ClientId,
+        method: &'static str,
+        change: impl FnOnce(&mut Viewer),
+    ) {
+        if self.takes_setter(method) {
+            change(self.interest.viewer_mut(client));
+        }
+    }
+}
+
+/// For replication and prediction.
+impl World {
+    pub(crate) fn identity(&self) -> u64 {
+        self.identity
+    }
+
+    #[inline]
+    pub(crate) fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    /// What is written here passes no [`PredictionScope`].
+    #[inline]
+    pub(crate) fn storage_mut(&mut self) -> &mut Storage {
+        &mut self.storage
+    }
+
+    #[inline]
+    pub(crate) fn interest(&self) -> &Interest {
+        &self.interest
+    }
+
+    #[inline]
+    pub(crate) fn control_at(&self, row: u32) -> Control {
+        self.ownership.get(row)
+    }
+
+    /// Makes it a client's. [`World::spawn`] then counts from far above the ids that a server hands out.
+    pub(crate) fn into_client(self) -> Self {
+        Self { is_client: true, next_id: Entity::FIRST_CLIENT_ID, ..self }
+    }
+
+    /// Declares a type that stays on this machine, and is rolled back with its entity.
+    pub(crate) fn declare_local<T: Component + Clone>(&mut self) {
+        self.storage.local_column(Some(T::clone));
+    }
+
+    /// Gives a new entity the owner of another, who predicts it if it predicts that one.
+    pub(crate) fn inherit(&mut self, entity: Entity, parent: Entity) {
+        let Control { owner, is_predicted, .. } = self.control_of(parent);
+        match self.storage.row(entity) {
+            Some(row) if self.is_client => self.mirror_control(row, is_predicted, is_predicted, 0),
+            Some(row) if owner.is_some() => {
+                self.set_control(row, Control { owner, is_predicted, ..self.ownership.get(row) });
+            }
+            _ => {}
+        }
+    }
+
+    /// On a client: takes over what the server says of an entity beside its components.
+    pub(crate) fn mirror_control(
+        &mut self,
+        row: u32,
+        is_mine: bool,
+        is_predicted: bool,
+        teleports: u8,
+    ) {
+        self.set_control(
+            row,
+            Control { is_mine, is_predicted, teleports, ..self.ownership.get(row) },
+        );
+    }
+
+    /// On the server, the entities that may take an input. On a client, those that it owns.
+    pub(crate) fn player_rows(&self) -> impl Iterator<Item = (Entity, u32)> + '_ {
+        self.ownership.players().filter_map(|entity| Some((entity, self.storage.row(entity)?)))
+    }
+
+    pub(crate) fn predicted_rows(&self) -> impl Iterator<Item = (Entity, u32)> + '_ {
+        self.player_rows().filter(|&(_, row)| self.ownership.get(row).is_predicted)
+    }
+
+    /// Has the next snapshot take in every predicted entity, changed or not.
+    pub(crate) fn touch_predicted(&mut self) {
+        for (_, row) in self.predicted_rows().collect::<Vec<_>>() {
+            self.storage.note_reshaped(row);
+        }
+    }
+
+    /// Lets only predicted entities be written. Spawns get ids that a replay of the tick repeats.
+    pub(crate) fn begin_predicted_tick(&mut self, tick: u64) {
+        let rows = self.predicted_rows().map(|(_, row)| row);
+        self.scope = Some(PredictionScope::new(rows, self.next_id));
+        self.next_id = Entity::first_provisional_id(tick);
+    }
+
+    /// Despawns what the step has spawned and this client does not predict. The server sends its own.
+    pub(crate) fn end_predicted_tick(&mut self) {
+        let Some((spawned, next_id)) = self.scope.take().map(PredictionScope::end) else { return };
+        self.next_id = next_id;
+        for entity in spawned {
+            if !self.is_predicted(entity) {
+                self.despawn(entity);
+            }
+        }
+    }
+
+    pub(crate) fn add_viewer(&mut self, client: ClientId) {
+        self.interest.viewer_mut(client);
+    }
+
+    /// Drops the rules for clients that are not there.
+    ///
+    /// A world can't tell one that has left from one that it has not met, such as one that is still
+    /// joining. So it takes rules for any, lest something be shown that was meant to be hidden.
+    pub(crate) fn retain_viewers(&mut self, mut is_there: impl FnMut(ClientId) -> bool) {
+        let gone = Vec::from_iter(self.interest.viewers().filter(|&client| !is_there(client)));
+        gone.into_iter().for_each(|client| self.remove_viewer(client));
+    }
+
+    pub(crate) fn remove_viewer(&mut self, client: ClientId) {
+        self.interest.remove_viewer(client, |row| self.storage.note_reshaped(row));
+    }
+
+    pub(crate) fn warn(&self, warning: Warning) {
+        self.warnings.raise(warning);
+    }
+
+    pub(crate) fn warnings(&self) -> Warnings {
+        self.warnings.clone()
+    }
+
+    pub(crate) fn poll_warning(&self) -> Option<Warning> {
+        self.warnings.poll()
+    }
+
+    #[cfg(test)]
+    pub(crate) fn skip_ids_to(&mut self, id: u32) {
+        self.next_id = id;
+    }
+}
+
+impl std::fmt::Debug for World {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("World").field("entities", &self.len()).finish_non_exhaustive()
+    }
+}

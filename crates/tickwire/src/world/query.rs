@@ -7,9 +7,9 @@ use std::sync::atomic::AtomicU64;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::Component;
 use super::column::{AnyColumn, BLOCK, Block, Column, Mut, locate};
-use super::players::Fence;
-use super::{Component, World};
+use super::ownership::PredictionScope;
 use crate::schema::Entity;
 
 /// What to fetch for each entity: `&T`, `&mut T`, an `Option` of either, or a tuple of these.
@@ -54,6 +54,22 @@ pub struct Columns<'w> {
 }
 
 impl<'w> Columns<'w> {
+    pub(super) fn shared(
+        columns: &'w [Box<dyn AnyColumn>],
+        index: &'w HashMap<TypeId, u16>,
+    ) -> Self {
+        let loans = columns.iter().map(|column| Loan::Shared(&**column)).collect();
+        Self { loans, index, writes: false }
+    }
+
+    pub(super) fn exclusive(
+        columns: &'w mut [Box<dyn AnyColumn>],
+        index: &'w HashMap<TypeId, u16>,
+    ) -> Self {
+        let loans = columns.iter_mut().map(|column| Loan::Exclusive(&mut **column)).collect();
+        Self { loans, index, writes: false }
+    }
+
     fn loan<T: 'static>(&mut self) -> Option<&mut Loan<'w>> {
         Some(&mut self.loans[usize::from(*self.index.get(&TypeId::of::<T>())?)])
     }
@@ -197,7 +213,7 @@ tuple!(A a, B b, C c, D d, E e, F f, G g, H h);
 pub struct QueryIter<'w, Q: Query> {
     entities: &'w [Entity],
     cursor: Option<Q::Cursor<'w>>,
-    fence: Option<&'w Fence>,
+    scope: Option<&'w PredictionScope>,
     next_block: usize,
     /// The rows still to visit in the block before `next_block`.
     rows: u64,
@@ -213,7 +229,7 @@ impl<'w, Q: Query> Iterator for QueryIter<'w, Q> {
             while self.rows == 0 {
                 self.entities.get(self.next_block * BLOCK)?;
                 self.rows = Q::matches(cursor, self.next_block)
-                    & self.fence.map_or(u64::MAX, |fence| fence.block(self.next_block));
+                    & self.scope.map_or(u64::MAX, |scope| scope.block(self.next_block));
                 self.next_block += 1;
             }
             let row = (self.next_block - 1) * BLOCK + self.rows.trailing_zeros() as usize;
@@ -228,29 +244,18 @@ impl<'w, Q: Query> Iterator for QueryIter<'w, Q> {
     }
 }
 
-impl World {
-    /// The entities that have these components, as in `query::<(&Position, Option<&Health>)>()`.
-    ///
-    /// The order is the same whenever the same spawns and despawns led to the world.
-    pub fn query<Q: ReadOnlyQuery>(&self) -> QueryIter<'_, Q> {
-        let loans = self.columns.iter().map(|column| Loan::Shared(&**column)).collect();
-        let cursor = Q::start(&mut Columns { loans, index: &self.column_of_type, writes: false });
-        QueryIter { entities: &self.entities, cursor, fence: None, next_block: 0, rows: 0 }
+impl<'w, Q: Query> QueryIter<'w, Q> {
+    /// With a `scope`, a query that writes skips the rows outside it.
+    pub(super) fn new(
+        (entities, mut columns): (&'w [Entity], Columns<'w>),
+        scope: Option<&'w PredictionScope>,
+    ) -> Self {
+        let cursor = Q::start(&mut columns);
+        Self { entities, cursor, scope: scope.filter(|_| columns.writes), next_block: 0, rows: 0 }
     }
 
-    /// Like [`World::query`], and with `&mut`.
-    pub fn query_mut<Q: Query>(&mut self) -> QueryIter<'_, Q> {
-        let loans = self.columns.iter_mut().map(|column| Loan::Exclusive(&mut **column)).collect();
-        let mut columns = Columns { loans, index: &self.column_of_type, writes: false };
-        let (cursor, fence) =
-            (Q::start(&mut columns), self.fence.as_ref().filter(|_| columns.writes));
-        QueryIter { entities: &self.entities, cursor, fence, next_block: 0, rows: 0 }
-    }
-
-    /// Several components of one entity at once.
-    pub fn query_one<Q: Query>(&mut self, entity: Entity) -> Option<Q::Item<'_>> {
-        let (row, is_writable) = (self.row(entity)?, self.writable_row(entity).is_some());
-        let query = self.query_mut::<Q>();
-        Q::fetch(&mut query.cursor.filter(|_| is_writable || query.fence.is_none())?, row)
+    pub(super) fn into_row(self, row: u32) -> Option<Q::Item<'w>> {
+        self.scope.is_none_or(|scope| scope.contains(row)).then_some(())?;
+        Q::fetch(&mut self.cursor?, row)
     }
 }

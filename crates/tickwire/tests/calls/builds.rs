@@ -6,7 +6,7 @@ use tickwire::{
     Wire,
 };
 
-use crate::harness::{Game, distant, ms};
+use crate::game::{Game, Simulation, distant, ms};
 
 mod old {
     use tickwire::{Caller, Protocol, ProtocolBuilder, Step, Wire};
@@ -155,7 +155,7 @@ type Rules = fn(&mut tickwire::Step<'_>);
 
 pub fn meet(server: ProtocolBuilder, client: ProtocolBuilder) -> Game {
     let mut game = Game::with(1, Server::builder(server.build().unwrap()));
-    game.join_as(Client::builder(client.build().unwrap()), distant());
+    game.admit_as(Client::builder(client.build().unwrap()), distant());
     game
 }
 
@@ -172,25 +172,25 @@ fn play<I: Wire>(
         while let Some(mut tick) = game.server.next_tick() {
             server_rules(&mut tick);
         }
-        let peer = &mut game.peers[0];
-        peer.client.update().unwrap();
-        peer.client.set_input(&input(frame)).unwrap();
-        while let Some(mut tick) = peer.client.next_tick() {
+        let player = &mut game.players[0];
+        player.client.update().unwrap();
+        player.client.set_input(&input(frame)).unwrap();
+        while let Some(mut tick) = player.client.next_tick() {
             client_rules(&mut tick);
         }
-        peer.events.extend(std::iter::from_fn(|| peer.client.poll_event()));
+        player.events.extend(std::iter::from_fn(|| player.client.poll_event()));
     }
 }
 
 fn shown<T: Wire>(game: &Game) -> Vec<T> {
-    let events = game.peers[0].events.iter();
+    let events = game.players[0].events.iter();
     events
         .filter_map(|it| if let ClientEvent::Event(event) = it { Event::get(event) } else { None })
         .collect()
 }
 
 fn answer<T: Wire>(game: &Game) -> T {
-    let mut events = game.peers[0].events.iter();
+    let mut events = game.players[0].events.iter();
     events
         .find_map(|it| if let ClientEvent::Reply(reply) = it { reply.get().ok() } else { None })
         .unwrap()
@@ -204,12 +204,12 @@ fn an_old_client_plays_on_a_new_server() {
     let character = |weapon| new::Character { weapon, x: 0.0, health: 900, mana: 1 };
     let weapons = [Wand, Crossbow { arrows: 7, wound: true }, Longbow { arrows: 300 }];
     let heroes = weapons.map(|weapon| game.world().spawn((character(weapon), new::Aura(1.0))));
-    let id = game.peers[0].id;
+    let id = game.players[0].id();
     game.world().control(heroes[0], id);
     game.server.step().emit_to_all(new::Strike(70_000, Some("boom".into())));
     game.server.call(To::ALL, &new::Dance).unwrap();
     game.server.call(To::ALL, &new::Wield { slot: 2, two_hands: false, weapon: Wand }).unwrap();
-    let client = &mut game.peers[0].client;
+    let client = &mut game.players[0].client;
     assert_eq!(
         client.call(&old::Taunt).unwrap_err().to_string(),
         "the server's build has no call `Taunt`"
@@ -230,8 +230,8 @@ fn an_old_client_plays_on_a_new_server() {
     game.server.reply(&request, &new::Cost(12, 1)).unwrap();
     game.server.step().emit_to_all(new::Strike(7, Some("boom".into())));
     game.run(ms(300));
-    let (peer, x) =
-        (&game.peers[0], game.server.world().get::<new::Character>(heroes[0]).unwrap().x);
+    let (player, x) =
+        (&game.players[0], game.server.world().get::<new::Character>(heroes[0]).unwrap().x);
     let hero = |x, weapon| old::Hero { hp: 255, title: "nobody".into(), x, weapon };
     let expected = [
         hero(x, old::Weapon::Fists),
@@ -239,17 +239,17 @@ fn an_old_client_plays_on_a_new_server() {
         hero(0.0, old::Weapon::Bow { arrows: 255 }),
     ];
     assert_eq!(
-        heroes.map(|it| peer.client.world().get::<old::Hero>(it).unwrap().clone()),
+        heroes.map(|it| player.client.world().get::<old::Hero>(it).unwrap().clone()),
         expected
     );
     assert!(
-        (x - 120.0 * 0.013).abs() < 0.03 && peer.client.prediction_stats().corrections == 0,
+        (x - 120.0 * 0.013).abs() < 0.03 && player.client.prediction_stats().corrections == 0,
         "{x}"
     );
     assert!(shown(&game).ends_with(&[old::Hit(255), old::Hit(7)]));
-    assert_eq!((answer::<old::Price>(&game), peer.calls().len()), (old::Price(12), 1));
-    assert_eq!(peer.calls()[0].get(), Some(old::Equip { weapon: old::Weapon::Fists, slot: 2 }));
-    let warnings = peer.warnings();
+    assert_eq!((answer::<old::Price>(&game), player.calls().len()), (old::Price(12), 1));
+    assert_eq!(player.calls()[0].get(), Some(old::Equip { weapon: old::Weapon::Fists, slot: 2 }));
+    let warnings = player.warnings();
     assert!(
         warnings.len() == 3
             && warnings.iter().any(|it| it
@@ -263,10 +263,10 @@ fn a_new_client_plays_on_an_old_server() {
     let mut game = meet(old::protocol(), new::protocol());
     let hero =
         old::Hero { hp: 200, title: "Sir".into(), x: 0.0, weapon: old::Weapon::Bow { arrows: 2 } };
-    let (hero, id) = (game.world().spawn((hero, old::Torch(true))), game.peers[0].id);
+    let (hero, id) = (game.world().spawn((hero, old::Torch(true))), game.players[0].id());
     game.world().control(hero, id);
     let (client, wield) =
-        (&mut game.peers[0].client, |slot, weapon| new::Wield { slot, two_hands: true, weapon });
+        (&mut game.players[0].client, |slot, weapon| new::Wield { slot, two_hands: true, weapon });
     assert_eq!(
         client.call(&new::Dance).unwrap_err().to_string(),
         "the server's build has no call `Dance`"
@@ -289,7 +289,7 @@ fn a_new_client_plays_on_an_old_server() {
     game.server.step().emit_to_all(old::Hit(7));
     game.run(ms(300));
     let (client, x) =
-        (&game.peers[0].client, game.server.world().get::<old::Hero>(hero).unwrap().x);
+        (&game.players[0].client, game.server.world().get::<old::Hero>(hero).unwrap().x);
     let expected =
         new::Character { weapon: new::Weapon::Longbow { arrows: 2 }, x, health: 200, mana: 50 };
     assert_eq!(client.world().get(hero), Some(&expected));
@@ -302,7 +302,7 @@ fn a_new_client_plays_on_an_old_server() {
 fn a_client_can_list_the_differences() {
     let game = meet(new::protocol(), old::protocol());
     let listed: Vec<_> =
-        game.peers[0].client.differences().iter().map(ToString::to_string).collect();
+        game.players[0].client.differences().iter().map(ToString::to_string).collect();
     for expected in [
         "`Character`: the client calls it `Hero`",
         "`Character.health`: the server has u32, and the client has u8",
@@ -314,7 +314,7 @@ fn a_client_can_list_the_differences() {
     ] {
         assert!(listed.iter().any(|it| it == expected), "{expected} is not in {listed:#?}");
     }
-    assert!(meet(new::protocol(), new::protocol()).peers[0].client.differences().is_empty());
+    assert!(meet(new::protocol(), new::protocol()).players[0].client.differences().is_empty());
     for protocol in [old::protocol(), new::protocol().operator("op", Caller::Host)] {
         let schema = protocol.build().unwrap().schema().clone();
         assert_eq!(Schema::from_bytes(&schema.to_bytes()), Ok(schema));
@@ -372,7 +372,7 @@ fn what_cannot_be_bridged_is_refused_at_the_join_in_the_direction_that_it_travel
         assert_eq!(is_fatal, cause.is_some());
         let mut game = meet(server, client);
         game.run(ms(300));
-        match (&game.peers[0].events[..], cause.map(Reason::Incompatible)) {
+        match (&game.players[0].events[..], cause.map(Reason::Incompatible)) {
             ([ClientEvent::Connected], None) => {}
             ([ClientEvent::Refused(reason)], Some(expected)) => {
                 assert_eq!(*reason, expected);
@@ -394,7 +394,7 @@ fn a_server_can_set_the_lowest_version() {
         .connect(Client::builder(old::protocol().build().unwrap()), game.server.local_addr())
         .unwrap();
     for _ in 0..100 {
-        game.run_frame();
+        game.step();
         client.update().unwrap();
     }
     assert_eq!(client.reason(), Some(&Reason::Outdated { lowest: 2 }));
@@ -422,7 +422,7 @@ fn an_old_name_can_be_given_to_a_new_field() {
     let gauge = game.world().spawn(Before { level: 4 });
     game.run(ms(300));
     assert_eq!(
-        game.peers[0].client.world().get(gauge),
+        game.players[0].client.world().get(gauge),
         Some(&After { level: String::new(), height: 4 })
     );
 }
@@ -449,7 +449,7 @@ fn a_field_whose_old_name_was_reused_can_be_renamed_again() {
     );
     let it = game.world().spawn(V3 { level: 1, altitude: 99 });
     game.run(ms(300));
-    assert_eq!(game.peers[0].client.world().get(it), Some(&V2 { level: 1, height: 99 }));
+    assert_eq!(game.players[0].client.world().get(it), Some(&V2 { level: 1, height: 99 }));
 }
 
 #[test]
@@ -474,5 +474,5 @@ fn a_rename_can_take_the_name_that_another_has_left() {
     );
     let it = game.world().spawn(V1 { hull: 1, shield: 2 });
     game.run(ms(300));
-    assert_eq!(game.peers[0].client.world().get(it), Some(&V2 { armour: 1, hull: 2 }));
+    assert_eq!(game.players[0].client.world().get(it), Some(&V2 { armour: 1, hull: 2 }));
 }

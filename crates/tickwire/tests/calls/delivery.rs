@@ -5,12 +5,12 @@ use tickwire::sim::Link;
 use tickwire::world::Room;
 use tickwire::{CallError, Caller, ClientEvent, Operator, Protocol, Reason, Server, To};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn calls_arrive_once_and_in_order_on_an_awful_link() {
     for seed in 0..5 {
-        let mut game = Game::of(2, seed, awful());
+        let mut game = Game::of(2, seed, awful(0.2));
         let ship = game.world().spawn(SHIP);
         for number in 0..1000 {
             game.world().get_mut::<Ship>(ship).unwrap().at[0] += 1.0;
@@ -18,12 +18,12 @@ fn calls_arrive_once_and_in_order_on_an_awful_link() {
             if number % 7 == 0 {
                 game.server.call(To::ALL, &ChangeTeam { team: 1, ships: vec![ship] }).unwrap();
             }
-            game.run_frame();
+            game.step();
         }
         game.run(ms(3000));
-        for peer in &game.peers {
-            assert_eq!(peer.notes(), Vec::from_iter(0..1000), "seed {seed}");
-            let places = peer
+        for player in &game.players {
+            assert_eq!(player.notes(), Vec::from_iter(0..1000), "seed {seed}");
+            let places = player
                 .calls()
                 .into_iter()
                 .enumerate()
@@ -39,7 +39,7 @@ fn calls_arrive_once_and_in_order_on_an_awful_link() {
 #[test]
 fn a_call_goes_to_one_client_a_group_a_room_or_all() {
     let mut game = Game::of(4, 1, distant());
-    let [a, b, c, gone] = [0, 1, 2, 3].map(|peer| game.peers[peer].id);
+    let [a, b, c, gone] = [0, 1, 2, 3].map(|player| game.players[player].id());
     game.world().enter_room(c, Room(5));
     game.server.kick(gone, "");
     let targets = [
@@ -52,18 +52,18 @@ fn a_call_goes_to_one_client_a_group_a_room_or_all() {
     ];
     (0..).zip(targets).for_each(|(number, to)| game.server.call(to, &Note(number)).unwrap());
     game.run(ms(200));
-    let notes: Vec<_> = game.peers.iter().map(Peer::notes).collect();
+    let notes: Vec<_> = game.players.iter().map(Player::notes).collect();
     assert_eq!(notes, [vec![0, 1, 4], vec![1, 3, 4], vec![2, 3, 4], vec![]]);
 }
 
 #[test]
 fn the_calls_of_a_tick_leave_with_it_in_one_packet() {
     let mut game = Game::of(1, 1, distant());
-    let (address, id) = (game.server.local_addr(), game.peers[0].id);
+    let (address, id) = (game.server.local_addr(), game.players[0].id());
     while game.server.tick().get() % 3 != 1 {
-        game.run_frame();
+        game.step();
     }
-    game.is_paused = true;
+    game.pace = Pace::Paused;
     let before = (game.network.traffic(address), game.server.stats(id).unwrap());
     let mut tick = game.server.step();
     (0..100).for_each(|number| tick.call(To::ALL, &Note(number)).unwrap());
@@ -74,7 +74,7 @@ fn the_calls_of_a_tick_leave_with_it_in_one_packet() {
     // Two bytes for each record, and under two for its number.
     assert!(after.sent_bytes - before.1.sent_bytes < 400 + 32);
     game.run(ms(55));
-    assert_eq!(game.peers[0].notes().len(), 100);
+    assert_eq!(game.players[0].notes().len(), 100);
 }
 
 #[test]
@@ -85,8 +85,8 @@ fn a_record_of_megabytes_is_seen_whole_and_one_over_the_limit_is_refused() {
     let refusal = game.server.call(To::ALL, &Operator::new("op").bytes(vec![0; MAX_CALL_BYTES]));
     assert!(matches!(refusal, Err(CallError::TooLarge { limit: MAX_CALL_BYTES, .. })));
     game.server.call(To::ALL, &Note(1)).unwrap();
-    game.run_until(|game| game.peers[0].calls().len() == 2);
-    let mut args = game.peers[0].calls()[0].args();
+    game.run_until(PATIENCE, |game| game.players[0].calls().len() == 2);
+    let mut args = game.players[0].calls()[0].args();
     assert_eq!((args.bytes(), args.int()), (Ok(blob), Ok(7)));
 }
 
@@ -95,17 +95,17 @@ fn late_joiners_get_what_is_kept_in_the_order_of_keeping() {
     let mut game = Game::of(0, 1, distant());
     game.server.call(To::ALL, &Note(0)).unwrap();
     game.server.keep("a", &Note(1)).unwrap();
-    game.join(distant());
+    game.admit(distant());
     for (key, number) in [("b", 2), ("c", 3), ("a", 4)] {
         game.server.keep(key, &Note(number)).unwrap();
     }
     assert!(game.server.withdraw("c") && !game.server.withdraw("c"));
-    game.join(awful());
+    game.admit(awful(0.2));
     game.server.call(To::ALL, &Note(5)).unwrap();
     game.server.withdraw_all();
-    game.join(distant());
+    game.admit(distant());
     game.run(ms(2000));
-    let notes: Vec<_> = game.peers.iter().map(Peer::notes).collect();
+    let notes: Vec<_> = game.players.iter().map(Player::notes).collect();
     assert_eq!(notes, [vec![1, 2, 3, 4, 5], vec![2, 4, 5], vec![]]);
 }
 
@@ -124,7 +124,7 @@ fn calls_wait_while_a_client_loads_and_a_full_queue_is_an_error_for_that_client_
     let mut game = Game::of(2, 1, Link::new());
     game.server.change_map("two").unwrap();
     game.run(ms(100));
-    game.peers[0].client.map_loaded();
+    game.players[0].client.map_loaded();
     let (large, mut sent) = (Operator::new("op").bytes(vec![1; 1 << 20]), 0);
     let error = loop {
         game.run(ms(300));
@@ -133,26 +133,28 @@ fn calls_wait_while_a_client_loads_and_a_full_queue_is_an_error_for_that_client_
             Err(error) => break error,
         }
     };
-    assert_eq!((sent, error), (16, CallError::QueueFull(vec![game.peers[1].id])));
-    assert!(game.peers[1].calls().is_empty());
-    game.peers[1].client.map_loaded();
-    game.run_until(|game| game.peers[0].calls().len() == 17 && game.peers[1].calls().len() == 16);
+    assert_eq!((sent, error), (16, CallError::QueueFull(vec![game.players[1].id()])));
+    assert!(game.players[1].calls().is_empty());
+    game.players[1].client.map_loaded();
+    game.run_until(PATIENCE, |game| {
+        game.players[0].calls().len() == 17 && game.players[1].calls().len() == 16
+    });
 }
 
 #[test]
 fn a_kicked_client_gets_its_calls_and_then_the_reason() {
     for seed in 0..20 {
-        let mut game = Game::of(1, seed, awful());
+        let mut game = Game::of(1, seed, awful(0.2));
         let ship = game.world().spawn(SHIP);
         game.server.call(To::ALL, &ChangeTeam { team: 1, ships: vec![ship] }).unwrap();
         game.server.call(To::ALL, &Note(1)).unwrap();
-        game.server.kick(game.peers[0].id, "bye");
+        game.server.kick(game.players[0].id(), "bye");
         game.run(ms(8000));
         let kicked = Reason::Kicked("bye".into());
         assert!(
-            matches!(&game.peers[0].events[1..], [ClientEvent::Call(_), ClientEvent::Call(_), ClientEvent::Disconnected(why)] if *why == kicked),
+            matches!(&game.players[0].events[1..], [ClientEvent::Call(_), ClientEvent::Call(_), ClientEvent::Disconnected(why)] if *why == kicked),
             "seed {seed}: {:?}",
-            game.peers[0].events
+            game.players[0].events
         );
     }
 }
@@ -162,15 +164,15 @@ fn a_game_of_calls_alone_needs_no_ticks() {
     let protocol =
         Protocol::builder("test").call::<Note>(Caller::Anyone).call::<ChangeTeam>(Caller::Server);
     let mut game = Game::with(1, Server::builder(protocol.build().unwrap()));
-    game.is_paused = true;
-    game.join(distant());
-    game.peers[0].client.call(&Note(1)).unwrap();
+    game.pace = Pace::Paused;
+    game.admit(distant());
+    game.players[0].client.call(&Note(1)).unwrap();
     game.server
         .call(To::ALL, &ChangeTeam { team: 0, ships: vec![tickwire::Entity::from_id(3)] })
         .unwrap();
     game.server.call(To::ALL, &Note(2)).unwrap();
     game.run(ms(300));
-    assert_eq!((game.calls().len(), game.peers[0].calls().len()), (1, 2));
+    assert_eq!((game.calls().len(), game.players[0].calls().len()), (1, 2));
 }
 
 #[test]
@@ -200,5 +202,5 @@ fn mistakes_of_the_sender_are_errors_that_name_the_cause() {
     );
     assert!(matches!(game.server.call(To::ALL, &SHIP), Err(CallError::NotInProtocol(_))));
     game.run(ms(200));
-    assert!(game.peers[0].calls().is_empty());
+    assert!(game.players[0].calls().is_empty());
 }

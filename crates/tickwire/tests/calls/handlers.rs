@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tickwire::call::Arg;
 use tickwire::{Caller, Client, Entity, Operator, Server, To, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn every_kind_of_argument_arrives() {
@@ -15,7 +15,7 @@ fn every_kind_of_argument_arrives() {
     let call = call.vector([1.5, -2.0, 1e-9]).orientation(turn).bytes([0, 255]).args([ship; 3]);
     game.server.call(To::ALL, &call).unwrap();
     game.run(ms(200));
-    let is_handled = game.peers[0].calls()[0].handle("op", |args| {
+    let is_handled = game.players[0].calls()[0].handle("op", |args| {
         assert_eq!(
             (args.bool()?, args.int()?, args.float()?, args.float()?),
             (true, i64::MIN, 0.1, 0.5)
@@ -30,8 +30,8 @@ fn every_kind_of_argument_arrives() {
         assert_eq!(ships, [ship; 3]);
         Ok(())
     });
-    game.run_frame();
-    assert!(is_handled && game.peers[0].warnings().is_empty());
+    game.step();
+    assert!(is_handled && game.players[0].warnings().is_empty());
 }
 
 #[test]
@@ -51,9 +51,9 @@ fn a_wrong_handler_gives_one_warning_and_harms_no_other_record() {
         game.server.call(To::ALL, &Note(mistake as u32)).unwrap();
     }
     game.run(ms(200));
-    assert_eq!(game.peers[0].notes(), [0, 1, 2, 3, 4]);
+    assert_eq!(game.players[0].notes(), [0, 1, 2, 3, 4]);
     assert_eq!(
-        game.peers[0].warnings(),
+        game.players[0].warnings(),
         [
             "`op`: argument 2 is a string, and was read as a float",
             "`op`: argument 3 is missing, and was read as an entity",
@@ -67,15 +67,18 @@ fn a_wrong_handler_gives_one_warning_and_harms_no_other_record() {
 fn an_unknown_operator_is_skipped() {
     let newer = protocol().operator("new", Caller::Server).build().unwrap();
     let mut game = Game::with(1, Server::builder(newer));
-    game.join_as(Client::builder(protocol().build().unwrap()), distant());
+    game.admit_as(Client::builder(protocol().build().unwrap()), distant());
     for number in 0..3 {
         let ship = game.world().spawn(SHIP);
         game.server.call(To::ALL, &Operator::new("new").entity(ship).bytes([9; 3000])).unwrap();
         game.server.call(To::ALL, &Note(number)).unwrap();
     }
     game.run(ms(500));
-    assert_eq!((game.peers[0].calls().len(), game.peers[0].notes()), (3, vec![0, 1, 2]));
-    assert_eq!(game.peers[0].warnings(), ["the call `new` is not in this build, so it is skipped"]);
+    assert_eq!((game.players[0].calls().len(), game.players[0].notes()), (3, vec![0, 1, 2]));
+    assert_eq!(
+        game.players[0].warnings(),
+        ["the call `new` is not in this build, so it is skipped"]
+    );
 }
 
 #[test]
@@ -108,11 +111,11 @@ fn a_struct_and_its_arguments_are_the_same_bytes_and_read_as_each_other() {
             1,
             Server::builder(protocol().call::<Plan>(Caller::Server).build().unwrap()),
         );
-        let id = game.join(distant());
+        let id = game.admit(distant());
         if is_struct { game.server.call(id, &plan) } else { game.server.call(id, &operator) }
             .unwrap();
         game.run(ms(500));
-        let call = game.peers[0].calls()[0];
+        let call = game.players[0].calls()[0];
         assert_eq!(call.get(), Some(plan.clone()));
         assert_eq!(Operator::new("Plan").args(call.args().collect::<Vec<Arg>>()), operator);
         game.server.stats(id).unwrap().sent_bytes

@@ -3,7 +3,9 @@
 mod builds;
 mod clients;
 mod delivery;
+mod game;
 mod handlers;
+#[path = "../harness/mod.rs"]
 mod harness;
 mod requests;
 #[cfg(feature = "net")]

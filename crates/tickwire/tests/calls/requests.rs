@@ -4,10 +4,11 @@ use tickwire::call::ReplyError;
 use tickwire::sim::Link;
 use tickwire::{CallError, Caller, Client, ClientEvent, Protocol, Reply, Server, ServerEvent};
 
-use crate::harness::*;
+use crate::game::*;
 
-fn replies(peer: &Peer) -> Vec<&Reply> {
-    peer.events
+fn replies(player: &Player) -> Vec<&Reply> {
+    player
+        .events
         .iter()
         .filter_map(|it| if let ClientEvent::Reply(reply) = it { Some(reply) } else { None })
         .collect()
@@ -23,19 +24,19 @@ fn outcomes_on_server(game: &Game) -> Vec<Result<Receipt, ReplyError>> {
 #[test]
 fn a_reply_is_typed_and_comes_after_what_it_names() {
     for seed in 0..20 {
-        let mut game = Game::of(1, seed, awful());
-        let ids = [0, 1].map(|what| game.peers[0].client.request(&Buy(what), ms(9000)).unwrap());
-        game.run_until(|game| game.calls().len() == 2);
+        let mut game = Game::of(1, seed, awful(0.2));
+        let ids = [0, 1].map(|what| game.players[0].client.request(&Buy(what), ms(9000)).unwrap());
+        game.run_until(PATIENCE, |game| game.calls().len() == 2);
         let ([first, second], ship) =
             ([0, 1].map(|at| game.calls()[at].clone()), game.world().spawn(SHIP));
         assert!(matches!(game.server.reply(&second, &Note(1)), Err(CallError::Misfit { .. })));
         game.server.reply(&second, &Receipt(Some(ship))).unwrap();
         game.server.reply(&second, &Receipt(None)).unwrap();
         game.server.decline(&first, "no\ngold").unwrap();
-        game.run_until(|game| !replies(&game.peers[0]).is_empty());
-        assert!(game.peers[0].client.world().contains(ship), "seed {seed}");
+        game.run_until(PATIENCE, |game| !replies(&game.players[0]).is_empty());
+        assert!(game.players[0].client.world().contains(ship), "seed {seed}");
         game.run(ms(10_000));
-        let got: Vec<_> = replies(&game.peers[0]).iter().map(|it| (it.id(), it.get())).collect();
+        let got: Vec<_> = replies(&game.players[0]).iter().map(|it| (it.id(), it.get())).collect();
         assert_eq!(
             got,
             [
@@ -43,32 +44,35 @@ fn a_reply_is_typed_and_comes_after_what_it_names() {
                 (ids[0], Err(ReplyError::Declined("no\\ngold".into())))
             ]
         );
-        assert!(matches!(replies(&game.peers[0])[0].get::<Note>(), Err(ReplyError::WrongType(_))));
+        assert!(matches!(
+            replies(&game.players[0])[0].get::<Note>(),
+            Err(ReplyError::WrongType(_))
+        ));
     }
 }
 
 #[test]
 fn a_request_times_out_once_or_ends_with_the_connection() {
     let mut game = Game::of(1, 1, distant());
-    assert!(matches!(game.peers[0].client.request(&Note(1), ms(1)), Err(CallError::NoReply(_))));
-    game.peers[0].client.request(&Buy(0), ms(1000)).unwrap();
-    game.peers[0].client.request(&Buy(1), std::time::Duration::MAX).unwrap();
-    assert_eq!(game.run_until(|game| !replies(&game.peers[0]).is_empty()), ms(1000));
+    assert!(matches!(game.players[0].client.request(&Note(1), ms(1)), Err(CallError::NoReply(_))));
+    game.players[0].client.request(&Buy(0), ms(1000)).unwrap();
+    game.players[0].client.request(&Buy(1), std::time::Duration::MAX).unwrap();
+    assert_eq!(game.run_until(PATIENCE, |game| !replies(&game.players[0]).is_empty()), ms(1000));
     game.server.reply(&game.calls()[0].clone(), &Receipt(None)).unwrap();
     game.run(ms(500));
     game.set_link(0, Link::dead());
     game.run(ms(12_000));
-    let outcomes: Vec<_> = replies(&game.peers[0]).iter().map(|it| it.get::<Receipt>()).collect();
+    let outcomes: Vec<_> = replies(&game.players[0]).iter().map(|it| it.get::<Receipt>()).collect();
     assert_eq!(outcomes, [Err(ReplyError::TimedOut), Err(ReplyError::Disconnected)]);
-    assert!(matches!(game.peers[0].events.last(), Some(ClientEvent::Disconnected(_))));
+    assert!(matches!(game.players[0].events.last(), Some(ClientEvent::Disconnected(_))));
 }
 
 #[test]
 fn the_server_asks_too() {
     let mut game = Game::with(1, Server::builder(protocol().build().unwrap()));
-    let new = game.join(distant());
+    let new = game.admit(distant());
     let older = Protocol::builder("test").call::<Note>(Caller::Anyone).build().unwrap();
-    let old = game.join_as(Client::builder(older), distant());
+    let old = game.admit_as(Client::builder(older), distant());
     game.handler = Box::new(|client, call| {
         if call.is_request() && call.get() == Some(Buy(1)) {
             client.reply(call, &Receipt(None)).unwrap();
@@ -80,7 +84,7 @@ fn the_server_asks_too() {
     }
     game.server.kick(new, "");
     game.server.request(new, &Buy(1), ms(9000)).unwrap();
-    game.run_frame();
+    game.step();
     let lacking = ReplyError::Declined("the client's build has no such request".into());
     let errors =
         [lacking, ReplyError::TimedOut, ReplyError::Disconnected, ReplyError::Disconnected];

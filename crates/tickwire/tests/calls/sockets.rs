@@ -2,7 +2,7 @@
 
 use tickwire::{Client, ClientEvent, Server, ServerEvent, To};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn on_a_host_who_plays_each_effect_happens_once() {

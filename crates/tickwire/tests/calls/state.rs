@@ -9,7 +9,7 @@ use tickwire::snapshot::Budget;
 use tickwire::world::Visibility;
 use tickwire::{Entity, Server, To};
 
-use crate::harness::*;
+use crate::game::*;
 
 type Found = Rc<RefCell<Vec<(u8, Entity, Option<u8>)>>>;
 
@@ -36,7 +36,7 @@ fn change_team(game: &mut Game, team: u8, ship: Entity) {
 #[test]
 fn an_entity_that_is_spawned_and_named_between_two_sends_is_found() {
     for seed in 0..10 {
-        let mut game = Game::of(1, seed, awful());
+        let mut game = Game::of(1, seed, awful(0.2));
         let found = record_findings(&mut game);
         for _ in 0..50 {
             let ship = game.world().spawn(SHIP);
@@ -55,7 +55,7 @@ fn an_entity_that_is_spawned_and_named_between_two_sends_is_found() {
 #[test]
 fn a_call_finds_the_change_that_came_with_it() {
     for seed in 0..30 {
-        let mut game = Game::of(1, seed, awful());
+        let mut game = Game::of(1, seed, awful(0.2));
         let (found, ship) = (record_findings(&mut game), game.world().spawn(SHIP));
         for team in 1..4 {
             game.run(ms(400));
@@ -81,7 +81,7 @@ fn what_has_gone_or_is_hidden_is_absent_and_holds_nothing_up() {
     game.server
         .call(To::ALL, &ChangeTeam { team: 2, ships: vec![gone, hidden, brief, Entity::NONE] })
         .unwrap();
-    assert!(game.run_until(|game| !game.peers[0].calls().is_empty()) <= ms(110));
+    assert!(game.run_until(PATIENCE, |game| !game.players[0].calls().is_empty()) <= ms(110));
     assert_eq!(*found.borrow(), [gone, hidden, brief, Entity::NONE].map(|ship| (2, ship, None)));
 }
 
@@ -91,7 +91,7 @@ fn crowded(seed: u64, link: Link) -> (Game, Vec<Entity>) {
     let mut game = Game::with(seed, server);
     let ships =
         (0..3000_u16).map(|x| game.world().spawn(Ship { at: [x.into(), 0.0], team: 0 })).collect();
-    let id = game.join(link);
+    let id = game.admit(link);
     game.world().look_from(id, [0.0; 3]);
     (game, ships)
 }
@@ -109,7 +109,7 @@ fn under_a_budget_a_named_entity_goes_to_the_top() {
         game.world().set_view_distance(distance);
         let found = record_findings(&mut game);
         (0..20).for_each(|_| stir(&mut game, &mut random));
-        assert!(!game.peers[0].client.world().contains(ships[2999]));
+        assert!(!game.players[0].client.world().contains(ships[2999]));
         change_team(&mut game, 3, ships[2999]);
         (0..4).for_each(|_| stir(&mut game, &mut random));
         assert_eq!(*found.borrow(), [(3, ships[2999], Some(3))]);
@@ -120,7 +120,7 @@ fn under_a_budget_a_named_entity_goes_to_the_top() {
 fn no_call_is_stuck_whatever_becomes_of_its_entities() {
     for seed in 0..8 {
         let ((mut game, ships), mut random) =
-            (crowded(seed, awful()), rand_chacha::ChaCha8Rng::seed_from_u64(seed));
+            (crowded(seed, awful(0.2)), rand_chacha::ChaCha8Rng::seed_from_u64(seed));
         game.world().set_view_distance((seed % 2 == 0).then_some(5000.0));
         let (found, mut stay) = (record_findings(&mut game), Vec::new());
         for (round, &ship) in ships.iter().rev().take(60).enumerate() {
@@ -145,26 +145,26 @@ fn an_entity_that_goes_while_the_world_fills_holds_up_no_call() {
             (crowded(1, distant()), rand_chacha::ChaCha8Rng::seed_from_u64(1));
         let found = record_findings(&mut game);
         if resyncs {
-            game.peers[0].client.resync();
+            game.players[0].client.resync();
         }
         let resting = game.world().spawn(SHIP);
         game.world().set_priority(resting, 64.0);
         (0..6).for_each(|_| stir(&mut game, &mut random));
         change_team(&mut game, 0, resting);
         (0..8).for_each(|_| stir(&mut game, &mut random));
-        assert!(game.peers[0].client.world().contains(resting));
+        assert!(game.players[0].client.world().contains(resting));
         // The game reads the call only once its entity has gone.
-        let mut peer = game.peers.remove(0);
+        let mut player = game.players.remove(0);
         game.server.call(To::ALL, &ChangeTeam { team: 0, ships: vec![resting] }).unwrap();
         stir(&mut game, &mut random);
         game.world().despawn(resting);
-        while peer.client.world().contains(resting) {
+        while player.client.world().contains(resting) {
             stir(&mut game, &mut random);
-            peer.client.update().unwrap();
+            player.client.update().unwrap();
         }
-        game.peers.push(peer);
+        game.players.push(player);
         stir(&mut game, &mut random);
-        assert!(game.peers[0].client.join_progress() < 1.0);
+        assert!(game.players[0].client.join_progress() < 1.0);
         assert_eq!(found.borrow().last(), Some(&(0, resting, None)), "resyncs: {resyncs}");
     }
 }
@@ -172,13 +172,13 @@ fn an_entity_that_goes_while_the_world_fills_holds_up_no_call() {
 #[test]
 fn a_kept_call_and_one_that_crosses_a_resync_find_their_entities() {
     for frames in 0..30 {
-        let mut game = Game::of(0, frames, awful());
+        let mut game = Game::of(0, frames, awful(0.2));
         let (found, ship) =
             (record_findings(&mut game), game.world().spawn(Ship { team: 2, ..SHIP }));
         game.server.keep("team", &ChangeTeam { team: 2, ships: vec![ship] }).unwrap();
-        game.join(awful());
+        game.admit(awful(0.2));
         game.run(ms(1500));
-        game.peers[0].client.resync();
+        game.players[0].client.resync();
         game.run(ms(5 * frames));
         game.server.call(To::ALL, &ChangeTeam { team: 2, ships: vec![ship] }).unwrap();
         game.run(ms(3000));
@@ -189,11 +189,11 @@ fn a_kept_call_and_one_that_crosses_a_resync_find_their_entities() {
 #[test]
 fn a_call_that_crosses_a_resync_on_a_paused_server_finds_its_entities() {
     for frames in 0..30 {
-        let (mut game, ships) = crowded(frames, awful());
+        let (mut game, ships) = crowded(frames, awful(0.2));
         let found = record_findings(&mut game);
         game.run(ms(6000));
-        game.is_paused = true;
-        game.peers[0].client.resync();
+        game.pace = Pace::Paused;
+        game.players[0].client.resync();
         game.run(ms(5 * frames));
         let last = ships[ships.len() - 1];
         game.server.call(To::ALL, &ChangeTeam { team: 0, ships: vec![last] }).unwrap();
@@ -207,7 +207,7 @@ fn a_paused_server_still_delivers_calls_that_name_entities() {
     let mut game = Game::of(1, 1, distant());
     let (found, ship) = (record_findings(&mut game), game.world().spawn(SHIP));
     game.run(ms(200));
-    game.is_paused = true;
+    game.pace = Pace::Paused;
     game.server.call(To::ALL.on_timeline(), &ChangeTeam { team: 0, ships: vec![ship] }).unwrap();
     game.run(ms(500));
     assert_eq!(*found.borrow(), [(0, ship, Some(0))]);
@@ -217,14 +217,14 @@ fn a_paused_server_still_delivers_calls_that_name_entities() {
 fn a_call_on_the_timeline_comes_as_the_view_shows_its_tick() {
     for (to, is_in_view) in [(To::ALL, false), (To::ALL.on_timeline(), true)] {
         let mut game = Game::of(1, 1, distant());
-        game.peers[0].client.view();
+        game.players[0].client.view();
         game.run(ms(2000));
         let (ship, seen) = (game.world().spawn(SHIP), Rc::new(RefCell::new(Vec::new())));
         let noted = seen.clone();
         game.handler =
             Box::new(move |client, _| noted.borrow_mut().push(client.view().contains(ship)));
         game.server.call(to, &ChangeTeam { team: 0, ships: vec![ship] }).unwrap();
-        assert!(game.run_until(|game| !game.peers[0].calls().is_empty()) < ms(180));
+        assert!(game.run_until(PATIENCE, |game| !game.players[0].calls().is_empty()) < ms(180));
         assert_eq!(*seen.borrow(), [is_in_view]);
     }
 }

@@ -4,7 +4,7 @@ use tickwire::sim::Network;
 use tickwire::world::Warning;
 use tickwire::{Client, ClientEvent, ProtocolBuilder, Server, ServerEvent, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[derive(Wire)]
 struct Moves(u8);
@@ -14,7 +14,7 @@ fn early_replies(seed: u64, protocol: ProtocolBuilder, ships: usize) -> usize {
     let (network, protocol) = (Network::new(seed), protocol.resource::<Moves>().build().unwrap());
     let mut server = network.listen(Server::builder(protocol.clone())).unwrap();
     let mut client = network.connect(Client::builder(protocol), server.local_addr()).unwrap();
-    network.set_link(client.local_addr(), awful());
+    network.set_link(client.local_addr(), awful(0.2));
     let mut fleet = Vec::from_iter((0..ships).map(|_| server.world_mut().spawn(SHIP)));
     let (mut moves, mut early) = (0, 0);
     while moves <= 40 {

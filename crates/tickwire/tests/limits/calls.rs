@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use tickwire::call::ReplyError;
+use tickwire::sim::Link;
 use tickwire::{Call, CallError, Caller, ClientEvent, ProtocolBuilder, ServerEvent, To, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[derive(Wire)]
 struct Sparse(Vec<Hollow>);
@@ -41,7 +42,7 @@ fn a_call_or_a_reply_takes_16_mib_from_the_server_and_256_kib_from_a_client() {
     let client_words = "takes 262145 bytes, and the limit is 262144";
     assert_refused(game.server.call(To::ALL, &too_large), server_words);
     assert_refused(game.client().call(&too_much), client_words);
-    game.server.request(game.id(), &large, secs(60)).unwrap();
+    game.server.request(game.id(0), &large, secs(60)).unwrap();
     game.client().request(&small, secs(60)).unwrap();
     game.run_until(secs(30), |game| at_client(game).len() + at_server(game).len() == 2);
 
@@ -113,7 +114,7 @@ fn the_kept_calls_take_8_mib() {
     assert_refused(game.server.keep("key", &over), "more than 8388608 bytes");
     game.server.keep("key", &largest).unwrap();
     game.players.clear();
-    game.join(game.builder());
+    game.join(game.builder(), Link::new());
     game.run_until(secs(30), |game| !at_client(game).is_empty());
     assert!(at_client(&game)[0].get() == Some(largest));
 }
@@ -121,7 +122,7 @@ fn the_kept_calls_take_8_mib() {
 #[test]
 fn of_the_requests_65536_can_wait_for_replies() {
     let mut game = Game::pair(calling());
-    let ask = |game: &mut Game| game.server.request(game.id(), &Blob::default(), Duration::MAX);
+    let ask = |game: &mut Game| game.server.request(game.id(0), &Blob::default(), Duration::MAX);
     (0..65_536).for_each(|_| _ = ask(&mut game).unwrap());
     assert_eq!(ask(&mut game), Err(CallError::TooManyRequests(65_536)));
     game.run(secs(3));

@@ -6,7 +6,7 @@ use tickwire::sim::Link;
 use tickwire::transport::TokenKey;
 use tickwire::{Client, ClientBuilder, Reason, Server, ServerBuilder, ServerEvent};
 
-use crate::harness::*;
+use crate::game::*;
 
 fn server() -> ServerBuilder {
     Server::builder(protocol().build().unwrap()).max_clients(60_000)
@@ -45,19 +45,19 @@ fn crash(game: &Game, client: Client) {
 fn a_server_takes_60000_clients() {
     let mut game = Game::new(server().timeout(Duration::MAX));
     admit(&mut game, 59_999, Game::builder, crash);
-    game.join(game.builder());
+    game.join(game.builder(), Link::new());
     assert_eq!(game.server.client_count(), 60_000);
-    assert_eq!(game.try_join(game.builder()), Err(Reason::ServerFull));
+    assert_eq!(game.try_join(game.builder(), Link::new()), Err(Reason::ServerFull));
     game.server.broadcast(tickwire::Channel::ORDERED, "all here").unwrap();
-    game.run_until(secs(1), |game| game.players[0].messages() == [b"all here"]);
+    game.run_until(secs(1), |game| game.players[0].all_messages() == [b"all here"]);
 }
 
 #[test]
 #[ignore = "takes long, for 4,097 handshakes"]
 fn a_server_has_4096_connections_that_are_joining() {
     let mut game = Game::new(server().approve_joins());
-    (0..4097).for_each(|_| _ = game.add(game.builder().timeout(secs(60))));
-    game.frame = ms(30);
+    (0..4097).for_each(|_| _ = game.add(game.builder().timeout(secs(60)), Link::new()));
+    game.frame = Stage::together(ms(30));
     game.run(secs(15));
     assert_eq!(game.events.len(), 4096);
     let ServerEvent::JoinRequested { client, .. } = game.events[0] else { panic!("no request") };
@@ -72,13 +72,13 @@ fn nobody_joins_while_65536_endings_are_unread() {
     let mut game = Game::new(server());
     admit(&mut game, 65_535, Game::builder, |_, _| {});
     admit(&mut game, 1, Game::builder, |_, _| {});
-    let refused = game.add(game.builder());
+    let refused = game.add(game.builder(), Link::new());
     for _ in 0..100 {
         game.server.update().unwrap();
         game.step_clients();
     }
     assert_says(game.players[refused].client.reason().unwrap(), "65536 events unread");
-    game.join(game.builder());
+    game.join(game.builder(), Link::new());
     assert!(!game.events.iter().any(|it| matches!(it, ServerEvent::Refused { .. })));
 }
 
@@ -95,7 +95,7 @@ fn a_server_remembers_65536_dropped_players() {
         game.run(secs(2));
     }
     for (ticket, is_known) in tickets.into_iter().zip([false, true]) {
-        let back = game.join(game.builder().rejoin(ticket));
+        let back = game.join(game.builder().rejoin(ticket), Link::new());
         let info = game.server.client_info(game.players[back].client.id().unwrap()).unwrap();
         assert_eq!(info.previous_client().is_some(), is_known);
     }
@@ -113,12 +113,12 @@ fn a_server_remembers_262144_used_tokens() {
         game.builder().token(token.unwrap())
     };
     let [first, second, third] = [(); 3].map(|()| with_token(&game));
-    game.join(first);
+    game.join(first, Link::new());
     for count in [52_431, 52_428, 52_428, 52_428, 52_428] {
         admit(&mut game, count, &mut with_token, |_, _| {});
         game.run(ms(100));
     }
-    game.join(second);
-    assert_refused(game.try_join(third), "the last 262144");
-    game.join(with_token(&game));
+    game.join(second, Link::new());
+    assert_refused(game.try_join(third, Link::new()), "the last 262144");
+    game.join(with_token(&game), Link::new());
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tickwire::sim::Link;
 use tickwire::{Entity, ProtocolBuilder, Server, Step, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 
 /// It moves by one in each tick, so its place tells the tick.
 #[derive(Wire, Debug, Clone, Copy)]
@@ -25,8 +25,8 @@ fn playing_at_its_own_rate(
 ) -> (Game, Entity, Entity) {
     let protocol = protocol.component::<Hand>().input::<Push>().build().unwrap();
     let mut game = Game::new(Server::builder(protocol).timeout(secs(60)).max_rewind(max_rewind));
-    game.join(game.builder().timeout(secs(60)));
-    let (id, world) = (game.id(), game.server.world_mut());
+    game.join(game.builder().timeout(secs(60)), Link::new());
+    let (id, world) = (game.id(0), game.server.world_mut());
     let [player, hand] = [(); 2].map(|()| world.spawn(Hand(0.0)));
     world.control(player, id);
     game.run_with(secs(1), turn(hand));
@@ -84,7 +84,7 @@ fn a_rewind_finds_an_entity_that_has_changed_in_every_tick_since() {
     let (mut game, player, hand) = playing_at_its_own_rate(protocol, secs(5));
     game.set_links(Link::new().delay(ms(1200)), Link::new().delay(ms(1200)));
     // Ticks that fall due together share a snapshot.
-    game.frame = ms(2);
+    game.frame = Stage::together(ms(2));
     let mut farthest = 0.0;
     for _ in 0..15_000 {
         game.client().view();

@@ -4,7 +4,7 @@ use tickwire::lockstep::{Button, Input, Pad, Relay, SessionError, SessionEvent};
 use tickwire::sim::Link;
 use tickwire::{Warning, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 use crate::table::*;
 
 #[test]

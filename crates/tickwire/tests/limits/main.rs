@@ -4,6 +4,8 @@
 
 mod calls;
 mod crowds;
+mod game;
+#[path = "../harness/mod.rs"]
 mod harness;
 mod inputs;
 mod joining;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tickwire::sim::{Line, Link};
 use tickwire::{Channel, SendError, Server, Time};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn each_kind_has_24_channels() {
@@ -13,7 +13,7 @@ fn each_kind_has_24_channels() {
     let all = Vec::from_iter(kinds.iter().flat_map(|kind| (0..24).map(kind)));
     let mut game = Game::pair(all.iter().fold(protocol(), |it, &channel| it.channel(channel)));
     for channel in &all {
-        game.server.send(game.id(), *channel, channel.to_string()).unwrap();
+        game.server.send(game.id(0), *channel, channel.to_string()).unwrap();
     }
     game.run(ms(100));
     for &channel in &all {
@@ -29,7 +29,7 @@ fn the_limit_on_reliable_messages_can_be_set_up_to_1_gib() {
     let mut game = Game::pair(protocol());
     let server = || Server::builder(protocol().build().unwrap());
     game.network.listen(server().max_message_bytes(1024 * MIB)).unwrap();
-    game.join(game.builder().max_message_bytes(1024 * MIB));
+    game.join(game.builder().max_message_bytes(1024 * MIB), Link::new());
     let (over, words) = (1024 * MIB + 1, "is 1073741825, and the limit is 1073741824");
     assert_refused(game.network.listen(server().max_message_bytes(over)), words);
     let client = game.builder().max_message_bytes(over);
@@ -40,13 +40,13 @@ fn the_limit_on_reliable_messages_can_be_set_up_to_1_gib() {
 #[ignore = "takes 3 GiB of memory"]
 fn a_reliable_message_of_1_gib_arrives() {
     let mut game = Game::new(Server::builder(protocol().build().unwrap()));
-    game.join(game.builder().max_message_bytes(1024 * MIB));
+    game.join(game.builder().max_message_bytes(1024 * MIB), Link::new());
     let data = Arc::<[u8]>::from(noise(1, 1024 * MIB));
-    game.server.send_tracked(game.id(), Channel::ORDERED, data.clone()).unwrap();
-    game.run_until(secs(300), |game| !game.players[0].messages().is_empty());
-    assert!(game.players[0].messages() == [&data[..]]);
+    game.server.send_tracked(game.id(0), Channel::ORDERED, data.clone()).unwrap();
+    game.run_until(secs(300), |game| !game.players[0].all_messages().is_empty());
+    assert!(game.players[0].all_messages() == [&data[..]]);
     let (size, limit) = (1024 * MIB + 1, 1024 * MIB);
-    let refused = game.server.send(game.id(), Channel::ORDERED, vec![0; size]);
+    let refused = game.server.send(game.id(0), Channel::ORDERED, vec![0; size]);
     assert_eq!(refused, Err(SendError::TooLarge { size, limit }));
 }
 
@@ -54,11 +54,11 @@ fn a_reliable_message_of_1_gib_arrives() {
 fn an_unreliable_message_holds_128_kib() {
     for channel in [Channel::UNRELIABLE, Channel::SEQUENCED] {
         let (mut game, largest) = (Game::pair(protocol()), noise(1, 128 * KIB));
-        let refused = game.server.send(game.id(), channel, vec![0; 128 * KIB + 1]);
+        let refused = game.server.send(game.id(0), channel, vec![0; 128 * KIB + 1]);
         assert_refused(refused, "131073 bytes, and the limit on this channel is 131072");
-        game.server.send(game.id(), channel, &largest).unwrap();
+        game.server.send(game.id(0), channel, &largest).unwrap();
         game.run(secs(3));
-        assert!(game.players[0].messages() == [largest]);
+        assert!(game.players[0].all_messages() == [largest]);
     }
 }
 
@@ -94,11 +94,11 @@ fn an_unreliable_message_waits_a_second_for_the_link() {
 fn a_sender_runs_8192_messages_ahead_of_a_missing_one() {
     let mut game = Game::pair(protocol());
     game.set_links(Link::dead(), Link::new());
-    (0..8193).for_each(|_| game.server.send(game.id(), Channel::ORDERED, "").unwrap());
+    (0..8193).for_each(|_| game.server.send(game.id(0), Channel::ORDERED, "").unwrap());
     game.run(secs(20));
-    assert_eq!(game.players[0].messages().len(), 8192);
+    assert_eq!(game.players[0].all_messages().len(), 8192);
     game.set_links(Link::new(), Link::new());
-    game.run_until(secs(5), |game| game.players[0].messages().len() == 8193);
+    game.run_until(secs(5), |game| game.players[0].all_messages().len() == 8193);
 }
 
 #[test]
@@ -107,19 +107,19 @@ fn a_ninth_unreliable_message_in_pieces_waits_for_the_eight_before_it() {
         let channels = (0..count).map(Channel::unreliable);
         let mut game = Game::pair(channels.clone().fold(protocol(), |it, one| it.channel(one)));
         for channel in channels {
-            game.server.send(game.id(), channel, [0; 4000]).unwrap();
+            game.server.send(game.id(0), channel, [0; 4000]).unwrap();
         }
         game.run(secs(2));
-        assert_eq!(game.players[0].messages().len(), usize::from(count));
+        assert_eq!(game.players[0].all_messages().len(), usize::from(count));
     }
 }
 
 #[test]
 fn a_flush_sends_512_packets_of_messages() {
     let mut game = Game::pair(protocol());
-    game.server.send(game.id(), Channel::ORDERED, vec![0; 24 * MIB]).unwrap();
+    game.server.send(game.id(0), Channel::ORDERED, vec![0; 24 * MIB]).unwrap();
     let (address, mut most) = (game.server.local_addr(), 0);
-    while game.players[0].messages().is_empty() {
+    while game.players[0].all_messages().is_empty() {
         assert!(game.network.now() < Time::from_millis(60_000));
         let before = game.network.traffic(address).sent_packets;
         game.server.update().unwrap();
@@ -157,14 +157,14 @@ fn a_simulated_line_holds_65536_datagrams() {
 fn a_round_trip_may_leap_to_seconds() {
     for delay in [600, 4500] {
         let mut game = Game::new(Server::builder(protocol().build().unwrap()));
-        game.join(game.builder());
+        game.join(game.builder(), Link::new());
         game.run(secs(2));
         game.set_links(Link::new().delay(ms(delay)), Link::new().delay(ms(delay)));
-        let id = game.server.send_tracked(game.id(), Channel::ORDERED, noise(1, 20_000)).unwrap();
+        let id = game.server.send_tracked(game.id(0), Channel::ORDERED, noise(1, 20_000)).unwrap();
         game.run(secs(120));
         let measured = game.client().stats().round_trip;
         assert!(measured.abs_diff(ms(2 * delay)) < ms(100), "{measured:?} at {delay} ms each way");
-        assert_eq!(game.server.send_progress(game.id(), id), None);
-        assert!(game.players[0].messages() == [noise(1, 20_000)]);
+        assert_eq!(game.server.send_progress(game.id(0), id), None);
+        assert!(game.players[0].all_messages() == [noise(1, 20_000)]);
     }
 }

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use tickwire::lockstep::{Relay, RelayEvent, State};
 use tickwire::sim::Network;
 
-use crate::harness::*;
+use crate::game::*;
 use crate::table::*;
 
 /// Only its size matters.

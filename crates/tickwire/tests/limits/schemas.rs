@@ -4,7 +4,7 @@ use tickwire::lockstep::State;
 use tickwire::schema::{Codec, ComponentType, Field, Type, Value, Variant};
 use tickwire::{Caller, ProtocolBuilder, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 
 fn with(ty: Type) -> ProtocolBuilder {
     protocol().described(ComponentType::new("Thing", ty))

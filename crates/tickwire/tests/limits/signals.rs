@@ -4,7 +4,7 @@ use tickwire::schema::{ComponentType, Field, Type, Value, Variant};
 use tickwire::sim::Link;
 use tickwire::{ClientEvent, Entity, ProtocolBuilder, Warning, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[derive(Wire, Debug, Clone, PartialEq)]
 struct Sparse(Vec<Hollow>);
@@ -15,7 +15,7 @@ struct Flash(u16);
 /// With the entity that its client plays.
 fn playing(protocol: ProtocolBuilder) -> (Game, Entity) {
     let mut game = Game::pair(protocol.component::<Flash>());
-    let (id, entity) = (game.id(), game.server.world_mut().spawn(Flash(0)));
+    let (id, entity) = (game.id(0), game.server.world_mut().spawn(Flash(0)));
     game.server.world_mut().control(entity, id);
     game.run(ms(500));
     (game, entity)
@@ -119,14 +119,14 @@ fn inputs_near_the_limit_arrive_however_much_they_differ() {
     // With a round trip of several ticks, one datagram has inputs of both kinds.
     game.set_links(Link::new().delay(ms(30)), Link::new().delay(ms(30)));
     game.run(secs(5));
-    let (missed, mut kinds) = (game.server.input_stats(game.id()).unwrap().missed, [0; 2]);
+    let (missed, mut kinds) = (game.server.input_stats(game.id(0)).unwrap().missed, [0; 2]);
     for (kind, len) in [(0, 300), (1, 511)].into_iter().cycle().take(100) {
         game.client().set_input_value(&Value::Variant(kind, vec![Value::UInt(9); len])).unwrap();
         game.run_with(ms(20), |tick| {
             kinds[usize::from(matches!(tick.input_value(entity), Some(Value::Variant(1, _))))] += 1;
         });
     }
-    assert_eq!(game.server.input_stats(game.id()).unwrap().missed, missed);
+    assert_eq!(game.server.input_stats(game.id(0)).unwrap().missed, missed);
     assert!(kinds[1] > 45, "{kinds:?}");
 }
 

@@ -7,7 +7,7 @@ use tickwire::snapshot::Budget;
 use tickwire::world::{Group, Room};
 use tickwire::{Entity, Name, Server, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[derive(Wire, Debug, PartialEq)]
 struct Count(u64);
@@ -68,7 +68,7 @@ fn a_priority_goes_from_a_64th_to_64() {
     let updates = |own: f32, others: f32| {
         let server = Server::builder(protocol().component::<Blob>().build().unwrap());
         let mut game = Game::new(server.budget(Budget::AtMost(6000)));
-        game.join(game.builder());
+        game.join(game.builder(), Link::new());
         let world = game.server.world_mut();
         let crowd = Vec::from_iter((0..20).map(|_| world.spawn(Blob::default())));
         crowd.iter().for_each(|&entity| world.set_priority(entity, others));
@@ -93,7 +93,7 @@ fn a_priority_goes_from_a_64th_to_64() {
 #[test]
 fn a_world_has_65536_pages() {
     let mut game = Game::pair(protocol().component::<Count>());
-    let id = game.id();
+    let id = game.id(0);
     let [last, over] = [0..65_536, 65_536..65_537].map(|rooms| {
         let world = game.server.world_mut();
         world.enter_room(id, Room(rooms.end - 1));
@@ -141,8 +141,8 @@ fn a_name_of_up_to_255_bytes_travels_once() {
 fn a_client_that_acknowledges_nothing_is_sent_200_snapshots() {
     let protocol = protocol().tick_rate(500).component::<Count>().build().unwrap();
     let mut game = Game::new(Server::builder(protocol).budget(Budget::Unlimited));
-    game.frame = ms(2);
-    game.join(game.builder());
+    game.frame = Stage::together(ms(2));
+    game.join(game.builder(), Link::new());
     let entity = game.server.world_mut().spawn(Count(0));
     game.run(secs(1));
     game.set_links(Link::dead(), Link::new());
@@ -160,7 +160,7 @@ fn a_client_that_acknowledges_nothing_is_sent_200_snapshots() {
 #[ignore = "takes long, to code 70 MiB"]
 fn snapshots_of_64_mib_wait_for_a_client_that_takes_them_one_at_a_time() {
     let mut game = Game::new(Server::builder(protocol().component::<Blob>().build().unwrap()));
-    game.join(game.builder().step_snapshots());
+    game.join(game.builder().step_snapshots(), Link::new());
     // The server sends no state before the client has taken the start of the join.
     game.run(ms(100));
     while game.client().next_snapshot().is_some() {}
@@ -178,7 +178,7 @@ fn snapshots_of_64_mib_wait_for_a_client_that_takes_them_one_at_a_time() {
 fn a_client_holds_about_1_gib_of_state() {
     let protocol = protocol().component::<Blob>().build().unwrap();
     let mut game = Game::new(Server::builder(protocol).timeout(Duration::MAX));
-    game.join(game.builder());
+    game.join(game.builder(), Link::new());
     let mut held = 0;
     while game.client().is_connected() {
         assert!(held < 1024, "it holds {held} MiB");

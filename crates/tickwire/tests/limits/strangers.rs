@@ -6,7 +6,7 @@ use tickwire::sim::Socket;
 use tickwire::transport::{Carrier, Route};
 use tickwire::{Server, ServerEvent};
 
-use crate::harness::*;
+use crate::game::*;
 
 const REPLY: u8 = 2;
 const COOKIE: u8 = 3;
@@ -26,6 +26,7 @@ impl Stranger {
     fn say_hello(&mut self, cookie: &[u8]) {
         let mut hello = [b"\x01tkwr\x02", &[9; 32][..], cookie].concat();
         hello.resize(128, 0);
+        hello[54..56].copy_from_slice(&1200_u16.to_le_bytes());
         self.0.send(self.1, &hello);
     }
 

@@ -7,7 +7,7 @@ use tickwire::lockstep::{
 };
 use tickwire::sim::Network;
 
-use crate::harness::*;
+use crate::game::*;
 
 pub struct Machine<I, S> {
     pub session: Session<I, S>,

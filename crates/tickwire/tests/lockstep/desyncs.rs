@@ -7,7 +7,7 @@ use tickwire::lockstep::{PlayerId, Relay, Session, SessionEvent, State, SyncTest
 use tickwire::schema::Type;
 use tickwire::sim::Network;
 
-use crate::harness::*;
+use crate::game::*;
 
 fn stumble(field: &mut Field, tick: u64) {
     field.units.get_mut(&PlayerId::new(2)).unwrap().shots += u32::from(tick == 333) * 1_000;

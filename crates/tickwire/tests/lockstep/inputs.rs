@@ -6,7 +6,7 @@ use tickwire::lockstep::{
 };
 use tickwire::sim::{Link, Network};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn a_press_happens_once_though_it_is_guessed_repeated_or_late() {

@@ -3,7 +3,7 @@
 use tickwire::lockstep::{PlayerId, Relay, Session, SessionEvent, State};
 use tickwire::sim::{Link, Network};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn a_late_joiner_starts_from_a_saved_state_or_from_the_first_tick() {
@@ -12,7 +12,7 @@ fn a_late_joiner_starts_from_a_saved_state_or_from_the_first_tick() {
     let [saved, replayed, watcher] =
         [builder(), builder().replay_from_start(), builder().spectator()]
             .map(|it| game.add(it, rough()));
-    let took = game.run_until(|game| game.machines[0].field.units.len() == 4);
+    let took = game.run_until(PATIENCE, |game| game.machines[0].field.units.len() == 4);
     game.run(ms(3_000));
     let first = |machine: usize| *game.machines[machine].sums.keys().next().unwrap();
     assert!(

@@ -5,7 +5,7 @@ use tickwire::sim::Link;
 use tickwire::transport::TokenKey;
 use tickwire::{Client, ClientEvent, Protocol, Server};
 
-use crate::harness::*;
+use crate::game::*;
 
 fn roll(game: &Game, machine: usize) -> Vec<(u8, &str, bool)> {
     game.machines[machine]
@@ -197,7 +197,7 @@ fn a_different_build_is_refused_with_the_reason() {
         .connect(Client::builder(Protocol::builder("test").build().unwrap()), address)
         .unwrap();
     for _ in 0..30 {
-        game.run_frame();
+        game.step();
         pad.update().and(bare.update()).and(client.update()).unwrap();
     }
     assert!(pad.reason().unwrap().to_string().ends_with("another type of input"));

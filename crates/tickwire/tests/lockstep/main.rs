@@ -1,6 +1,8 @@
 //! Lockstep through the public API.
 
 mod desyncs;
+mod game;
+#[path = "../harness/mod.rs"]
 mod harness;
 mod inputs;
 mod joining;

@@ -3,7 +3,7 @@
 use tickwire::lockstep::{Relay, SessionError, SessionEvent};
 use tickwire::sim::Link;
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn each_machines_delay_follows_its_own_link() {

@@ -6,7 +6,7 @@ use tickwire::Tick;
 use tickwire::lockstep::{Pad, Replay, Session, SessionEvent, checksum};
 use tickwire::record::{Playback, RecordingError};
 
-use crate::harness::*;
+use crate::game::*;
 
 /// The last tick, and the state after it.
 pub fn replay(file: Cursor<Vec<u8>>) -> Result<(u64, Field), RecordingError> {
@@ -33,7 +33,7 @@ fn those_of_a_player_a_late_starter_a_tool_and_the_relay_end_alike_and_can_seek(
         .unwrap();
     tool.record(files[3].clone());
     let mut watch = |game: &mut Game| {
-        game.run_frame();
+        game.step();
         tool.update().unwrap();
         while tool.next_tick(&mut ()).is_some() {}
     };

@@ -3,7 +3,7 @@
 use tickwire::lockstep::PlayerId;
 use tickwire::sim::Link;
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn all_see_a_dropped_player_leave_at_the_same_tick() {
@@ -15,8 +15,8 @@ fn all_see_a_dropped_player_leave_at_the_same_tick() {
         (1..3).for_each(|it| game.session(it).set_ready(true).unwrap());
         game.run(ms(600));
         game.session(0).start(&()).unwrap();
-        game.run_until(|game| game.machines[1].session.is_started());
-        (0..frames).for_each(|_| game.run_frame());
+        game.run_until(PATIENCE, |game| game.machines[1].session.is_started());
+        (0..frames).for_each(|_| game.step());
         let gone = frames as usize % 3;
         if frames % 2 == 0 {
             game.set_link(gone, Link::dead())
@@ -52,7 +52,7 @@ fn a_wrong_guess_that_is_found_with_the_window_full_is_rolled_back() {
         let run = |game: &mut Game, frames| {
             for frame in 0..frames {
                 game.machines[1].keys = Some(Keys { run: frame, fire: false });
-                game.run_frame();
+                game.step();
             }
         };
         run(&mut game, 60);
@@ -61,7 +61,7 @@ fn a_wrong_guess_that_is_found_with_the_window_full_is_rolled_back() {
         let full = game.session(0).stats();
         assert!(full.predicted_ticks == u64::from(window) && game.machines[0].idle_run.0 > 10);
         game.set_link(0, distant());
-        game.run_until(|game| game.machines[0].idle_run.0 == 0);
+        game.run_until(PATIENCE, |game| game.machines[0].idle_run.0 == 0);
         assert_eq!(game.session(0).stats().rollbacks, full.rollbacks + 1);
         game.end();
     }

@@ -7,7 +7,7 @@ use tickwire::ClientState;
 use tickwire::lockstep::SessionEvent;
 use tickwire::transport::StatusQuery;
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn a_host_and_two_guests_end_at_the_same_tick() {

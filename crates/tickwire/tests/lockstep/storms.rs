@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 use tickwire::lockstep::checksum;
 use tickwire::sim::Link;
 
-use crate::harness::*;
+use crate::game::*;
 use crate::recordings::replay;
 
 fn any_link(rng: &mut ChaCha8Rng) -> Link {
@@ -28,7 +28,7 @@ fn storm(seed: u64, rollback: u32) -> (u32, u64) {
         files.push(file);
     };
     (0..3).for_each(|_| enter(&mut game, builder(), any_link(&mut rng)));
-    game.run_until(|game| game.machines.iter().any(|it| it.session.is_started()));
+    game.run_until(PATIENCE, |game| game.machines.iter().any(|it| it.session.is_started()));
     assert!(game.relay.record("", relays.clone()));
     for _ in 0..12 {
         let present = Vec::from_iter(

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tickwire::sim::Link;
 use tickwire::{ClientEvent, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 
 /// A game in which a turret fires at every tick, and a cart shows the tick that is drawn.
 fn barrage(link: Link) -> (Match, impl Fn(&mut Match) -> Vec<(u32, f32)>) {
@@ -30,7 +30,7 @@ fn barrage(link: Link) -> (Match, impl Fn(&mut Match) -> Vec<(u32, f32)>) {
 fn at_a_tenth_of_loss_nearly_all_are_shown_at_their_tick_and_none_twice_or_late() {
     let (mut game, take_shots) = barrage(distant().jitter(ms(10)).loss(0.1).duplicates(0.05));
     let (first, mut shown) = (game.server.tick().get() as u32 + 30, Vec::new());
-    game.run_with(ms(170_000), |game| shown.extend(take_shots(game)));
+    game.run_checking(ms(170_000), |game| shown.extend(take_shots(game)));
     shown.retain(|(tick, _)| (first..first + 10_000).contains(tick));
     assert!(shown.is_sorted_by(|a, b| a.0 < b.0) && shown.len() >= 9990, "{}", shown.len());
     assert!(shown.iter().all(|(_, age)| *age <= 15.0));
@@ -47,7 +47,7 @@ fn after_an_outage_no_stale_one_is_shown() {
     take_shots(&mut game);
     game.set_link(0, distant());
     let mut shown = 0;
-    game.run_with(ms(2000), |game| {
+    game.run_checking(ms(2000), |game| {
         // The view is about 7 ticks behind the server, and an event may be 15 older.
         let now = game.server.tick().get() as u32;
         shown += take_shots(game)
@@ -67,7 +67,7 @@ fn a_flag_that_is_taken_and_returned_between_two_snapshots_gives_both_in_order()
     }
 
     let mut game = Match::new(1, protocol().send_rate(5).event::<Flag>());
-    game.join(distant());
+    game.admit(distant());
     game.rules = Box::new(|tick| match tick.tick().get() {
         123 => tick.emit_to_all(Flag::Taken),
         124 => tick.emit_to_all(Flag::Returned),
@@ -85,8 +85,8 @@ fn only_those_who_see_the_entity_get_its_event_even_if_it_is_gone() {
     struct Blast(#[wire(owner_only)] u8);
 
     let mut game = Match::new(1, protocol().event::<Blast>());
-    (0..4).for_each(|_| game.join(distant()));
-    let (owner, blind, far) = (game.players[0].id, game.players[2].id, game.players[3].entity);
+    (0..4).for_each(|_| game.admit(distant()));
+    let (owner, blind, far) = (game.players[0].id(), game.players[2].id(), game.players[3].entity);
     game.server.world_mut().set_view_distance(50.0);
     game.server.world_mut().get_mut::<Body>(far).unwrap().at[0] = 60.0;
     game.run(ms(1000));
@@ -130,7 +130,7 @@ fn a_component_can_be_sent_at_every_tick() {
     struct Needle(#[wire(step = 1, smooth)] f32);
 
     let mut game = Match::new(1, protocol().every_tick::<Needle>());
-    game.join(distant().loss(0.05));
+    game.admit(distant().loss(0.05));
     let gauge = game.server.world_mut().spawn(Needle(0.0));
     // Each snapshot finds it at the same place.
     game.rules = Box::new(move |tick| {
@@ -140,7 +140,7 @@ fn a_component_can_be_sent_at_every_tick() {
     game.run(ms(3000));
     game.players[0].events.clear();
     let mut drawn = BTreeSet::new();
-    game.run_with(ms(2000), |game| {
+    game.run_checking(ms(2000), |game| {
         _ = drawn.insert(game.players[0].client.view().get::<Needle>(gauge).unwrap().0 as u8 / 10)
     });
     let ticks: Vec<_> = game.players[0].shown().map(|event| event.tick().get()).collect();
@@ -165,7 +165,7 @@ fn rewinding_follows_a_component_through_every_tick() {
     struct Needle(#[wire(step = 1, smooth)] f32);
 
     let mut game = Match::new(1, protocol().every_tick::<Needle>());
-    game.join(distant());
+    game.admit(distant());
     let (gauge, shooter) = (game.server.world_mut().spawn(Needle(0.0)), game.players[0].entity);
     let seen = std::rc::Rc::new(std::cell::RefCell::new(BTreeMap::<_, [Option<f32>; 2]>::new()));
     let noted = seen.clone();
@@ -256,9 +256,9 @@ fn an_every_tick_component_never_steps_back_and_keeps_what_a_client_is_allowed()
 
     for jump in 300..303 {
         let mut game = Match::new(1, protocol().every_tick::<Needle>());
-        game.join(distant());
+        game.admit(distant());
         let gauge = game.server.world_mut().spawn(Needle(0.0, 7));
-        game.server.world_mut().allow::<Needle>(gauge, game.players[0].id, true);
+        game.server.world_mut().allow::<Needle>(gauge, game.players[0].id(), true);
         game.rules = Box::new(move |tick| {
             if tick.tick().get() == jump {
                 _ = tick.insert(gauge, Needle(100.0, 7));
@@ -266,7 +266,7 @@ fn an_every_tick_component_never_steps_back_and_keeps_what_a_client_is_allowed()
         });
         game.run(ms(3000));
         let mut drawn = Vec::new();
-        game.run_with(ms(4000), |game| {
+        game.run_checking(ms(4000), |game| {
             let needle = game.players[0].client.view().get::<Needle>(gauge).unwrap();
             assert_eq!(needle.1, 7);
             drawn.push(needle.0 as u8);

@@ -7,16 +7,16 @@ use tickwire::Client;
 use tickwire::predict::{FullWindow, InputStatus};
 use tickwire::sim::Link;
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn with_no_latency_every_input_is_in_time_at_any_tick_rate() {
     for (rate, frame) in [(15, 1), (15, 16), (128, 1), (128, 7), (128, 16)] {
         let mut game = Match::new(1, protocol().tick_rate(rate).send_rate(rate.min(32)));
-        game.frame = ms(frame);
-        game.join(Link::new());
+        game.frame = frame_of(ms(frame));
+        game.admit(Link::new());
         game.run(ms(30_000));
-        let stats = game.server.input_stats(game.players[0].id).unwrap();
+        let stats = game.server.input_stats(game.players[0].id()).unwrap();
         assert!(
             stats.missed == 0 && stats.on_time > 29 * u64::from(rate),
             "{rate} Hz, {frame} ms: {stats:?}"
@@ -55,7 +55,7 @@ fn a_press_happens_once_however_short_or_late() {
             .duplicates(0.1)
             .reorder(0.1, ms(150));
         let mut game = Match::of(1, seed, link);
-        game.frame = ms(3);
+        game.frame = frame_of(ms(3));
         for _ in 0..300 {
             game.players[0].controls.fire = true;
             game.run(ms(60));
@@ -99,7 +99,7 @@ fn a_missing_input_is_repeated_and_then_neutral_and_the_game_can_tell() {
         log.borrow_mut()
             .push((tick.input_status(entity).unwrap(), tick.get::<Controls>(entity).unwrap().push));
     });
-    game.players[0].is_hung = true;
+    game.players[0].runs = false;
     game.run(ms(1000));
     let seen = seen.borrow();
     let runs: Vec<_> = seen.chunk_by(|a, b| a == b).collect();
@@ -143,7 +143,7 @@ fn a_client_whose_clock_races_gains_no_speed() {
 fn when_the_window_is_full_the_game_chooses() {
     for (policy, leads) in [(FullWindow::Pause, 32..=32), (FullWindow::Continue, 120..=140)] {
         let mut game = Match::new(1, protocol().input_window(32));
-        game.join_as(
+        game.admit_as(
             Client::builder(game.server.protocol().clone()).when_window_is_full(policy),
             distant(),
         );
@@ -166,7 +166,7 @@ fn when_the_window_is_full_the_game_chooses() {
 #[test]
 fn a_lower_packet_rate_sends_fewer_packets_and_is_still_in_time() {
     let mut game = Match::new(1, protocol());
-    game.join_as(Client::builder(game.server.protocol().clone()).packet_rate(15), distant());
+    game.admit_as(Client::builder(game.server.protocol().clone()).packet_rate(15), distant());
     game.run(ms(5000));
     let sent = |game: &Match| game.players[0].client.stats().sent_packets;
     let (packets, missed) = (sent(&game), game.missed(0));
@@ -187,8 +187,8 @@ fn an_input_of_the_wrong_type_is_refused() {
 fn frames_in_step_with_the_ticks_make_no_input_late() {
     for delay in [5, 12, 20, 27, 33, 50] {
         let mut game = Match::new(1, protocol().tick_rate(50).send_rate(25));
-        game.frame = ms(20);
-        game.join(Link::new().delay(ms(delay)));
+        game.frame = frame_of(ms(20));
+        game.admit(Link::new().delay(ms(delay)));
         game.run(ms(60_000));
         let late = game.players[0].client.prediction_stats().late_inputs;
         assert_eq!((game.missed(0), late), (0, 0), "{delay} ms");
@@ -215,7 +215,7 @@ fn inputs_slow_to_a_trickle_while_the_server_is_silent() {
     let address = game.players[0].client.local_addr();
     game.network.set_links(address, distant(), tickwire::sim::Link::dead());
     let sent_after = |game: &mut Match, span| {
-        game.run_with(span, |game| game.players[0].controls.push ^= 1);
+        game.run_checking(span, |game| game.players[0].controls.push ^= 1);
         game.players[0].client.stats().sent_packets
     };
     let (before, after) = (sent_after(&mut game, ms(1200)), sent_after(&mut game, ms(700)));
@@ -226,7 +226,7 @@ fn inputs_slow_to_a_trickle_while_the_server_is_silent() {
 #[test]
 fn a_flag_that_is_held_fires_once_a_tick_and_stops_when_it_is_released() {
     let mut game = Match::of(1, 1, distant());
-    game.run_with(ms(1000), |game| game.players[0].controls.fire = true);
+    game.run_checking(ms(1000), |game| game.players[0].controls.fire = true);
     game.run(ms(3000));
     assert!((58..=62).contains(&game.truth::<Gun>(0).shots), "{:?}", game.truth::<Gun>(0));
 }

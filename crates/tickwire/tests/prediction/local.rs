@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use tickwire::{Client, ClientEvent, Server, ServerEvent};
 
-use crate::harness::*;
+use crate::game::*;
 
 /// Plays until each client has seen each player's one shot.
 fn play(mut server: Server, mut clients: Vec<Client>) {
@@ -66,7 +66,7 @@ fn drawn_by_a_simulated_host() -> Vec<f32> {
         game.server.connect_local(Client::builder(protocol().build().unwrap())).unwrap();
     let mover = game.server.world_mut().spawn(Body { at: [0.0; 2], speed: 60.0 });
     let mut drawn = Vec::new();
-    game.run_with(ms(4000), |_| {
+    game.run_checking(ms(4000), |_| {
         client.update().unwrap();
         drawn.extend(client.view().get::<Body>(mover).map(|body| body.at[0]));
     });

@@ -1,6 +1,8 @@
 //! Inputs, prediction, views, events and rewinding, through the public API.
 
 mod events;
+mod game;
+#[path = "../harness/mod.rs"]
 mod harness;
 mod inputs;
 #[cfg(feature = "net")]

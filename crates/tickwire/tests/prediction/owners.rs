@@ -2,7 +2,7 @@
 
 use tickwire::Wire;
 
-use crate::harness::*;
+use crate::game::*;
 
 #[derive(Wire, Debug, Clone, Copy, PartialEq)]
 struct Cursor(#[wire(step = 0.125, smooth)] f32);
@@ -12,9 +12,9 @@ fn the_server_passes_on_what_it_accepts_and_overrules_the_rest() {
     for seed in 0..5 {
         let mut game =
             Match::new(seed, protocol().owner_writes::<Cursor>(|_, new, _| new.0 < 100.0));
-        (0..2).for_each(|_| game.join(distant().jitter(ms(20)).loss(0.2).reorder(0.2, ms(100))));
+        (0..2).for_each(|_| game.admit(distant().jitter(ms(20)).loss(0.2).reorder(0.2, ms(100))));
         let cursor = game.server.world_mut().spawn(Cursor(0.0));
-        game.server.world_mut().set_owner(cursor, game.players[0].id);
+        game.server.world_mut().set_owner(cursor, game.players[0].id());
         game.run(ms(3000));
         let everywhere = |game: &mut Match, expected: f32| {
             game.run(ms(1500));
@@ -36,7 +36,7 @@ fn the_server_passes_on_what_it_accepts_and_overrules_the_rest() {
 
         for step in 1..=200 {
             write(&mut game, 0, step as f32 / 4.0);
-            game.run_frame();
+            game.step();
             assert_eq!(game.players[0].client.view().get(cursor), Some(&Cursor(step as f32 / 4.0)));
         }
         everywhere(&mut game, 50.0);
@@ -57,7 +57,7 @@ fn a_despawn_that_was_wrongly_predicted_loses_nothing_that_the_owner_writes() {
     struct Pointer(u8);
 
     let mut game = Match::new(1, protocol().owner_writes::<Pointer>(|_, _, _| true));
-    game.join(distant());
+    game.admit(distant());
     let entity = game.players[0].entity;
     game.server.world_mut().insert(entity, Pointer(3)).unwrap();
     game.rules = Box::new(move |tick| {

@@ -2,7 +2,7 @@
 
 use tickwire::{ClientEvent, Component};
 
-use crate::harness::*;
+use crate::game::*;
 
 fn zigzag(game: &mut Match) {
     let millis = game.network.now().as_micros() / 1000;
@@ -17,7 +17,7 @@ fn a_player_answers_at_once_and_alone_is_never_corrected() {
     game.run(ms(40));
     assert!(game.players[0].drawn(entity).unwrap() > 0.0 && game.truth::<Body>(0).at[0] == 0.0);
     let replayed = game.players[0].client.prediction_stats().replayed_ticks;
-    game.run_with(ms(60_000), zigzag);
+    game.run_checking(ms(60_000), zigzag);
     let stats = game.players[0].client.prediction_stats();
     assert_eq!((stats.corrections, stats.replayed_ticks), (0, replayed));
 }
@@ -28,7 +28,7 @@ fn a_correction_names_its_field_and_is_blended_away() {
     let entity = game.players[0].entity;
     game.server.world_mut().get_mut::<Body>(entity).unwrap().at[0] = 2.0;
     let mut last = 0.0;
-    game.run_with(ms(2000), |game| {
+    game.run_checking(ms(2000), |game| {
         let now = game.players[0].drawn(entity).unwrap();
         assert!((0.0..0.2).contains(&(now - last)), "from {last} to {now}");
         last = now;
@@ -44,13 +44,13 @@ fn a_correction_names_its_field_and_is_blended_away() {
 fn after_a_hitch_the_client_jumps_to_the_server_and_stays_right() {
     for hitch in [300, 1000, 5000] {
         let mut game = Match::of(1, 1, distant());
-        game.run_with(ms(1000), zigzag);
-        game.players[0].is_hung = true;
+        game.run_checking(ms(1000), zigzag);
+        game.players[0].runs = false;
         game.run(ms(hitch));
-        game.players[0].is_hung = false;
-        game.run_with(ms(500), zigzag);
+        game.players[0].runs = true;
+        game.run_checking(ms(500), zigzag);
         let (corrections, missed) = (game.players[0].corrections(), game.missed(0));
-        game.run_with(ms(10_000), zigzag);
+        game.run_checking(ms(10_000), zigzag);
         assert_eq!(
             (game.players[0].corrections(), game.missed(0)),
             (corrections, missed),
@@ -68,7 +68,7 @@ fn a_client_writes_only_what_it_predicts_and_local_state_rolls_back() {
 
     let mut game = Match::new(1, protocol().local::<Age>());
     let rock = game.server.world_mut().spawn(Body::default());
-    game.join(distant());
+    game.admit(distant());
     game.run(ms(2000));
     let entity = game.players[0].entity;
     game.rules = Box::new(move |tick| {
@@ -108,7 +108,7 @@ fn a_predicted_rocket_becomes_the_servers_without_a_jump_or_a_double() {
     game.players[0].controls.launch = true;
     game.run(ms(35));
     let mut last = rockets(&mut game, 0)[0];
-    game.run_with(ms(900), |game| {
+    game.run_checking(ms(900), |game| {
         let [now] = rockets(game, 0)[..] else { panic!("there is not one rocket") };
         assert!((0.1..0.18).contains(&(now - last)), "from {last} to {now}");
         last = now;
@@ -143,7 +143,7 @@ fn on_a_bad_link_prediction_ends_where_the_server_does() {
         let link = distant().jitter(ms(30)).loss(0.3).bursts(0.01, ms(500)).reorder(0.1, ms(200));
         let mut game = Match::of(2, seed, link);
         let mut frames = 0;
-        game.run_with(ms(10_000), |game| {
+        game.run_checking(ms(10_000), |game| {
             frames += 1;
             zigzag(game);
             game.players[0].controls.launch = frames % 40 == 0;
@@ -176,7 +176,7 @@ fn the_lead_is_steady_and_a_little_over_the_round_trip() {
     let mut game = Match::of(1, 1, distant().jitter(ms(10)));
     game.run(ms(5000));
     let mut leads = Vec::new();
-    game.run_with(ms(5000), |game| leads.push(game.players[0].client.prediction_stats().lead));
+    game.run_checking(ms(5000), |game| leads.push(game.players[0].client.prediction_stats().lead));
     let (least, most) = (*leads.iter().min().unwrap(), *leads.iter().max().unwrap());
     assert!(least > ms(100) && most < ms(160) && most - least < ms(15), "{least:?} to {most:?}");
 }

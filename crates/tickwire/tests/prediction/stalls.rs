@@ -3,7 +3,7 @@
 use tickwire::predict::FullWindow;
 use tickwire::{Client, Entity};
 
-use crate::harness::*;
+use crate::game::*;
 
 /// The server is served and runs no tick. The player fires once near the start and once near the end.
 fn stall(game: &mut Match, millis: u64, client_runs: bool) {
@@ -32,7 +32,7 @@ fn after_a_stall_every_event_is_shown() {
         let mut game = Match::of(1, 1, distant());
         stall(&mut game, millis, true);
         // The ticks with which the server catches up are late by their own clock.
-        game.run_frame();
+        game.step();
         let last = game.server.tick().get() + 600;
         game.rules = Box::new(move |tick| {
             if tick.tick().get() <= last {
@@ -55,7 +55,7 @@ fn after_a_stall_the_player_has_control_at_once_and_no_press_is_lost_or_repeated
             let case = format!("{policy:?}, {millis} ms, {client_runs}");
             let mut game = Match::new(1, protocol());
             let client = Client::builder(game.server.protocol().clone());
-            game.join_as(client.when_window_is_full(policy), distant());
+            game.admit_as(client.when_window_is_full(policy), distant());
             game.run(ms(3000));
             stall(&mut game, millis, client_runs);
             game.run(ms(400));
@@ -98,11 +98,11 @@ fn neither_events_nor_presses_cross_to_a_new_map() {
     for loading in [0, 1000] {
         let mut game = Match::of(1, 1, tickwire::sim::Link::new());
         while game.server.tick().get() % 3 != 1 {
-            game.run_frame();
+            game.step();
         }
         game.server.step().emit_to_all(Shot(5));
         game.server.change_map("two").unwrap();
-        game.frame = ms(1);
+        game.frame = frame_of(ms(1));
         game.run(ms(3));
         game.players[0].controls.fire = true;
         game.run(ms(1 + loading));

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use tickwire::Wire;
 use tickwire::sim::Link;
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn others_move_evenly_at_any_frame_rate_and_the_delay_follows_the_link() {
@@ -15,11 +15,11 @@ fn others_move_evenly_at_any_frame_rate_and_the_delay_follows_the_link() {
         [(4, distant(), 40..70), (33, distant(), 40..100), (7, rough, 100..170)]
     {
         let mut game = Match::of(1, 1, link);
-        game.frame = ms(frame);
+        game.frame = frame_of(ms(frame));
         let cart = game.server.world_mut().spawn(Body { at: [0.0; 2], speed: 10.0 });
         game.run(ms(10_000));
         let (mut last, stride) = (game.players[0].drawn(cart).unwrap(), frame as f32 / 100.0);
-        game.run_with(ms(20_000), |game| {
+        game.run_checking(ms(20_000), |game| {
             let now = game.players[0].drawn(cart).unwrap();
             assert!(((now - last) / stride - 1.0).abs() < 0.3, "{frame} ms: from {last} to {now}");
             last = now;
@@ -47,7 +47,7 @@ fn something_that_has_long_rested_does_not_start_early() {
     game.run(ms(2000));
     game.server.world_mut().get_mut::<Body>(door).unwrap().at[0] = 1.0;
     let mut frames_on_the_way = 0;
-    game.run_with(ms(1000), |game| {
+    game.run_checking(ms(1000), |game| {
         let at = game.players[0].drawn(door).unwrap();
         assert!((0.0..=1.0).contains(&at));
         frames_on_the_way += usize::from(0.05 < at && at < 0.95);
@@ -61,7 +61,7 @@ fn angles_and_rotations_turn_the_short_way_and_give_no_nan() {
     struct Turret(#[wire(angle = "degrees", smooth)] f32, #[wire(rotation, smooth)] [f32; 4]);
 
     let mut game = Match::new(1, protocol().component::<Turret>());
-    game.join(distant());
+    game.admit(distant());
     // Which part is left out on the wire changes between these two, and so does their sign.
     let (near, far) = ([0.72, 0.0, 0.0, -0.69], [-0.69, 0.0, 0.0, 0.72]);
     let turret = game.server.world_mut().spawn(Turret(179.0, near));
@@ -73,7 +73,7 @@ fn angles_and_rotations_turn_the_short_way_and_give_no_nan() {
     });
     game.run(ms(1000));
     let mut between = 0;
-    game.run_with(ms(1000), |game| {
+    game.run_checking(ms(1000), |game| {
         let view = game.players[0].client.view();
         let Turret(angle, [x, _, _, w]) = *view.get(turret).unwrap();
         assert!(
@@ -93,7 +93,7 @@ fn a_player_who_respawns_appears_there_and_does_not_slide() {
     for place in [500.0, 0.0, 500.0] {
         game.server.world_mut().get_mut::<Body>(entity).unwrap().at[0] = place;
         game.server.world_mut().teleport(entity);
-        game.run_with(ms(1000), |game| {
+        game.run_checking(ms(1000), |game| {
             assert!(
                 game.players
                     .iter_mut()
@@ -146,7 +146,7 @@ fn the_estimate_keeps_a_platform_under_the_player_who_rides_it() {
         tick.query_mut::<&mut Body>().for_each(|(_, mut body)| body.at[0] = x);
     });
     game.run(ms(2000));
-    game.run_with(ms(1000), |game| {
+    game.run_checking(ms(1000), |game| {
         let client = &game.players[0].client;
         let drawn = |entity| client.last_view().get::<Body>(entity).unwrap().at[0];
         let estimated = client.estimate().get::<Body>(platform).unwrap().at[0];
@@ -159,15 +159,15 @@ fn the_estimate_keeps_a_platform_under_the_player_who_rides_it() {
 fn a_player_who_comes_back_is_given_what_it_had() {
     let mut game = Match::of(1, 1, distant());
     let old = game.players.remove(0);
-    let (id, entity, ticket) = (old.id, old.entity, old.client.rejoin_ticket());
+    let (id, entity, ticket) = (old.id(), old.entity, old.client.rejoin_ticket());
     assert!(!old.client.server_info().unwrap().is_rejoin);
     drop(old);
     game.run(ms(500));
-    game.join_as(
+    game.admit_as(
         tickwire::Client::builder(game.server.protocol().clone()).rejoin(ticket),
         distant(),
     );
-    let new = game.players[0].id;
+    let new = game.players[0].id();
     assert_eq!(game.server.client_info(new).unwrap().previous_client(), Some(id));
     game.server.world_mut().transfer(id, new);
     game.players[0].controls = PUSH;

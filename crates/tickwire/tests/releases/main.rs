@@ -6,7 +6,7 @@
 mod game;
 mod lockstep;
 mod stage;
-#[path = "../shared/tap.rs"]
+#[path = "../harness/tap.rs"]
 mod tap;
 
 use std::fs::{self, File};
@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use tickwire::record::Playback;
 use tickwire::transport::{ConnectToken, PublicKey, RejoinTicket, ServerKey, TokenKey};
-use tickwire::{Tick, World};
+use tickwire::{Tick, Wire, World, schema};
 
 use self::game::{Playing, Serving};
 use self::stage::{CLIENT, End, Fixed, SERVER, Stage};
@@ -98,6 +98,23 @@ fn a_recorded_world_plays_whole_and_seeks() {
     game::check_world(&world, tick);
 }
 
+#[derive(Wire, Debug, PartialEq)]
+struct Pilot {
+    name: String,
+    #[wire(step = 0.25)]
+    fuel: f32,
+    medals: Vec<Option<u16>>,
+}
+
+fn pilot() -> Pilot {
+    Pilot { name: "Zoë".into(), fuel: 12.75, medals: vec![Some(300), None] }
+}
+
+#[test]
+fn a_saved_value_loads_whole() {
+    assert_eq!(schema::load::<Pilot>(&fs::read(v1("saved-value")).unwrap()).unwrap(), pilot());
+}
+
 /// Fills a folder that does not exist yet.
 #[test]
 #[ignore = "run it once, when a format gets a new version"]
@@ -110,6 +127,7 @@ fn write_fixtures() {
     write("server-key", key.to_secret_text());
     write("public-key", key.public_key().to_string());
     write("token-key", tokens.to_secret_text());
+    fs::write(v1("saved-value"), schema::save(&pilot()).unwrap()).unwrap();
     write("connect-token", token.to_secret_text());
 
     let (mut server, mut client) = (Serving::new(&stage), Playing::new(&stage));

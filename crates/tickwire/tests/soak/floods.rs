@@ -11,8 +11,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tickwire::{CallError, Channel, Client, ClientEvent, Entity, SendError, Server, ServerEvent};
 
-use crate::harness::ms;
-use crate::harness::state::game::{self, Body, Controls, Gun, Note};
+use crate::games::ms;
+use crate::games::state::game::{self, Body, Controls, Gun, Note};
 
 /// It only keeps a failure from hanging.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -175,6 +175,7 @@ fn handshakes(from: &'static str, echoes_cookies: bool) {
         let hello = |key: &[u8], cookie: &[u8]| {
             let mut hello = [b"\x01tkwr\x02", key, &[9; 16], cookie].concat();
             hello.resize(128, 0);
+            hello[54..56].copy_from_slice(&1200_u16.to_le_bytes());
             hello
         };
         move || {

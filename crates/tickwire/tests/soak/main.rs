@@ -3,7 +3,7 @@
 
 #[cfg(feature = "net")]
 mod floods;
-mod harness;
+mod games;
 mod memory;
 mod seeds;
 mod wraps;

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use tickwire::lockstep::Relay;
 
-use crate::harness::room::RoomGame;
-use crate::harness::state::StateGame;
-use crate::harness::weather::Weather;
-use crate::harness::{Soak, secs};
+use crate::games::room::RoomGame;
+use crate::games::state::StateGame;
+use crate::games::weather::Weather;
+use crate::games::{Soak, secs};
 
 fn state() -> StateGame {
     let mut game = StateGame::new(Weather::new(1), 20, 10);

@@ -6,10 +6,10 @@ use std::panic::catch_unwind;
 
 use tickwire::lockstep::Relay;
 
-use crate::harness::room::RoomGame;
-use crate::harness::state::StateGame;
-use crate::harness::weather::Weather;
-use crate::harness::{Soak, ms, secs};
+use crate::games::room::RoomGame;
+use crate::games::state::StateGame;
+use crate::games::weather::Weather;
+use crate::games::{Soak, ms, secs};
 
 type Tally = BTreeMap<&'static str, u64>;
 

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tickwire::lockstep::Relay;
 
-use crate::harness::room::RoomGame;
-use crate::harness::state::StateGame;
-use crate::harness::state::game::{Body, Prop};
-use crate::harness::weather::Weather;
-use crate::harness::{Soak, ms, same, secs};
+use crate::games::room::RoomGame;
+use crate::games::state::StateGame;
+use crate::games::state::game::{Body, Prop};
+use crate::games::weather::Weather;
+use crate::games::{Soak, ms, same, secs};
 
 fn weather_the_storm(game: &mut impl Soak) {
     game.storm(secs(8), ms(600));

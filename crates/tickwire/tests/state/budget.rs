@@ -5,7 +5,7 @@ use tickwire::snapshot::{Budget, Standing};
 use tickwire::world::Group;
 use tickwire::{Entity, Server, World};
 
-use crate::harness::*;
+use crate::game::*;
 
 /// Entities in a line that leads away from the first client.
 fn queue_up(game: &mut Game, count: usize) -> Vec<Entity> {
@@ -29,7 +29,7 @@ fn stir(world: &mut World) {
 
 /// The ticks by which the client's copy lags the newest that it has heard of.
 fn age(game: &Game, entity: Entity) -> u64 {
-    let client = &game.clients[0];
+    let client = &game.players[0].client;
     client.latest_tick().unwrap().get() - client.confirmed_tick(entity).map_or(0, |tick| tick.get())
 }
 
@@ -55,17 +55,23 @@ fn on_a_third_of_the_rate_near_things_stay_fresh_far_ones_update_and_no_queue_bu
         // From here on, a packet that would wait for 100 ms shows up as lost.
         game.set_link(0, distant().rate(needed / 3).queue(ms(100)));
         let (near, before) = (&line[..count / 20], game.bytes(0));
-        let (mut near_ages, mut oldest) = (0, 0);
+        let (mut near_ages, mut oldest, mut longest_trip) = (0, 0, 0);
         for _ in 0..300 {
             game.tick_with(stir);
             near_ages += near.iter().map(|&entity| age(&game, entity)).sum::<u64>();
             oldest = line.iter().map(|&entity| age(&game, entity)).fold(oldest, u64::max);
+            let trip =
+                game.server.tick().get() - game.players[0].client.latest_tick().unwrap().get();
+            longest_trip = longest_trip.max(trip);
         }
         let near_age = near_ages as f64 / 300.0 / near.len() as f64;
         let used = ((game.bytes(0) - before) * 8 / 10) as f64 / (needed / 3) as f64;
         let lost = game.server.stats(game.id(0)).unwrap().lost_packets - lost_before;
         println!("{count}: near {near_age:.2}, oldest {oldest}, used {used:.2}, lost {lost}");
         assert!(near_age < 1.0 && oldest < 60 && used > 0.7 && lost == 0);
+        // With no queue a snapshot is one tick old when it is read, and a tick is 33 ms.
+        let queue = game.server.stats(game.id(0)).unwrap().round_trip.saturating_sub(ms(100));
+        assert!(longest_trip <= 3 && queue < ms(100), "{longest_trip} ticks, {queue:?}");
     }
 }
 
@@ -73,7 +79,7 @@ fn on_a_third_of_the_rate_near_things_stay_fresh_far_ones_update_and_no_queue_bu
 fn a_budget_that_the_game_sets_is_kept() {
     let server = Server::builder(protocol().build().unwrap()).budget(Budget::AtMost(8000));
     let mut game = Game::with(1, server);
-    game.join(distant());
+    game.admit(distant());
     queue_up(&mut game, 1000);
     bits_per_sec(&mut game, 60);
     let headers = 30 * 30;
@@ -85,7 +91,7 @@ fn a_budget_that_the_game_sets_is_kept() {
 fn priority_sets_how_often_an_entity_is_sent_and_the_lowest_does_not_starve() {
     let server = Server::builder(protocol().build().unwrap()).budget(Budget::AtMost(6000));
     let mut game = Game::with(1, server);
-    game.join(distant());
+    game.admit(distant());
     let crowd: Vec<_> = (0..400).map(|_| game.world().spawn(Health(0))).collect();
     let watched = [crowd[100], crowd[200], crowd[300]];
     game.world().set_priority(watched[0], 4.0);
@@ -108,7 +114,7 @@ fn a_group_is_never_seen_at_different_ticks() {
         let budget = [Budget::AtMost(20_000), Budget::FollowLink][seed as usize % 2];
         let mut game =
             Game::with(seed, Server::builder(protocol().build().unwrap()).budget(budget));
-        game.join(awful(0.2));
+        game.admit(awful(0.2));
         let line = queue_up(&mut game, 1200);
         let [train, loose] = [0, 1].map(|from| [0, 500, 1100].map(|place| line[place + from]));
         train.iter().for_each(|&wagon| game.world().set_group(wagon, Group(1)));
@@ -120,10 +126,12 @@ fn a_group_is_never_seen_at_different_ticks() {
                 watched.for_each(|&entity| world.insert(entity, Health(tick)).unwrap());
             });
             for (torn, members) in torn.iter_mut().zip([train, loose]) {
-                let ticks = members.map(|entity| game.clients[0].world().get::<Health>(entity));
+                let ticks =
+                    members.map(|entity| game.players[0].client.world().get::<Health>(entity));
                 *torn += usize::from(ticks != [ticks[0]; 3]);
             }
-            updates.insert(game.clients[0].world().get::<Health>(train[2]).map(|tick| tick.0));
+            updates
+                .insert(game.players[0].client.world().get::<Health>(train[2]).map(|tick| tick.0));
         }
         assert!(
             torn[0] == 0 && torn[1] > 0 && updates.len() > 30,
@@ -140,25 +148,26 @@ fn a_join_streams_in_with_progress_and_the_most_important_first() {
     stir(game.world());
     let own = line[19_999];
     game.world().set_owner(own, client);
-    assert_eq!(game.clients[0].join_progress(), 0.0);
-    game.run_until(100, |game| game.clients[0].world().len() > 1000);
-    let world = game.clients[0].world();
+    assert_eq!(game.players[0].client.join_progress(), 0.0);
+    game.run_ticks_until(100, |game| game.players[0].client.world().len() > 1000);
+    let world = game.players[0].client.world();
     assert!(world.len() < 5000 && world.contains(own));
     assert!(line[..100].iter().all(|&entity| world.contains(entity)));
 
     let mut progress = 0.0;
-    while game.clients[0].world().len() < line.len() {
-        game.run(1);
-        let (now, held) = (game.clients[0].join_progress(), game.clients[0].world().len());
+    while game.players[0].client.world().len() < line.len() {
+        game.run_ticks(1);
+        let (now, held) =
+            (game.players[0].client.join_progress(), game.players[0].client.world().len());
         assert!(
-            now >= progress && (now - held as f32 / line.len() as f32).abs() < 0.15,
+            now >= progress && (now - held as f32 / line.len() as f32).abs() < 0.1,
             "{now}, {held}"
         );
         assert!(game.server.tick().get() < 300, "only {held} have arrived");
         progress = now;
     }
     game.settle();
-    assert_eq!(game.clients[0].join_progress(), 1.0);
+    assert_eq!(game.players[0].client.join_progress(), 1.0);
 }
 
 #[test]
@@ -167,10 +176,10 @@ fn a_client_that_stops_acknowledging_is_sent_a_bounded_amount_and_recovers() {
     let protocol = protocol().build().unwrap();
     let server = Server::builder(protocol.clone()).timeout(patient).budget(Budget::Unlimited);
     let mut game = Game::with(1, server);
-    let client = game.join_as(tickwire::Client::builder(protocol).timeout(patient), distant());
+    let client = game.admit_as(tickwire::Client::builder(protocol).timeout(patient), distant());
     let line = queue_up(&mut game, 500);
     game.settle();
-    game.network.set_links(game.clients[0].local_addr(), Link::dead(), distant());
+    game.network.set_links(game.players[0].client.local_addr(), Link::dead(), distant());
     for _ in 0..1500 {
         game.tick_with(stir);
         assert!(game.server.unacknowledged(client) <= 600);
@@ -178,7 +187,7 @@ fn a_client_that_stops_acknowledging_is_sent_a_bounded_amount_and_recovers() {
     game.set_link(0, distant());
     game.settle();
     let right = |&entity: &Entity| {
-        game.clients[0].world().get::<Health>(entity) == game.server.world().get(entity)
+        game.players[0].client.world().get::<Health>(entity) == game.server.world().get(entity)
     };
     assert!(line.iter().all(right));
 }
@@ -187,7 +196,7 @@ fn a_client_that_stops_acknowledging_is_sent_a_bounded_amount_and_recovers() {
 fn urgent_groups_starve_nothing() {
     let server = Server::builder(protocol().build().unwrap()).budget(Budget::AtMost(20_000));
     let mut game = Game::with(1, server);
-    game.join(distant());
+    game.admit(distant());
     let crowd: Vec<_> = (0..1000).map(|_| game.world().spawn(Health(0))).collect();
     for (group, members) in (0..).zip(crowd[..990].chunks(3)) {
         members.iter().for_each(|&member| game.world().set_group(member, Group(group)));
@@ -208,8 +217,11 @@ fn a_page_whose_changes_all_travel_in_groups_does_not_pass_for_unchanged() {
     for _ in 0..400 {
         game.tick_with(stir);
         history.push(*game.server.world().get(crowd[0]).unwrap());
-        if let Some(tick) = game.clients[0].confirmed_tick(crowd[0]) {
-            assert_eq!(game.clients[0].world().get(crowd[0]), Some(&history[tick.get() as usize]));
+        if let Some(tick) = game.players[0].client.confirmed_tick(crowd[0]) {
+            assert_eq!(
+                game.players[0].client.world().get(crowd[0]),
+                Some(&history[tick.get() as usize])
+            );
         }
     }
 }

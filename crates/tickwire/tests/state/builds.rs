@@ -3,7 +3,7 @@
 use tickwire::schema::Value;
 use tickwire::{Client, Protocol, Reason, Server, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 
 mod old {
     #[derive(tickwire::Wire, Debug, PartialEq)]
@@ -26,7 +26,7 @@ struct Ship {
 
 fn builds(server: tickwire::ProtocolBuilder, client: tickwire::ProtocolBuilder) -> Game {
     let mut game = Game::with(1, Server::builder(server.build().unwrap()));
-    game.join_as(Client::builder(client.build().unwrap()), distant());
+    game.admit_as(Client::builder(client.build().unwrap()), distant());
     game
 }
 
@@ -38,14 +38,17 @@ fn fields_are_matched_by_name_whichever_build_serves() {
     let mut game = builds(old(), new());
     let ship = game.world().spawn(old::Ship { hp: 200, flag: "red".into(), x: 1.5 });
     game.settle();
-    assert_eq!(game.clients[0].world().get(ship), Some(&Ship { x: 1.5, hull: 200, crew: vec![] }));
+    assert_eq!(
+        game.players[0].client.world().get(ship),
+        Some(&Ship { x: 1.5, hull: 200, crew: vec![] })
+    );
 
     let mut game = builds(new(), old());
     let ship = game.world().spawn((Ship { x: 1.625, hull: 900, crew: vec![1] }, Health(1)));
     game.world().set_resource(Score(1));
     game.settle();
     let expected = old::Ship { hp: 255, flag: String::new(), x: 1.5 };
-    assert_eq!(game.clients[0].world().get(ship), Some(&expected));
+    assert_eq!(game.players[0].client.world().get(ship), Some(&expected));
 }
 
 #[test]
@@ -57,9 +60,9 @@ fn a_difference_that_cannot_be_bridged_is_refused_by_name() {
     }
 
     let mut game = builds(protocol().component::<Ship>(), protocol().component::<Odd>());
-    game.run(30);
+    game.run_ticks(30);
     let cause = "`Ship.x`: the server has a float, and the client has a string";
-    assert_eq!(game.clients[0].reason(), Some(&Reason::Incompatible(cause.into())));
+    assert_eq!(game.players[0].client.reason(), Some(&Reason::Incompatible(cause.into())));
     assert_eq!(game.server.client_count(), 0);
 }
 
@@ -67,10 +70,10 @@ fn a_difference_that_cannot_be_bridged_is_refused_by_name() {
 fn a_tool_reads_any_game_without_its_types() {
     let mut game = Game::new(1);
     let tool = Client::builder(Protocol::builder("tool").build().unwrap()).any_game();
-    game.join_as(tool, distant());
+    game.admit_as(tool, distant());
     let entity = game.world().spawn(Gun { model: 4, ammo: 9 });
     game.settle();
-    let world = game.clients[0].world();
+    let world = game.players[0].client.world();
     assert_eq!(world.schema(), game.server.world().schema());
     let gun = world.value(entity, world.schema().id_by_name("Gun").unwrap());
     assert_eq!(gun, Some(Value::Struct(vec![Value::UInt(4), Value::UInt(0)])));

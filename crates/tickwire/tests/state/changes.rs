@@ -2,7 +2,7 @@
 
 use tickwire::{Change, Departure, Server, ServerEvent};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn each_kind_of_change_has_its_notice() {
@@ -58,12 +58,12 @@ fn the_confirmed_tick_tells_unchanged_from_lost() {
     let entity = game.world().spawn(Health(1));
     game.settle();
     let lag = |game: &Game| {
-        game.server.tick().get() - game.clients[0].confirmed_tick(entity).unwrap().get()
+        game.server.tick().get() - game.players[0].client.confirmed_tick(entity).unwrap().get()
     };
-    game.run(50);
+    game.run_ticks(50);
     assert_eq!(lag(&game), 2);
     game.set_link(0, tickwire::sim::Link::dead());
-    game.run(50);
+    game.run_ticks(50);
     assert_eq!(lag(&game), 50);
 }
 
@@ -75,7 +75,7 @@ fn slow_motion_adds_up_on_the_server() {
         game.tick_with(|world| world.get_mut::<Position>(snail).unwrap().0[0] += 0.001);
     }
     game.settle();
-    assert_eq!(game.clients[0].world().get(snail), Some(&Position([0.1, 0.0])));
+    assert_eq!(game.players[0].client.world().get(snail), Some(&Position([0.1, 0.0])));
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn a_mistake_in_the_game_is_reported_once_and_has_its_stated_result() {
     struct Unlisted;
 
     let mut game = Game::with(1, Server::builder(protocol().component::<Dial>().build().unwrap()));
-    game.join(distant());
+    game.admit(distant());
     let entity = game.world().spawn((Dial { level: 0 }, Position([0.0; 2]), Unlisted));
     for level in 300..320 {
         game.tick_with(|world| {
@@ -99,7 +99,7 @@ fn a_mistake_in_the_game_is_reported_once_and_has_its_stated_result() {
     game.world().set_priority(tickwire::Entity::from_id(77), 2.0);
     game.settle();
 
-    let world = game.clients[0].world();
+    let world = game.players[0].client.world();
     assert_eq!(world.get(entity), Some(&Dial { level: 100 }));
     assert_eq!(world.get(entity), Some(&Position([5.0, 0.0])));
     let events = std::iter::from_fn(|| game.server.poll_event());

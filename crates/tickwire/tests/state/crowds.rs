@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng};
 use tickwire::world::Room;
 use tickwire::{Client, Entity, Protocol, Server, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 use crate::random::Random;
 
 #[derive(Wire, Debug, PartialEq)]
@@ -34,7 +34,8 @@ fn every_state_is_right_while_clients_come_and_go_between_many_rooms() {
         let mut game = Game::with(seed, Server::builder(protocol.clone()));
         let mut random = Random::seed_from_u64(seed);
         for _ in 0..CLIENTS {
-            let client = game.join_as(Client::builder(protocol.clone()).count_bytes(), awful(0.05));
+            let client =
+                game.admit_as(Client::builder(protocol.clone()).count_bytes(), awful(0.05));
             (0..ROOMS).for_each(|room| game.world().enter_room(client, Room(room)));
         }
         let all = Vec::from_iter((0..10 * ROOMS).map(|id| {
@@ -47,7 +48,7 @@ fn every_state_is_right_while_clients_come_and_go_between_many_rooms() {
             let index = random.random_range(0..CLIENTS);
             let (client, room) = (game.id(index), Room(random.random_range(0..ROOMS)));
             match random.random_range(0..200) {
-                0 => game.clients[index].resync(),
+                0 => game.players[index].client.resync(),
                 1..20 if absences.insert((client, room)) => game.world().leave_room(client, room),
                 20..36 => {
                     if let Some((client, room)) = absences.pop_first() {
@@ -59,7 +60,7 @@ fn every_state_is_right_while_clients_come_and_go_between_many_rooms() {
             game.tick_with(|world| {
                 all.iter().for_each(|&it| world.insert(it, marcher(it, tick)).unwrap());
             });
-            let client = &game.clients[index];
+            let client = &game.players[index].client;
             for (entity, shown) in client.world().query::<&Marcher>() {
                 let confirmed = client.confirmed_tick(entity).unwrap().get();
                 assert_eq!(*shown, marcher(entity, confirmed), "seed {seed}, tick {tick}");
@@ -67,6 +68,6 @@ fn every_state_is_right_while_clients_come_and_go_between_many_rooms() {
             }
         }
         assert!(fresh > 900 * all.len() * 2 / 3, "seed {seed}: {fresh}");
-        assert!(game.clients.iter().all(|client| client.breakdown().unwrap().model() > 0.0));
+        assert!(game.clients().all(|client| client.breakdown().unwrap().model() > 0.0));
     }
 }

@@ -6,7 +6,7 @@ use tickwire::schema::{ComponentType, Schema};
 use tickwire::snapshot::Meter;
 use tickwire::{Entity, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 use crate::schema::{Everything, Order, everything};
 
 fn hex(bytes: &[u8]) -> String {

@@ -3,17 +3,17 @@
 use tickwire::world::{Room, Visibility};
 use tickwire::{Change, Departure, Entity};
 
-use crate::harness::*;
+use crate::game::*;
 
 fn two_clients() -> Game {
     let mut game = Game::pair(1, distant());
-    game.join(distant());
+    game.admit(distant());
     game
 }
 
 fn viewers(game: &mut Game, entity: Entity) -> [bool; 2] {
     game.settle();
-    [0, 1].map(|client| game.clients[client].world().contains(entity))
+    [0, 1].map(|client| game.players[client].client.world().contains(entity))
 }
 
 #[test]
@@ -56,7 +56,8 @@ fn nothing_flickers_at_the_edge_of_the_view() {
     game.world().set_visibility(beacon, Visibility::AtAnyDistance);
     game.world().follow(client, player);
     game.settle();
-    let seen = |game: &Game| [guard, beacon].map(|entity| game.clients[0].world().contains(entity));
+    let seen =
+        |game: &Game| [guard, beacon].map(|entity| game.players[0].client.world().contains(entity));
     assert_eq!(seen(&game), [false, true]);
 
     let mut comings_and_goings = 0;
@@ -114,7 +115,7 @@ fn private_data_follows_the_owner_and_whom_the_game_allows() {
     let views = |game: &mut Game| {
         game.settle();
         [0, 1].map(|client| {
-            let world = game.clients[client].world();
+            let world = game.players[client].client.world();
             let gun = world.get::<Gun>(entity).unwrap();
             assert_eq!(gun.model, 3);
             (world.is_mine(entity), gun.ammo, world.get::<Hand>(entity).is_some())
@@ -146,10 +147,10 @@ fn rules_hold_in_a_world_that_takes_the_place_of_the_servers() {
     game.world().set_room(shown, Room(2));
     game.world().show_to(shown, client);
     for _ in 0..60 {
-        game.run(1);
-        assert!(!game.clients[0].world().contains(secret));
+        game.run_ticks(1);
+        assert!(!game.players[0].client.world().contains(secret));
     }
-    assert_eq!(game.clients[0].world().len(), 2);
+    assert_eq!(game.players[0].client.world().len(), 2);
 }
 
 #[test]
@@ -164,16 +165,20 @@ fn a_view_distance_that_has_shrunk_to_nothing_reveals_nothing() {
         game.world().follow(client, player);
         game.world().set_view_distance(10.0);
         game.settle();
-        assert_eq!(game.clients[0].world().len(), 2);
+        assert_eq!(game.players[0].client.world().len(), 2);
         if is_clients_own {
             game.world().set_view_distance_for(client, distance);
         } else {
             game.world().set_view_distance(distance);
         }
         game.settle();
-        assert_eq!(Vec::from_iter(game.clients[0].world().entities()), [player], "{distance}");
+        assert_eq!(
+            Vec::from_iter(game.players[0].client.world().entities()),
+            [player],
+            "{distance}"
+        );
         game.world().set_view_distance(f32::INFINITY);
         game.settle();
-        assert_eq!(game.clients[0].world().len(), 3);
+        assert_eq!(game.players[0].client.world().len(), 3);
     }
 }

@@ -6,7 +6,7 @@ use tickwire::snapshot::{Budget, Meter};
 use tickwire::world::{Room, Visibility};
 use tickwire::{Component, Name, Protocol, Server, ServerEvent, Wire};
 
-use crate::harness::*;
+use crate::game::*;
 
 fn bag(items: usize, seed: usize) -> Bag {
     let item = |index| Item {
@@ -22,7 +22,7 @@ fn a_component_larger_than_a_datagram_arrives_whole_and_holds_nothing_up() {
         let budget = [Budget::FollowLink, Budget::AtMost(10_000)][seed as usize % 2];
         let mut game =
             Game::with(seed, Server::builder(protocol().build().unwrap()).budget(budget));
-        game.join(awful(0.2));
+        game.admit(awful(0.2));
         let versions = [0, 1, 2].map(|version| bag(8000, version << 20));
         let [chest, clock] = [0, 0].map(|_| game.world().spawn(Health(0)));
         game.settle();
@@ -34,13 +34,13 @@ fn a_component_larger_than_a_datagram_arrives_whole_and_holds_nothing_up() {
                     world.insert(chest, versions[tick as usize / 50].clone()).unwrap();
                 }
             });
-            let world = game.clients[0].world();
+            let world = game.players[0].client.world();
             assert!(world.get(chest).is_none_or(|bag| versions.contains(bag)), "seed {seed}");
             clock_readings.insert(world.get::<Health>(clock).unwrap().0);
         }
         assert!(clock_readings.len() > 75, "seed {seed}: {}", clock_readings.len());
         game.settle();
-        assert!(game.clients[0].world().get(chest) == Some(&versions[2]), "seed {seed}");
+        assert!(game.players[0].client.world().get(chest) == Some(&versions[2]), "seed {seed}");
     }
 }
 
@@ -56,7 +56,7 @@ fn one_lost_datagram_spoils_only_its_own_part_of_a_snapshot() {
                 health.0 = noise(tick * 4000 + index);
             }
         });
-        let client = &game.clients[0];
+        let client = &game.players[0].client;
         let is_fresh = |&&entity: &&_| client.confirmed_tick(entity) == client.latest_tick();
         fresh += if tick < 100 { 0 } else { herd.iter().filter(is_fresh).count() };
     }
@@ -71,10 +71,10 @@ fn an_entity_over_the_limit_is_reported_and_keeps_its_last_state() {
     game.world().get_mut::<Bag>(entity).unwrap().note = "x".repeat(17 << 20);
     game.world().insert(entity, Health(2)).unwrap();
     game.settle();
-    assert_eq!(game.clients[0].world().get::<Bag>(entity).unwrap().note, "short");
+    assert_eq!(game.players[0].client.world().get::<Bag>(entity).unwrap().note, "short");
     game.world().insert(entity, Bag::default()).unwrap();
     game.settle();
-    assert_eq!(game.clients[0].world().get(entity), Some(&Health(2)));
+    assert_eq!(game.players[0].client.world().get(entity), Some(&Health(2)));
     let mut events = std::iter::from_fn(|| game.server.poll_event());
     assert!(events.any(|event| matches!(event, ServerEvent::Warning(warning) if warning.to_string().contains("over 16777216"))));
 }
@@ -141,9 +141,9 @@ fn a_world_at_rest_costs_the_same_whatever_its_size() {
         let mut game = Game::pair(1, distant());
         (0..entities).for_each(|index| _ = game.world().spawn(Health(noise(index))));
         game.settle();
-        game.run(200);
+        game.run_ticks(200);
         let before = game.bytes(0);
-        game.run(100);
+        game.run_ticks(100);
         game.bytes(0) - before
     };
     let (small, large) = (cost(1), cost(30_000));
@@ -183,7 +183,7 @@ fn the_model_is_renewed_when_the_game_changes() {
 fn many_clients_on_mixed_links_stay_right_while_entities_come_and_go() {
     let mut game = Game::new(1);
     for client in 0..14 {
-        game.join(tickwire::sim::Link::new().delay(ms(17 * (client % 7))).loss(0.03));
+        game.admit(tickwire::sim::Link::new().delay(ms(17 * (client % 7))).loss(0.03));
     }
     let herd: Vec<_> = (0..2000).map(|_| game.world().spawn(Health(0))).collect();
     let room =
@@ -201,12 +201,12 @@ fn many_clients_on_mixed_links_stay_right_while_entities_come_and_go() {
                 world.set_room(entity, room(tick, index));
             }
         });
-        let client = &game.clients[tick as usize % 14];
+        let client = &game.players[tick as usize % 14].client;
         for (entity, health) in client.world().query::<&Health>() {
             let then = client.confirmed_tick(entity).unwrap().get() - first;
             assert_eq!(health.0, then as u32 * entity.id().unwrap());
         }
     }
     game.settle();
-    assert!(game.clients.iter().all(|client| client.world().len() == 2000 - 16));
+    assert!(game.clients().all(|client| client.world().len() == 2000 - 16));
 }

@@ -4,7 +4,9 @@ mod budget;
 mod builds;
 mod changes;
 mod crowds;
+mod game;
 mod golden;
+#[path = "../harness/mod.rs"]
 mod harness;
 mod interest;
 mod large;
@@ -20,8 +22,6 @@ mod scenarios;
 mod schema;
 #[cfg(feature = "net")]
 mod sockets;
-#[path = "../shared/tap.rs"]
-mod tap;
 mod ticks;
 mod whole;
 mod world;

@@ -3,10 +3,10 @@
 use tickwire::snapshot::Standing;
 use tickwire::{Change, ClientEvent, Departure, ServerEvent};
 
-use crate::harness::*;
+use crate::game::*;
 
 fn maps(game: &mut Game, client: usize) -> Vec<String> {
-    let events = std::iter::from_fn(|| game.clients[client].poll_event());
+    let events = std::iter::from_fn(|| game.players[client].client.poll_event());
     let maps = events.filter_map(|event| match event {
         ClientEvent::MapChanged(map) => Some(map),
         _ => None,
@@ -18,7 +18,7 @@ fn maps(game: &mut Game, client: usize) -> Vec<String> {
 fn a_new_map_drops_nobody_and_waits_for_each_client() {
     for seed in 0..8 {
         let mut game = Game::pair(seed, awful(0.2));
-        let slow = game.join(awful(0.2));
+        let slow = game.admit(awful(0.2));
         let old = game.world().spawn(Health(1));
         game.settle();
         game.changes(0);
@@ -26,19 +26,19 @@ fn a_new_map_drops_nobody_and_waits_for_each_client() {
         game.server.change_map("harbour").unwrap();
         game.world().clear();
         let new = game.world().spawn(Health(2));
-        game.run(60);
+        game.run_ticks(60);
         assert_eq!([0, 1].map(|client| maps(&mut game, client)), [["harbour"]; 2]);
         assert_eq!(game.changes(0), [Change::Despawned(old, Departure::Reset)]);
 
-        game.clients[0].map_loaded();
-        game.run(600);
-        assert_eq!(game.clients[0].world().entities().collect::<Vec<_>>(), [new]);
-        assert!(game.clients[1].world().is_empty());
+        game.players[0].client.map_loaded();
+        game.run_ticks(600);
+        assert_eq!(game.players[0].client.world().entities().collect::<Vec<_>>(), [new]);
+        assert!(game.players[1].client.world().is_empty());
         assert_eq!(game.server.standing(slow), Some(Standing::Loading));
 
-        game.clients[1].map_loaded();
+        game.players[1].client.map_loaded();
         game.settle();
-        assert_eq!(game.clients[1].world().get(new), Some(&Health(2)));
+        assert_eq!(game.players[1].client.world().get(new), Some(&Health(2)));
         let events = std::iter::from_fn(|| game.server.poll_event());
         let loaded = events.filter(|event| matches!(event, ServerEvent::MapLoaded { .. }));
         assert_eq!(loaded.count(), 2, "seed {seed}");
@@ -50,18 +50,18 @@ fn having_loaded_one_map_does_not_count_for_the_next() {
     let mut game = Game::new(1);
     game.server.change_map("first").unwrap();
     game.world().spawn(Health(1));
-    game.join(distant());
-    game.run(20);
+    game.admit(distant());
+    game.run_ticks(20);
     assert_eq!(maps(&mut game, 0), ["first"]);
     game.server.change_map("second").unwrap();
-    game.run(20);
-    game.clients[0].map_loaded();
-    game.run(20);
-    assert!(game.clients[0].world().is_empty());
+    game.run_ticks(20);
+    game.players[0].client.map_loaded();
+    game.run_ticks(20);
+    assert!(game.players[0].client.world().is_empty());
     assert_eq!(maps(&mut game, 0), ["second"]);
-    game.clients[0].map_loaded();
+    game.players[0].client.map_loaded();
     game.settle();
-    assert_eq!(game.clients[0].world().len(), 1);
+    assert_eq!(game.players[0].client.world().len(), 1);
 }
 
 #[test]
@@ -83,24 +83,24 @@ fn a_resync_is_paced_and_never_costs_the_connection() {
     game.settle();
     game.changes(0);
     for _ in 0..40 {
-        (0..50).for_each(|_| game.clients[0].resync());
+        (0..50).for_each(|_| game.players[0].client.resync());
         let before = game.bytes(0);
-        game.run(3);
+        game.run_ticks(3);
         assert!(game.bytes(0) - before < 40_000);
     }
-    game.run(60);
+    game.run_ticks(60);
     game.settle();
     let changes = game.changes(0);
     let spawned = changes.iter().filter(|change| matches!(change, Change::Spawned(_)));
-    assert_eq!((spawned.count(), game.clients[0].world().len()), (20_000, 20_000));
-    assert!(game.clients[0].is_connected());
+    assert_eq!((spawned.count(), game.players[0].client.world().len()), (20_000, 20_000));
+    assert!(game.players[0].client.is_connected());
 }
 
 /// Serves the clients and runs no tick.
 fn pause(game: &mut Game) {
     for _ in 0..40 {
         game.server.update().unwrap();
-        game.pass_time();
+        game.step_clients();
     }
 }
 
@@ -108,11 +108,11 @@ fn pause(game: &mut Game) {
 fn a_paused_server_shows_a_newcomer_nothing_that_it_has_since_hidden_or_cleared() {
     let mut game = Game::new(1);
     let secret = game.world().spawn(Health(1));
-    game.run(3);
-    let newcomer = game.join(distant());
+    game.run_ticks(3);
+    let newcomer = game.admit(distant());
     game.world().hide_from(secret, newcomer);
     pause(&mut game);
-    assert!(game.clients[0].world().is_empty());
+    assert!(game.players[0].client.world().is_empty());
 
     game.world().spawn(Health(2));
     game.settle();
@@ -120,9 +120,9 @@ fn a_paused_server_shows_a_newcomer_nothing_that_it_has_since_hidden_or_cleared(
     game.world().clear();
     pause(&mut game);
     assert_eq!(maps(&mut game, 0), ["next"]);
-    game.clients[0].map_loaded();
+    game.players[0].client.map_loaded();
     pause(&mut game);
-    assert!(game.clients[0].world().is_empty());
+    assert!(game.players[0].client.world().is_empty());
 }
 
 #[test]
@@ -134,9 +134,9 @@ fn a_resync_keeps_the_view_from_where_a_followed_entity_last_was() {
     game.world().follow(client, player);
     game.settle();
     game.world().despawn(player);
-    game.clients[0].resync();
-    game.run(30);
-    assert_eq!(game.clients[0].world().len(), 1);
+    game.players[0].client.resync();
+    game.run_ticks(30);
+    assert_eq!(game.players[0].client.world().len(), 1);
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn clients_start_over_when_the_world_is_replaced() {
     game.settle();
     *game.world() = tickwire::World::new(game.server.protocol().schema());
     let entity = game.world().spawn(Health(9));
-    game.run(30);
-    let world = game.clients[0].world();
+    game.run_ticks(30);
+    let world = game.players[0].client.world();
     assert_eq!((world.len(), world.get(entity)), (1, Some(&Health(9))));
 }

@@ -7,7 +7,7 @@ use tickwire::sim::Link;
 use tickwire::world::{Room, Visibility};
 use tickwire::{Change, Client, Departure, Entity, Server};
 
-use crate::harness::*;
+use crate::game::*;
 use crate::random::Random;
 
 fn despawns(game: &mut Game) -> Vec<(Entity, Departure)> {
@@ -22,7 +22,7 @@ fn despawns(game: &mut Game) -> Vec<(Entity, Departure)> {
 fn game(seed: u64, link: Link) -> Game {
     let protocol = protocol().build().unwrap();
     let mut game = Game::with(seed, Server::builder(protocol.clone()).timeout(ms(60_000)));
-    let client = game.join_as(Client::builder(protocol).timeout(ms(60_000)), link);
+    let client = game.admit_as(Client::builder(protocol).timeout(ms(60_000)), link);
     (0..3).for_each(|room| game.world().enter_room(client, Room(room)));
     game.world().look_from(client, [0.0; 3]);
     game
@@ -43,9 +43,9 @@ fn what_stays_in_view_stays_in_the_world_however_slowly_its_move_arrives() {
         game.changes(0);
         relocate(&mut game, &all);
         let moved = game.server.tick();
-        game.run_until(3000, |game| {
-            assert_eq!(game.clients[0].world().len(), all.len());
-            game.clients[0].whole_tick() > Some(moved)
+        game.run_ticks_until(3000, |game| {
+            assert_eq!(game.players[0].client.world().len(), all.len());
+            game.players[0].client.whole_tick() > Some(moved)
         });
         assert!(game.server.tick().get() > moved.get() + 150, "the link is not slow enough");
         assert_eq!(game.changes(0), []);
@@ -76,7 +76,7 @@ fn an_entity_that_ends_during_its_move_goes_with_its_reason_though_no_tick_is_wh
         if tick == 5 {
             game.set_link(0, distant().rate(100_000));
         }
-        assert!(game.clients[0].whole_tick() <= Some(start));
+        assert!(game.players[0].client.whole_tick() <= Some(start));
     }
     let mut despawns = despawns(&mut game);
     despawns.sort_by_key(|&(entity, _)| entity);
@@ -107,7 +107,7 @@ fn what_comes_and_goes_many_times_is_gone_in_the_end() {
             });
             if tick % 40 == 39 {
                 game.settle();
-                assert!(game.clients[0].world().is_empty(), "seed {seed}, tick {tick}");
+                assert!(game.players[0].client.world().is_empty(), "seed {seed}, tick {tick}");
             }
         }
     }
@@ -149,7 +149,7 @@ fn only_what_has_left_is_despawned_and_with_the_reason_that_it_had() {
         game.set_link(0, distant());
         game.settle();
         assert!(despawns(&mut game).iter().all(|(entity, why)| gone.get(entity) == Some(why)));
-        assert_eq!(game.clients[0].world().len(), visible.len(), "seed {seed}");
+        assert_eq!(game.players[0].client.world().len(), visible.len(), "seed {seed}");
     }
     assert!(checked > 2000, "{checked}");
 }

@@ -8,7 +8,7 @@ use tickwire::record::{Playback, RecordingError};
 use tickwire::sim::{Link, Network};
 use tickwire::{Client, ClientEvent, Entity, Protocol, Server, Tick, Wire, World};
 
-use crate::harness::Game;
+use crate::game::Game;
 
 #[derive(Wire, Debug, Clone, PartialEq)]
 struct Cart {
@@ -175,13 +175,13 @@ fn stopping_tells_of_a_failure_that_ended_the_recording_earlier() {
 fn a_clients_recording_leaves_out_what_it_spawned_itself() {
     let (mut game, file) =
         (Game::with(1, Server::builder(protocol())), tempfile::NamedTempFile::new().unwrap());
-    game.join(Link::new());
+    game.admit(Link::new());
     let (entity, cart) = carts_at(0).remove(0);
     game.world().spawn(cart.clone());
-    game.clients[0].world_mut().spawn(cart);
-    game.clients[0].record(file.reopen().unwrap());
-    game.run(30);
-    game.clients[0].stop_recording().unwrap();
+    game.players[0].client.world_mut().spawn(cart);
+    game.players[0].client.record(file.reopen().unwrap());
+    game.run_ticks(30);
+    game.players[0].client.stop_recording().unwrap();
     let (mut playback, mut world) =
         (Playback::open(file.reopen().unwrap()).unwrap(), World::new(protocol().schema()));
     while playback.advance(&mut world).unwrap().is_some() {}

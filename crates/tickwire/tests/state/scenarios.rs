@@ -2,14 +2,14 @@
 
 use tickwire::{Change, Departure, Entity, Name, Server};
 
-use crate::harness::*;
+use crate::game::*;
 
 /// A game that sends every third tick, and has just sent.
 fn between_sends() -> Game {
     let mut game = Game::with(1, Server::builder(protocol().send_rate(10).build().unwrap()));
-    game.join(distant());
+    game.admit(distant());
     game.settle();
-    game.run_until(3, |game| game.server.tick().get() % 3 == 1);
+    game.run_ticks_until(3, |game| game.server.tick().get() % 3 == 1);
     game
 }
 
@@ -18,7 +18,7 @@ fn an_entity_that_is_spawned_between_two_sends_appears() {
     let (mut game, mut entity) = (between_sends(), Entity::NONE);
     game.tick_with(|world| entity = world.spawn(Health(7)));
     game.settle();
-    assert_eq!(game.clients[0].world().get(entity), Some(&Health(7)));
+    assert_eq!(game.players[0].client.world().get(entity), Some(&Health(7)));
 }
 
 #[test]
@@ -27,8 +27,8 @@ fn an_entity_that_comes_and_goes_between_two_sends_leaves_nothing_behind() {
     game.tick_with(|world| entity = world.spawn(Health(7)));
     game.tick_with(|world| assert!(world.despawn(entity)));
     for _ in 0..20 {
-        game.run(1);
-        assert_eq!((game.changes(0), game.clients[0].world().len()), (vec![], 0));
+        game.run_ticks(1);
+        assert_eq!((game.changes(0), game.players[0].client.world().len()), (vec![], 0));
     }
 }
 
@@ -44,7 +44,7 @@ fn a_component_that_is_removed_and_inserted_in_one_tick_has_the_new_value() {
     });
     game.settle();
     let health = game.world().schema().id_of::<Health>().unwrap();
-    assert_eq!(game.clients[0].world().get(entity), Some(&Health(2)));
+    assert_eq!(game.players[0].client.world().get(entity), Some(&Health(2)));
     assert_eq!(game.changes(0), [Change::Changed(entity, health)]);
 }
 
@@ -53,16 +53,16 @@ fn a_list_that_grows_while_a_client_joins_has_each_item_once() {
     for seed in 0..10 {
         let mut game = Game::new(seed);
         let entity = game.world().spawn(Bag::default());
-        game.dial(tickwire::Client::builder(game.server.protocol().clone()), awful(0.2));
+        game.add(tickwire::Client::builder(game.server.protocol().clone()), awful(0.2));
         for count in 0..90 {
             let item = Item { name: Name::from("coin"), count };
             game.tick_with(|world| world.get_mut::<Bag>(entity).unwrap().items.push(item));
-            let items = game.clients[0].world().get::<Bag>(entity).map(|bag| &bag.items[..]);
+            let items = game.players[0].client.world().get::<Bag>(entity).map(|bag| &bag.items[..]);
             let counts = items.unwrap_or_default().iter().map(|item| item.count);
             assert!(counts.zip(0..).all(|(count, index)| count == index), "seed {seed}");
         }
         game.settle();
-        assert_eq!(game.clients[0].world().get::<Bag>(entity).unwrap().items.len(), 90);
+        assert_eq!(game.players[0].client.world().get::<Bag>(entity).unwrap().items.len(), 90);
     }
 }
 
@@ -75,14 +75,14 @@ fn a_reference_resolves_when_its_entity_arrives() {
     }
     let prey = game.world().spawn(Health(9));
     game.world().insert(hunter, Target(prey)).unwrap();
-    game.run(30);
+    game.run_ticks(30);
 
-    game.join(distant().rate(200_000));
-    game.run_until(300, |game| game.clients[0].world().contains(hunter));
-    let Target(target) = *game.clients[0].world().get(hunter).unwrap();
-    assert_eq!(game.clients[0].world().get::<Health>(target), None);
+    game.admit(distant().rate(200_000));
+    game.run_ticks_until(300, |game| game.players[0].client.world().contains(hunter));
+    let Target(target) = *game.players[0].client.world().get(hunter).unwrap();
+    assert_eq!(game.players[0].client.world().get::<Health>(target), None);
     game.settle();
-    assert_eq!(game.clients[0].world().get(target), Some(&Health(9)));
+    assert_eq!(game.players[0].client.world().get(target), Some(&Health(9)));
 }
 
 #[test]
@@ -91,8 +91,8 @@ fn a_late_joiner_gets_no_byte_of_a_hidden_entity_nor_of_its_end() {
         let mut game = Game::new(1);
         game.world().spawn(Health(1));
         let secret = with_secret.then(|| game.world().spawn(Health(2)));
-        game.run(5);
-        let (client, tap) = game.join_and_listen(distant());
+        game.run_ticks(5);
+        let (client, tap) = game.admit_tapped(game.builder(), distant());
         secret.into_iter().for_each(|secret| game.world().hide_from(secret, client));
         for tick in 0..20 {
             game.tick_with(|world| {
@@ -100,8 +100,8 @@ fn a_late_joiner_gets_no_byte_of_a_hidden_entity_nor_of_its_end() {
             });
         }
         game.tick_with(|world| secret.into_iter().for_each(|secret| _ = world.despawn(secret)));
-        game.run(20);
-        assert_eq!(game.clients[0].world().len(), 1);
+        game.run_ticks(20);
+        assert_eq!(game.players[0].client.world().len(), 1);
         tap.log().received.clone()
     };
     assert!(run(true) == run(false));
@@ -139,8 +139,8 @@ fn coins_that_come_back_into_view_cost_a_small_part_of_the_first_time() {
         let mut cost = |shown| {
             let (client, before) = (game.id(0), game.bytes(0));
             switch(game.world(), client, shown);
-            game.run(60);
-            assert_eq!(game.clients[0].world().len(), if shown { 1000 } else { 0 });
+            game.run_ticks(60);
+            assert_eq!(game.players[0].client.world().len(), if shown { 1000 } else { 0 });
             let changes = game.changes(0);
             let left =
                 |change: &Change| matches!(change, Change::Despawned(_, Departure::OutOfView));

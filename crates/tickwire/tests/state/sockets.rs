@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use tickwire::{Client, ClientEvent, Reason, Server};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn a_world_of_many_datagrams_crosses_loopback() {

@@ -3,7 +3,7 @@
 use tickwire::limits::MAX_CATCH_UP;
 use tickwire::{Protocol, Server};
 
-use crate::harness::*;
+use crate::game::*;
 
 fn due_ticks(server: &mut Server) -> usize {
     std::iter::from_fn(|| server.next_tick().map(drop)).count()
@@ -37,15 +37,15 @@ fn snapshots_leave_at_the_send_rate() {
     for (tick_rate, send_rate) in [(60, 20), (60, 60), (128, 50), (15, 1)] {
         let protocol = protocol().tick_rate(tick_rate).send_rate(send_rate).build().unwrap();
         let mut game = Game::with(1, Server::builder(protocol));
-        game.join(distant());
+        game.admit(distant());
         game.settle();
-        let mut seen = std::collections::BTreeSet::from([game.clients[0].latest_tick()]);
+        let mut seen = std::collections::BTreeSet::from([game.players[0].client.latest_tick()]);
         for _ in 0..4 * tick_rate {
-            game.run(1);
-            seen.insert(game.clients[0].latest_tick());
+            game.run_ticks(1);
+            seen.insert(game.players[0].client.latest_tick());
         }
         assert_eq!(seen.len() - 1, 4 * send_rate as usize, "at {tick_rate} Hz");
-        assert_eq!(game.clients[0].server_tick_rate(), Some(tick_rate));
+        assert_eq!(game.players[0].client.server_tick_rate(), Some(tick_rate));
     }
 }
 
@@ -56,10 +56,10 @@ fn the_callers_own_timestamps_arrive_as_they_are() {
     for timestamp in [i64::MIN, -5, 0, 16_667, 16_668, 1 << 50, i64::MAX] {
         drop(game.server.step_at(timestamp));
         for _ in 0..3 {
-            game.pass_time();
+            game.step_clients();
             game.server.update().unwrap();
         }
-        assert_eq!(game.clients[0].timestamp(), Some(timestamp));
+        assert_eq!(game.players[0].client.timestamp(), Some(timestamp));
     }
 }
 
@@ -70,9 +70,9 @@ fn a_server_that_has_stopped_ticking_still_delivers_its_last_tick() {
         game.tick_with(|world| (0..2000).for_each(|index| _ = world.spawn(Health(noise(index)))));
         for _ in 0..900 {
             game.server.update().unwrap();
-            game.pass_time();
+            game.step_clients();
         }
-        let client = &game.clients[0];
+        let client = &game.players[0].client;
         assert_eq!(client.whole_tick(), Some(game.server.tick()), "seed {seed}");
         assert_eq!(client.world().len(), 2000);
     }
@@ -98,8 +98,8 @@ fn the_meter_counts_what_a_server_really_sends() {
     };
     let (mut game, protocol) = (Game::new(1), protocol().build().unwrap());
     let mut meter = tickwire::snapshot::Meter::new(protocol.schema()).unwrap();
-    game.join_as(tickwire::Client::builder(protocol).count_bytes(), tickwire::sim::Link::new());
-    game.pass_time();
+    game.admit_as(tickwire::Client::builder(protocol).count_bytes(), tickwire::sim::Link::new());
+    game.step_clients();
     for tick in 0..2000 {
         game.tick_with(|world| step(world, tick));
         step(meter.world_mut(), tick);
@@ -107,6 +107,7 @@ fn the_meter_counts_what_a_server_really_sends() {
         meter.deliver(snapshot).unwrap();
         meter.acknowledge(tick as u64);
     }
-    let (sent, metered) = (game.clients[0].breakdown().unwrap().bytes(), meter.breakdown().bytes());
+    let (sent, metered) =
+        (game.players[0].client.breakdown().unwrap().bytes(), meter.breakdown().bytes());
     assert!(sent.abs_diff(metered) < metered / 100, "{sent} and {metered}");
 }

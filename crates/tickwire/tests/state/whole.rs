@@ -4,7 +4,7 @@ use tickwire::sim::Link;
 use tickwire::world::Group;
 use tickwire::{Client, Entity, Protocol, Server, Wire, World};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[derive(Wire, Debug, PartialEq)]
 struct Minimap(Vec<u8>);
@@ -21,7 +21,7 @@ fn whole_ticks(link: Link, steps: bool, maps: &[(usize, u64)], group: Option<Gro
     let protocol = protocol.component::<Health>().build().unwrap();
     let (mut game, client) =
         (Game::with(1, Server::builder(protocol.clone())), Client::builder(protocol));
-    game.join_as(if steps { client.step_snapshots() } else { client }, link);
+    game.admit_as(if steps { client.step_snapshots() } else { client }, link);
     let clock = game.world().spawn(Health(0));
     let entities = Vec::from_iter(maps.iter().map(|_| game.world().spawn(())));
     entities.iter().for_each(|&entity| game.world().set_group(entity, group));
@@ -44,7 +44,7 @@ fn whole_ticks(link: Link, steps: bool, maps: &[(usize, u64)], group: Option<Gro
                 world.insert(entity, expected(index, tick)).unwrap();
             }
         });
-        let client = &mut game.clients[0];
+        let client = &mut game.players[0].client;
         loop {
             let stepped = client.next_snapshot();
             if let Some(tick) = client.whole_tick() {

@@ -4,7 +4,7 @@ use tickwire::schema::Value;
 use tickwire::world::WorldError;
 use tickwire::{Component, Entity, World};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[derive(Debug, PartialEq)]
 struct Brain(usize);
@@ -82,7 +82,7 @@ fn local_components_stay_where_they_are() {
     let entity = game.world().spawn((Health(1), Brain(1)));
     game.world().spawn(Brain(2));
     game.settle();
-    let world = game.clients[0].world_mut();
+    let world = game.players[0].client.world_mut();
     assert_eq!((world.len(), world.get::<Brain>(entity)), (1, None));
     world.insert(entity, Brain(3)).unwrap();
     let spark = world.spawn(Brain(4));
@@ -90,7 +90,7 @@ fn local_components_stay_where_they_are() {
     game.tick_with(|world| (0..3).for_each(|_| _ = world.spawn(Health(2))));
     game.world().insert(entity, Health(5)).unwrap();
     game.settle();
-    let world = game.clients[0].world();
+    let world = game.players[0].client.world();
     assert_eq!([entity, spark].map(|entity| world.get(entity)), [Some(&Brain(3)), Some(&Brain(4))]);
     assert_eq!(world.len(), 5);
 }
@@ -98,13 +98,13 @@ fn local_components_stay_where_they_are() {
 #[test]
 fn the_ids_that_clients_hand_out_cannot_be_chosen() {
     let mut game = Game::pair(1, distant());
-    let own = game.clients[0].world_mut().spawn(Health(1)).id().unwrap();
+    let own = game.players[0].client.world_mut().spawn(Health(1)).id().unwrap();
     for id in [own, 0xE000_0000, u32::MAX] {
         let error = game.world().spawn_as(id, Health(2)).unwrap_err();
         assert!(error.to_string().contains("below 0xc0000000"), "{error}");
     }
     assert!(game.world().is_empty());
     // It would pass for a predicted spawn.
-    assert!(game.clients[0].world_mut().spawn_as(0xE000_0000, ()).is_err());
-    assert!(game.clients[0].world_mut().spawn_as(own + 1, ()).is_ok());
+    assert!(game.players[0].client.world_mut().spawn_as(0xE000_0000, ()).is_err());
+    assert!(game.players[0].client.world_mut().spawn_as(own + 1, ()).is_ok());
 }

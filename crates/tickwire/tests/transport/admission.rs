@@ -6,7 +6,7 @@ use tickwire::sim::{Link, Network};
 use tickwire::transport::StatusQuery;
 use tickwire::{Ban, Client, ClientId, Protocol, Reason, Server, ServerEvent};
 
-use crate::harness::*;
+use crate::game::*;
 
 fn asking(game: &mut Game, name: &str) -> (usize, ClientId) {
     let player = game.add(client().name(name).payload([1, 2]), distant());

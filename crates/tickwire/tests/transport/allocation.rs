@@ -3,7 +3,7 @@
 use tickwire::sim::Link;
 use tickwire::{Channel, Client, ClientEvent, Server, ServerEvent};
 
-use crate::harness::*;
+use crate::game::*;
 
 const CHANNELS: [Channel; 4] =
     [Channel::UNRELIABLE, Channel::SEQUENCED, Channel::UNORDERED, Channel::ORDERED];

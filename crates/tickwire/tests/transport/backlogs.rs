@@ -3,7 +3,7 @@
 use tickwire::sim::Link;
 use tickwire::{Channel, Reason, SendError};
 
-use crate::harness::*;
+use crate::game::*;
 
 /// Queues different messages for a player until one is refused. Returns how many bytes were taken.
 fn fill(game: &mut Game, player: usize, len: usize) -> usize {

@@ -5,7 +5,7 @@
 use std::mem::ManuallyDrop;
 use std::net::{Shutdown, SocketAddr, TcpStream};
 
-use super::harness::{client, secs, server};
+use super::game::{client, secs, server};
 use super::sockets::{echo, pair};
 
 /// The socket of this process that has this address. Only a `TcpStream` offers `shutdown`.

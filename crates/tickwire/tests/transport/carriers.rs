@@ -11,7 +11,7 @@ use tickwire::sim::{Network, Socket};
 use tickwire::transport::{Carrier, Route};
 use tickwire::{Channel, Error, Reason};
 
-use crate::harness::*;
+use crate::game::*;
 
 /// Every call on it fails while the flag is set.
 struct Fragile(Socket, Arc<AtomicBool>);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tickwire::sim::Link;
 use tickwire::{Channel, ClientEvent, Time};
 
-use crate::harness::*;
+use crate::game::*;
 
 /// Sends a small message on `channel` in each frame until `done`. Returns their sorted delays.
 fn delays_until(game: &mut Game, channel: Channel, done: impl Fn(&Game) -> bool) -> Vec<Duration> {
@@ -232,7 +232,7 @@ fn a_repeated_hello_does_not_shorten_the_round_trip() {
 
 #[test]
 fn hellos_to_a_server_that_is_gone_slow_down() {
-    let (mut game, up) = (Game::new(1, server()), crate::tap::Tap::default());
+    let (mut game, up) = (Game::new(1, server()), crate::harness::tap::Tap::default());
     up.add(&mut game, client().timeout(secs(60)));
     up.log().swallows = true;
     let [eager, all] = [secs(5), secs(45)].map(|span| {

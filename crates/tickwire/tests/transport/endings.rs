@@ -5,7 +5,7 @@ use std::time::Duration;
 use tickwire::sim::Link;
 use tickwire::{Channel, ClientState, Reason, SendError};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn a_shutdown_delivers_what_is_queued_within_its_linger() {

@@ -5,8 +5,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use tickwire::sim::{Link, Network};
 use tickwire::{Channel, Reason};
 
-use crate::harness::*;
-use crate::tap::Tap;
+use crate::game::*;
+use crate::harness::tap::Tap;
 
 const REPLY: u8 = 2;
 const COOKIE: u8 = 3;
@@ -19,6 +19,7 @@ fn hello(version: u8, serial: u32, cookie: &[u8]) -> Vec<u8> {
     let mut hello =
         [&[1][..], b"tkwr", &[version], &serial.to_le_bytes(), &[9; 28], cookie].concat();
     hello.resize(128, 0);
+    hello[54..56].copy_from_slice(&1200_u16.to_le_bytes());
     hello
 }
 

@@ -7,8 +7,8 @@ use rand_chacha::ChaCha8Rng;
 use tickwire::sim::{Link, Network};
 use tickwire::{Channel, Reason};
 
-use crate::harness::*;
-use crate::tap::Tap;
+use crate::game::*;
+use crate::harness::tap::Tap;
 
 /// What a game sees of two seconds of play, and every byte that the client sent.
 #[derive(PartialEq)]
@@ -157,6 +157,7 @@ fn a_hello_with_a_key_of_low_order_gets_no_reply() {
         let mut game = Game::on(&network, down.listen(&network, server()));
         let mut hello = [b"\x01tkwr\x02", &[first_byte][..]].concat();
         hello.resize(128, 0);
+        hello[54..56].copy_from_slice(&1200_u16.to_le_bytes());
         network.inject("192.0.2.7:7".parse().unwrap(), game.address(), &hello);
         game.run(secs(1));
         !down.log().sent.is_empty()

@@ -8,7 +8,7 @@ use tracing::field::Field;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Metadata, Subscriber};
 
-use crate::harness::*;
+use crate::game::*;
 
 /// Keeps every event of every level, one to a line.
 struct Logbook(Arc<Mutex<String>>);

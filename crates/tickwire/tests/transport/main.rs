@@ -10,6 +10,8 @@ mod congestion;
 mod endings;
 mod floods;
 mod forgery;
+mod game;
+#[path = "../harness/mod.rs"]
 mod harness;
 mod logs;
 mod messages;
@@ -17,11 +19,10 @@ mod moving;
 mod production;
 mod queues;
 mod scenarios;
+mod several_carriers;
 mod simulator;
 #[cfg(feature = "net")]
 mod sockets;
-#[path = "../shared/tap.rs"]
-mod tap;
 mod tapping;
 mod trust;
 mod uploads;

@@ -8,7 +8,7 @@ use tickwire::{
     Channel, Client, ClientEvent, Protocol, ProtocolBuilder, SendError, ServerEvent, Time, Wire,
 };
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn ordered_messages_arrive_once_and_in_order_both_ways_on_any_link() {

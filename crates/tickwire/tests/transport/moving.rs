@@ -8,8 +8,8 @@ use tickwire::sim::{Link, Socket};
 use tickwire::transport::{Carrier, Route};
 use tickwire::{Channel, Reason};
 
-use crate::harness::*;
-use crate::tap::Tap;
+use crate::game::*;
+use crate::harness::tap::Tap;
 
 #[test]
 fn a_connection_follows_its_client_to_a_new_port_or_network() {

@@ -3,5 +3,7 @@
 
 mod broken_sockets;
 #[expect(dead_code, reason = "most of it is for the simulated network")]
+mod game;
+#[path = "../harness/mod.rs"]
 mod harness;
 mod sockets;

@@ -6,7 +6,7 @@ use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
 use tickwire::sim::Link;
 use tickwire::{Channel, Reason};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn a_draining_server_takes_back_its_own_players_and_nobody_else() {

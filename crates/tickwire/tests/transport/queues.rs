@@ -4,7 +4,7 @@ use tickwire::limits::RECEIVE_WINDOW_BYTES;
 use tickwire::sim::Link;
 use tickwire::{Channel, SendError};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn a_slow_reader_slows_its_sender_and_loses_nothing() {

@@ -7,7 +7,7 @@ use tickwire::limits::MAX_UNRELIABLE_BYTES;
 use tickwire::sim::Link;
 use tickwire::{Channel, ClientEvent, Reason, SendError};
 
-use crate::harness::*;
+use crate::game::*;
 
 #[test]
 fn a_large_world_is_sent_the_moment_a_client_joins() {

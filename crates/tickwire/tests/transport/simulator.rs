@@ -3,7 +3,7 @@
 use tickwire::sim::{Line, Link};
 use tickwire::{Channel, Time};
 
-use crate::harness::*;
+use crate::game::*;
 
 /// Sends 10,000 datagrams of 97 bytes, one a millisecond. Returns the number, the delay in µs and
 /// the intactness of each that arrives.

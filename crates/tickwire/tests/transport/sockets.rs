@@ -13,7 +13,7 @@ use tickwire::{
     ServerEvent,
 };
 
-use super::harness::{client, ms, pattern, secs, server};
+use super::game::{client, ms, pattern, secs, server};
 
 /// Serves both ends until `done`. The limit only keeps a failure from hanging.
 #[track_caller]

@@ -2,8 +2,8 @@
 
 use tickwire::{ClientBuilder, Server, ServerBuilder};
 
-use crate::harness::Game;
-use crate::tap::{Tap, Tapped};
+use crate::game::Game;
+use crate::harness::tap::{Tap, Tapped};
 
 impl Tap {
     /// Adds a client that is tapped, and returns its number.

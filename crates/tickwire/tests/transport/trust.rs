@@ -8,8 +8,8 @@ use tickwire::sim::{Machine, Network};
 use tickwire::transport::{ConnectToken, Platform, ServerKey, TokenKey};
 use tickwire::{Ban, Channel, Reason, ServerBuilder, Time};
 
-use crate::harness::*;
-use crate::tap::Tap;
+use crate::game::*;
+use crate::harness::tap::Tap;
 
 fn server_key() -> ServerKey {
     ServerKey::from_bytes([1; 32])

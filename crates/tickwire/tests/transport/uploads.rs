@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use tickwire::sim::Link;
 use tickwire::{Channel, Client, ClientEvent, MessageId, Protocol, Reason, ServerEvent};
 
-use crate::harness::*;
+use crate::game::*;
 
 fn zeros(len: usize) -> Arc<[u8]> {
     vec![0; len].into()

@@ -2,9 +2,10 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::room::Room;
+use super::room::MatchRoom;
 use super::{Relay, RelayEvent};
 use crate::lockstep::terms::{Application, RoomChoice};
+use crate::transport::CarrierId;
 use crate::{Ban, ClientId, ClientInfo, Reason, Time};
 
 /// No two of these look alike.
@@ -34,7 +35,7 @@ impl Relay {
             .as_ref()
             .or(self.rooms.get(&code))
             .map_or(Ok(()), |room| room.check(&application, previous))?;
-        if !self.server.accept(client) {
+        if !self.endpoint.accept(client) {
             return Ok(());
         }
         previous.into_iter().for_each(|previous| self.remove(previous, true, now));
@@ -42,15 +43,18 @@ impl Relay {
             self.rooms.insert(code.clone(), room);
             self.events.push_back(RelayEvent::RoomOpened(code.clone()));
         }
-        self.whereabouts.insert(client, code);
-        self.with_room(client, |room, server| room.add(server, client, info, &application, now));
+        self.room_of_client.insert(client, code);
+        self.with_room(client, |room, endpoint| {
+            room.add(endpoint, client, info, &application, now)
+        });
         Ok(())
     }
 
     fn free_code(&mut self) -> String {
         loop {
             let code: String = self
-                .server
+                .endpoint
+                .io_mut()
                 .random::<6>()
                 .map(|it| char::from(CODE_LETTERS[usize::from(it % 32)]))
                 .iter()
@@ -66,13 +70,13 @@ impl Relay {
         code: &str,
         application: &Application,
         info: &ClientInfo,
-    ) -> Result<Room, Reason> {
-        let (limits, opener) = (self.limits, Ban::Address(info.address().ip()).widened());
+    ) -> Result<MatchRoom, Reason> {
+        let (limits, opener) = (self.limits, Ban::of_route(info.route()));
         let may_open = !matches!(application.room, RoomChoice::Existing(_))
-            && (!limits.is_hosted || self.server.is_local(info));
+            && (!limits.is_hosted || info.route().carrier() == CarrierId::LOCAL);
         let build = application.build.as_ref().filter(|_| may_open && application.players > 0);
         let build = build.ok_or_else(|| Reason::Refused(format!("there is no room {code:?}")))?;
-        if self.server.is_draining() {
+        if self.is_draining() {
             return Err(Reason::Draining);
         }
         Err(Reason::Refused(if build.tick_rate > limits.tick_rate {
@@ -87,7 +91,7 @@ impl Relay {
                 limits.rooms_per_address
             )
         } else {
-            return Ok(Room::new(code, build.clone(), application.rules, limits, opener));
+            return Ok(MatchRoom::new(code, build.clone(), application.rules, limits, opener));
         }))
     }
 }

@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use super::Relay;
+use crate::endpoint::{Io, ServerConfig, ServerEndpoint};
 use crate::limits::{
     DEFAULT_HISTORY_BYTES, DEFAULT_INPUT_BYTES_PER_SEC, DEFAULT_MAX_ROOMS, DEFAULT_REJOIN_GRACE,
     DEFAULT_RELAY_CLIENTS, DEFAULT_RELAY_TICK_RATE, DEFAULT_ROOMS_PER_ADDRESS, DEFAULT_STATE_BYTES,
     MAX_HISTORY_BYTES,
 };
 use crate::lockstep::message;
+use crate::transport::join::Password;
 use crate::transport::{Carrier, Platform, ServerKey, TokenKey};
-use crate::{Error, Server, ServerBuilder, Time};
+use crate::{Error, Time};
 
 /// What a relay that takes any game calls its own.
 const ANY_GAME: &str = "tickwire-relay";
@@ -32,13 +34,12 @@ pub(super) struct Limits {
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct RelayBuilder {
-    server: ServerBuilder,
+    config: ServerConfig,
     limits: Limits,
 }
 
 impl RelayBuilder {
     pub(super) fn new() -> Self {
-        let protocol = message::protocol(ANY_GAME, 0).expect("the relay's own protocol is valid");
         let limits = Limits {
             rooms: DEFAULT_MAX_ROOMS,
             rooms_per_address: DEFAULT_ROOMS_PER_ADDRESS,
@@ -49,20 +50,19 @@ impl RelayBuilder {
             rejoin_grace: DEFAULT_REJOIN_GRACE,
             is_hosted: false,
         };
-        Self {
-            server: Server::builder(protocol).admit_any_game().max_clients(DEFAULT_RELAY_CLIENTS),
-            limits,
-        }
+        let mut config = ServerConfig::new(ANY_GAME.into(), 0, message::channels());
+        config.policy.admits_any_game = true;
+        config.policy.max_clients = DEFAULT_RELAY_CLIENTS;
+        Self { config, limits }
     }
 
     /// A host trusts its own settings, so it has the highest limits.
     #[cfg(feature = "net")]
     pub(in crate::lockstep) fn hosted(game: &str, version: u32) -> Result<Self, Error> {
-        let protocol =
-            message::protocol(game, version).map_err(|it| Error::Setting(it.to_string()))?;
+        let config = ServerConfig::new(message::game_name(game)?, version, message::channels());
         let limits =
             Limits { is_hosted: true, history_bytes: MAX_HISTORY_BYTES, ..Self::new().limits };
-        let relay = Self { server: Server::builder(protocol), limits };
+        let relay = Self { config, limits };
         Ok(relay
             .max_tick_rate(crate::limits::MAX_TICK_RATE)
             .max_input_rate(16 * DEFAULT_INPUT_BYTES_PER_SEC)
@@ -83,7 +83,7 @@ impl RelayBuilder {
 
     /// How many machines can be connected, in all rooms.
     pub fn max_clients(mut self, clients: usize) -> Self {
-        self.server = self.server.max_clients(clients);
+        self.config.policy.max_clients = clients;
         self
     }
 
@@ -119,35 +119,35 @@ impl RelayBuilder {
 
     /// The name that browsers show.
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.server = self.server.name(name);
+        self.config.policy.status.name = name.into();
         self
     }
 
-    /// See [`ServerBuilder::password`].
+    /// See [`ServerBuilder::password`](crate::ServerBuilder::password).
     pub fn password(mut self, password: &str) -> Self {
-        self.server = self.server.password(password);
+        self.config.policy.password = Password::new(password);
         self
     }
 
-    /// See [`ServerBuilder::key`].
+    /// See [`ServerBuilder::key`](crate::ServerBuilder::key).
     pub fn key(mut self, key: ServerKey) -> Self {
-        self.server = self.server.key(key);
+        self.config.key = Some(key);
         self
     }
 
-    /// See [`ServerBuilder::require_tokens`].
+    /// See [`ServerBuilder::require_tokens`](crate::ServerBuilder::require_tokens).
     pub fn require_tokens(mut self, key: TokenKey) -> Self {
-        self.server = self.server.require_tokens(key);
+        self.config.token_key = Some(key);
         self
     }
 
     /// How long a machine may be silent before its players leave.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.server = self.server.timeout(timeout);
+        self.config.settings.timeout = timeout;
         self
     }
 
-    /// Starts the relay on a UDP socket, at an address as [`ServerBuilder::listen`] takes it.
+    /// Starts the relay on a UDP socket, at an address as [`ServerBuilder::listen`](crate::ServerBuilder::listen) takes it.
     #[cfg(feature = "net")]
     pub fn listen(self, address: impl ToString) -> Result<Relay, Error> {
         self.listen_on(crate::net::Udp::listen(address)?, crate::net::System::new())
@@ -155,7 +155,7 @@ impl RelayBuilder {
 
     /// Starts the relay on any carrier of datagrams.
     pub fn listen_on(self, carrier: impl Carrier, platform: impl Platform) -> Result<Relay, Error> {
-        let Self { server, limits } = self;
+        let Self { mut config, limits } = self;
         Error::check_size("max_history_bytes", limits.history_bytes, MAX_HISTORY_BYTES)?;
         Error::check_size(
             "max_state_bytes",
@@ -163,12 +163,22 @@ impl RelayBuilder {
             crate::limits::MAX_MESSAGE_BYTES / 2,
         )?;
         let largest = limits.state_bytes + message::ROOM_BESIDE_STATE;
-        let server =
-            server.approve_joins().rejoin_grace(limits.rejoin_grace).max_message_bytes(largest);
-        let server = server
-            .send_queue_bytes(2 * largest + limits.history_bytes)
-            .listen_on(carrier, platform)?;
-        let (rooms, whereabouts, events, is_closing) = Default::default();
-        Ok(Relay { server, limits, rooms, whereabouts, events, is_closing, next_sweep: Time::ZERO })
+        config.policy.asks_game = true;
+        config.policy.rejoin_grace = limits.rejoin_grace;
+        config.policy.status.is_relay = true;
+        config.settings.max_message_bytes = largest;
+        config.settings.send_queue_bytes = 2 * largest + limits.history_bytes;
+        let io = Io::new(carrier, platform, config.settings.max_stall)?;
+        let endpoint = ServerEndpoint::new(config, io)?;
+        let (rooms, room_of_client, events, is_closing) = Default::default();
+        Ok(Relay {
+            endpoint,
+            limits,
+            rooms,
+            room_of_client,
+            events,
+            is_closing,
+            next_sweep: Time::ZERO,
+        })
     }
 }

@@ -3,18 +3,18 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::inquiry::Trail;
+use super::diagnosis::RecentChecksums;
 use crate::limits::{MESSAGE_COST, ORDERS_PER_SEC};
 use crate::lockstep::PlayerId;
 use crate::lockstep::entry::Entry;
-use crate::lockstep::tape::{Feed, Piece, Report, Splicer, Tape};
+use crate::lockstep::stream::{InputStream, Report, Segment, StreamReassembler, StreamSender};
 use crate::wire::bytes::Malformed;
 use crate::{ClientId, Reason, Time};
 
 /// The packed input of each of its players.
 pub(super) type Inputs = Arc<Vec<Vec<u8>>>;
 
-/// What may wait for an earlier piece.
+/// What may wait for an earlier segment.
 const MAX_EARLY_BYTES: usize = 1 << 20;
 /// So many seconds' worth may come at once, as after an outage.
 const BURST_SECS: f64 = 15.0;
@@ -27,13 +27,13 @@ pub(super) struct Member {
     pub is_ready: bool,
     pub prefers_replay: bool,
     /// There once it has been told that the match has begun.
-    pub feed: Option<Feed>,
+    pub downlink: Option<StreamSender>,
     pub report: Option<Report>,
     pub uplink: Uplink,
-    pub trail: Trail,
+    pub checksums: RecentChecksums,
     pub orders: Allowance,
     pub bytes: Allowance,
-    /// What the tape says that its players do, once it has them.
+    /// What the input stream says that its players do, once it has them.
     pub seated: Option<Inputs>,
     pub is_missing: bool,
     /// It is not waited for before this tick.
@@ -48,17 +48,26 @@ impl Member {
     pub fn new(players: Vec<PlayerId>, name: String, prefers_replay: bool) -> Self {
         let uplink =
             Uplink { tick: 1, held: vec![Vec::new(); players.len()].into(), ..Uplink::default() };
-        let (is_ready, feed, report, trail, orders, bytes, seated, is_missing, trusted_from) =
-            Default::default();
+        let (
+            is_ready,
+            downlink,
+            report,
+            checksums,
+            orders,
+            bytes,
+            seated,
+            is_missing,
+            trusted_from,
+        ) = Default::default();
         Self {
             players,
             name,
             is_ready,
             prefers_replay,
-            feed,
+            downlink,
             report,
             uplink,
-            trail,
+            checksums,
             orders,
             bytes,
             seated,
@@ -120,8 +129,8 @@ impl Allowance {
 
 #[derive(Default)]
 pub(super) struct Uplink {
-    splicer: Splicer,
-    tape: Tape,
+    reassembler: StreamReassembler,
+    stream: InputStream,
     read: u64,
     /// The tick that is being read, and its inputs so far.
     tick: u64,
@@ -137,13 +146,13 @@ impl Uplink {
     /// Keeps the inputs of the ticks that are `wanted`. Returns the first tick that is new, and the new bytes.
     pub fn take(
         &mut self,
-        piece: Piece,
+        segment: Segment,
         wanted: std::ops::Range<u64>,
     ) -> Result<(Option<u64>, usize), Malformed> {
-        let (before, mut first) = (self.tape.end(), None);
-        self.splicer.hold(piece, MAX_EARLY_BYTES)?;
-        self.splicer.extend(&mut self.tape);
-        let mut rest = self.tape.from(self.read);
+        let (before, mut first) = (self.stream.end(), None);
+        self.reassembler.hold(segment, MAX_EARLY_BYTES)?;
+        self.reassembler.extend(&mut self.stream);
+        let mut rest = self.stream.from(self.read);
         while let Some(entry) = Entry::next(&mut rest)? {
             match entry {
                 Entry::Input(place, change) if usize::from(place) < self.held.len() => {
@@ -165,14 +174,14 @@ impl Uplink {
                 _ => return Err(Malformed("an input has an entry that does not belong there")),
             }
         }
-        self.read = self.tape.end() - rest.len() as u64;
-        self.tape.forget_before(self.read);
-        Ok((first, (self.tape.end() - before) as usize))
+        self.read = self.stream.end() - rest.len() as u64;
+        self.stream.forget_before(self.read);
+        Ok((first, (self.stream.end() - before) as usize))
     }
 
-    /// The memory of the inputs that wait, for their ticks or for earlier pieces.
+    /// The memory of the inputs that wait, for their ticks or for earlier segments.
     pub fn held_bytes(&self) -> usize {
-        let mut bytes = self.splicer.held_bytes() + self.tape.bytes.capacity();
+        let mut bytes = self.reassembler.held_bytes() + self.stream.bytes.capacity();
         let mut last: Option<&Inputs> = None;
         for (_, inputs) in &self.queue {
             // Ticks in which nothing changed share their inputs.

@@ -2,7 +2,7 @@
 
 mod admission;
 mod builder;
-mod inquiry;
+mod diagnosis;
 mod member;
 mod newcomers;
 mod room;
@@ -17,10 +17,11 @@ use std::time::Duration;
 use self::admission::normal_code;
 use self::builder::Limits;
 pub use self::builder::RelayBuilder;
-use self::room::Room;
+use self::room::MatchRoom;
+use crate::endpoint::{GameLevels, ServerEndpoint, ServerEndpointEvent};
 use crate::limits::{MAX_RELAY_INPUT_BYTES, MAX_SESSION_EVENTS, MIN_RELAY_HISTORY_BYTES};
 use crate::transport::PublicKey;
-use crate::{ClientId, Error, Reason, Server, ServerEvent, Stats, Time};
+use crate::{ClientId, Error, Reason, Stats, Time};
 
 /// How often the memory of all rooms is added up.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
@@ -29,11 +30,11 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
 ///
 /// Dropping it tells them that it has closed; [`shutdown`](Self::shutdown) delivers the last ticks first.
 pub struct Relay {
-    server: Server,
+    endpoint: ServerEndpoint,
     limits: Limits,
-    rooms: BTreeMap<String, Room>,
+    rooms: BTreeMap<String, MatchRoom>,
     /// The code of each client's room.
-    whereabouts: HashMap<ClientId, String>,
+    room_of_client: HashMap<ClientId, String>,
     events: VecDeque<RelayEvent>,
     is_closing: bool,
     next_sweep: Time,
@@ -70,46 +71,46 @@ impl Relay {
     ///
     /// An error is the carrier's. All the rest has been done, and the next call tries again.
     pub fn update(&mut self) -> Result<(), Error> {
-        let received = self.server.receive();
-        let now = self.server.now();
-        while let Some(event) = self.server.poll_event() {
-            self.take(event, now);
-        }
-        for client in self.server.take_newsy() {
-            self.with_room(client, |room, server| room.take_parcels(server, client, now));
-        }
-        let Self { server, rooms, events, .. } = self;
+        let received = self.endpoint.receive();
+        let now = self.endpoint.now();
+        self.endpoint.publish_metrics(GameLevels::default());
+        self.take_events(now);
+        let Self { endpoint, rooms, events, .. } = self;
         rooms.retain(|code, room| {
             if room.wake > now {
                 return true;
             }
-            room.serve(server, now);
+            room.serve(endpoint, now);
             events.extend(room.events.drain(..));
             events.extend(room.is_deserted().then(|| RelayEvent::RoomClosed(code.clone())));
             !room.is_deserted()
         });
         events.truncate(MAX_SESSION_EVENTS);
         if self.limits.is_hosted {
-            self.server.show_players(self.rooms.values().next().map(Room::occupancy));
+            let players = self.rooms.values().next().map(MatchRoom::occupancy);
+            if players != self.endpoint.policy().status.players {
+                _ = self.endpoint.change_policy(|policy| policy.status.players = players);
+            }
         }
         if now >= self.next_sweep {
             self.next_sweep = now + SWEEP_INTERVAL;
             self.trim_histories();
-            self.remove_hoarders(now);
+            self.limit_waiting_inputs(now);
         }
-        self.server.transmit();
+        self.endpoint.transmit(|_| 0);
+        self.take_events(now);
         received
     }
 
     /// Serves the sessions until there is an event, for `timeout` at most.
     pub fn wait_for_event(&mut self, timeout: Duration) -> Result<(), Error> {
-        let deadline = self.server.now() + timeout;
+        let deadline = self.endpoint.now() + timeout;
         loop {
             self.update()?;
-            if !self.events.is_empty() || self.server.now() >= deadline {
+            if !self.events.is_empty() || self.endpoint.now() >= deadline {
                 return Ok(());
             }
-            self.server
+            self.endpoint
                 .sleep_until(self.rooms.values().map(|room| room.wake).fold(deadline, Time::min))?;
         }
     }
@@ -126,12 +127,14 @@ impl Relay {
 
     /// How many machines are connected.
     pub fn client_count(&self) -> usize {
-        self.server.client_count()
+        self.endpoint.client_count()
     }
 
     /// Measurements of each connection.
     pub fn stats(&self) -> impl Iterator<Item = Stats> {
-        self.server.clients().filter_map(|client| self.server.stats(client))
+        self.endpoint
+            .clients()
+            .filter_map(|client| Some(self.endpoint.connection(client)?.stats(self.endpoint.now())))
     }
 
     /// Writes a room's match to a [recording](crate::record), from its first tick. Returns false if there is no
@@ -143,83 +146,97 @@ impl Relay {
     /// Starts or stops answering a [`Discovery`](crate::net::Discovery) on the local network.
     #[cfg(feature = "net")]
     pub fn announce(&mut self, is_on: bool) -> Result<(), Error> {
-        self.server.announce(is_on)
+        crate::net::announce(&mut self.endpoint, is_on)
     }
 
     /// Starts or stops refusing new rooms, as [`Draining`](Reason::Draining), ahead of a restart. The others go on.
     pub fn set_draining(&mut self, is_draining: bool) {
-        self.server.set_draining(is_draining);
+        // Players may still join the rooms that there are, so the endpoint refuses nobody.
+        _ = self.endpoint.change_policy(|policy| policy.status.is_draining = is_draining);
     }
 
     /// Whether it refuses new rooms.
     pub fn is_draining(&self) -> bool {
-        self.server.is_draining()
+        self.endpoint.policy().status.is_draining
     }
 
     /// Ends every match, and closes each connection once it has all the ticks, or after `linger` at the latest. Go
     /// on updating until [`is_closed`](Self::is_closed).
     pub fn begin_shutdown(&mut self, linger: Duration) {
         self.is_closing = true;
-        let now = self.server.now();
+        let now = self.endpoint.now();
         for (code, mut room) in std::mem::take(&mut self.rooms) {
-            room.close(&mut self.server, now);
+            room.close(&mut self.endpoint, now);
             self.events.extend(room.events.drain(..).chain([RelayEvent::RoomClosed(code)]));
         }
-        self.server.begin_shutdown(linger);
+        self.endpoint.begin_shutdown(linger);
     }
 
     /// Whether a shutdown has finished.
     pub fn is_closed(&self) -> bool {
-        self.server.is_closed()
+        self.endpoint.is_closed()
     }
 
     /// Does [`begin_shutdown`](Self::begin_shutdown) and blocks until it has finished.
     pub fn shutdown(&mut self, linger: Duration) -> Result<(), Error> {
         self.begin_shutdown(linger);
-        self.server.shutdown(linger)
+        loop {
+            self.update()?;
+            if self.is_closed() {
+                return Ok(());
+            }
+            self.endpoint.sleep_until(Time::NEVER)?;
+        }
     }
 
     /// The address that it listens on.
     pub fn local_addr(&self) -> SocketAddr {
-        self.server.local_addr()
+        self.endpoint.io().local_addr()
     }
 
     /// The key that sessions can pin, and that connect tokens name.
     pub fn public_key(&self) -> PublicKey {
-        self.server.public_key()
+        self.endpoint.public_key()
     }
 
     #[cfg(feature = "net")]
-    pub(super) fn connect_local(
-        &mut self,
-        client: crate::ClientBuilder,
-    ) -> Result<crate::Client, Error> {
-        self.server.connect_local(client)
+    pub(super) fn io_mut(&mut self) -> &mut crate::endpoint::Io {
+        self.endpoint.io_mut()
     }
 
-    fn take(&mut self, event: ServerEvent, now: Time) {
-        match event {
-            ServerEvent::JoinRequested { client, info } => {
-                if let Err(reason) = self.admit(client, &info, now) {
-                    self.server.close(client, reason);
+    fn take_events(&mut self, now: Time) {
+        while let Some(event) = self.endpoint.poll_event() {
+            match event {
+                ServerEndpointEvent::JoinRequested { client, info } => {
+                    if let Err(reason) = self.admit(client, &info, now) {
+                        self.endpoint.disconnect(client, reason);
+                    }
                 }
+                ServerEndpointEvent::Message { client, message } => {
+                    self.endpoint.on_message_read(client, &message);
+                    self.with_room(client, |room, endpoint| {
+                        room.take_message(endpoint, client, &message, now)
+                    });
+                }
+                ServerEndpointEvent::Readable(client) => {
+                    self.with_room(client, |room, endpoint| {
+                        room.take_payloads(endpoint, client, now)
+                    });
+                }
+                ServerEndpointEvent::Left { client, reason } => {
+                    self.endpoint.on_ending_read();
+                    self.remove(client, matches!(reason, Reason::TimedOut | Reason::Replaced), now);
+                }
+                ServerEndpointEvent::Refused { .. } => self.endpoint.on_ending_read(),
+                ServerEndpointEvent::Joined { .. } | ServerEndpointEvent::Delivered { .. } => {}
             }
-            ServerEvent::Message { client, message } => {
-                self.with_room(client, |room, server| {
-                    room.take_message(server, client, &message, now)
-                });
-            }
-            ServerEvent::Left { client, reason } => {
-                self.remove(client, matches!(reason, Reason::TimedOut | Reason::Replaced), now)
-            }
-            _ => {}
         }
     }
 
     fn remove(&mut self, client: ClientId, may_return: bool, now: Time) {
         let until = may_return.then(|| now + self.limits.rejoin_grace);
         if let Some(room) =
-            self.whereabouts.remove(&client).and_then(|code| self.rooms.get_mut(&code))
+            self.room_of_client.remove(&client).and_then(|code| self.rooms.get_mut(&code))
         {
             room.remove(client, until);
         }
@@ -228,7 +245,7 @@ impl Relay {
     /// Once all rooms together keep too much of their matches, the longest are cut to one length.
     fn trim_histories(&mut self) {
         let budget = MIN_RELAY_HISTORY_BYTES.max(4 * self.limits.history_bytes);
-        let sizes = self.rooms.values().map(Room::history_bytes);
+        let sizes = self.rooms.values().map(MatchRoom::history_bytes);
         if sizes.clone().sum::<usize>() > budget {
             let share = fair_share(sizes.collect(), budget);
             self.rooms.values_mut().for_each(|room| room.trim_history(share));
@@ -236,7 +253,7 @@ impl Relay {
     }
 
     /// Once too many inputs wait for their ticks, the machines that have the most are removed.
-    fn remove_hoarders(&mut self, now: Time) {
+    fn limit_waiting_inputs(&mut self, now: Time) {
         let members = self.rooms.values().flat_map(|room| &room.members);
         let held = members.map(|(&client, member)| (member.uplink.held_bytes(), client));
         let mut total: usize = held.clone().map(|(bytes, _)| bytes).sum();
@@ -247,7 +264,8 @@ impl Relay {
         while let Some((bytes, client)) = held.pop().filter(|_| total > MAX_RELAY_INPUT_BYTES) {
             total -= bytes;
             self.remove(client, false, now);
-            self.server.kick(client, "too many of its inputs wait, and the relay has no room left");
+            self.endpoint
+                .kick(client, "too many of its inputs wait, and the relay has no room left");
         }
     }
 
@@ -255,16 +273,16 @@ impl Relay {
     fn with_room(
         &mut self,
         client: ClientId,
-        work: impl FnOnce(&mut Room, &mut Server) -> Result<(), Reason>,
+        work: impl FnOnce(&mut MatchRoom, &mut ServerEndpoint) -> Result<(), Reason>,
     ) {
-        let Some(room) = self.whereabouts.get(&client).and_then(|code| self.rooms.get_mut(code))
+        let Some(room) = self.room_of_client.get(&client).and_then(|code| self.rooms.get_mut(code))
         else {
             return;
         };
         room.wake = Time::ZERO;
-        if let Err(reason) = work(room, &mut self.server) {
+        if let Err(reason) = work(room, &mut self.endpoint) {
             room.remove(client, None);
-            self.server.close(client, reason);
+            self.endpoint.disconnect(client, reason);
         }
     }
 }

@@ -4,10 +4,11 @@
 
 use std::time::Duration;
 
-use super::room::{Room, tell};
+use super::room::{MatchRoom, tell};
+use crate::endpoint::ServerEndpoint;
 use crate::lockstep::message::ToSession;
-use crate::lockstep::tape::Feed;
-use crate::{ClientId, Server, Time};
+use crate::lockstep::stream::StreamSender;
+use crate::{ClientId, Time};
 
 /// A match that is younger than this, in seconds, is quicker to replay.
 const YOUNG_SECS: u64 = 5;
@@ -15,71 +16,83 @@ const YOUNG_SECS: u64 = 5;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// The search for a saved state, which all who wait will share.
-pub(super) struct Collection {
+pub(super) struct StateRequest {
     /// The last is the one that is being asked.
     asked: Vec<ClientId>,
     deadline: Time,
     received: usize,
 }
 
-impl Room {
-    pub(super) fn find_start(&mut self, server: &mut Server, client: ClientId, now: Time) {
+impl MatchRoom {
+    pub(super) fn find_start(
+        &mut self,
+        endpoint: &mut ServerEndpoint,
+        client: ClientId,
+        now: Time,
+    ) {
         let Some((game, member)) = self.game.as_ref().zip(self.members.get(&client)) else {
             return;
         };
-        let (build, is_whole) = (&game.opening.build, game.tape.start() == 0);
+        let (build, is_whole) = (&game.setup.build, game.stream.start() == 0);
         let is_young = game.ticks < YOUNG_SECS * u64::from(build.tick_rate);
         if build.state_hash.is_none() || is_whole && (is_young || member.prefers_replay) {
-            self.begin(server, vec![client], None);
-        } else if self.collection.is_none() {
-            self.ask_next(server, Vec::new(), now);
+            self.begin(endpoint, vec![client], None);
+        } else if self.state_request.is_none() {
+            self.ask_next(endpoint, Vec::new(), now);
         }
     }
 
     pub(super) fn take_save(
         &mut self,
-        server: &mut Server,
+        endpoint: &mut ServerEndpoint,
         client: ClientId,
         save: Option<(u64, Vec<u8>)>,
         now: Time,
     ) {
-        let Some(Collection { asked, .. }) =
-            self.collection.take_if(|it| it.asked.last() == Some(&client))
+        let Some(StateRequest { asked, .. }) =
+            self.state_request.take_if(|it| it.asked.last() == Some(&client))
         else {
             return;
         };
-        let is_on_tape = |offset| {
-            self.game.as_ref().is_some_and(|it| (it.tape.start()..=it.tape.end()).contains(offset))
+        let is_on_stream = |offset| {
+            self.game
+                .as_ref()
+                .is_some_and(|it| (it.stream.start()..=it.stream.end()).contains(offset))
         };
         match save {
-            Some(save) if is_on_tape(&save.0) => {
+            Some(save) if is_on_stream(&save.0) => {
                 let waiting = self.waiting();
-                for member in self.members.values_mut().filter(|it| it.feed.is_none()) {
+                for member in self.members.values_mut().filter(|it| it.downlink.is_none()) {
                     member.donor = Some(client);
                 }
-                self.begin(server, waiting, Some(save));
+                self.begin(endpoint, waiting, Some(save));
             }
-            _ => self.ask_next(server, asked, now),
+            _ => self.ask_next(endpoint, asked, now),
         }
     }
 
     /// Returns when to look again.
-    pub(super) fn review_collection(&mut self, server: &mut Server, now: Time) -> Time {
-        let Some(Collection { asked, deadline, received }) = &mut self.collection else {
+    pub(super) fn review_state_request(
+        &mut self,
+        endpoint: &mut ServerEndpoint,
+        now: Time,
+    ) -> Time {
+        let Some(StateRequest { asked, deadline, received }) = &mut self.state_request else {
             return Time::NEVER;
         };
         let donor = asked.last().copied().filter(|donor| self.members.contains_key(donor));
-        let progress = donor
-            .and_then(|donor| server.receive_progress(donor, crate::lockstep::message::STATES));
+        let progress = donor.and_then(|donor| {
+            endpoint.connection(donor)?.receive_progress(crate::lockstep::message::STATES)
+        });
         // A trickle does not count, or one player could keep everyone out.
         if let Some(progress) = progress.filter(|it| it.done_bytes > *received + (64 << 10)) {
             (*received, *deadline) = (progress.done_bytes, now + PATIENCE);
         }
         if donor.is_none() || now >= *deadline {
             let asked = std::mem::take(asked);
-            self.ask_next(server, asked, now);
+            self.ask_next(endpoint, asked, now);
         }
-        self.collection.as_ref().map_or(Time::NEVER, |it| it.deadline)
+        self.state_request.as_ref().map_or(Time::NEVER, |it| it.deadline)
     }
 
     /// It is asked after the others from now on. This is a count, so that once all have failed they take turns.
@@ -90,44 +103,53 @@ impl Room {
     }
 
     fn waiting(&self) -> Vec<ClientId> {
-        self.members.iter().filter(|(_, it)| it.feed.is_none()).map(|(&client, _)| client).collect()
+        self.members
+            .iter()
+            .filter(|(_, it)| it.downlink.is_none())
+            .map(|(&client, _)| client)
+            .collect()
     }
 
-    fn ask_next(&mut self, server: &mut Server, mut asked: Vec<ClientId>, now: Time) {
+    fn ask_next(&mut self, endpoint: &mut ServerEndpoint, mut asked: Vec<ClientId>, now: Time) {
         self.blame_donor(asked.last().copied());
         let fit = self.members.iter().filter(|(client, it)| {
-            it.seated.is_some() && !it.trail.is_astray && !asked.contains(client)
+            it.seated.is_some() && !it.checksums.is_astray && !asked.contains(client)
         });
         let donor =
             fit.min_by_key(|(_, it)| (it.failed_saves, it.is_missing)).map(|(&client, _)| client);
-        self.collection = None;
-        let Some(donor) = donor else { return self.begin(server, self.waiting(), None) };
-        tell(server, [donor], &ToSession::AskSave);
+        self.state_request = None;
+        let Some(donor) = donor else { return self.begin(endpoint, self.waiting(), None) };
+        tell(endpoint, [donor], &ToSession::AskSave);
         asked.push(donor);
-        self.collection = Some(Collection { asked, deadline: now + PATIENCE, received: 0 });
+        self.state_request = Some(StateRequest { asked, deadline: now + PATIENCE, received: 0 });
     }
 
-    fn begin(&mut self, server: &mut Server, clients: Vec<ClientId>, save: Option<(u64, Vec<u8>)>) {
+    fn begin(
+        &mut self,
+        endpoint: &mut ServerEndpoint,
+        clients: Vec<ClientId>,
+        save: Option<(u64, Vec<u8>)>,
+    ) {
         let Some(game) = &self.game else { return };
         let (offset, keyframe) =
             save.map_or((0, None), |(offset, keyframe)| (offset, Some(keyframe)));
-        if offset < game.tape.start() {
+        if offset < game.stream.start() {
             let explanation = "the match is too long to replay, and no player could save its state";
-            return clients.into_iter().for_each(|client| _ = server.kick(client, explanation));
+            return clients.into_iter().for_each(|client| _ = endpoint.kick(client, explanation));
         }
         tell(
-            server,
+            endpoint,
             clients.clone(),
-            &ToSession::Begin { opening: game.opening.clone(), is_fresh: false, keyframe },
+            &ToSession::Begin { setup: game.setup.clone(), is_fresh: false, keyframe },
         );
         if game.paused_by.is_some() {
-            tell(server, clients.clone(), &ToSession::Paused(game.paused_by));
+            tell(endpoint, clients.clone(), &ToSession::Paused(game.paused_by));
         }
         for client in clients {
             self.members
                 .get_mut(&client)
                 .into_iter()
-                .for_each(|member| member.feed = Some(Feed::new(offset)));
+                .for_each(|member| member.downlink = Some(StreamSender::new(offset)));
         }
     }
 }

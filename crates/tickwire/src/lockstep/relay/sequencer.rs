@@ -13,8 +13,8 @@ use crate::limits::{MAX_CATCH_UP, input_lead};
 use crate::lockstep::PlayerId;
 use crate::lockstep::entry::Entry;
 use crate::lockstep::stopwatch::Stopwatch;
-use crate::lockstep::tape::{Piece, Report, Tape};
-use crate::lockstep::terms::Opening;
+use crate::lockstep::stream::{InputStream, Report, Segment};
+use crate::lockstep::terms::MatchSetup;
 use crate::time::ticks_in;
 use crate::wire::bytes::Malformed;
 use crate::{ClientId, Time};
@@ -28,8 +28,8 @@ const REFUND: f64 = 0.1;
 pub(super) type Members = BTreeMap<ClientId, Member>;
 
 pub(super) struct Sequencer {
-    pub opening: Opening,
-    pub tape: Tape,
+    pub setup: MatchSetup,
+    pub stream: InputStream,
     /// How many have been sealed.
     pub ticks: u64,
     pub paused_by: Option<PlayerId>,
@@ -45,11 +45,11 @@ pub(super) struct Sequencer {
 }
 
 impl Sequencer {
-    pub fn new(opening: Opening, max_wait_ms: u32, now: Time) -> Self {
-        let (rate, max_wait) = (opening.build.tick_rate, f64::from(max_wait_ms) / 1000.0);
+    pub fn new(setup: MatchSetup, max_wait_ms: u32, now: Time) -> Self {
+        let (rate, max_wait) = (setup.build.tick_rate, f64::from(max_wait_ms) / 1000.0);
         Self {
-            opening,
-            tape: Tape::default(),
+            setup,
+            stream: InputStream::default(),
             ticks: 0,
             paused_by: None,
             leavers: Vec::new(),
@@ -66,9 +66,14 @@ impl Sequencer {
     }
 
     /// Returns how many bytes were new.
-    pub fn take(&self, member: &mut Member, piece: Piece, now: Time) -> Result<usize, Malformed> {
-        let wanted = self.ticks + 1..self.ticks + 1 + input_lead(self.opening.build.tick_rate);
-        let (first, bytes) = member.uplink.take(piece, wanted)?;
+    pub fn take(
+        &self,
+        member: &mut Member,
+        segment: Segment,
+        now: Time,
+    ) -> Result<usize, Malformed> {
+        let wanted = self.ticks + 1..self.ticks + 1 + input_lead(self.setup.build.tick_rate);
+        let (first, bytes) = member.uplink.take(segment, wanted)?;
         let report = first.filter(|_| self.watch.is_running()).map(|tick| Report {
             tick: tick as u16,
             slack_ticks: tick as f64 - self.watch.read(now),
@@ -83,7 +88,7 @@ impl Sequencer {
 
     /// Seals the ticks that can be. Returns when to call again if no input comes.
     pub fn seal(&mut self, members: &mut Members, now: Time) -> Time {
-        let catch_up = ticks_in(MAX_CATCH_UP, self.opening.build.tick_rate).max(1.0);
+        let catch_up = ticks_in(MAX_CATCH_UP, self.setup.build.tick_rate).max(1.0);
         loop {
             let tick = self.ticks + 1;
             let is_awaited = |it: &Member| {
@@ -122,7 +127,7 @@ impl Sequencer {
                 &name_of(&member.name, place, player),
                 place < member.returning,
             )
-            .put(&mut self.tape.bytes);
+            .put(&mut self.stream.bytes);
         }
         member.seated = Some(vec![Vec::new(); member.players.len()].into());
     }
@@ -130,12 +135,12 @@ impl Sequencer {
     fn write_leavers(&mut self) {
         self.leavers
             .drain(..)
-            .for_each(|player| Entry::Leave(player.get()).put(&mut self.tape.bytes));
+            .for_each(|player| Entry::Leave(player.get()).put(&mut self.stream.bytes));
     }
 
     fn write_tick(&mut self, tick: u64, members: &mut Members) {
         self.write_leavers();
-        let probation = u64::from(self.opening.build.tick_rate);
+        let probation = u64::from(self.setup.build.tick_rate);
         for member in members.values_mut().filter(|member| !member.players.is_empty()) {
             let inputs = member
                 .uplink
@@ -146,7 +151,9 @@ impl Sequencer {
                 self.seat(member);
                 member.trusted_from = tick + probation;
             }
-            let (Some(seated), out) = (&mut member.seated, &mut self.tape.bytes) else { continue };
+            let (Some(seated), out) = (&mut member.seated, &mut self.stream.bytes) else {
+                continue;
+            };
             if std::mem::replace(&mut member.is_missing, inputs.is_none()) != inputs.is_none() {
                 member.players.iter().for_each(|player| Entry::Missing(player.get()).put(out));
             }
@@ -163,7 +170,7 @@ impl Sequencer {
                 }
             }
         }
-        Entry::EndOfTick.put(&mut self.tape.bytes);
+        Entry::EndOfTick.put(&mut self.stream.bytes);
         self.ticks = tick;
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::Session;
 use super::controls::Controls;
+use crate::endpoint::{ClientConfig, ClientEndpoint, Destination, Io};
 use crate::limits::{
     DEFAULT_LOCKSTEP_PLAYERS, DEFAULT_LOCKSTEP_WAIT, DEFAULT_SPECTATORS, DEFAULT_TICK_RATE,
     DEFAULT_TIMEOUT, MAX_ROLLBACK_TICKS,
@@ -17,12 +18,13 @@ use crate::lockstep::terms::{Application, Build, RoomChoice, Rules};
 use crate::lockstep::types::Types;
 use crate::lockstep::{State, message};
 use crate::schema::Type;
-use crate::transport::{Carrier, ConnectToken, Platform, PublicKey, RejoinTicket};
-use crate::{Client, ClientBuilder, Error, Time};
+use crate::transport::join::Password;
+use crate::transport::{Carrier, ConnectToken, Platform, PublicKey, RejoinTicket, Route};
+use crate::{Error, Time};
 
 /// The settings that are this machine's own.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Habits {
+pub(super) struct SessionConfig {
     pub tick_rate: u32,
     pub rollback: u32,
     pub least_delay: u32,
@@ -38,7 +40,7 @@ pub struct SessionBuilder<I, S = ()> {
     pub(super) version: u32,
     build_id: String,
     pub(super) application: Application,
-    habits: Habits,
+    config: SessionConfig,
     pub(super) name: Option<String>,
     pub(super) password: zeroize::Zeroizing<String>,
     pub(super) timeout: Duration,
@@ -72,7 +74,7 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
                 prefers_replay: false,
                 is_rejoining: false,
             },
-            habits: Habits {
+            config: SessionConfig {
                 tick_rate: DEFAULT_TICK_RATE,
                 rollback: 0,
                 least_delay: 0,
@@ -105,7 +107,7 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
 
     /// Sets the ticks in a second. The default is 60.
     pub fn tick_rate(mut self, ticks: u32) -> Self {
-        self.habits.tick_rate = ticks;
+        self.config.tick_rate = ticks;
         self
     }
 
@@ -141,27 +143,27 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
 
     /// Watches a match of any game and build, as a tool does that only [records](Session::record).
     pub fn any_game(mut self) -> Self {
-        self.habits.is_tool = true;
+        self.config.is_tool = true;
         self.spectator().replay_from_start()
     }
 
     /// Runs up to so many ticks ahead on guessed inputs, and goes back when a guess was wrong. That takes as
     /// many off the input delay. It needs a [`State`] that can be copied, and each machine chooses for itself.
     pub fn rollback(mut self, ticks: u32) -> Self {
-        self.habits.rollback = ticks;
+        self.config.rollback = ticks;
         self
     }
 
     /// Keeps at least so many ticks between an input and its effect. With rollback, that makes each one shorter.
     pub fn least_delay(mut self, ticks: u32) -> Self {
-        self.habits.least_delay = ticks;
+        self.config.least_delay = ticks;
         self
     }
 
     /// If this machine is the master, starts the match as soon as there are so many players, ready or not and
     /// with no settings.
     pub fn start_with(mut self, players: u8) -> Self {
-        self.habits.start_with = Some(players);
+        self.config.start_with = Some(players);
         self
     }
 
@@ -273,47 +275,55 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
         platform: impl Platform,
         relay: SocketAddr,
     ) -> Result<Session<I, S>, Error> {
-        self.start(|client| client.connect_on(carrier, platform, relay))
+        let relay = Destination::Route(Route::new(relay));
+        self.start(|max_stall| Ok((Io::new(carrier, platform, max_stall)?, relay)))
     }
 
+    /// `open` is told for how long a stall must be bridged.
     pub(super) fn start(
         self,
-        connect: impl FnOnce(ClientBuilder) -> Result<Client, Error>,
+        open: impl FnOnce(Duration) -> Result<(Io, Destination), Error>,
     ) -> Result<Session<I, S>, Error> {
-        let Self { game, version, mut application, mut habits, .. } = self;
+        let Self { game, version, mut application, mut config, .. } = self;
         let wrong = |cause: &dyn fmt::Display| Error::Setting(cause.to_string());
         let types =
             Types::new::<I, S>(self.input_type, self.state_type).map_err(|it| wrong(&it))?;
-        let build = Build::new(&game, version, &self.build_id, habits.tick_rate, &types);
-        if habits.rollback > 0 && build.state_hash.is_none() {
+        let build = Build::new(&game, version, &self.build_id, config.tick_rate, &types);
+        if config.rollback > 0 && build.state_hash.is_none() {
             return Err(wrong(&"rollback needs the game's state: write `Session::<Input, State>`"));
         }
         Error::check_size(
             "the rollback in ticks",
-            habits.rollback as usize,
+            config.rollback as usize,
             MAX_ROLLBACK_TICKS as usize,
         )?;
         Error::check_size(
             "the least delay in ticks",
-            habits.least_delay as usize,
+            config.least_delay as usize,
             MAX_ROLLBACK_TICKS as usize,
         )?;
-        application.build = Some(build).filter(|_| !habits.is_tool);
+        application.build = Some(build).filter(|_| !config.is_tool);
         application.check().map_err(Error::Setting)?;
-        habits.rollback *= u32::from(application.players > 0);
+        config.rollback *= u32::from(application.players > 0);
 
-        let protocol = message::protocol(&game, version).map_err(|it| wrong(&it))?;
-        let mut client =
-            Client::builder(protocol).name(self.name.unwrap_or_default()).password(&self.password);
-        client = client.payload(application.to_payload()).timeout(self.timeout);
-        client = client.max_message_bytes(crate::limits::MAX_MESSAGE_BYTES);
-        client = self.key.into_iter().fold(client, ClientBuilder::pin_key);
-        client = self.token.into_iter().fold(client, ClientBuilder::token);
-        client = self.ticket.into_iter().fold(client, ClientBuilder::rejoin);
+        let mut link = ClientConfig::new(message::game_name(&game)?, version, message::channels());
+        let ClientConfig { settings, credentials } = &mut link;
+        settings.timeout = self.timeout;
+        settings.max_message_bytes = crate::limits::MAX_MESSAGE_BYTES;
+        settings.acks_payloads_lazily = true;
+        credentials.name = self.name.unwrap_or_default();
+        credentials.password = Password::new(&self.password);
+        credentials.payload = application.to_payload();
+        (credentials.pinned_key, credentials.token, credentials.ticket) =
+            (self.key, self.token, self.ticket);
+        if config.is_tool {
+            credentials.game = "".into();
+        }
+        let (io, destination) = open(settings.max_stall)?;
         let controls = Controls::new(&types.input, application.players);
         Ok(Session {
-            client: connect(if habits.is_tool { client.any_game() } else { client })?,
-            habits,
+            endpoint: ClientEndpoint::new(link, io, destination)?,
+            config,
             types,
             events: VecDeque::new(),
             lobby: Default::default(),
@@ -321,9 +331,9 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
             deadline: Time::NEVER,
             ending: None,
             play: None,
-            splicer: Default::default(),
+            reassembler: Default::default(),
             controls,
-            scribe: None,
+            replay_writer: None,
             rate: Default::default(),
             stats: Default::default(),
             frame: Default::default(),

@@ -1,4 +1,4 @@
-//! This machine's inputs, from the game's hands to the relay.
+//! This machine's inputs, from the game's players to the relay.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -8,8 +8,8 @@ use super::taps::Taps;
 use crate::input::held::HeldInput;
 use crate::lockstep::Input;
 use crate::lockstep::entry::Entry;
-use crate::lockstep::tape::{Feed, Tape};
-use crate::lockstep::turn::{Given, Table};
+use crate::lockstep::stream::{InputStream, StreamSender};
+use crate::lockstep::turn::{PlayerInput, TickInputs};
 use crate::lockstep::{Pad, PlayerId, SessionError};
 use crate::schema::packed::{check_input, pack, quantise};
 use crate::schema::signal::Signal;
@@ -22,11 +22,11 @@ const KEPT: usize = 4_096;
 
 /// One local player.
 #[derive(Default)]
-struct Hands {
+struct LocalPlayer {
     held: HeldInput,
     /// In place of that, for a [`Pad`].
     taps: Option<Taps>,
-    /// The last that was put on the tape.
+    /// The last that was put on the input stream.
     packed: Vec<u8>,
 }
 
@@ -34,88 +34,90 @@ fn as_pad(input: &dyn Any) -> Option<&Pad> {
     input.downcast_ref()
 }
 
-pub(super) struct Made<I> {
+pub(super) struct SentInput<I> {
     tick: u64,
     /// How far the input clock was ahead of the local one.
     lead: f64,
     has_press: bool,
-    pub inputs: Vec<Arc<Given<I>>>,
+    pub inputs: Vec<Arc<PlayerInput<I>>>,
 }
 
 pub(super) struct Controls<I> {
     input: Signal,
-    hands: Vec<Hands>,
-    log: VecDeque<Made<I>>,
+    players: Vec<LocalPlayer>,
+    log: VecDeque<SentInput<I>>,
     /// The last tick that has an input.
     pub newest: u64,
     /// The presses up to this tick have happened, or wait again.
     repeated_to: u64,
-    tape: Tape,
-    pub feed: Feed,
+    stream: InputStream,
+    pub uplink: StreamSender,
 }
 
 impl<I: Input> Controls<I> {
     pub fn new(input: &Signal, players: u8) -> Self {
         Self {
-            hands: (0..players).map(|_| Hands::default()).collect(),
+            players: (0..players).map(|_| LocalPlayer::default()).collect(),
             input: input.clone(),
             log: VecDeque::new(),
             newest: 0,
             repeated_to: 0,
-            tape: Tape::default(),
-            feed: Feed::new(0),
+            stream: InputStream::default(),
+            uplink: StreamSender::new(0),
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.hands.is_empty()
+        self.players.is_empty()
     }
 
     pub fn set(&mut self, place: usize, input: &I) -> Result<Option<Warning>, SessionError> {
-        let (layout, hands) = (
+        let (layout, players) = (
             &self.input.layout,
-            self.hands.get_mut(place).ok_or(SessionError::NoSuchLocalPlayer(place))?,
+            self.players.get_mut(place).ok_or(SessionError::NoSuchLocalPlayer(place))?,
         );
         let record = input.to_record(&self.input).map_err(SessionError::Misfit)?;
         check_input(layout, record.all()).map_err(SessionError::Misfit)?;
         Ok(match as_pad(input) {
-            Some(&pad) => hands.taps.get_or_insert_default().set(pad),
-            None => hands.held.set(layout, record),
+            Some(&pad) => players.taps.get_or_insert_default().set(pad),
+            None => players.held.set(layout, record),
         })
     }
 
     pub fn waiting_presses(&self) -> usize {
-        let of = |hands: &Hands| hands.taps.as_ref().map_or(hands.held.waiting(), Taps::waiting);
-        self.hands.iter().map(of).max().unwrap_or(0)
+        let of = |players: &LocalPlayer| {
+            players.taps.as_ref().map_or(players.held.waiting(), Taps::waiting)
+        };
+        self.players.iter().map(of).max().unwrap_or(0)
     }
 
     /// Makes what is held the input of a tick.
     pub fn stamp(&mut self, tick: u64, lead: f64) {
         if tick != std::mem::replace(&mut self.newest, tick) + 1 {
-            Entry::Leap(tick).put(&mut self.tape.bytes);
+            Entry::Leap(tick).put(&mut self.stream.bytes);
         }
         let (layout, mut inputs) = (&self.input.layout, Vec::new());
-        for (place, hands) in (0..).zip(&mut self.hands) {
-            let record = match &mut hands.taps {
+        for (place, players) in (0..).zip(&mut self.players) {
+            let record = match &mut players.taps {
                 Some(taps) => quantise(layout, &taps.take(tick)).0,
-                None => hands.held.take(layout),
+                None => players.held.take(layout),
             };
             let mut packed = BitWriter::default();
             pack(layout, record.all(), &mut packed);
-            let old = std::mem::replace(&mut hands.packed, packed.into_bytes());
-            Entry::put_input(place, &old, &hands.packed, &mut self.tape.bytes);
-            inputs.push(Given::new(&self.input, record));
+            let old = std::mem::replace(&mut players.packed, packed.into_bytes());
+            Entry::put_input(place, &old, &players.packed, &mut self.stream.bytes);
+            inputs.push(PlayerInput::new(&self.input, record));
         }
         let has_press = inputs.iter().any(|input| layout.has_press(&input.record));
         if has_press {
-            Entry::Press.put(&mut self.tape.bytes);
+            Entry::Press.put(&mut self.stream.bytes);
         }
-        Entry::EndOfTick.put(&mut self.tape.bytes);
+        Entry::EndOfTick.put(&mut self.stream.bytes);
         self.log.drain(..self.log.len().saturating_sub(KEPT));
-        self.log.push_back(Made { tick, lead, has_press, inputs });
+        self.log.push_back(SentInput { tick, lead, has_press, inputs });
     }
 
-    pub fn made(&self, tick: u64) -> Option<&Made<I>> {
+    pub fn made(&self, tick: u64) -> Option<&SentInput<I>> {
         self.log.binary_search_by_key(&tick, |made| made.tick).ok().map(|at| &self.log[at])
     }
 
@@ -125,14 +127,14 @@ impl<I: Input> Controls<I> {
     }
 
     /// Takes each confirmed tick in turn, and has what it lacks of this machine's presses happen later.
-    pub fn confirm(&mut self, table: &Table<I>, local: &[PlayerId]) {
-        for (place, &player) in local.iter().enumerate().take(self.hands.len()) {
+    pub fn confirm(&mut self, table: &TickInputs<I>, local: &[PlayerId]) {
+        for (place, &player) in local.iter().enumerate().take(self.players.len()) {
             let player = table.place_of(player).ok().map(|at| &table.players[at]);
             // A newcomer is not in the match until one of its inputs is on time.
             let Some(player) = player.filter(|it| !it.is_missing()) else {
                 return self.repeat_presses(table.ticks);
             };
-            if let Some(taps) = &mut self.hands[place].taps
+            if let Some(taps) = &mut self.players[place].taps
                 && let Some((pad, previous)) =
                     as_pad(player.input()).zip(as_pad(player.previous_input()))
             {
@@ -147,18 +149,18 @@ impl<I: Input> Controls<I> {
             return;
         }
         for made in self.log.iter().rev().take_while(|made| made.tick >= tick) {
-            for (hands, input) in self.hands.iter_mut().zip(&made.inputs) {
-                hands.held.put_back(&self.input.layout, &input.record);
+            for (players, input) in self.players.iter_mut().zip(&made.inputs) {
+                players.held.put_back(&self.input.layout, &input.record);
             }
         }
         self.repeated_to = self.newest;
-        Entry::Repeat.put(&mut self.tape.bytes);
+        Entry::Repeat.put(&mut self.stream.bytes);
     }
 
     pub fn send(&mut self, connection: &mut Connection, now: Time) {
-        if self.feed.due(&self.tape) <= now {
-            self.feed.send(&self.tape, &mut None, connection, now);
+        if self.uplink.due(&self.stream) <= now {
+            self.uplink.send(&self.stream, &mut None, connection, now);
         }
-        self.tape.forget_before(self.feed.settled);
+        self.stream.forget_before(self.uplink.settled);
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::{Session, SessionBuilder, SessionEvent};
 use crate::Error;
+use crate::endpoint::{Destination, Io};
 use crate::limits::{MAX_CLIENTS, MAX_NAME_BYTES};
 use crate::lockstep::Input;
 use crate::lockstep::terms::RoomChoice;
@@ -86,7 +87,8 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
     /// [`Refused`](SessionEvent::Refused).
     pub fn connect(mut self, relay: impl ToString) -> Result<Session<I, S>, Error> {
         self.name.get_or_insert_with(crate::net::host_name);
-        self.start(|client| client.connect(relay))
+        let (socket, relay) = crate::net::connect(&relay.to_string())?;
+        self.start(|max_stall| Ok((Io::new(socket, crate::net::System::new(), max_stall)?, relay)))
     }
 
     /// Starts a relay in this process, at an address as [`listen`](crate::ServerBuilder::listen) takes it, and
@@ -128,8 +130,9 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
         let machines = usize::from(rules.max_players) + usize::from(rules.max_spectators);
         let mut relay = listen(relay.max_clients(machines.min(MAX_CLIENTS)))?;
         self.application.room = RoomChoice::Any(String::new());
-        let (address, mut session) =
-            (relay.local_addr(), self.start(|client| relay.connect_local(client))?);
+        let address = relay.local_addr();
+        let (io, route) = relay.io_mut().for_local_client()?;
+        let mut session = self.start(|_| Ok((io, Destination::Route(route))))?;
         // The host is in before anyone else, so it has the first number.
         while !session.is_connected() {
             relay.wait_for_event(Duration::from_micros(200))?;

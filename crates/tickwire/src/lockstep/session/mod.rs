@@ -1,15 +1,15 @@
 //! One machine's part in a match.
 
-mod audit;
 mod builder;
+mod checksums;
 mod controls;
 #[cfg(feature = "net")]
 mod host;
 mod link;
 mod orders;
-mod steering;
 mod taps;
 mod ticks;
+mod time_sync;
 mod timeline;
 
 use std::collections::VecDeque;
@@ -18,29 +18,31 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::audit::Audit;
-use self::builder::Habits;
 pub use self::builder::SessionBuilder;
+use self::builder::SessionConfig;
+use self::checksums::ChecksumLog;
 use self::controls::Controls;
-use self::steering::Steering;
+use self::time_sync::TimeSync;
 use self::timeline::Timeline;
-use super::scribe::Scribe;
-use super::tape::Splicer;
-use super::terms::{Opening, Rules};
+use super::replay_writer::ReplayWriter;
+use super::stream::StreamReassembler;
+use super::terms::{MatchSetup, Rules};
 use super::types::Types;
 use super::{Desync, Lobby, PlayerId, State};
 use crate::call::rate::Rate;
+use crate::endpoint::ClientEndpoint;
 use crate::lockstep::Input;
 use crate::transport::RejoinTicket;
-use crate::{Client, ClientState, Reason, Stats, Tick, Time, Warning};
+use crate::{ClientState, Reason, Stats, Tick, Time, Warning};
 
 /// One machine's part in a lockstep match, with inputs of type `I` and a [`State`] of type `S`.
 ///
 /// Each frame, call [`update`](Self::update), [`set_input`](Self::set_input), and
 /// [`next_tick`](Self::next_tick) until it returns `None`. Dropping it leaves the match.
+#[doc(alias("P2PSession", "deterministic lockstep", "rollback netcode", "GGPO"))]
 pub struct Session<I, S = ()> {
-    client: Client,
-    habits: Habits,
+    endpoint: ClientEndpoint,
+    config: SessionConfig,
     types: Types,
     events: VecDeque<SessionEvent>,
     lobby: Lobby,
@@ -51,10 +53,10 @@ pub struct Session<I, S = ()> {
     /// Why the connection has ended, until the last event tells of that.
     ending: Option<Reason>,
     /// There once the match has started.
-    play: Option<Play<I, S>>,
-    splicer: Splicer,
+    play: Option<Match<I, S>>,
+    reassembler: StreamReassembler,
     controls: Controls<I>,
-    scribe: Option<Scribe>,
+    replay_writer: Option<ReplayWriter>,
     rate: Rate,
     stats: SessionStats,
     /// When the game last updated, and whether its inputs have left since.
@@ -63,11 +65,11 @@ pub struct Session<I, S = ()> {
     relay: Option<host::Hosted>,
 }
 
-struct Play<I, S> {
-    opening: Arc<Opening>,
+struct Match<I, S> {
+    setup: Arc<MatchSetup>,
     timeline: Timeline<I, S>,
-    steering: Steering,
-    audit: Audit,
+    time_sync: TimeSync,
+    checksums: ChecksumLog,
     /// The saved state to start from, until the game has brought its own to load it into.
     saved: Option<Vec<u8>>,
     owes_save: bool,
@@ -147,12 +149,12 @@ impl<I: Input, S: State> Session<I, S> {
 
     /// Whether it is in a room, and is not leaving.
     pub fn is_connected(&self) -> bool {
-        self.rules.is_some() && self.client.is_connected()
+        self.rules.is_some() && self.endpoint.is_connected()
     }
 
     /// Where the connection to the relay is in its life. A host is disconnecting until its relay has closed.
     pub fn state(&self) -> ClientState {
-        match self.client.state() {
+        match self.endpoint.state() {
             ClientState::Connected if self.rules.is_none() => ClientState::Connecting,
             ClientState::Disconnected if self.is_relay_open() || self.ending.is_some() => {
                 ClientState::Disconnecting
@@ -168,7 +170,7 @@ impl<I: Input, S: State> Session<I, S> {
 
     /// Why the connection is ending or has ended.
     pub fn reason(&self) -> Option<&Reason> {
-        self.client.reason()
+        self.endpoint.connection().reason()
     }
 
     /// The tick that ran last; zero before the first.
@@ -178,23 +180,23 @@ impl<I: Input, S: State> Session<I, S> {
 
     /// The last tick that has run with everyone's real inputs. Decide who has won by this.
     pub fn confirmed_tick(&self) -> Tick {
-        Tick::new(self.play.as_ref().map_or(0, |play| play.timeline.reel.table.ticks))
+        Tick::new(self.play.as_ref().map_or(0, |play| play.timeline.reader.table.ticks))
     }
 
     /// The latest confirmed tick that has a [checksum](super::checksum), and that checksum.
     pub fn checksum(&self) -> Option<(Tick, u64)> {
-        self.play.as_ref()?.audit.latest
+        self.play.as_ref()?.checksums.latest
     }
 
     /// How long a tick lasts.
     pub fn tick_duration(&self) -> Duration {
         Duration::from_secs(1)
-            / self.play.as_ref().map_or(self.habits.tick_rate, |it| it.opening.build.tick_rate)
+            / self.play.as_ref().map_or(self.config.tick_rate, |it| it.setup.build.tick_rate)
     }
 
     /// What [`rejoin`](SessionBuilder::rejoin) takes, should this connection be dropped or never come about.
     pub fn rejoin_ticket(&self) -> Option<RejoinTicket> {
-        self.client.rejoin_ticket()
+        self.endpoint.ticket().cloned()
     }
 
     /// The address of this end's socket. On a host it is the one that others join.
@@ -203,20 +205,20 @@ impl<I: Input, S: State> Session<I, S> {
         if let Some(relay) = &self.relay {
             return relay.address;
         }
-        self.client.local_addr()
+        self.endpoint.io().local_addr()
     }
 
     /// Measurements of the match and the connection.
     pub fn stats(&self) -> SessionStats {
         let stats = SessionStats {
-            connection: self.client.stats(),
+            connection: self.endpoint.connection().stats(self.endpoint.now()),
             waiting_presses: self.controls.waiting_presses() as u64,
             ..self.stats
         };
-        let Some(Play { timeline, .. }) = &self.play else { return stats };
+        let Some(Match { timeline, .. }) = &self.play else { return stats };
         SessionStats {
             delay_ticks: self.controls.newest.saturating_sub(timeline.tick()),
-            predicted_ticks: timeline.tick() - timeline.reel.table.ticks,
+            predicted_ticks: timeline.tick() - timeline.reader.table.ticks,
             behind_ticks: self.behind(),
             rollbacks: timeline.rollbacks,
             ..stats

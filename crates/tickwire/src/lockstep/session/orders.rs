@@ -31,7 +31,7 @@ impl<I: Input, S: State> Session<I, S> {
 
     /// What the master gave to [`start`](Self::start), once the match has started.
     pub fn settings<T: Wire>(&self) -> Option<Result<T, ValueError>> {
-        self.play.as_ref().map(|play| T::decode(&play.opening.settings))
+        self.play.as_ref().map(|play| T::decode(&play.setup.settings))
     }
 
     /// Stops the match for everyone, at the same tick.
@@ -68,7 +68,7 @@ impl<I: Input, S: State> Session<I, S> {
         let players = self.lobby.players().iter().filter(|it| it.is_connected).count();
         let is_due = self.lobby.is_master() && !self.is_started();
         if self
-            .habits
+            .config
             .start_with
             .take_if(|&mut wanted| is_due && players >= usize::from(wanted))
             .is_some()
@@ -107,7 +107,7 @@ impl<I: Input, S: State> Session<I, S> {
     }
 
     fn order(&mut self, order: &ToRelay) -> Result<(), SessionError> {
-        let now = self.client.now();
+        let now = self.endpoint.now();
         if self.rate.next() > now {
             return Err(SessionError::TooFast);
         }

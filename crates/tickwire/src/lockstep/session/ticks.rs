@@ -4,15 +4,15 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use super::timeline::Progress;
-use super::{Play, Session, SessionEvent};
+use super::{Match, Session, SessionEvent};
 use crate::limits::input_lead;
 use crate::lockstep::Input;
 use crate::lockstep::message::{ToRelay, pack};
-use crate::lockstep::scribe::Scribe;
+use crate::lockstep::replay_writer::ReplayWriter;
 use crate::lockstep::{SessionError, State, Turn, state};
 use crate::{ClientState, Reason, Time, Warning};
 
-/// A catch-up hands out ticks for this long, and then lets the game update.
+/// A catch-up players out ticks for this long, and then lets the game update.
 const CATCH_UP_SLICE: Duration = Duration::from_millis(50);
 /// The seconds between the saved states in a recording.
 const KEY_SECS: u64 = 30;
@@ -39,7 +39,7 @@ impl<I: Input, S: State> Session<I, S> {
     /// It may read the state, or put another in its place: for a rollback, or in a late join. So change the
     /// state only in the step. A game that keeps its state to itself passes `&mut ()`.
     pub fn next_tick(&mut self, state: &mut S) -> Option<Turn<I>> {
-        let now = self.client.now();
+        let now = self.endpoint.now();
         if !std::mem::replace(&mut self.frame.1, true) {
             self.frame.0 = now;
             self.steer(now);
@@ -57,7 +57,7 @@ impl<I: Input, S: State> Session<I, S> {
     pub fn is_catching_up(&self) -> bool {
         self.play
             .as_ref()
-            .is_some_and(|play| self.behind() > 2 + u64::from(play.opening.build.tick_rate / 10))
+            .is_some_and(|play| self.behind() > 2 + u64::from(play.setup.build.tick_rate / 10))
     }
 
     /// How far the present lies between the tick that ran last and the next, from 0 to 1, to draw between ticks.
@@ -72,61 +72,64 @@ impl<I: Input, S: State> Session<I, S> {
     /// Writes the confirmed ticks from now on to a [recording](crate::record). One that begins after the first
     /// tick needs a state that can be saved. If it fails, that raises a warning and ends it.
     pub fn record(&mut self, file: impl Write + Send + 'static) {
-        self.scribe = Some(Scribe::new(file));
+        self.replay_writer = Some(ReplayWriter::new(file));
     }
 
     /// Ends the recording. Dropping the session does so too, but can't tell of a failure.
     pub fn stop_recording(&mut self) -> io::Result<()> {
-        self.scribe.take().map_or(Ok(()), |mut scribe| scribe.finish())
+        self.replay_writer.take().map_or(Ok(()), |mut replay_writer| replay_writer.finish())
     }
 
     /// Moves the clocks on, and stamps the inputs that are due.
     pub(super) fn steer(&mut self, now: Time) {
         let Some(play) = &mut self.play else { return };
-        play.steering.advance(now);
+        play.time_sync.advance(now);
         let is_playing = self.is_connected() && !self.controls.is_empty();
-        let (is_behind, Some(Play { steering, timeline, opening, .. })) =
+        let (is_behind, Some(Match { time_sync, timeline, setup, .. })) =
             (self.is_catching_up(), &mut self.play)
         else {
             return;
         };
-        let arrived = timeline.reel.arrived;
-        let needs_start = match steering.input_tick() {
-            None => !is_behind && steering.play_time().is_some(),
+        let arrived = timeline.reader.arrived;
+        let needs_start = match time_sync.input_tick() {
+            None => !is_behind && time_sync.play_time().is_some(),
             // A clock that the relay has overtaken stamps nothing, so no report would ever correct it.
             Some((due, _)) => due <= arrived && self.controls.newest < arrived,
         };
         if is_playing && needs_start {
-            steering.start_inputs(arrived, self.client.stats().round_trip.as_secs_f64());
+            time_sync.start_inputs(
+                arrived,
+                self.endpoint.connection().stats(self.endpoint.now()).round_trip.as_secs_f64(),
+            );
         }
-        steering.stop_at(arrived + input_lead(opening.build.tick_rate));
-        if let Some((due, lead)) = steering.input_tick().filter(|_| is_playing) {
+        time_sync.stop_at(arrived + input_lead(setup.build.tick_rate));
+        if let Some((due, lead)) = time_sync.input_tick().filter(|_| is_playing) {
             (self.controls.newest.max(arrived) + 1..=due)
                 .for_each(|tick| self.controls.stamp(tick, lead));
         }
     }
 
     /// The time of the tick that should have run by now, if the clocks have a say.
-    fn due_time(&self, Play { steering, .. }: &Play<I, S>) -> Option<f64> {
+    fn due_time(&self, Match { time_sync, .. }: &Match<I, S>) -> Option<f64> {
         let is_live =
-            steering.watch.is_running() && self.client.state() != ClientState::Disconnected;
-        let time = steering.play_time().filter(|_| is_live)?;
+            time_sync.watch.is_running() && self.endpoint.state() != ClientState::Disconnected;
+        let time = time_sync.play_time().filter(|_| is_live)?;
         let Some(input) =
-            steering.input_time().filter(|_| self.is_connected() && !self.controls.is_empty())
+            time_sync.input_time().filter(|_| self.is_connected() && !self.controls.is_empty())
         else {
             return Some(time);
         };
-        let delay = f64::from(self.habits.least_delay);
-        Some((time + f64::from(self.habits.rollback)).min(input - delay).max(time - delay))
+        let delay = f64::from(self.config.least_delay);
+        Some((time + f64::from(self.config.rollback)).min(input - delay).max(time - delay))
     }
 
     /// The last tick that may run now.
-    fn due_tick(&self, play: &Play<I, S>) -> u64 {
-        let arrived = play.timeline.reel.arrived;
+    fn due_tick(&self, play: &Match<I, S>) -> u64 {
+        let arrived = play.timeline.reader.arrived;
         let guessable = if arrived == 0 {
             0
         } else {
-            self.controls.newest.min(arrived + u64::from(self.habits.rollback))
+            self.controls.newest.min(arrived + u64::from(self.config.rollback))
         };
         self.due_time(play).map_or(arrived, |time| (time as u64).min(arrived.max(guessable)))
     }
@@ -138,7 +141,7 @@ impl<I: Input, S: State> Session<I, S> {
 
     fn advance(&mut self, state: &mut S, now: Time) -> Result<Option<Turn<I>>, Reason> {
         let saved = self.play.as_mut().and_then(|play| play.saved.take());
-        if let Some(saved) = saved.as_ref().filter(|_| !self.habits.is_tool) {
+        if let Some(saved) = saved.as_ref().filter(|_| !self.config.is_tool) {
             state::load(state, saved).map_err(Reason::Incompatible)?;
         }
         self.open_recording(state, saved);
@@ -157,11 +160,11 @@ impl<I: Input, S: State> Session<I, S> {
             self.give_save(state);
         }
         let (is_over, is_behind) =
-            (self.client.state() == ClientState::Disconnected, self.is_catching_up());
+            (self.endpoint.state() == ClientState::Disconnected, self.is_catching_up());
         let due = self.play.as_ref().map_or(0, |play| self.due_tick(play));
-        let Some(Play { timeline, opening, .. }) = &mut self.play else { return Ok(None) };
+        let Some(Match { timeline, setup, .. }) = &mut self.play else { return Ok(None) };
         if let Some(table) = again {
-            return Ok(Some(Turn::new(table, opening, true, true)));
+            return Ok(Some(Turn::new(table, setup, true, true)));
         }
         // No guess will be confirmed now, so every machine ends at a tick that is real.
         if is_over {
@@ -193,21 +196,21 @@ impl<I: Input, S: State> Session<I, S> {
             }
         };
         let Some(table) = table else {
-            self.habits.rollback = 0;
+            self.config.rollback = 0;
             self.raise(SessionEvent::Warning(Warning::NoRollback));
             return Ok(None);
         };
         timeline.furthest = timeline.furthest.max(tick);
-        Ok(Some(Turn::new(table, opening, is_again || is_behind, is_confirmed)))
+        Ok(Some(Turn::new(table, setup, is_again || is_behind, is_confirmed)))
     }
 
     fn note_settled(&mut self, state: &S, now: Time) {
-        let Some(Play { timeline, audit, .. }) = &mut self.play else { return };
-        let table = &timeline.reel.table;
+        let Some(Match { timeline, checksums, .. }) = &mut self.play else { return };
+        let table = &timeline.reader.table;
         let names_fields = self.types.state.is_some();
-        audit.note(
+        checksums.note(
             table.ticks,
-            || timeline.settled(state).portrait(names_fields),
+            || timeline.settled(state).fingerprint(names_fields),
             names_fields,
             now,
         );
@@ -216,17 +219,17 @@ impl<I: Input, S: State> Session<I, S> {
             self.stats.missed_inputs += 1;
         }
         self.controls.confirm(table, &self.lobby.local);
-        self.write_recording(|scribe, play| {
-            let reel = &play.timeline.reel;
-            scribe.add(reel.taken_bytes(), reel.table.ticks, now)?;
-            if reel.table.ticks < play.next_key {
+        self.write_recording(|replay_writer, play| {
+            let reader = &play.timeline.reader;
+            replay_writer.add(reader.taken_bytes(), reader.table.ticks, now)?;
+            if reader.table.ticks < play.next_key {
                 return Ok(());
             }
-            play.next_key = reel.table.ticks + KEY_SECS * u64::from(play.opening.build.tick_rate);
+            play.next_key = reader.table.ticks + KEY_SECS * u64::from(play.setup.build.tick_rate);
             play.timeline
                 .settled(state)
                 .save()
-                .map_or(Ok(()), |saved| scribe.add_keyframe(&pack(&reel.keyframe(saved))))
+                .map_or(Ok(()), |saved| replay_writer.add_keyframe(&pack(&reader.keyframe(saved))))
         });
     }
 
@@ -234,9 +237,9 @@ impl<I: Input, S: State> Session<I, S> {
         let Some(play) = self.play.as_mut().filter(|play| play.owes_save) else { return };
         play.owes_save = false;
         let keyframe =
-            play.timeline.settled(state).save().map(|saved| play.timeline.reel.keyframe(saved));
+            play.timeline.settled(state).save().map(|saved| play.timeline.reader.keyframe(saved));
         let size = keyframe.as_ref().map_or(0, |it| it.state.len());
-        self.hand_in(
+        self.send_state(
             size,
             ToRelay::Save(keyframe.map(|it| (it.offset, pack(&it)))),
             ToRelay::Save(None),
@@ -246,44 +249,44 @@ impl<I: Input, S: State> Session<I, S> {
     /// `saved` is the state that has just come from the relay, which a tool could not make again.
     fn open_recording(&mut self, state: &S, saved: Option<Vec<u8>>) {
         let is_between_ticks = self.play.as_ref().is_some_and(|play| !play.timeline.has_news);
-        let Some((scribe, play)) = self
-            .scribe
+        let Some((replay_writer, play)) = self
+            .replay_writer
             .as_mut()
             .filter(|it| !it.is_open && is_between_ticks)
             .zip(self.play.as_mut())
         else {
             return;
         };
-        let reel = &play.timeline.reel;
+        let reader = &play.timeline.reader;
         let saved =
-            (reel.table.ticks > 0).then(|| saved.or_else(|| play.timeline.settled(state).save()));
+            (reader.table.ticks > 0).then(|| saved.or_else(|| play.timeline.settled(state).save()));
         let opened = match saved {
             Some(None) => Err(io::Error::other(
                 "it began in the middle of the match, and the state can't be saved",
             )),
-            saved => scribe.open(&play.opening, reel.table.ticks).and_then(|()| {
-                saved
-                    .flatten()
-                    .map_or(Ok(()), |saved| scribe.add_keyframe(&pack(&reel.keyframe(saved))))
+            saved => replay_writer.open(&play.setup, reader.table.ticks).and_then(|()| {
+                saved.flatten().map_or(Ok(()), |saved| {
+                    replay_writer.add_keyframe(&pack(&reader.keyframe(saved)))
+                })
             }),
         };
-        play.next_key = reel.table.ticks + KEY_SECS * u64::from(play.opening.build.tick_rate);
+        play.next_key = reader.table.ticks + KEY_SECS * u64::from(play.setup.build.tick_rate);
         opened.unwrap_or_else(|error| self.end_recording(&error));
     }
 
     pub(super) fn write_recording(
         &mut self,
-        write: impl FnOnce(&mut Scribe, &mut Play<I, S>) -> io::Result<()>,
+        write: impl FnOnce(&mut ReplayWriter, &mut Match<I, S>) -> io::Result<()>,
     ) {
-        if let Some((scribe, play)) =
-            self.scribe.as_mut().filter(|it| it.is_open).zip(self.play.as_mut())
+        if let Some((replay_writer, play)) =
+            self.replay_writer.as_mut().filter(|it| it.is_open).zip(self.play.as_mut())
         {
-            write(scribe, play).unwrap_or_else(|error| self.end_recording(&error));
+            write(replay_writer, play).unwrap_or_else(|error| self.end_recording(&error));
         }
     }
 
     fn end_recording(&mut self, error: &io::Error) {
-        self.scribe.take().into_iter().for_each(Scribe::abandon);
+        self.replay_writer.take().into_iter().for_each(ReplayWriter::abandon);
         self.raise(SessionEvent::Warning(Warning::RecordingFailed(error.to_string())));
     }
 }

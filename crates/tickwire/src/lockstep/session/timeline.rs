@@ -6,23 +6,23 @@ use std::sync::Arc;
 use crate::Reason;
 use crate::lockstep::Input;
 use crate::lockstep::State;
-use crate::lockstep::reel::Reel;
+use crate::lockstep::reader::InputReader;
 use crate::lockstep::state::{Backup, Settled};
-use crate::lockstep::turn::Table;
+use crate::lockstep::turn::TickInputs;
 
 struct Guess<I, S> {
-    table: Arc<Table<I>>,
+    table: Arc<TickInputs<I>>,
     before: Backup<S>,
 }
 
 pub(super) struct Timeline<I, S> {
     /// Its table is the last confirmed tick that has been handed out.
-    pub reel: Reel<I>,
+    pub reader: InputReader<I>,
     /// The ticks that have run since that one.
     guesses: VecDeque<Guess<I, S>>,
     /// The furthest that has ever run.
     pub furthest: u64,
-    /// The state after the reel's tick has yet to be looked at.
+    /// The state after the reader's tick has yet to be looked at.
     pub has_news: bool,
     /// The relay has sent what can't be run.
     pub is_broken: bool,
@@ -33,16 +33,16 @@ pub(super) enum Progress<I> {
     /// A tick has just become final.
     Settled,
     /// A guess was wrong, and this is what really happened.
-    Again(Arc<Table<I>>),
+    Again(Arc<TickInputs<I>>),
     /// All that has run is right, as far as is known.
     Current,
 }
 
 impl<I: Input, S: State> Timeline<I, S> {
-    pub fn new(reel: Reel<I>) -> Self {
+    pub fn new(reader: InputReader<I>) -> Self {
         Self {
-            furthest: reel.table.ticks,
-            reel,
+            furthest: reader.table.ticks,
+            reader,
             guesses: VecDeque::new(),
             has_news: false,
             is_broken: false,
@@ -51,10 +51,10 @@ impl<I: Input, S: State> Timeline<I, S> {
     }
 
     pub fn tick(&self) -> u64 {
-        self.reel.table.ticks + self.guesses.len() as u64
+        self.reader.table.ticks + self.guesses.len() as u64
     }
 
-    /// The state after the reel's tick.
+    /// The state after the reader's tick.
     pub fn settled<'a>(&'a self, state: &'a S) -> Settled<'a, S> {
         self.guesses.front().map_or(Settled::Live(state), |guess| Settled::Kept(&guess.before))
     }
@@ -67,7 +67,7 @@ impl<I: Input, S: State> Timeline<I, S> {
         let table = if self.guesses.is_empty() {
             None
         } else {
-            self.reel.next().map_err(Reason::violation)?
+            self.reader.next().map_err(Reason::violation)?
         };
         let Some(table) = table else { return Ok(Progress::Current) };
         if self.guesses.pop_front_if(|guess| guess.table.plays_like(&table)).is_some() {
@@ -83,9 +83,9 @@ impl<I: Input, S: State> Timeline<I, S> {
     }
 
     /// The next tick, if that has arrived and no guess is open.
-    pub fn confirmed(&mut self) -> Result<Option<Arc<Table<I>>>, Reason> {
+    pub fn confirmed(&mut self) -> Result<Option<Arc<TickInputs<I>>>, Reason> {
         let table = if self.guesses.is_empty() {
-            self.reel.next().map_err(Reason::violation)?
+            self.reader.next().map_err(Reason::violation)?
         } else {
             None
         };
@@ -95,14 +95,18 @@ impl<I: Input, S: State> Timeline<I, S> {
 
     /// The next tick if the others go on as they were. `own` puts in this machine's inputs. `None` if the state
     /// can't be copied.
-    pub fn guess(&mut self, state: &S, own: impl FnOnce(&mut Table<I>)) -> Option<Arc<Table<I>>> {
-        let (before, dealer) = (Backup::of(state)?, &self.reel.dealer);
+    pub fn guess(
+        &mut self,
+        state: &S,
+        own: impl FnOnce(&mut TickInputs<I>),
+    ) -> Option<Arc<TickInputs<I>>> {
+        let (before, decoder) = (Backup::of(state)?, &self.reader.decoder);
         let mut table =
-            dealer.follow(self.guesses.back().map_or(&self.reel.table, |guess| &guess.table));
+            decoder.follow(self.guesses.back().map_or(&self.reader.table, |guess| &guess.table));
         table
             .players
             .iter_mut()
-            .for_each(|player| player.input = dealer.without_presses(&player.input));
+            .for_each(|player| player.input = decoder.without_presses(&player.input));
         own(&mut table);
         let table = Arc::new(table);
         self.guesses.push_back(Guess { table: table.clone(), before });

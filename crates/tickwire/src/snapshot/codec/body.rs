@@ -9,8 +9,8 @@ use super::template::{NOTHING, Templates};
 use super::{Codec, Subset};
 use crate::schema::Entity;
 use crate::snapshot::baseline::{Baseline, Departures};
+use crate::snapshot::byte_counter::Spent;
 use crate::snapshot::frame::Frame;
-use crate::snapshot::ledger::Account;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Case;
 use crate::snapshot::model::topic::Topic;
@@ -24,7 +24,7 @@ const MAX_SEARCHES: usize = 8;
 
 /// What became of an entity of the baseline.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum SlotChange {
     Same,
     Changed,
     Destroyed,
@@ -33,8 +33,14 @@ enum Fate {
     Moved,
 }
 
-const FATES: [Fate; 6] =
-    [Fate::Same, Fate::Changed, Fate::Destroyed, Fate::Hidden, Fate::Reshaped, Fate::Moved];
+const SLOT_CHANGES: [SlotChange; 6] = [
+    SlotChange::Same,
+    SlotChange::Changed,
+    SlotChange::Destroyed,
+    SlotChange::Hidden,
+    SlotChange::Reshaped,
+    SlotChange::Moved,
+];
 
 /// The state of a chunk's slots. The encoder reads the frame, and the decoder fills it.
 pub(in crate::snapshot) enum Now<'a> {
@@ -70,7 +76,7 @@ impl<C: Coder> Codec<'_, C> {
             frame.copy_from(base.frame, slots);
         }
         let held = base.frame.live() & slots;
-        let (stayed, mut departures) = self.fates(held, base, &mut now, why)?;
+        let (stayed, mut departures) = self.slot_changes(held, base, &mut now, why)?;
         let mut entering = (now.given().live() & slots) - stayed;
         let strays = why.within(slots - held - now.given().live());
         let turnover =
@@ -86,12 +92,12 @@ impl<C: Coder> Codec<'_, C> {
             departures.hidden |= hidden;
             departures.moved |= self.subset(Subset::Stray, vacant - hidden, strays.moved)?;
         }
-        self.book(Account::Entities);
+        self.book(Spent::Entities);
         Ok(departures)
     }
 
     /// Returns the slots whose entities stayed, and why the others left.
-    fn fates(
+    fn slot_changes(
         &mut self,
         held: Mask,
         base: &Baseline<'_>,
@@ -105,12 +111,12 @@ impl<C: Coder> Codec<'_, C> {
             }
             _ => false,
         };
-        let stirred = held & base.frame.differences(base.older);
+        let dirty = held & base.frame.differences(base.older);
         let touched = if C::ENCODES { held & given.differences(base.frame) } else { Mask::EMPTY };
-        base.older.warm(stirred);
-        base.frame.warm(stirred | touched);
+        base.older.warm(dirty);
+        base.frame.warm(dirty | touched);
         given.warm(touched);
-        let resting = held - stirred.filter(|slot| !unchanged(base.older, base.frame, slot));
+        let resting = held - dirty.filter(|slot| !unchanged(base.older, base.frame, slot));
         let woken = (resting & touched).filter(|slot| !unchanged(base.frame, given, slot));
         let woken = self.subset(Subset::Woken, resting, woken)?;
 
@@ -119,20 +125,25 @@ impl<C: Coder> Codec<'_, C> {
             let Some(row) = base.frame.get(slot) else { continue };
             let older = base.older.get(slot).filter(|older| older.entity == row.entity);
             let new = given.get(slot).filter(|new| new.entity == row.entity);
-            let fate = match new {
-                Some(new) if new.same_state(row) => Fate::Same,
-                Some(new) if new.same_shape(row) => Fate::Changed,
-                Some(_) => Fate::Reshaped,
-                None if why.hidden.contains(slot) => Fate::Hidden,
-                None if why.moved.contains(slot) => Fate::Moved,
-                None => Fate::Destroyed,
+            let change = match new {
+                Some(new) if new.same_state(row) => SlotChange::Same,
+                Some(new) if new.same_shape(row) => SlotChange::Changed,
+                Some(_) => SlotChange::Reshaped,
+                None if why.hidden.contains(slot) => SlotChange::Hidden,
+                None if why.moved.contains(slot) => SlotChange::Moved,
+                None => SlotChange::Destroyed,
             };
             let history = if woken.contains(slot) { 0 } else { 1 + usize::from(older.is_none()) };
             let context =
                 history + 3 * row.components.first().map_or(0, |&first| usize::from(first));
-            match FATES[self.at_most(Topic::Fate, context, FATES.len() - 1, fate as usize)?] {
-                Fate::Same => {}
-                fate @ (Fate::Changed | Fate::Reshaped) => {
+            match SLOT_CHANGES[self.at_most(
+                Topic::SlotChange,
+                context,
+                SLOT_CHANGES.len() - 1,
+                change as usize,
+            )?] {
+                SlotChange::Same => {}
+                change @ (SlotChange::Changed | SlotChange::Reshaped) => {
                     let against = Against {
                         case: Case::Update,
                         base: &**row,
@@ -141,14 +152,19 @@ impl<C: Coder> Codec<'_, C> {
                     };
                     now.set(
                         slot,
-                        self.row(against, fate == Fate::Reshaped, row.entity, new.unwrap_or(row))?,
+                        self.row(
+                            against,
+                            change == SlotChange::Reshaped,
+                            row.entity,
+                            new.unwrap_or(row),
+                        )?,
                     );
                 }
-                fate => {
+                change => {
                     now.set(slot, None);
                     stayed.set(slot, false);
-                    departures.hidden.set(slot, fate == Fate::Hidden);
-                    departures.moved.set(slot, fate == Fate::Moved);
+                    departures.hidden.set(slot, change == SlotChange::Hidden);
+                    departures.moved.set(slot, change == SlotChange::Moved);
                 }
             }
         }
@@ -165,32 +181,34 @@ impl<C: Coder> Codec<'_, C> {
         now: &mut Now<'_>,
     ) -> Result<Mask, Malformed> {
         let given = now.given();
-        let ghosts = base.ghosts.live() & vacant;
-        let back = (ghosts & entering) - base.ghosts.replaced_in(given, entering);
+        let dormant_baselines = base.dormant_baselines.live() & vacant;
+        let back =
+            (dormant_baselines & entering) - base.dormant_baselines.replaced_in(given, entering);
         let unchanged = back.filter(|slot| {
-            base.ghosts
+            base.dormant_baselines
                 .get(slot)
                 .zip(given.get(slot))
-                .is_some_and(|(ghost, new)| ghost.same_state(new))
+                .is_some_and(|(dormant_baseline, new)| dormant_baseline.same_state(new))
         });
-        let unchanged = self.subset(Subset::BackUnchanged, ghosts, unchanged)?;
-        let back = self.subset(Subset::Back, ghosts - unchanged, back - unchanged)?;
+        let unchanged = self.subset(Subset::BackUnchanged, dormant_baselines, unchanged)?;
+        let back = self.subset(Subset::Back, dormant_baselines - unchanged, back - unchanged)?;
         let new =
             self.subset(Subset::New, vacant - unchanged - back, entering - unchanged - back)?;
         if let Now::Wanted(frame) = now {
-            frame.copy_from(base.ghosts, unchanged);
+            frame.copy_from(base.dormant_baselines, unchanged);
         }
 
-        let others = (base.frame.live() | base.ghosts.live()) & slots;
+        let others = (base.frame.live() | base.dormant_baselines.live()) & slots;
         let mut previous: Option<Arc<Row>> = None;
         let last_held =
             (base.frame.live() & slots).bounds().last().and_then(|slot| base.frame.get(slot as u8));
         let mut last_id = last_held.map_or(0, |row| row.entity.bits());
         for slot in (back | new).iter() {
-            let ghost = base.ghosts.get(slot).filter(|_| back.contains(slot)).map(Arc::as_ref);
+            let dormant_baseline =
+                base.dormant_baselines.get(slot).filter(|_| back.contains(slot)).map(Arc::as_ref);
             let row = given.get(slot).map_or(&*NOTHING, Arc::as_ref);
-            let entity = match ghost {
-                Some(ghost) => ghost.entity,
+            let entity = match dormant_baseline {
+                Some(dormant_baseline) => dormant_baseline.entity,
                 None => {
                     let step = zigzag(row.entity.bits() as i64 - last_id as i64);
                     let step = self.number(Topic::EntityStep, previous.is_some().into(), step);
@@ -203,7 +221,7 @@ impl<C: Coder> Codec<'_, C> {
             }
             let search = (back | new).len() <= MAX_SEARCHES;
             let templates =
-                Templates { base, others, ghost, previous: previous.as_deref(), search };
+                Templates { base, others, dormant_baseline, previous: previous.as_deref(), search };
             let decoded = self.entering(&templates, entity, row)?;
             previous = if C::ENCODES { given.get(slot).cloned() } else { decoded.clone() };
             now.set(slot, decoded);

@@ -5,14 +5,14 @@
 mod body;
 mod diff;
 pub(super) mod names;
-pub(super) mod parcel;
 mod parts;
+pub(super) mod payload;
 mod record;
 mod template;
 
 use self::names::Names;
+use super::byte_counter::{ByteCounter, Spent};
 use super::learn::Samples;
-use super::ledger::{Account, Ledger};
 use super::mask::Mask;
 use super::model::Model;
 use super::model::topic::Topic;
@@ -21,15 +21,15 @@ use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
 use crate::wire::table::{bit_length, class_of, class_span};
 
-/// What one side keeps for coding, from parcel to parcel.
+/// What one side keeps for coding, from payload to payload.
 #[derive(Debug, Default)]
 pub(super) struct Workspace {
     /// When encoding, the length at which to give up. When decoding, the bytes of memory that new
     /// rows may still take.
     pub room: usize,
     /// When decoding, where the bits went.
-    pub ledger: Option<Ledger>,
-    lanes: Vec<u64>,
+    pub byte_counter: Option<ByteCounter>,
+    scalars: Vec<u64>,
     surprises: Vec<u8>,
 }
 
@@ -131,11 +131,11 @@ impl<C: Coder> Codec<'_, C> {
 
     /// Books the bits since the last call.
     #[inline]
-    pub fn book(&mut self, account: Account) {
+    pub fn book(&mut self, account: Spent) {
         if !C::ENCODES
-            && let Some(ledger) = &mut self.work.ledger
+            && let Some(byte_counter) = &mut self.work.byte_counter
         {
-            ledger.book(account, self.coder.bits());
+            byte_counter.book(account, self.coder.bits());
         }
     }
 

@@ -39,7 +39,7 @@ pub(in crate::snapshot) struct NameNumbers {
     numbers: HashMap<Name, u16>,
     /// By number: whether it can do without its text.
     is_known: Vec<bool>,
-    /// Those whose text is in the open parcel, and so are known within it.
+    /// Those whose text is in the open payload, and so are known within it.
     defined: Vec<u16>,
 }
 
@@ -67,12 +67,12 @@ impl NameNumbers {
         (TEXT_AND_NUMBER, number)
     }
 
-    /// How many the open parcel defines.
+    /// How many the open payload defines.
     pub fn defined(&self) -> usize {
         self.defined.len()
     }
 
-    /// Takes all but the `first` few out of the open parcel.
+    /// Takes all but the `first` few out of the open payload.
     pub fn take_defined(&mut self, first: usize) -> Vec<u16> {
         let taken = self.defined.split_off(first);
         taken.iter().for_each(|&number| self.is_known[usize::from(number)] = false);
@@ -94,7 +94,7 @@ impl<C: Coder> Codec<'_, C> {
             (Names::ReceivedApart(names), _) => {
                 let (name, bits) =
                     names.next().ok_or(Malformed("a body lacks one of its names"))?;
-                self.work.ledger.iter_mut().for_each(|ledger| ledger.carry(bits));
+                self.work.byte_counter.iter_mut().for_each(|byte_counter| byte_counter.carry(bits));
                 return Ok(name);
             }
             (Names::Sending(numbers), Part::Name(name)) => numbers.mention(name),

@@ -7,8 +7,8 @@ use super::diff::{self, Edit, Items, Worthwhile};
 use super::record::{Against, TOO_LARGE};
 use crate::schema::MAX_ENTITY_BYTES;
 use crate::schema::flat::{Flat, Part, Record};
-use crate::schema::layout::{LaneKind, Layout, PartKind};
-use crate::snapshot::ledger::Account;
+use crate::schema::layout::{Layout, PartKind, ScalarKind};
+use crate::snapshot::byte_counter::Spent;
 use crate::snapshot::model::Case;
 use crate::snapshot::model::topic::Topic;
 use crate::wire::bytes::Malformed;
@@ -44,7 +44,7 @@ impl<C: Coder> Codec<'_, C> {
     ) -> Result<(), Malformed> {
         for (index, slot) in layout.parts.iter().enumerate() {
             let (base, new) = (&against.base.parts[index], &new.parts[index]);
-            let account = Account::Part { layout: layout.id, part: index };
+            let account = Spent::Part { layout: layout.id, part: index };
             let context = 2 * (3 * layout.id + index) + usize::from(against.case == Case::Update);
             // Not even the lengths of owner-only data go into the model.
             let samples = self.samples.take_if(|_| slot.private);
@@ -91,12 +91,12 @@ impl<C: Coder> Codec<'_, C> {
         item: &Layout,
         against: Against<'_, &Part>,
         new: &Part,
-        account: Account,
+        account: Spent,
     ) -> Result<Part, Malformed> {
         let old = against.base;
         let older = if against.older.len() == old.len() { against.older } else { old };
         let edits = if C::ENCODES && old.len() > 0 {
-            let width = item.lanes.len() + 4 * item.parts.len();
+            let width = item.scalars.len() + 4 * item.parts.len();
             let worthwhile = Worthwhile { in_place: 1, moved: 4_usize.div_ceil(width.max(1)) };
             diff::edits(
                 Items(old.len(), |at| old.item(item, at)),
@@ -111,8 +111,10 @@ impl<C: Coder> Codec<'_, C> {
         let len =
             if is_lone { old.len() } else { self.length(Sequence::List, old.len(), new.len())? };
         self.reserve(len, item.weight)?;
-        let has_seeds =
-            item.lanes.iter().any(|lane| matches!(lane.kind, LaneKind::Int { bits: 64, .. }));
+        let has_seeds = item
+            .scalars
+            .iter()
+            .any(|scalar| matches!(scalar.kind, ScalarKind::Int { bits: 64, .. }));
         let (mut out, mut previous) = (Flat::default(), Flat::default());
         let mut fill = |codec: &mut Self, stretch| match stretch {
             Stretch::Copy(_) if C::ENCODES => Ok(()),
@@ -247,7 +249,7 @@ fn lone_edit(edits: &[Edit], old_len: usize) -> Option<usize> {
 fn is_cheaper_afresh(base: Record<'_>, new: Record<'_>) -> bool {
     let bits = |change: u64| u32::from(bit_length(zigzag(change as i64)));
     let from_base: u32 =
-        new.lanes.iter().zip(base.lanes).map(|(new, &old)| bits(new.wrapping_sub(old))).sum();
+        new.scalars.iter().zip(base.scalars).map(|(new, &old)| bits(new.wrapping_sub(old))).sum();
     new.parts.iter().all(|part| matches!(part, Part::Empty | Part::Name(_)))
-        && new.lanes.iter().map(|&new| bits(new)).sum::<u32>() + 32 < from_base
+        && new.scalars.iter().map(|&new| bits(new)).sum::<u32>() + 32 < from_base
 }

@@ -1,4 +1,4 @@
-//! Rows and records: a row's components, and each component's lanes.
+//! Rows and records: a row's components, and each component's scalars.
 
 use std::sync::Arc;
 
@@ -6,9 +6,9 @@ use smallvec::SmallVec;
 
 use super::Codec;
 use crate::schema::flat::{Flat, Record};
-use crate::schema::layout::{LaneKind, Layout};
+use crate::schema::layout::{Layout, ScalarKind};
 use crate::schema::{Entity, MAX_ENTITY_BYTES};
-use crate::snapshot::ledger::Account;
+use crate::snapshot::byte_counter::Spent;
 use crate::snapshot::model::predict::{Scene, Timing};
 use crate::snapshot::model::topic::Topic;
 use crate::snapshot::model::{Case, sheet_of};
@@ -42,7 +42,7 @@ impl<'a, T: Copy> Against<'a, T> {
 
 /// A record part of the way through being coded.
 struct Progress<'a> {
-    kinds: &'a [LaneKind],
+    kinds: &'a [ScalarKind],
     now: &'a mut [u64],
     surprises: &'a mut [u8],
     against: Against<'a, &'a [u64]>,
@@ -50,28 +50,28 @@ struct Progress<'a> {
 
 impl Scene for Progress<'_> {
     #[inline(always)]
-    fn kind(&self, lane: usize) -> LaneKind {
-        self.kinds[lane]
+    fn kind(&self, scalar: usize) -> ScalarKind {
+        self.kinds[scalar]
     }
 
     #[inline(always)]
-    fn now(&self, lane: usize) -> u64 {
-        self.now[lane]
+    fn now(&self, scalar: usize) -> u64 {
+        self.now[scalar]
     }
 
     #[inline(always)]
-    fn base(&self, lane: usize) -> u64 {
-        self.against.base[lane]
+    fn base(&self, scalar: usize) -> u64 {
+        self.against.base[scalar]
     }
 
     #[inline(always)]
-    fn older(&self, lane: usize) -> u64 {
-        self.against.older[lane]
+    fn older(&self, scalar: usize) -> u64 {
+        self.against.older[scalar]
     }
 
     #[inline(always)]
-    fn surprise(&self, lane: usize) -> u8 {
-        self.surprises[lane]
+    fn surprise(&self, scalar: usize) -> u8 {
+        self.surprises[scalar]
     }
 
     #[inline(always)]
@@ -92,13 +92,13 @@ impl<C: Coder> Codec<'_, C> {
     ) -> Result<Option<Arc<Row>>, Malformed> {
         let schema = self.schema;
         let shape;
-        let ((mine, jumps), components) = if reshaped {
+        let ((mine, teleports), components) = if reshaped {
             shape = self.shape(new)?;
             (shape.0, &shape.1)
         } else {
-            ((against.base.mine, against.base.jumps), &against.base.components)
+            ((against.base.mine, against.base.teleports), &against.base.components)
         };
-        self.book(Account::Entities);
+        self.book(Spent::Entities);
         let mut flat = Flat::default();
         if !reshaped && against.older.same_shape(against.base) {
             let new = if C::ENCODES { new } else { against.base };
@@ -115,7 +115,7 @@ impl<C: Coder> Codec<'_, C> {
         if C::ENCODES {
             return self.check_length().map(|()| None);
         }
-        let row = Row { entity, mine, jumps, source: 0, components: components.clone(), flat };
+        let row = Row { entity, mine, teleports, source: 0, components: components.clone(), flat };
         if row.weight(schema) > MAX_ENTITY_BYTES {
             return Err(TOO_LARGE);
         }
@@ -166,7 +166,7 @@ impl<C: Coder> Codec<'_, C> {
         let context = 2 * usize::from(component) + usize::from(against.base.differs(against.older));
         let changed = C::ENCODES && new.differs(against.base);
         if components == 1 || self.flag(Topic::ComponentChanged, context, changed) {
-            self.book(Account::Entities);
+            self.book(Spent::Entities);
             return self.record(self.schema.layout(component), against, new, out);
         }
         if !C::ENCODES {
@@ -176,8 +176,12 @@ impl<C: Coder> Codec<'_, C> {
     }
 
     fn shape(&mut self, new: &Row) -> Result<Shape, Malformed> {
-        let standing =
-            self.at_most(Topic::Shape, 1, 511, usize::from(new.mine) + 2 * usize::from(new.jumps))?;
+        let standing = self.at_most(
+            Topic::Shape,
+            1,
+            511,
+            usize::from(new.mine) + 2 * usize::from(new.teleports),
+        )?;
         let (mut components, mut next) = (SmallVec::new(), 0);
         loop {
             let step = new.components.get(components.len()).filter(|_| C::ENCODES);
@@ -213,16 +217,16 @@ impl<C: Coder> Codec<'_, C> {
         new: Record<'_>,
         out: &mut Flat,
     ) -> Result<(), Malformed> {
-        let lanes = against.with(against.base.lanes, against.older.lanes);
-        self.lanes(sheet_of(layout.id, against.case), Some(layout.id), lanes, new.lanes);
+        let scalars = against.with(against.base.scalars, against.older.scalars);
+        self.scalars(sheet_of(layout.id, against.case), Some(layout.id), scalars, new.scalars);
         if !C::ENCODES {
-            out.lanes.extend(self.work.lanes[..new.lanes.len()].iter().copied());
+            out.scalars.extend(self.work.scalars[..new.scalars.len()].iter().copied());
         }
         if layout.parts.is_empty() { Ok(()) } else { self.parts(layout, against, new, out) }
     }
 
-    /// Codes lanes with the models of a sheet, and leaves their values in the workspace.
-    pub(super) fn lanes(
+    /// Codes scalars with the models of a sheet, and leaves their values in the workspace.
+    pub(super) fn scalars(
         &mut self,
         sheet: usize,
         layout: Option<usize>,
@@ -236,22 +240,23 @@ impl<C: Coder> Codec<'_, C> {
         }
         let (sheet, work) = (&*self.model.sheets[sheet], &mut *self.work);
         let len = against.base.len();
-        if work.lanes.len() < len {
-            work.lanes.resize(len, 0);
+        if work.scalars.len() < len {
+            work.scalars.resize(len, 0);
             work.surprises.resize(len, 0);
         }
-        let (now, surprises) = (&mut work.lanes[..len], &mut work.surprises[..len]);
+        let (now, surprises) = (&mut work.scalars[..len], &mut work.surprises[..len]);
         now.copy_from_slice(against.base);
         surprises.fill(0);
         let against = against.with(against.base, &against.older[..len]);
         let progress = Progress { kinds: &sheet.kinds[..len], now, surprises, against };
-        for lane in sheet.order.iter().map(|&lane| lane as usize) {
-            let (value, surprise) = sheet.lanes[lane].code(self.coder, &progress, lane, new[lane]);
-            (progress.now[lane], progress.surprises[lane]) = (value, surprise);
+        for scalar in sheet.order.iter().map(|&scalar| scalar as usize) {
+            let (value, surprise) =
+                sheet.scalars[scalar].code(self.coder, &progress, scalar, new[scalar]);
+            (progress.now[scalar], progress.surprises[scalar]) = (value, surprise);
             if !C::ENCODES
-                && let (Some(ledger), Some(layout)) = (&mut work.ledger, layout)
+                && let (Some(byte_counter), Some(layout)) = (&mut work.byte_counter, layout)
             {
-                ledger.book(Account::Lane { layout, lane }, self.coder.bits());
+                byte_counter.book(Spent::Scalar { layout, scalar }, self.coder.bits());
             }
         }
     }

@@ -14,8 +14,8 @@ use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
 use crate::wire::table::bit_length;
 
-/// With fewer lanes, naming a similar row costs about what it saves.
-const MIN_LANES_TO_SEARCH: usize = 8;
+/// With fewer scalars, naming a similar row costs about what it saves.
+const MIN_SCALARS_TO_SEARCH: usize = 8;
 /// What naming a slot costs, on the scale of [`distance`].
 const SEARCH_PRICE: u32 = 12;
 
@@ -23,24 +23,24 @@ pub(super) static NOTHING: LazyLock<Row> = LazyLock::new(Row::default);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Template {
-    /// The entity's own ghost.
-    Ghost,
+    /// The entity's own dormant baseline.
+    DormantBaseline,
     /// The entity that entered just before it in this chunk.
     Previous,
-    /// Another row or ghost of the baseline.
+    /// Another row or dormant baseline of the baseline.
     Similar,
     Nothing,
 }
 
 const TEMPLATES: [Template; 4] =
-    [Template::Ghost, Template::Previous, Template::Similar, Template::Nothing];
+    [Template::DormantBaseline, Template::Previous, Template::Similar, Template::Nothing];
 
 /// The rows that an entering entity can start from.
 pub(super) struct Templates<'a> {
     pub base: &'a Baseline<'a>,
-    /// The slots of the baseline that hold a row or a ghost.
+    /// The slots of the baseline that hold a row or a dormant baseline.
     pub others: Mask,
-    pub ghost: Option<&'a Row>,
+    pub dormant_baseline: Option<&'a Row>,
     pub previous: Option<&'a Row>,
     /// Few enough entities enter that each can afford a search.
     pub search: bool,
@@ -48,11 +48,11 @@ pub(super) struct Templates<'a> {
 
 impl<'a> Templates<'a> {
     fn other(&self, slot: u8) -> Option<&'a Row> {
-        self.base.frame.get(slot).or(self.base.ghosts.get(slot)).map(Arc::as_ref)
+        self.base.frame.get(slot).or(self.base.dormant_baselines.get(slot)).map(Arc::as_ref)
     }
 
     fn best(&self, new: &Row) -> (Template, u8) {
-        let zeros = new.flat.lanes.iter().map(|&lane| lane_distance(lane, 0)).sum::<u32>();
+        let zeros = new.flat.scalars.iter().map(|&scalar| scalar_distance(scalar, 0)).sum::<u32>();
         let parts = new.flat.parts.iter().map(|part| part.weight().min(1 << 16) as u32);
         let mut best = (parts.fold(zeros + 8, u32::saturating_add), Template::Nothing, 0);
         let mut consider = |template, row: Option<&Row>, price: u32, slot| {
@@ -62,11 +62,11 @@ impl<'a> Templates<'a> {
                 best = (distance + price, template, slot);
             }
         };
-        consider(Template::Ghost, self.ghost, 0, 0);
+        consider(Template::DormantBaseline, self.dormant_baseline, 0, 0);
         consider(Template::Previous, self.previous, 0, 0);
-        let lanes = new.flat.lanes.len();
-        if self.search && lanes >= MIN_LANES_TO_SEARCH {
-            for slot in self.others.iter().take(4 * lanes) {
+        let scalars = new.flat.scalars.len();
+        if self.search && scalars >= MIN_SCALARS_TO_SEARCH {
+            for slot in self.others.iter().take(4 * scalars) {
                 consider(Template::Similar, self.other(slot), SEARCH_PRICE, slot);
             }
         }
@@ -79,16 +79,20 @@ fn distance(from: &Row, to: &Row, limit: u32) -> Option<u32> {
     if from.components != to.components {
         return None;
     }
-    let lanes =
-        from.flat.lanes.iter().zip(&to.flat.lanes).map(|(&from, &to)| lane_distance(from, to));
+    let scalars = from
+        .flat
+        .scalars
+        .iter()
+        .zip(&to.flat.scalars)
+        .map(|(&from, &to)| scalar_distance(from, to));
     let parts = from.flat.parts.iter().zip(&to.flat.parts).filter(|(from, to)| from != to);
     // A part that differs is at worst as dear as from nothing.
     let parts = parts.map(|(_, to)| to.weight().min(1 << 16) as u32);
-    lanes.chain(parts).try_fold(0, |sum: u32, bits| Some(sum + bits).filter(|&sum| sum < limit))
+    scalars.chain(parts).try_fold(0, |sum: u32, bits| Some(sum + bits).filter(|&sum| sum < limit))
 }
 
 #[inline]
-fn lane_distance(from: u64, to: u64) -> u32 {
+fn scalar_distance(from: u64, to: u64) -> u32 {
     if from == to { 0 } else { 6 + u32::from(bit_length(from.abs_diff(to))) / 3 }
 }
 
@@ -101,11 +105,12 @@ impl<C: Coder> Codec<'_, C> {
         new: &Row,
     ) -> Result<Option<Arc<Row>>, Malformed> {
         let (template, slot) = if C::ENCODES { from.best(new) } else { (Template::Nothing, 0) };
-        let context = 2 * usize::from(from.ghost.is_some()) + usize::from(from.previous.is_some());
+        let context =
+            2 * usize::from(from.dormant_baseline.is_some()) + usize::from(from.previous.is_some());
         let template = TEMPLATES
             [self.at_most(Topic::Template, context, TEMPLATES.len() - 1, template as usize)?];
         let (case, row) = match template {
-            Template::Ghost => (Case::Return, from.ghost),
+            Template::DormantBaseline => (Case::Return, from.dormant_baseline),
             Template::Previous => (Case::Copy, from.previous),
             Template::Similar => {
                 let last = from.others.len().saturating_sub(1);

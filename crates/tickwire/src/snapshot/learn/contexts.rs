@@ -1,4 +1,4 @@
-//! Choosing the features by which a lane's statistics are split.
+//! Choosing the features by which a scalar's statistics are split.
 //!
 //! Each record is priced as if it had been left out of the counts, so a split that only fits the
 //! sample gains nothing. Every count that a split adds is charged what it takes to send.

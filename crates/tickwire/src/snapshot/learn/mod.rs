@@ -8,19 +8,19 @@
 mod contexts;
 mod predictor;
 mod quota;
-mod replay;
 mod samples;
 mod spelling;
 mod study;
+mod trial;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub(super) use self::quota::{Limits, Quota};
-use self::replay::{CHECK_UP_RECORDS, check_up};
 pub(super) use self::samples::Samples;
 use self::study::Study;
+use self::trial::{CHECK_UP_RECORDS, check_up};
 use super::model::Model;
 use super::model::histogram::level;
 use super::model::topic::TopicModel;

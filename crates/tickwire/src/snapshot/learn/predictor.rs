@@ -1,4 +1,4 @@
-//! Choosing how to predict a lane.
+//! Choosing how to predict a scalar.
 
 use super::samples::thin;
 use super::spelling::Changes;
@@ -10,7 +10,7 @@ const FEW: usize = 48;
 const MANY: usize = 384;
 const FINALISTS: usize = 4;
 
-/// The other lanes that a predictor may use.
+/// The other scalars that a predictor may use.
 pub(super) struct Helpers<'a> {
     /// Each with the bases to try it in.
     pub partners: &'a [(u32, &'a [Basis])],
@@ -37,7 +37,7 @@ impl Changes<'_> {
     ) -> (Predictor, f64) {
         let (few, many) = (thin(self.records, FEW), thin(self.records, MANY));
         let partnered =
-            helpers.partners.iter().filter(|&&(partner, _)| partner as usize != self.lane);
+            helpers.partners.iter().filter(|&&(partner, _)| partner as usize != self.scalar);
         let partnered = partnered.flat_map(|&(partner, bases)| {
             bases.iter().map(move |&basis| Predictor { partner, ..Predictor::plain(basis) })
         });
@@ -55,7 +55,7 @@ impl Changes<'_> {
         for finalist in [Predictor::plain(Basis::Slope)].into_iter().chain(finalists) {
             let timed = matches!(finalist.basis, Basis::Slope | Basis::Elapsed | Basis::Integral);
             let clocks =
-                helpers.clocks.iter().filter(|&&clock| timed && clock as usize != self.lane);
+                helpers.clocks.iter().filter(|&&clock| timed && clock as usize != self.scalar);
             for clock in [None].into_iter().chain(clocks.copied().map(Some)) {
                 let price_of_shape =
                     if finalist.basis == Basis::Slope && clock.is_none() { 0.0 } else { price };
@@ -79,10 +79,11 @@ impl Changes<'_> {
         price: f64,
     ) -> Option<(Predictor, f64)> {
         let unit = Predictor { gain: 1.0, ..predictor };
-        let kind = self.evidence.kinds[self.lane];
+        let kind = self.evidence.kinds[self.scalar];
         let ratios = self.records.iter().filter_map(|&record| {
-            let (scene, value) = (self.evidence.at(record), self.evidence.value(self.lane, record));
-            let (drift, base) = (unit.drift(&scene, self.lane), scene.base(self.lane));
+            let (scene, value) =
+                (self.evidence.at(record), self.evidence.value(self.scalar, record));
+            let (drift, base) = (unit.drift(&scene, self.scalar), scene.base(self.scalar));
             let (actual, amount) = match unit.basis {
                 Basis::Moment => (number(kind, value), drift + number(kind, base)),
                 _ => (difference(kind, value, base), drift),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::schema::layout::LaneKind;
+use crate::schema::layout::ScalarKind;
 use crate::snapshot::MAX_WINDOW_BYTES;
 use crate::snapshot::model::predict::{Scene, Timing};
 use crate::snapshot::model::topic::TOPIC_TABLES;
@@ -13,7 +13,7 @@ pub(super) const MAX_WINDOW: usize = 4096;
 /// About how many records of one sheet are taken from a snapshot.
 const PER_SNAPSHOT: u64 = 32;
 
-/// A lane's new value, its baseline's, and the one before that.
+/// A scalar's new value, its baseline's, and the one before that.
 pub(super) type Values = [u64; 3];
 
 /// Each client has its own, so nothing is kept for a topic or a sheet that is not in use.
@@ -38,7 +38,7 @@ pub(super) struct Counts {
     pub wanted: u32,
 }
 
-/// The latest records of one sheet, lane by lane.
+/// The latest records of one sheet, scalar by scalar.
 #[derive(Debug, Default)]
 pub(super) struct Window {
     pub columns: Vec<Vec<Values>>,
@@ -75,8 +75,8 @@ impl Samples {
         counts.wanted = counts.wanted.saturating_sub(1);
     }
 
-    /// Offers a record as its new lanes, its baseline's and those before.
-    pub fn record(&mut self, sheet: usize, lanes: [&[u64]; 3], timing: &Timing) {
+    /// Offers a record as its new scalars, its baseline's and those before.
+    pub fn record(&mut self, sheet: usize, scalars: [&[u64]; 3], timing: &Timing) {
         let window = self.windows.entry(sheet).or_default();
         if window.offered_now == 0 {
             self.busy.push(sheet);
@@ -89,8 +89,8 @@ impl Samples {
         }
         // A snapshot may hold far more than the one before it did.
         window.skip = window.stride.max(window.offered_now / (2 * PER_SNAPSHOT));
-        if !window.frozen && !lanes[0].is_empty() {
-            self.bytes += window.take(lanes, timing, self.most_bytes.saturating_sub(self.bytes));
+        if !window.frozen && !scalars[0].is_empty() {
+            self.bytes += window.take(scalars, timing, self.most_bytes.saturating_sub(self.bytes));
         }
     }
 
@@ -124,23 +124,23 @@ impl Window {
     }
 
     /// Returns the bytes by which the window has grown, of `room`.
-    fn take(&mut self, lanes: [&[u64]; 3], timing: &Timing, room: usize) -> usize {
-        let bytes = lanes[0].len() * size_of::<Values>() + size_of::<Timing>();
-        let values = |lane: usize| lanes.map(|lanes| lanes[lane]);
+    fn take(&mut self, scalars: [&[u64]; 3], timing: &Timing, room: usize) -> usize {
+        let bytes = scalars[0].len() * size_of::<Values>() + size_of::<Timing>();
+        let values = |scalar: usize| scalars.map(|scalars| scalars[scalar]);
         let len = self.len();
         // A window leaves a quarter of the room to those that start later.
         if len < MAX_WINDOW.min(MAX_WINDOW_BYTES / bytes) && (len + 4) * bytes <= 3 * room {
-            self.columns.resize(lanes[0].len(), Vec::new());
-            for (lane, column) in self.columns.iter_mut().enumerate() {
-                push(column, values(lane));
+            self.columns.resize(scalars[0].len(), Vec::new());
+            for (scalar, column) in self.columns.iter_mut().enumerate() {
+                push(column, values(scalar));
             }
             push(&mut self.timings, *timing);
             self.taken += 1;
             return bytes;
         }
         if len > 0 {
-            for (lane, column) in self.columns.iter_mut().enumerate() {
-                column[self.oldest] = values(lane);
+            for (scalar, column) in self.columns.iter_mut().enumerate() {
+                column[self.oldest] = values(scalar);
             }
             self.timings[self.oldest] = *timing;
             self.oldest = (self.oldest + 1) % len;
@@ -158,14 +158,14 @@ fn push<T>(items: &mut Vec<T>, item: T) {
     items.push(item);
 }
 
-/// A window as the coder would see it on coming to some lane.
+/// A window as the coder would see it on coming to some scalar.
 #[derive(Clone, Copy)]
 pub(super) struct Evidence<'a> {
     pub window: &'a Window,
-    pub kinds: &'a [LaneKind],
-    /// By lane, whether it has been coded.
+    pub kinds: &'a [ScalarKind],
+    /// By scalar, whether it has been coded.
     pub coded: &'a [bool],
-    /// By lane and record; empty for a lane that has not been coded or never changes.
+    /// By scalar and record; empty for a scalar that has not been coded or never changes.
     pub surprises: &'a [Vec<u8>],
 }
 
@@ -181,13 +181,13 @@ impl<'a> Evidence<'a> {
     }
 
     #[inline(always)]
-    pub fn value(&self, lane: usize, record: u16) -> u64 {
-        self.window.columns[lane][usize::from(record)][0]
+    pub fn value(&self, scalar: usize, record: u16) -> u64 {
+        self.window.columns[scalar][usize::from(record)][0]
     }
 
-    /// The records in which a lane changed.
-    pub fn changes(&self, lane: usize) -> Vec<u16> {
-        let column = self.records().zip(&self.window.columns[lane]);
+    /// The records in which a scalar changed.
+    pub fn changes(&self, scalar: usize) -> Vec<u16> {
+        let column = self.records().zip(&self.window.columns[scalar]);
         column.filter(|(_, [new, base, _])| new != base).map(|(record, _)| record).collect()
     }
 }
@@ -199,35 +199,35 @@ pub(super) struct Sample<'a> {
 
 impl Sample<'_> {
     #[inline(always)]
-    fn values(&self, lane: usize) -> &Values {
-        &self.evidence.window.columns[lane][self.record]
+    fn values(&self, scalar: usize) -> &Values {
+        &self.evidence.window.columns[scalar][self.record]
     }
 }
 
 impl Scene for Sample<'_> {
     #[inline(always)]
-    fn kind(&self, lane: usize) -> LaneKind {
-        self.evidence.kinds[lane]
+    fn kind(&self, scalar: usize) -> ScalarKind {
+        self.evidence.kinds[scalar]
     }
 
     #[inline(always)]
-    fn now(&self, lane: usize) -> u64 {
-        self.values(lane)[usize::from(!self.evidence.coded[lane])]
+    fn now(&self, scalar: usize) -> u64 {
+        self.values(scalar)[usize::from(!self.evidence.coded[scalar])]
     }
 
     #[inline(always)]
-    fn base(&self, lane: usize) -> u64 {
-        self.values(lane)[1]
+    fn base(&self, scalar: usize) -> u64 {
+        self.values(scalar)[1]
     }
 
     #[inline(always)]
-    fn older(&self, lane: usize) -> u64 {
-        self.values(lane)[2]
+    fn older(&self, scalar: usize) -> u64 {
+        self.values(scalar)[2]
     }
 
     #[inline(always)]
-    fn surprise(&self, lane: usize) -> u8 {
-        self.evidence.surprises[lane].get(self.record).copied().unwrap_or(0)
+    fn surprise(&self, scalar: usize) -> u8 {
+        self.evidence.surprises[scalar].get(self.record).copied().unwrap_or(0)
     }
 
     #[inline(always)]

@@ -1,21 +1,21 @@
-//! Fitting a lane's alphabet: its grid, its common values and its common errors.
+//! Fitting a scalar's alphabet: its grid, its common values and its common errors.
 
 use super::samples::{Evidence, frequent, thin};
-use crate::schema::layout::LaneKind;
+use crate::schema::layout::ScalarKind;
 use crate::snapshot::model::alphabet::{Alphabet, MAX_COMMON, Spelling};
-use crate::snapshot::model::lane::expectation;
 use crate::snapshot::model::predict::{Predictor, Scene, difference, number};
+use crate::snapshot::model::scalar::expectation;
 use crate::wire::table::{bit_length, log2, zigzag};
 
 /// What a symbol of its own costs in a patch, beside the number that it stands for.
 const SYMBOL_PRICE: f64 = 24.0;
 const GRID_PRICE: f64 = 40.0;
 
-/// One lane of a window, in the records where it changed.
+/// One scalar of a window, in the records where it changed.
 #[derive(Clone, Copy)]
 pub(super) struct Changes<'a> {
     pub evidence: &'a Evidence<'a>,
-    pub lane: usize,
+    pub scalar: usize,
     pub records: &'a [u16],
 }
 
@@ -31,8 +31,8 @@ impl<'a> Changes<'a> {
     ) -> impl Iterator<Item = Spelling> {
         self.records.iter().map(move |&record| {
             let scene = self.evidence.at(record);
-            let expected = expectation(&scene, self.lane, predictor.drift(&scene, self.lane));
-            alphabet.spell(expected, self.evidence.value(self.lane, record))
+            let expected = expectation(&scene, self.scalar, predictor.drift(&scene, self.scalar));
+            alphabet.spell(expected, self.evidence.value(self.scalar, record))
         })
     }
 
@@ -54,7 +54,7 @@ impl<'a> Changes<'a> {
     /// The plain alphabet with the grid that suits these values best.
     pub fn fit_grid(self, worth: f64) -> Alphabet {
         let few = thin(self.records, 128);
-        let (changes, plain) = (self.only(&few), Alphabet::plain(self.evidence.kinds[self.lane]));
+        let (changes, plain) = (self.only(&few), Alphabet::plain(self.evidence.kinds[self.scalar]));
         let price = GRID_PRICE / worth * few.len() as f64 / self.records.len() as f64 + 8.0;
         let mut best = (changes.bits(&plain, Predictor::HOLD) - price, plain.clone());
         for grid in changes.likely_grids() {
@@ -71,11 +71,13 @@ impl<'a> Changes<'a> {
 
     /// Common divisors of a few values at a time, so that some stray values do no harm.
     fn likely_grids(self) -> Vec<f64> {
-        let kind = self.evidence.kinds[self.lane];
-        let is_float = !matches!(kind, LaneKind::Int { .. });
+        let kind = self.evidence.kinds[self.scalar];
+        let is_float = !matches!(kind, ScalarKind::Int { .. });
         let amount = |&record: &u16| {
-            let (value, base) =
-                (self.evidence.value(self.lane, record), self.evidence.at(record).base(self.lane));
+            let (value, base) = (
+                self.evidence.value(self.scalar, record),
+                self.evidence.at(record).base(self.scalar),
+            );
             if is_float { number(kind, value) } else { difference(kind, value, base) }.abs()
         };
         let amounts: Vec<_> = self.records.iter().map(amount).collect();
@@ -93,13 +95,14 @@ impl<'a> Changes<'a> {
 
     /// Gives a symbol of its own to each value, and then each error, that pays for it.
     pub fn fit_common(self, alphabet: &mut Alphabet, predictor: Predictor, worth: f64) {
-        let value = |record| Some(self.evidence.value(self.lane, record));
+        let value = |record| Some(self.evidence.value(self.scalar, record));
         let value_bits = |value: u64| bit_length(value >> value.trailing_zeros().min(63));
         alphabet.common_values = self.worth_a_symbol(alphabet, predictor, worth, value, value_bits);
 
         let error = |record| {
-            let (scene, value) = (self.evidence.at(record), self.evidence.value(self.lane, record));
-            let expected = expectation(&scene, self.lane, predictor.drift(&scene, self.lane));
+            let (scene, value) =
+                (self.evidence.at(record), self.evidence.value(self.scalar, record));
+            let expected = expectation(&scene, self.scalar, predictor.drift(&scene, self.scalar));
             alphabet
                 .grid_error(expected, value)
                 .filter(|_| !alphabet.common_values.contains(&value))

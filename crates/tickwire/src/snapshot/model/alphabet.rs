@@ -1,12 +1,12 @@
-//! The ways to name a lane's new value, given where it was expected.
+//! The ways to name a scalar's new value, given where it was expected.
 //!
-//! The symbols are, in order: the lane's common values; its common errors; classes of errors in
+//! The symbols are, in order: the scalar's common values; its common errors; classes of errors in
 //! whole grid steps; for floats, classes of errors off the grid; and the value written out.
 
 use super::feature::exponent;
 use super::predict::number;
 use crate::schema::flat::{low_bits, sign_extend};
-use crate::schema::layout::LaneKind;
+use crate::schema::layout::ScalarKind;
 use crate::schema::quantise::round;
 use crate::wire::range::Coder;
 use crate::wire::table::{Table, bit_length, class_of, class_span, log2};
@@ -24,14 +24,14 @@ const RANDOM: u64 = 1 << 54;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(in crate::snapshot) struct Alphabet {
-    pub kind: LaneKind,
+    pub kind: ScalarKind,
     /// A float's values, or an integer's changes, tend to be multiples of this.
     pub grid: f64,
     pub common_values: Vec<u64>,
     pub common_errors: Vec<i64>,
 }
 
-/// Where a lane was, and where it is expected.
+/// Where a scalar was, and where it is expected.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::snapshot) struct Expectation {
     pub base: u64,
@@ -88,7 +88,7 @@ impl Shortcuts {
 }
 
 impl Alphabet {
-    pub fn plain(kind: LaneKind) -> Self {
+    pub fn plain(kind: ScalarKind) -> Self {
         Self { kind, grid: 1.0, common_values: Vec::new(), common_errors: Vec::new() }
     }
 
@@ -100,27 +100,28 @@ impl Alphabet {
     #[inline(always)]
     fn width(&self) -> u8 {
         match self.kind {
-            LaneKind::Int { bits, .. } => bits,
-            LaneKind::F32 => 32,
-            LaneKind::F64 => 64,
+            ScalarKind::Int { bits, .. } => bits,
+            ScalarKind::F32 => 32,
+            ScalarKind::F64 => 64,
         }
     }
 
     #[inline(always)]
     fn grid_classes(&self) -> usize {
-        let bits = if let LaneKind::Int { bits, .. } = self.kind { bits } else { FLOAT_GRID_BITS };
+        let bits =
+            if let ScalarKind::Int { bits, .. } = self.kind { bits } else { FLOAT_GRID_BITS };
         2 * class_of(1 << (bits - 1)) + 1
     }
 
     fn float_classes(&self) -> usize {
-        if matches!(self.kind, LaneKind::Int { .. }) { 0 } else { 2 * EXPONENTS }
+        if matches!(self.kind, ScalarKind::Int { .. }) { 0 } else { 2 * EXPONENTS }
     }
 
     pub fn len(&self) -> usize {
         self.first_class() + self.grid_classes() + self.float_classes() + 1
     }
 
-    /// What to expect of a lane that nothing is known about: small errors more than large ones.
+    /// What to expect of a scalar that nothing is known about: small errors more than large ones.
     pub fn prior(&self) -> Table {
         let mut weights = vec![1024; self.first_class()];
         weights.extend(
@@ -131,7 +132,7 @@ impl Alphabet {
             65_536 / (24 + from_one * from_one)
         }));
         // An integer of 64 bits is often a seed, a hash or an id.
-        let is_wide = matches!(self.kind, LaneKind::Int { bits: 64, .. });
+        let is_wide = matches!(self.kind, ScalarKind::Int { bits: 64, .. });
         weights.push(if is_wide { weights.iter().sum::<u64>() / 2 } else { 256 });
         Table::from_weights(&weights)
     }
@@ -140,11 +141,11 @@ impl Alphabet {
     #[inline(always)]
     pub fn grid_error(&self, expected: Expectation, value: u64) -> Option<i64> {
         let error = match self.kind {
-            LaneKind::Int { bits, .. } if self.grid == 1.0 => sign_extend(
+            ScalarKind::Int { bits, .. } if self.grid == 1.0 => sign_extend(
                 value.wrapping_sub(expected.base).wrapping_sub(round(expected.drift) as u64),
                 bits,
             ),
-            LaneKind::Int { bits, .. } => {
+            ScalarKind::Int { bits, .. } => {
                 let (change, unit) =
                     (sign_extend(value.wrapping_sub(expected.base), bits), self.grid as i64);
                 (change % unit == 0)
@@ -162,8 +163,8 @@ impl Alphabet {
     #[inline(always)]
     fn expected_steps(&self, expected: Expectation) -> i64 {
         match self.kind {
-            LaneKind::Int { .. } if self.grid == 1.0 => round(expected.drift),
-            LaneKind::Int { .. } => round(expected.drift / self.grid),
+            ScalarKind::Int { .. } if self.grid == 1.0 => round(expected.drift),
+            ScalarKind::Int { .. } => round(expected.drift / self.grid),
             _ => round(self.expected_float(expected) / self.grid),
         }
     }
@@ -173,7 +174,7 @@ impl Alphabet {
         let error = if expected.falling { error.wrapping_neg() } else { error };
         let steps = self.expected_steps(expected).wrapping_add(error);
         match self.kind {
-            LaneKind::Int { bits, .. } => {
+            ScalarKind::Int { bits, .. } => {
                 expected.base.wrapping_add(steps.wrapping_mul(self.grid as i64) as u64)
                     & low_bits(bits)
             }
@@ -186,7 +187,7 @@ impl Alphabet {
     }
 
     fn float(&self, value: f64) -> u64 {
-        if self.kind == LaneKind::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
+        if self.kind == ScalarKind::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
     }
 
     /// A float's place among all floats of its width, in order of size.
@@ -329,7 +330,7 @@ impl Alphabet {
     /// Whether a peer's alphabet keeps the arithmetic above in range.
     pub fn is_valid(&self) -> bool {
         let grid_fits = match self.kind {
-            LaneKind::Int { .. } => {
+            ScalarKind::Int { .. } => {
                 (1.0..=f64::from(u32::MAX)).contains(&self.grid) && self.grid.fract() == 0.0
             }
             _ => self.grid.is_normal() && self.grid > 0.0,

@@ -1,7 +1,7 @@
-//! Facts about a record that choose which statistics apply to one of its lanes.
+//! Facts about a record that choose which statistics apply to one of its scalars.
 
 use super::predict::Scene;
-use crate::schema::layout::LaneKind;
+use crate::schema::layout::ScalarKind;
 
 /// The most features of one choice, and the most contexts that they may make together.
 pub(in crate::snapshot) const MAX_FEATURES: usize = 3;
@@ -43,15 +43,15 @@ impl Grain {
 pub(in crate::snapshot) enum Feature {
     /// How old the baseline is.
     Age,
-    /// How far this lane is expected to move.
+    /// How far this scalar is expected to move.
     Drift(Grain),
-    /// How far a lane moved between the two baselines.
+    /// How far a scalar moved between the two baselines.
     LastChange(u32, Grain),
-    /// How surprising an earlier lane was.
+    /// How surprising an earlier scalar was.
     Surprise(u32, Grain),
-    /// Which of these values an earlier lane has now.
+    /// Which of these values an earlier scalar has now.
     Is(u32, Box<[u64]>),
-    /// Which of these values a lane had in the baseline.
+    /// Which of these values a scalar had in the baseline.
     Was(u32, Box<[u64]>),
 }
 
@@ -71,13 +71,13 @@ impl Feature {
     }
 
     #[inline(always)]
-    pub fn of(&self, scene: &impl Scene, lane: usize, drift: f64) -> usize {
+    pub fn of(&self, scene: &impl Scene, scalar: usize, drift: f64) -> usize {
         let index = |values: &[u64], value| {
             values.iter().position(|&known| known == value).map_or(0, |at| at + 1)
         };
         match *self {
             Self::Age => AGES[scene.timing().age.min(15) as usize].into(),
-            Self::Drift(grain) => grain.apply(size(scene.kind(lane), drift)),
+            Self::Drift(grain) => grain.apply(size(scene.kind(scalar), drift)),
             Self::LastChange(other, Grain::Binary) => {
                 (scene.base(other as usize) != scene.older(other as usize)).into()
             }
@@ -95,12 +95,12 @@ impl Feature {
 pub(in crate::snapshot) fn context(
     features: &[Feature],
     scene: &impl Scene,
-    lane: usize,
+    scalar: usize,
     drift: f64,
 ) -> usize {
     let mut context = 0;
     for feature in features {
-        context = context * feature.len() + feature.of(scene, lane, drift);
+        context = context * feature.len() + feature.of(scene, scalar, drift);
     }
     context
 }
@@ -117,9 +117,9 @@ pub(super) fn exponent(value: f64) -> i32 {
 
 /// A change on a scale from 0 to 15, one step for each doubling.
 #[inline(always)]
-fn size(kind: LaneKind, change: f64) -> u8 {
+fn size(kind: ScalarKind, change: f64) -> u8 {
     match kind {
-        LaneKind::Int { .. } => (exponent(change) + 2).clamp(0, 15) as u8,
+        ScalarKind::Int { .. } => (exponent(change) + 2).clamp(0, 15) as u8,
         _ if change == 0.0 => 0,
         _ => (exponent(change) + 5).clamp(1, 15) as u8,
     }

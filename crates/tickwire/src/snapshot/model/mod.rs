@@ -6,17 +6,17 @@
 pub(super) mod alphabet;
 pub(super) mod feature;
 pub(super) mod histogram;
-pub(super) mod lane;
 pub(super) mod patch;
 pub(super) mod predict;
+pub(super) mod scalar;
 pub(super) mod topic;
 
 use std::sync::Arc;
 
-use self::lane::LaneModel;
+use self::scalar::ScalarModel;
 use self::topic::TopicModel;
 use crate::schema::Schema;
-use crate::schema::layout::LaneKind;
+use crate::schema::layout::ScalarKind;
 
 /// What a record is coded against. Each case has statistics of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,18 +34,18 @@ pub(super) enum Case {
 pub(super) const CASES: [Case; 4] = [Case::Update, Case::Return, Case::Copy, Case::Zero];
 
 /// A snapshot's tick, whether it has a timestamp, and that timestamp.
-pub(super) const STAMP_LANES: [LaneKind; 3] = [
-    LaneKind::Int { bits: 64, signed: false },
-    LaneKind::Int { bits: 1, signed: false },
-    LaneKind::Int { bits: 64, signed: true },
+pub(super) const STAMP_SCALARS: [ScalarKind; 3] = [
+    ScalarKind::Int { bits: 64, signed: false },
+    ScalarKind::Int { bits: 1, signed: false },
+    ScalarKind::Int { bits: 64, signed: true },
 ];
 
-/// The models of one layout's lanes in one case.
+/// The models of one layout's scalars in one case.
 #[derive(Debug, Clone)]
 pub(super) struct Sheet {
-    pub kinds: Arc<[LaneKind]>,
-    pub lanes: Vec<Arc<LaneModel>>,
-    /// The order of coding, in which a lane comes after those that help to predict it.
+    pub kinds: Arc<[ScalarKind]>,
+    pub scalars: Vec<Arc<ScalarModel>>,
+    /// The order of coding, in which a scalar comes after those that help to predict it.
     pub order: Vec<u32>,
 }
 
@@ -71,31 +71,32 @@ impl Model {
         let layouts = schema
             .layouts()
             .iter()
-            .map(|layout| layout.lanes.iter().map(|lane| lane.kind).collect());
-        let mut known: Vec<(_, Arc<LaneModel>)> = Vec::new();
+            .map(|layout| layout.scalars.iter().map(|scalar| scalar.kind).collect());
+        let mut known: Vec<(_, Arc<ScalarModel>)> = Vec::new();
         let mut sheets = Vec::new();
-        for kinds in [Arc::<[LaneKind]>::from(STAMP_LANES)].into_iter().chain(layouts) {
+        for kinds in [Arc::<[ScalarKind]>::from(STAMP_SCALARS)].into_iter().chain(layouts) {
             for case in CASES {
-                // The wider a record is, the fewer of its lanes change at once.
+                // The wider a record is, the fewer of its scalars change at once.
                 let rarity = (kinds.len() / 4).max(1).ilog2().min(5);
-                let lanes = kinds.iter().map(|&kind| {
+                let scalars = kinds.iter().map(|&kind| {
                     let key = (kind, case == Case::Update, rarity);
                     let at =
                         known.iter().position(|(other, _)| *other == key).unwrap_or_else(|| {
-                            known.push((key, Arc::new(LaneModel::untrained(key.0, key.1, key.2))));
+                            known
+                                .push((key, Arc::new(ScalarModel::untrained(key.0, key.1, key.2))));
                             known.len() - 1
                         });
                     known[at].1.clone()
                 });
-                let (lanes, order) = (lanes.collect(), (0..kinds.len() as u32).collect());
-                sheets.push(Arc::new(Sheet { kinds: kinds.clone(), lanes, order }));
+                let (scalars, order) = (scalars.collect(), (0..kinds.len() as u32).collect());
+                sheets.push(Arc::new(Sheet { kinds: kinds.clone(), scalars, order }));
             }
         }
         Self { lineage: 0, topics: topic::untrained().to_vec(), sheets }
     }
 
-    /// The probabilities in the lanes' own tables, which is what the model's memory grows with.
+    /// The probabilities in the scalars' own tables, which is what the model's memory grows with.
     pub fn cells(&self) -> usize {
-        self.sheets.iter().flat_map(|sheet| &sheet.lanes).map(|lane| lane.cells()).sum()
+        self.sheets.iter().flat_map(|sheet| &sheet.scalars).map(|scalar| scalar.cells()).sum()
     }
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::alphabet::{Alphabet, MAX_COMMON};
 use super::feature::{Feature, GRAINS, MAX_CONTEXTS, MAX_FEATURES, MAX_VALUES, contexts};
 use super::histogram::MAX_LEVEL;
-use super::lane::{LaneModel, LaneRules};
 use super::predict::{BASES, Basis, Predictor};
+use super::scalar::{ScalarModel, ScalarRules};
 use super::topic::TopicModel;
 use super::{Model, Sheet};
-use crate::schema::layout::LaneKind;
+use crate::schema::layout::ScalarKind;
 use crate::snapshot::MAX_MODEL_CELLS;
 use crate::wire::bytes::Malformed;
 use crate::wire::range::{Coder, Decoder, Encoder, Followed};
@@ -34,10 +34,12 @@ pub(in crate::snapshot) fn apply(
     if model.cells() > most_cells { Err(TOO_LARGE) } else { Ok(model) }
 }
 
-/// About what it costs to send one lane's rules.
-pub(in crate::snapshot) fn lane_bits(rules: &LaneRules, lanes: usize) -> f64 {
+/// About what it costs to send one scalar's rules.
+pub(in crate::snapshot) fn scalar_bits(rules: &ScalarRules, scalars: usize) -> f64 {
     let mut patcher = Patcher::new(Encoder::default());
-    patcher.lane(rules.alphabet.kind, lanes, rules).map_or(f64::INFINITY, |_| patcher.coder.bits())
+    patcher
+        .scalar(rules.alphabet.kind, scalars, rules)
+        .map_or(f64::INFINITY, |_| patcher.coder.bits())
 }
 
 const TOO_LARGE: Malformed = Malformed("the model is too large");
@@ -123,7 +125,7 @@ impl<C: Coder> Patcher<C> {
             }
         }
         for (sheet, new) in model.sheets.iter_mut().zip(&new.sheets) {
-            if !sheet.lanes.is_empty() && self.flag(Subject::Changed, !Arc::ptr_eq(sheet, new)) {
+            if !sheet.scalars.is_empty() && self.flag(Subject::Changed, !Arc::ptr_eq(sheet, new)) {
                 self.sheet(Arc::make_mut(sheet), new)?;
             }
         }
@@ -131,36 +133,41 @@ impl<C: Coder> Patcher<C> {
     }
 
     fn sheet(&mut self, sheet: &mut Sheet, new: &Sheet) -> Result<(), Malformed> {
-        let lanes = sheet.lanes.len();
+        let scalars = sheet.scalars.len();
         if self.flag(Subject::Choice, sheet.order != new.order) {
-            for at in 0..lanes {
-                let distance =
-                    sheet.order[at..].iter().position(|&lane| !C::ENCODES || lane == new.order[at]);
-                let distance = self.small(Subject::Unused, lanes - at - 1, distance.unwrap_or(0));
+            for at in 0..scalars {
+                let distance = sheet.order[at..]
+                    .iter()
+                    .position(|&scalar| !C::ENCODES || scalar == new.order[at]);
+                let distance = self.small(Subject::Unused, scalars - at - 1, distance.unwrap_or(0));
                 sheet.order[at..=at + distance].rotate_right(1);
             }
         }
-        for (index, (lane, new)) in sheet.lanes.iter_mut().zip(&new.lanes).enumerate() {
-            if self.step(Subject::Changed, 1 + usize::from(lane.trained), !Arc::ptr_eq(lane, new)) {
-                let rules = self.lane(sheet.kinds[index], lanes, &new.rules)?;
+        for (index, (scalar, new)) in sheet.scalars.iter_mut().zip(&new.scalars).enumerate() {
+            if self.step(
+                Subject::Changed,
+                1 + usize::from(scalar.trained),
+                !Arc::ptr_eq(scalar, new),
+            ) {
+                let rules = self.scalar(sheet.kinds[index], scalars, &new.rules)?;
                 if !C::ENCODES {
-                    *lane = Arc::new(LaneModel::new(rules));
+                    *scalar = Arc::new(ScalarModel::new(rules));
                 }
             }
         }
         Ok(())
     }
 
-    fn lane(
+    fn scalar(
         &mut self,
-        kind: LaneKind,
-        lanes: usize,
-        new: &LaneRules,
-    ) -> Result<LaneRules, Malformed> {
-        let predictor = self.predictor(lanes, new.predictor);
+        kind: ScalarKind,
+        scalars: usize,
+        new: &ScalarRules,
+    ) -> Result<ScalarRules, Malformed> {
+        let predictor = self.predictor(scalars, new.predictor);
         let alphabet = self.alphabet(kind, &new.alphabet)?;
-        let change_features = self.features(lanes, &new.change_features)?;
-        let value_features = self.features(lanes, &new.value_features)?;
+        let change_features = self.features(scalars, &new.change_features)?;
+        let value_features = self.features(scalars, &new.value_features)?;
         let change_levels = (0..contexts(&change_features)).map(|context| {
             let levels = new.change_levels.get(context).copied().unwrap_or_default();
             if self.step(Subject::Unused, UNARY_STEPS, levels == [0; 2]) {
@@ -172,7 +179,7 @@ impl<C: Coder> Patcher<C> {
         let change_levels = change_levels.collect();
         let value_levels =
             self.value_levels(contexts(&value_features), alphabet.len(), &new.value_levels);
-        let rules = LaneRules {
+        let rules = ScalarRules {
             predictor,
             alphabet,
             change_features,
@@ -184,15 +191,15 @@ impl<C: Coder> Patcher<C> {
         Ok(rules)
     }
 
-    fn predictor(&mut self, lanes: usize, new: Predictor) -> Predictor {
+    fn predictor(&mut self, scalars: usize, new: Predictor) -> Predictor {
         let basis = BASES[self.small(Subject::Choice, BASES.len() - 1, new.basis as usize)];
         let mut predictor = Predictor::plain(basis);
         if matches!(basis, Basis::Integral | Basis::MovesWith | Basis::Equals) {
-            predictor.partner = self.index(lanes, new.partner as usize) as u32;
+            predictor.partner = self.index(scalars, new.partner as usize) as u32;
         }
         if basis != Basis::Hold {
             if self.coder.raw(1, new.clock.is_some().into()) == 1 {
-                predictor.clock = Some(self.index(lanes, new.clock.unwrap_or(0) as usize) as u32);
+                predictor.clock = Some(self.index(scalars, new.clock.unwrap_or(0) as usize) as u32);
             }
             if self.coder.raw(1, (new.gain != 1.0).into()) == 1 {
                 predictor.gain =
@@ -202,7 +209,7 @@ impl<C: Coder> Patcher<C> {
         predictor
     }
 
-    fn alphabet(&mut self, kind: LaneKind, new: &Alphabet) -> Result<Alphabet, Malformed> {
+    fn alphabet(&mut self, kind: ScalarKind, new: &Alphabet) -> Result<Alphabet, Malformed> {
         let mut alphabet = Alphabet::plain(kind);
         if self.flag(Subject::Choice, new.grid != 1.0) {
             alphabet.grid = f64::from_bits(self.value(new.grid.to_bits()));
@@ -237,32 +244,32 @@ impl<C: Coder> Patcher<C> {
         (0..count).map(value).collect()
     }
 
-    fn features(&mut self, lanes: usize, new: &[Feature]) -> Result<Vec<Feature>, Malformed> {
+    fn features(&mut self, scalars: usize, new: &[Feature]) -> Result<Vec<Feature>, Malformed> {
         let count = self.small(Subject::Choice, MAX_FEATURES, new.len());
         let features: Vec<_> = (0..count)
-            .map(|index| self.feature(lanes, new.get(index).unwrap_or(&Feature::Age)))
+            .map(|index| self.feature(scalars, new.get(index).unwrap_or(&Feature::Age)))
             .collect();
         if contexts(&features) <= MAX_CONTEXTS { Ok(features) } else { Err(TOO_LARGE) }
     }
 
-    fn feature(&mut self, lanes: usize, new: &Feature) -> Feature {
-        let (tag, lane, grain, values): (_, _, _, &[u64]) = match *new {
+    fn feature(&mut self, scalars: usize, new: &Feature) -> Feature {
+        let (tag, scalar, grain, values): (_, _, _, &[u64]) = match *new {
             Feature::Age => (0, 0, 0, &[]),
             Feature::Drift(grain) => (1, 0, grain as usize, &[]),
-            Feature::LastChange(lane, grain) => (2, lane, grain as usize, &[]),
-            Feature::Surprise(lane, grain) => (3, lane, grain as usize, &[]),
-            Feature::Is(lane, ref values) => (4, lane, 0, values),
-            Feature::Was(lane, ref values) => (5, lane, 0, values),
+            Feature::LastChange(scalar, grain) => (2, scalar, grain as usize, &[]),
+            Feature::Surprise(scalar, grain) => (3, scalar, grain as usize, &[]),
+            Feature::Is(scalar, ref values) => (4, scalar, 0, values),
+            Feature::Was(scalar, ref values) => (5, scalar, 0, values),
         };
         let tag = self.index(6, tag);
-        let lane = if tag >= 2 { self.index(lanes, lane as usize) as u32 } else { 0 };
+        let scalar = if tag >= 2 { self.index(scalars, scalar as usize) as u32 } else { 0 };
         match tag {
             0 => Feature::Age,
             1 => Feature::Drift(GRAINS[self.index(GRAINS.len(), grain)]),
-            2 => Feature::LastChange(lane, GRAINS[self.index(GRAINS.len(), grain)]),
-            3 => Feature::Surprise(lane, GRAINS[self.index(GRAINS.len(), grain)]),
-            4 => Feature::Is(lane, self.values(MAX_VALUES, values).into()),
-            _ => Feature::Was(lane, self.values(MAX_VALUES, values).into()),
+            2 => Feature::LastChange(scalar, GRAINS[self.index(GRAINS.len(), grain)]),
+            3 => Feature::Surprise(scalar, GRAINS[self.index(GRAINS.len(), grain)]),
+            4 => Feature::Is(scalar, self.values(MAX_VALUES, values).into()),
+            _ => Feature::Was(scalar, self.values(MAX_VALUES, values).into()),
         }
     }
 

@@ -1,7 +1,7 @@
-//! Guessing how far a lane has moved since its baseline.
+//! Guessing how far a scalar has moved since its baseline.
 
 use crate::schema::flat::sign_extend;
-use crate::schema::layout::LaneKind;
+use crate::schema::layout::ScalarKind;
 
 /// How far apart the snapshots of a record lie.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -23,50 +23,50 @@ impl Timing {
     }
 }
 
-/// All that both sides know when they come to a lane of a record.
+/// All that both sides know when they come to a scalar of a record.
 pub(in crate::snapshot) trait Scene {
-    fn kind(&self, lane: usize) -> LaneKind;
+    fn kind(&self, scalar: usize) -> ScalarKind;
 
-    /// The new value of a lane that has been coded, and the baseline's value of any other.
-    fn now(&self, lane: usize) -> u64;
+    /// The new value of a scalar that has been coded, and the baseline's value of any other.
+    fn now(&self, scalar: usize) -> u64;
 
-    fn base(&self, lane: usize) -> u64;
+    fn base(&self, scalar: usize) -> u64;
 
     /// The value in the baseline before; the same as [`Scene::base`] if there is none.
-    fn older(&self, lane: usize) -> u64;
+    fn older(&self, scalar: usize) -> u64;
 
-    /// How surprising a lane was, from 1 to 15; zero if it is unchanged or not coded yet.
-    fn surprise(&self, lane: usize) -> u8;
+    /// How surprising a scalar was, from 1 to 15; zero if it is unchanged or not coded yet.
+    fn surprise(&self, scalar: usize) -> u8;
 
     fn timing(&self) -> &Timing;
 
     /// The change from the older baseline to the baseline.
     #[inline(always)]
-    fn last_change(&self, lane: usize) -> f64 {
-        difference(self.kind(lane), self.base(lane), self.older(lane))
+    fn last_change(&self, scalar: usize) -> f64 {
+        difference(self.kind(scalar), self.base(scalar), self.older(scalar))
     }
 
     #[inline(always)]
-    fn change(&self, lane: usize) -> f64 {
-        difference(self.kind(lane), self.now(lane), self.base(lane))
+    fn change(&self, scalar: usize) -> f64 {
+        difference(self.kind(scalar), self.now(scalar), self.base(scalar))
     }
 }
 
 #[inline(always)]
-pub(in crate::snapshot) fn number(kind: LaneKind, lane: u64) -> f64 {
+pub(in crate::snapshot) fn number(kind: ScalarKind, scalar: u64) -> f64 {
     match kind {
-        LaneKind::Int { bits, signed: true } => sign_extend(lane, bits) as f64,
-        LaneKind::Int { signed: false, .. } => lane as f64,
-        LaneKind::F32 => finite(f32::from_bits(lane as u32).into()),
-        LaneKind::F64 => finite(f64::from_bits(lane)),
+        ScalarKind::Int { bits, signed: true } => sign_extend(scalar, bits) as f64,
+        ScalarKind::Int { signed: false, .. } => scalar as f64,
+        ScalarKind::F32 => finite(f32::from_bits(scalar as u32).into()),
+        ScalarKind::F64 => finite(f64::from_bits(scalar)),
     }
 }
 
 /// Integers wrap, so their difference is the short way round.
 #[inline(always)]
-pub(in crate::snapshot) fn difference(kind: LaneKind, to: u64, from: u64) -> f64 {
+pub(in crate::snapshot) fn difference(kind: ScalarKind, to: u64, from: u64) -> f64 {
     match kind {
-        LaneKind::Int { bits, .. } => sign_extend(to.wrapping_sub(from), bits) as f64,
+        ScalarKind::Int { bits, .. } => sign_extend(to.wrapping_sub(from), bits) as f64,
         _ => finite(number(kind, to) - number(kind, from)),
     }
 }
@@ -77,7 +77,7 @@ fn finite(value: f64) -> f64 {
     if value.is_finite() { value } else { 0.0 }
 }
 
-/// What a lane's change is in proportion to.
+/// What a scalar's change is in proportion to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::snapshot) enum Basis {
     /// It stays near where it was.
@@ -88,11 +88,11 @@ pub(in crate::snapshot) enum Basis {
     Elapsed,
     /// It is set to the time, as the moment of a last shot is.
     Moment,
-    /// Another lane is its rate, as a velocity is for a position.
+    /// Another scalar is its rate, as a velocity is for a position.
     Integral,
-    /// It changes as another lane does.
+    /// It changes as another scalar does.
     MovesWith,
-    /// It takes another lane's value.
+    /// It takes another scalar's value.
     Equals,
 }
 
@@ -109,9 +109,9 @@ pub(in crate::snapshot) const BASES: [Basis; 7] = [
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(in crate::snapshot) struct Predictor {
     pub basis: Basis,
-    /// The other lane, for a basis that has one.
+    /// The other scalar, for a basis that has one.
     pub partner: u32,
-    /// A lane that tells this entity's time better than the snapshot's stamp does.
+    /// A scalar that tells this entity's time better than the snapshot's stamp does.
     pub clock: Option<u32>,
     pub gain: f32,
 }
@@ -123,9 +123,9 @@ impl Predictor {
         Self { basis, partner: 0, clock: None, gain: 1.0 }
     }
 
-    /// The expected change of `lane`. It is always finite.
+    /// The expected change of `scalar`. It is always finite.
     #[inline(always)]
-    pub fn drift(&self, scene: &impl Scene, lane: usize) -> f64 {
+    pub fn drift(&self, scene: &impl Scene, scalar: usize) -> f64 {
         let partner = self.partner as usize;
         let ahead =
             || self.clock.map_or(scene.timing().ahead, |clock| scene.change(clock as usize));
@@ -135,12 +135,12 @@ impl Predictor {
                 let stretch = self.clock.map_or(scene.timing().stretch, |clock| {
                     ahead() / scene.last_change(clock as usize)
                 });
-                scene.last_change(lane) * stretch
+                scene.last_change(scalar) * stretch
             }
             Basis::Elapsed => ahead(),
             Basis::Moment => {
                 let expected = scene.timing().moment * f64::from(self.gain);
-                return finite(expected - number(scene.kind(lane), scene.base(lane)));
+                return finite(expected - number(scene.kind(scalar), scene.base(scalar)));
             }
             Basis::Integral => {
                 let kind = scene.kind(partner);
@@ -151,7 +151,7 @@ impl Predictor {
             Basis::MovesWith => scene.change(partner),
             Basis::Equals => {
                 number(scene.kind(partner), scene.now(partner))
-                    - number(scene.kind(lane), scene.base(lane))
+                    - number(scene.kind(scalar), scene.base(scalar))
             }
         };
         finite(amount * f64::from(self.gain))

@@ -15,14 +15,14 @@ use super::mirror::Mirror;
 use super::page::Page;
 use crate::Tick;
 use crate::schema::{ComponentId, Entity};
+use crate::snapshot::history::History;
 use crate::snapshot::message::Removal;
-use crate::snapshot::past::Past;
 use crate::snapshot::row::Row;
 use crate::snapshot::view::Gone;
 use crate::snapshot::{REORDER_WINDOW, Seq, Stamp};
 use crate::world::World;
 
-/// The most removals that are kept for parcels which come after them.
+/// The most removals that are kept for payloads which come after them.
 const MAX_RECENT_REMOVALS: usize = 1 << 18;
 
 /// A page and a slot.
@@ -49,20 +49,20 @@ pub(super) struct Holdings {
     held: HashMap<Entity, Held>,
     /// Those in no place or in several, or whose one place is behind.
     unsettled: BTreeSet<Entity>,
-    /// A late parcel may still bring their entities. Oldest first.
+    /// A late payload may still bring their entities. Oldest first.
     recent_removals: VecDeque<Removal>,
     /// Those of which the game may have something to learn.
     untold: VecDeque<Entity>,
     changes: VecDeque<Change>,
     /// Kept once the game draws a view, with the entities that have news for that.
-    pub past: Option<Past>,
-    pub stirred: HashSet<Entity>,
+    pub history: Option<History>,
+    pub dirty: HashSet<Entity>,
 }
 
 impl Holdings {
     /// Starts to keep the past, with what is held now.
-    pub fn keep_past(&mut self) {
-        self.past = Some(Past::default());
+    pub fn keep_history(&mut self) {
+        self.history = Some(History::default());
         for (row, tick) in
             self.held.values().map(|held| (held.row.clone(), held.stamp.tick)).collect::<Vec<_>>()
         {
@@ -71,15 +71,15 @@ impl Holdings {
     }
 
     fn remember(&mut self, entity: Entity, row: Option<&Arc<Row>>, tick: Tick, held_until: Tick) {
-        let Some(past) = &mut self.past else { return };
+        let Some(history) = &mut self.history else { return };
         match row {
-            Some(row) if row.is_predicted(&self.mirror.theirs) => past.forget(entity),
-            row => past.record(entity, tick.get(), held_until.get(), row),
+            Some(row) if row.is_predicted(&self.mirror.theirs) => history.forget(entity),
+            row => history.record(entity, tick.get(), held_until.get(), row),
         }
-        self.stirred.insert(entity);
+        self.dirty.insert(entity);
         // A game that has stopped drawing has no use for more.
-        if self.stirred.len() > 4 * self.held.len() + (1 << 20) {
-            self.stirred.retain(|entity| self.held.contains_key(entity));
+        if self.dirty.len() > 4 * self.held.len() + (1 << 20) {
+            self.dirty.retain(|entity| self.held.contains_key(entity));
         }
     }
 
@@ -92,7 +92,7 @@ impl Holdings {
         stamp: Stamp,
         held_until: Tick,
     ) {
-        if self.past.is_some()
+        if self.history.is_some()
             && self.held.get(&row.entity).is_none_or(|held| held.stamp.seq <= stamp.seq)
         {
             self.remember(row.entity, Some(row), stamp.tick, held_until);

@@ -5,7 +5,7 @@ use crate::schema::project::{Flow, Projection};
 use crate::schema::reader::Reader;
 use crate::schema::writer::Writer;
 use crate::schema::{ComponentId, Entity, Schema, SchemaError, Value};
-use crate::snapshot::past::Pose;
+use crate::snapshot::history::Pose;
 use crate::snapshot::row::Row;
 use crate::world::World;
 
@@ -56,13 +56,14 @@ impl Mirror {
     pub fn write(&self, world: &mut World, old: Option<&Row>, new: &Row) {
         let Some(entity) = self.local(new.entity) else { return };
         // The game may have despawned it.
-        let (old, row) = match world.row(entity) {
+        let (old, row) = match world.storage().row(entity) {
             Some(row) => (old, row),
-            None => (None, world.row_or_spawn(entity)),
+            None => (None, world.storage_mut().row_or_spawn(entity)),
         };
-        world.set_standing(row, new.mine, new.is_predicted(&self.theirs), new.jumps);
+        world.mirror_control(row, new.mine, new.is_predicted(&self.theirs), new.teleports);
         let is_owner = new.mine && old.is_some_and(|old| old.mine);
-        let is_overruled = old.is_some_and(|old| old.jumps != new.jumps || old.mine != new.mine);
+        let is_overruled =
+            old.is_some_and(|old| old.teleports != new.teleports || old.mine != new.mine);
         let is_owners = |theirs| self.theirs.at(theirs).is_written_by_owner();
         self.compare(old, new, |theirs, target, difference| match difference {
             Difference::Removed => _ = world.remove_value(entity, ComponentId(target.component)),
@@ -81,8 +82,9 @@ impl Mirror {
     /// Puts a pose in a world that shows the entity as `shown`, if that is known.
     pub fn draw(&self, world: &mut World, shown: Option<&Row>, pose: Pose<'_>) {
         let (new, Some(entity)) = (pose.row(), self.local(pose.row().entity)) else { return };
-        let (shown, row) = (shown.filter(|_| world.contains(entity)), world.row_or_spawn(entity));
-        world.set_standing(row, new.mine, false, new.jumps);
+        let (shown, row) =
+            (shown.filter(|_| world.contains(entity)), world.storage_mut().row_or_spawn(entity));
+        world.mirror_control(row, new.mine, false, new.teleports);
         if shown.is_none_or(|shown| !shown.same_shape(new)) {
             let is_kept = |own: u16| {
                 new.components.iter().any(|&theirs| {
@@ -141,19 +143,19 @@ impl Mirror {
     fn store(&self, world: &mut World, row: u32, theirs: u16, mut input: Reader<'_>) {
         match self.target(theirs) {
             Some(Target { component, projection: None }) => {
-                world.store_from(row, *component, &mut input)
+                world.storage_mut().store_from(row, *component, &mut input)
             }
             Some(Target { component, projection: Some(projection) }) => {
                 let value = Value::read(self.theirs.at(theirs).ty(), &mut input);
                 let value = projection.apply(value);
                 if theirs == self.theirs.plain(theirs) {
-                    return world.store_value(row, *component, value);
+                    return world.storage_mut().store_value(row, *component, value);
                 }
                 // What is predicted must not be rounded on the way.
                 let (layout, mut record) =
                     (world.schema().exact_layout(*component), Flat::default());
                 Writer::append(layout, &mut record, |out| value.write(out));
-                world.store_exact(row, *component, record.all());
+                world.storage_mut().store_exact(row, *component, record.all());
             }
             None => {}
         }

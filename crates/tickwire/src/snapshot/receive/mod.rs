@@ -16,13 +16,13 @@ use self::mirror::Mirror;
 use self::models::Models;
 use self::state::State;
 use self::timeline::{Parts, Timeline};
+use super::byte_counter::{Breakdown, ByteCounter, Spent};
 use super::codec::names::Names;
-use super::codec::parcel::{Ending, model_place};
+use super::codec::payload::{Ending, model_place};
 use super::codec::{Codec, Workspace};
-use super::ledger::{Account, Breakdown, Ledger};
+use super::history::{History, Pose, Track};
 pub(crate) use super::message::Refusal;
 use super::message::{Removal, ToClient, ToServer};
-use super::past::{Past, Pose, Track};
 use super::{MAX_CLIENT_STATE_BYTES, MAX_PAGES, Seq, Stamp, TOO_MUCH_STATE};
 use crate::Tick;
 use crate::schema::flat::Flat;
@@ -32,7 +32,7 @@ use crate::wire::range::Decoder;
 use crate::world::World;
 
 /// How far behind the newest snapshot a view can lie.
-const PAST_SECS: u64 = 3;
+const HISTORY_SECS: u64 = 3;
 
 /// What a message has brought about.
 #[derive(Debug)]
@@ -55,7 +55,7 @@ pub(crate) fn resync() -> Vec<u8> {
 pub(crate) struct Options {
     /// The world takes the server's schema, instead of keeping its own.
     pub adopt_schema: bool,
-    pub keep_ledger: bool,
+    pub counts_bytes: bool,
     /// Only the ticks of snapshots are read.
     pub skip_state: bool,
 }
@@ -83,7 +83,7 @@ pub(crate) struct Receiver {
     options: Options,
     decoding: Option<Decoding>,
     /// One to go on with, once the schema is there.
-    ledger: Option<Ledger>,
+    byte_counter: Option<ByteCounter>,
     timeline: Timeline,
     state: State,
     /// Snapshots before this one are from before the last reset.
@@ -93,7 +93,7 @@ pub(crate) struct Receiver {
     whole: Option<Stamp>,
     /// The reliable messages of state that have arrived. It wraps.
     messages: u32,
-    /// A snapshot whose parcels have all arrived, and the count of messages that makes it whole.
+    /// A snapshot whose payloads have all arrived, and the count of messages that makes it whole.
     awaited: Option<(Stamp, u32)>,
     /// How far the join has come, in 256ths.
     progress: u16,
@@ -107,11 +107,15 @@ impl Receiver {
         Self { options, ..Self::default() }
     }
 
-    /// Forgets everything but its ledger, to meet the same server as a new client.
+    /// Forgets everything but its byte counter, to meet the same server as a new client.
     pub fn restart(&mut self, world: &mut World) {
         self.state.clear(world);
-        let ledger = self.decoding.take().and_then(|decoding| decoding.work.ledger);
-        *self = Self { state: std::mem::take(&mut self.state), ledger, ..Self::new(self.options) };
+        let byte_counter = self.decoding.take().and_then(|decoding| decoding.work.byte_counter);
+        *self = Self {
+            state: std::mem::take(&mut self.state),
+            byte_counter,
+            ..Self::new(self.options)
+        };
     }
 
     pub fn message(&mut self, bytes: &[u8], world: &mut World) -> Result<Option<Outcome>, Refusal> {
@@ -122,17 +126,19 @@ impl Receiver {
             };
             return self.welcome(tick_rate, Schema::from_bytes(schema)?, world).map(|()| None);
         };
-        decoding.work.ledger.iter_mut().for_each(|ledger| ledger.begin(bytes.len()));
+        decoding
+            .work
+            .byte_counter
+            .iter_mut()
+            .for_each(|byte_counter| byte_counter.begin(bytes.len()));
         match message {
             ToClient::Welcome { .. } => return Err(Malformed("the schema came twice").into()),
             ToClient::Passed { watch } => self.passed_watch = watch,
             ToClient::Model { slot, from_untrained, patch } => {
                 decoding.models.apply(slot, from_untrained, patch)?;
-                decoding
-                    .work
-                    .ledger
-                    .iter_mut()
-                    .for_each(|ledger| ledger.book(Account::Model, 8.0 * bytes.len() as f64));
+                decoding.work.byte_counter.iter_mut().for_each(|byte_counter| {
+                    byte_counter.book(Spent::Model, 8.0 * bytes.len() as f64)
+                });
             }
             ToClient::Reset { epoch, first, emptied, map } => {
                 self.state.clear(world);
@@ -185,14 +191,15 @@ impl Receiver {
         world: &mut World,
     ) -> Result<(), Refusal> {
         if self.options.adopt_schema {
-            *world = World::new(&schema);
-            world.spawn_apart();
+            *world = World::new(&schema).into_client();
         }
         self.state.holdings.mirror = Mirror::new(&schema, world.schema())?;
         let mut work = Workspace::default();
-        (work.room, work.ledger) = (
+        (work.room, work.byte_counter) = (
             MAX_CLIENT_STATE_BYTES,
-            self.ledger.take().or_else(|| self.options.keep_ledger.then(|| Ledger::new(&schema))),
+            self.byte_counter
+                .take()
+                .or_else(|| self.options.counts_bytes.then(|| ByteCounter::new(&schema))),
         );
         self.decoding = Some(Decoding {
             models: Models::new(&schema),
@@ -206,7 +213,7 @@ impl Receiver {
     }
 
     /// Returns whether the world now holds a new tick whole.
-    pub fn parcel(
+    pub fn payload(
         &mut self,
         packet: u64,
         bytes: &[u8],
@@ -214,7 +221,7 @@ impl Receiver {
     ) -> Result<bool, Malformed> {
         let Decoding { schema, models, names, work, .. } =
             self.decoding.as_mut().ok_or(NO_SCHEMA)?;
-        work.ledger.iter_mut().for_each(|ledger| ledger.begin(bytes.len()));
+        work.byte_counter.iter_mut().for_each(|byte_counter| byte_counter.begin(bytes.len()));
         if self.timeline.is_late_packet(packet) {
             return Ok(false);
         }
@@ -243,8 +250,8 @@ impl Receiver {
         let (ending, joining) = codec.ending(&Ending::Partial { unchanged: 0..0 }, None)?;
 
         let (unchanged, complete_at) = match ending {
-            Ending::Complete { parcels, unchanged_from, messages } => {
-                (unchanged_from..MAX_PAGES, Some(Parts { parcels, messages }))
+            Ending::Complete { payloads, unchanged_from, messages } => {
+                (unchanged_from..MAX_PAGES, Some(Parts { payloads, messages }))
             }
             Ending::Partial { unchanged } => (unchanged, None),
         };
@@ -277,16 +284,16 @@ impl Receiver {
         self.whole.replace(stamp).is_none_or(|before| before.tick != stamp.tick)
     }
 
-    /// Follows each parcel or message that held chunks.
+    /// Follows each payload or message that held chunks.
     fn finish(&mut self, stamp: Stamp) -> Result<(), Malformed> {
         self.newest = self.newest.into_iter().chain([stamp]).max_by_key(|stamp| stamp.seq);
         self.state.release(self.timeline.newest());
-        let kept = self.tick_rate().map_or(0, |rate| PAST_SECS * u64::from(rate));
+        let kept = self.tick_rate().map_or(0, |rate| HISTORY_SECS * u64::from(rate));
         self.state
             .holdings
-            .past
+            .history
             .iter_mut()
-            .for_each(|past| past.forget_before(stamp.tick.get().saturating_sub(kept)));
+            .for_each(|history| history.forget_before(stamp.tick.get().saturating_sub(kept)));
         // Room is taken as rows are made, and given back only here.
         if let Some(Decoding { work, measured_room, .. }) = &mut self.decoding
             && work.room < *measured_room / 4 * 3
@@ -299,47 +306,48 @@ impl Receiver {
         Ok(())
     }
 
-    /// Call it after a batch of parcels.
+    /// Call it after a batch of payloads.
     pub fn settle(&mut self, world: &mut World) {
         self.state.holdings.settle(world, &self.state.pages, self.timeline.newest(), false);
     }
 
     /// Starts to keep what a view needs.
-    pub fn keep_past(&mut self) {
-        if self.state.holdings.past.is_none() {
-            self.state.holdings.keep_past();
+    pub fn keep_history(&mut self) {
+        if self.state.holdings.history.is_none() {
+            self.state.holdings.keep_history();
         }
     }
 
     /// The tick since which an entity is known to have rested.
     pub fn resting_since(&self, entity: Entity) -> Option<u64> {
-        let last = self.past().0.and_then(|past| past.track(entity)).map_or(0, Track::last_tick);
+        let last =
+            self.history().0.and_then(|history| history.track(entity)).map_or(0, Track::last_tick);
         self.confirmed_tick(entity).is_none_or(|tick| tick.get() > last).then_some(last)
     }
 
     /// An entity at `time`. Where news of it is missing, its motion goes on for `reach` ticks.
     pub fn pose(&self, entity: Entity, time: f64, reach: f64) -> Option<Pose<'_>> {
         let reach = if self.resting_since(entity).is_some() { 0.0 } else { reach };
-        self.past().0?.track(entity)?.at_time(time, reach)
+        self.history().0?.track(entity)?.at_time(time, reach)
     }
 
-    pub fn past(&self) -> (Option<&Past>, &Mirror) {
-        (self.state.holdings.past.as_ref(), &self.state.holdings.mirror)
+    pub fn history(&self) -> (Option<&History>, &Mirror) {
+        (self.state.holdings.history.as_ref(), &self.state.holdings.mirror)
     }
 
     /// The entities whose past has grown since the last call.
-    pub fn take_stirred(&mut self) -> impl Iterator<Item = Entity> {
-        self.state.holdings.stirred.drain()
+    pub fn take_dirty(&mut self) -> impl Iterator<Item = Entity> {
+        self.state.holdings.dirty.drain()
     }
 
     /// An event may be one tick's value of a component.
     pub fn note_event(&mut self, tick: u64, kind: usize, entity: Entity, record: &Flat) {
-        let Holdings { mirror, past, stirred, .. } = &mut self.state.holdings;
-        if let Some((past, (_, component))) =
-            past.as_mut().zip(mirror.theirs.sampled().find(|(other, _)| *other == kind))
+        let Holdings { mirror, history, dirty, .. } = &mut self.state.holdings;
+        if let Some((history, (_, component))) =
+            history.as_mut().zip(mirror.theirs.sampled().find(|(other, _)| *other == kind))
         {
-            past.record_extra(entity, tick, component, record.clone());
-            stirred.extend(past.track(entity).map(|_| entity));
+            history.record_extra(entity, tick, component, record.clone());
+            dirty.extend(history.track(entity).map(|_| entity));
         }
     }
 
@@ -384,7 +392,7 @@ impl Receiver {
 
     pub fn breakdown(&self) -> Option<Breakdown> {
         let decoding = self.decoding.as_ref()?;
-        Some(decoding.work.ledger.as_ref()?.breakdown(&decoding.schema))
+        Some(decoding.work.byte_counter.as_ref()?.breakdown(&decoding.schema))
     }
 }
 

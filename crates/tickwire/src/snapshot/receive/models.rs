@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::schema::Schema;
-use crate::snapshot::codec::parcel::ModelPlace;
+use crate::snapshot::codec::payload::ModelPlace;
 use crate::snapshot::model::{Model, patch};
 use crate::snapshot::{MAX_MODEL_CELLS, MAX_ROOM_MODEL_CELLS, MAX_ROOM_MODELS};
 use crate::wire::bytes::Malformed;

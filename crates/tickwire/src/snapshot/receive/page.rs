@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use crate::snapshot::baseline::{Baseline, Departures, Ghosts, Version};
+use crate::snapshot::baseline::{Baseline, Departures, DormantBaselines, Version};
 use crate::snapshot::codec::Codec;
-use crate::snapshot::codec::parcel::{ChunkHead, Now};
+use crate::snapshot::codec::payload::{ChunkHead, Now};
 use crate::snapshot::frame::Frame;
 use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::{MAX_VERSIONS, Seq, Stamp};
@@ -17,7 +17,7 @@ struct Kept {
     /// The slots that have arrived, and that the server may still name.
     slots: Mask,
     frame: Frame,
-    ghosts: Ghosts,
+    dormant_baselines: DormantBaselines,
 }
 
 #[derive(Debug, Default)]
@@ -64,7 +64,13 @@ impl Page {
         )?;
         now.slots |= head.slots;
         if let Some(base) = base {
-            now.ghosts.carry(head.slots, &base.frame, &base.ghosts, now.frame.live(), why.hidden);
+            now.dormant_baselines.carry(
+                head.slots,
+                &base.frame,
+                &base.dormant_baselines,
+                now.frame.live(),
+                why.hidden,
+            );
         }
         Ok(why)
     }
@@ -128,12 +134,19 @@ impl Page {
     }
 
     pub fn frames(&self) -> impl Iterator<Item = &Frame> {
-        self.kept.iter().flat_map(|kept| [&kept.frame, kept.ghosts.frame()]).chain([&self.shown])
+        self.kept
+            .iter()
+            .flat_map(|kept| [&kept.frame, kept.dormant_baselines.frame()])
+            .chain([&self.shown])
     }
 }
 
 impl Kept {
     fn version(&self) -> Version<'_> {
-        Version { stamp: self.stamp, frame: &self.frame, ghosts: self.ghosts.frame() }
+        Version {
+            stamp: self.stamp,
+            frame: &self.frame,
+            dormant_baselines: self.dormant_baselines.frame(),
+        }
     }
 }

@@ -11,11 +11,11 @@ use super::models::Models;
 use super::page::Page;
 use crate::schema::flat::Part;
 use crate::snapshot::baseline::Departures;
+use crate::snapshot::byte_counter::Spent;
 use crate::snapshot::codec::Codec;
 use crate::snapshot::codec::names::Names;
-use crate::snapshot::codec::parcel::{ChunkContext, ChunkHead};
+use crate::snapshot::codec::payload::{ChunkContext, ChunkHead};
 use crate::snapshot::frame::Frame;
-use crate::snapshot::ledger::Account;
 use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::row::Row;
 use crate::snapshot::view::Gone;
@@ -24,7 +24,7 @@ use crate::wire::bytes::Malformed;
 use crate::wire::range::{Coder, Decoder};
 use crate::world::World;
 
-/// The most that a chunk adds beside its rows: a frame, its ghosts and their bookkeeping.
+/// The most that a chunk adds beside its rows: a frame, its dormant baselines and their bookkeeping.
 const CHUNK_BYTES: usize = 4 * SLOTS * size_of::<Arc<Row>>() + 1024;
 
 /// A chunk of snapshot `seq` named nothing older than `floor`, so no later one will.
@@ -40,9 +40,9 @@ struct Release {
 pub(super) struct State {
     pub pages: HashMap<u32, Page>,
     pub holdings: Holdings,
-    /// They wait until parcels from before them would be late.
+    /// They wait until payloads from before them would be late.
     releases: VecDeque<Release>,
-    /// The pages of the latest parcel.
+    /// The pages of the latest payload.
     named: Vec<u32>,
 }
 
@@ -60,7 +60,7 @@ impl State {
         let mut context = ChunkContext::first(stamp.seq, anchor);
         self.named.clear();
         while let Some(head) = codec.chunk_head(&mut context, None)? {
-            codec.book(Account::Framing);
+            codec.book(Spent::Framing);
             codec.work.room = codec.work.room.checked_sub(CHUNK_BYTES).ok_or(TOO_MUCH_STATE)?;
             let page = self.pages.entry(head.page).or_default();
             let why = if head.shared_bytes == 0 {
@@ -70,9 +70,13 @@ impl State {
                 let start = tail
                     .len()
                     .checked_sub(head.shared_bytes)
-                    .ok_or(Malformed("a body lies outside its parcel"))?;
+                    .ok_or(Malformed("a body lies outside its payload"))?;
                 let mut coder = Decoder::new(tail.split_off(start..).unwrap_or_default());
-                codec.work.ledger.iter_mut().for_each(|ledger| ledger.resume(0.0));
+                codec
+                    .work
+                    .byte_counter
+                    .iter_mut()
+                    .for_each(|byte_counter| byte_counter.resume(0.0));
                 let mut side = Codec {
                     coder: &mut coder,
                     model: models.get(head.shared_model),
@@ -82,7 +86,11 @@ impl State {
                     samples: None,
                 };
                 let why = page.decode(&mut side, stamp, &head)?;
-                codec.work.ledger.iter_mut().for_each(|ledger| ledger.resume(codec.coder.bits()));
+                codec
+                    .work
+                    .byte_counter
+                    .iter_mut()
+                    .for_each(|byte_counter| byte_counter.resume(codec.coder.bits()));
                 why
             };
             self.show(&head, stamp, &why, world);
@@ -135,7 +143,7 @@ impl State {
         }));
     }
 
-    /// Confirms the pages of a range that the latest parcel did not name.
+    /// Confirms the pages of a range that the latest payload did not name.
     pub fn confirm_unchanged(&mut self, range: std::ops::Range<u32>, stamp: Stamp) {
         self.named.sort_unstable();
         let confirm = |(number, page): (&u32, &mut Page)| {
@@ -152,7 +160,7 @@ impl State {
         }
     }
 
-    /// Drops the states that no parcel can still name, now that snapshot `newest` has been seen.
+    /// Drops the states that no payload can still name, now that snapshot `newest` has been seen.
     pub fn release(&mut self, newest: Seq) {
         while let Some(release) =
             self.releases.pop_front_if(|release| release.seq + REORDER_WINDOW <= newest)

@@ -1,23 +1,23 @@
-//! The snapshots of which a client has lately seen a parcel.
+//! The snapshots of which a client has lately seen a payload.
 
 use std::collections::VecDeque;
 
-use crate::snapshot::codec::parcel::{MAX_ANCHOR_AGE, SeqHint};
+use crate::snapshot::codec::payload::{MAX_ANCHOR_AGE, SeqHint};
 use crate::snapshot::{REORDER_WINDOW, Seq, Stamp};
 
-/// What makes a snapshot complete, as its [last parcel](crate::snapshot::codec::parcel::Ending) says.
+/// What makes a snapshot complete, as its [last payload](crate::snapshot::codec::payload::Ending) says.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Parts {
-    pub parcels: u64,
+    pub payloads: u64,
     pub messages: Option<u32>,
 }
 
 #[derive(Debug)]
 struct Seen {
     stamp: Stamp,
-    /// The lowest packet number among its parcels.
+    /// The lowest packet number among its payloads.
     packet: u64,
-    parcels: u64,
+    payloads: u64,
     complete_at: Option<Parts>,
 }
 
@@ -40,7 +40,7 @@ impl Timeline {
         later.is_some_and(|later| self.is_late(later.stamp.seq))
     }
 
-    /// The snapshot of a parcel and its anchor, unless they are too old to be known.
+    /// The snapshot of a payload and its anchor, unless they are too old to be known.
     pub fn resolve(&self, packet: u64, hint: SeqHint) -> Option<(Seq, Option<Seq>)> {
         let (age, remainder) = match hint {
             SeqHint::Whole(seq) => return Some((seq, None)),
@@ -56,7 +56,7 @@ impl Timeline {
         self.0.binary_search_by_key(&seq, |seen| seen.stamp.seq).ok().map(|at| self.0[at].stamp)
     }
 
-    /// Counts a parcel. Returns its snapshot's parts if it was the last parcel to be missing.
+    /// Counts a payload. Returns its snapshot's parts if it was the last payload to be missing.
     pub fn count(
         &mut self,
         stamp: Stamp,
@@ -65,13 +65,13 @@ impl Timeline {
     ) -> Option<Parts> {
         let at =
             self.0.binary_search_by_key(&stamp.seq, |seen| seen.stamp.seq).unwrap_or_else(|at| {
-                self.0.insert(at, Seen { stamp, packet, parcels: 0, complete_at: None });
+                self.0.insert(at, Seen { stamp, packet, payloads: 0, complete_at: None });
                 at
             });
         let seen = &mut self.0[at];
-        (seen.packet, seen.parcels, seen.complete_at) =
-            (seen.packet.min(packet), seen.parcels + 1, seen.complete_at.or(complete_at));
-        let complete = seen.complete_at.filter(|parts| parts.parcels == seen.parcels);
+        (seen.packet, seen.payloads, seen.complete_at) =
+            (seen.packet.min(packet), seen.payloads + 1, seen.complete_at.or(complete_at));
+        let complete = seen.complete_at.filter(|parts| parts.payloads == seen.payloads);
         let oldest = self.newest().saturating_sub(MAX_ANCHOR_AGE + REORDER_WINDOW);
         while self.0.pop_front_if(|seen| seen.stamp.seq < oldest).is_some() {}
         complete

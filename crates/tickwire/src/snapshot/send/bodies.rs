@@ -10,15 +10,15 @@ use super::page::{Run, Sent};
 use super::stride::Effort;
 use crate::schema::flat::Part;
 use crate::snapshot::Seq;
-use crate::snapshot::baseline::{Departures, Ghosts};
+use crate::snapshot::baseline::{Departures, DormantBaselines};
 use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Model;
-use crate::snapshot::view::edition::Edition;
+use crate::snapshot::view::page_version::PageVersion;
 
-/// The editions, baselines and model of a body.
+/// The page versions, baselines and model of a body.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 struct Versions {
-    edition: u64,
+    page_version: u64,
     base: (Seq, u64),
     older: (Seq, u64),
     /// Its address. Some client holds it until the snapshot has ended.
@@ -31,38 +31,48 @@ pub(super) struct Key {
     versions: Versions,
     slots: Mask,
     why: Departures,
-    ghosts: Ghosts,
+    dormant_baselines: DormantBaselines,
 }
 
 impl Key {
     #[inline]
-    pub fn new(edition: &Edition, run: &Run<'_>, why: Departures, model: &Arc<Model>) -> Self {
-        let name =
-            |sent: Option<&Sent>| sent.map_or((0, 0), |sent| (sent.stamp.seq, sent.edition.id));
-        // Ghosts matter only to entities that enter.
-        let recast = run.base.filter(|base| base.edition.cast != edition.cast);
+    pub fn new(
+        page_version: &PageVersion,
+        run: &Run<'_>,
+        why: Departures,
+        model: &Arc<Model>,
+    ) -> Self {
+        let name = |sent: Option<&Sent>| {
+            sent.map_or((0, 0), |sent| (sent.stamp.seq, sent.page_version.id))
+        };
+        // Dormant baselines matter only to entities that enter.
+        let recast = run.base.filter(|base| base.page_version.cast != page_version.cast);
         Self {
             versions: Versions {
-                edition: edition.id,
+                page_version: page_version.id,
                 base: name(run.base),
                 older: name(run.older),
                 model: Arc::as_ptr(model).addr(),
             },
             slots: run.slots,
             why,
-            ghosts: recast.map(|base| base.ghosts.clone()).unwrap_or_default(),
+            dormant_baselines: recast
+                .map(|base| base.dormant_baselines.clone())
+                .unwrap_or_default(),
         }
     }
 
     #[inline]
     fn matches(&self, other: &Self) -> bool {
-        self.slots == other.slots && self.why == other.why && self.ghosts.is_same(&other.ghosts)
+        self.slots == other.slots
+            && self.why == other.why
+            && self.dormant_baselines.is_same(&other.dormant_baselines)
     }
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct Body {
-    /// In [`Bodies::bytes`]; empty if it is too large for a parcel.
+    /// In [`Bodies::bytes`]; empty if it is too large for a payload.
     pub bytes: Range<usize>,
     /// In [`Bodies::names`]: those that it mentions, in order.
     pub names: Range<usize>,
@@ -88,7 +98,7 @@ impl Bodies {
     }
 
     pub fn effort(&self) -> Effort {
-        let pages: HashSet<_> = self.index.keys().map(|versions| versions.edition).collect();
+        let pages: HashSet<_> = self.index.keys().map(|versions| versions.page_version).collect();
         Effort { changes: self.changes, bodies: self.bodies.len(), pages: pages.len() }
     }
 

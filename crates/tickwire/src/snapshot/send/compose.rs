@@ -1,27 +1,26 @@
-//! One client's snapshot, from its view of the world to its parcels.
+//! One client's snapshot, from its view of the world to its payloads.
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::link::{Flight, Latest, Link};
-use super::packer::{Bench, Order, Outcome, Packer, Reliable};
-use super::pages::Commons;
+use super::packer::{Order, Outcome, Packer, Reliable, Scratch};
+use super::pages::SharedCache;
 use super::plan::{Pages, Plan};
 use super::watch::Lookout;
 use super::{Outlet, Settings};
-use crate::limits::MAX_PARCEL;
 use crate::schema::Schema;
 use crate::snapshot::learn::Samples;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::message::ToClient;
 use crate::snapshot::model::Model;
-use crate::snapshot::view::edition::Edition;
+use crate::snapshot::view::page_version::PageVersion;
 use crate::snapshot::view::{Marks, Replica};
 use crate::snapshot::{MAX_LARGE_BYTES, Stamp};
 use crate::world::World;
 
-/// With a smaller budget, a parcel would be little but its head.
+/// With a smaller budget, a payload would be little but its head.
 const MIN_BUDGET: usize = 24;
 
 /// What composing needs beside a client's link. One serves all clients in turn.
@@ -36,11 +35,11 @@ pub(super) struct Composer {
     pub stamp: Stamp,
     /// There is more than one client.
     pub share: bool,
-    pub bench: Bench,
-    pub commons: Commons,
+    pub scratch: Scratch,
+    pub cache: SharedCache,
     plan: Plan,
     marks: Marks,
-    editions: Vec<(u32, Arc<Edition>)>,
+    page_versions: Vec<(u32, Arc<PageVersion>)>,
 }
 
 impl Composer {
@@ -53,11 +52,11 @@ impl Composer {
             captures: 0,
             stamp: Stamp::default(),
             share: false,
-            bench: Bench::default(),
-            commons: Commons::default(),
+            scratch: Scratch::default(),
+            cache: SharedCache::default(),
             plan: Plan::default(),
             marks: Marks::default(),
-            editions: Vec::new(),
+            page_versions: Vec::new(),
         }
     }
 
@@ -74,7 +73,7 @@ impl Composer {
         self.look(link, world);
         link.send_removals(self.stamp, outlet);
         let lookout =
-            Lookout { world, replica: &self.replica, sight: &link.sight, pages: &link.pages };
+            Lookout { world, replica: &self.replica, interest: &link.interest, pages: &link.pages };
         if let Some(watch) = link.watches.review(&lookout) {
             outlet.message(link.client, None, &ToClient::Passed { watch }.to_bytes());
         }
@@ -95,7 +94,7 @@ impl Composer {
                 self.plan.most_urgent(
                     &mut Pages { all: &mut link.pages, busy: &link.busy },
                     count,
-                    &link.sight,
+                    &link.interest,
                     &self.replica,
                     &self.schema,
                     &link.watches.urgent,
@@ -106,27 +105,33 @@ impl Composer {
         link.latest = Some(Latest {
             stamp: self.stamp,
             complete: outcome.complete,
-            undelivered: outcome.parcels,
+            undelivered: outcome.payloads,
         });
     }
 
     /// Brings the link's pages up to date with the replica.
     fn look(&mut self, link: &mut Link, world: &World) {
-        link.sight.update(&self.replica, self.captures, world, &mut self.marks, &mut self.editions);
+        link.interest.update(
+            &self.replica,
+            self.captures,
+            world,
+            &mut self.marks,
+            &mut self.page_versions,
+        );
         let mut entities = 0;
-        for (number, edition) in self.editions.drain(..) {
-            if edition.live().is_empty() && link.pages.get(number).is_none() {
+        for (number, page_version) in self.page_versions.drain(..) {
+            if page_version.live().is_empty() && link.pages.get(number).is_none() {
                 continue;
             }
-            let departure = |row: &_| link.sight.departure(&self.replica, &self.marks, row);
-            let (moves, commons) = (&mut link.moves, &mut self.commons);
-            if link.pages.show(number, edition, self.stamp, departure, moves, commons) {
+            let departure = |row: &_| link.interest.departure(&self.replica, &self.marks, row);
+            let (moves, cache) = (&mut link.moves, &mut self.cache);
+            if link.pages.show(number, page_version, self.stamp, departure, moves, cache) {
                 link.busy.push(number);
             }
             if link.join.is_none()
                 && let Some(page) = link.pages.get_mut(number)
             {
-                page.unjoined = page.edition.live();
+                page.unjoined = page.page_version.live();
                 entities += page.unjoined.len();
             }
         }
@@ -141,24 +146,25 @@ impl Composer {
         limit: usize,
         mut samples: Option<&mut Samples>,
     ) -> Outcome {
-        let grouped = link.busy.iter().any(|&number| !link.pages[number].edition.groups.is_empty());
-        // One parcel arrives whole anyway, and keeping groups apart costs bytes.
+        let grouped =
+            link.busy.iter().any(|&number| !link.pages[number].page_version.groups.is_empty());
+        // One payload arrives whole anyway, and keeping groups apart costs bytes.
         let simple = (!grouped || self.plan.complete && !link.has_large_in_flight()).then(|| {
             self.pack_as_planned(
                 link,
-                if grouped { limit.min(MAX_PARCEL) } else { limit },
+                if grouped { limit.min(link.max_payload_bytes) } else { limit },
                 samples.as_deref_mut(),
             )
         });
         let outcome = simple
-            .filter(|simple| !grouped || simple.complete && self.bench.packed.len() == 1)
+            .filter(|simple| !grouped || simple.complete && self.scratch.packed.len() == 1)
             .unwrap_or_else(|| {
                 self.plan.gather_groups(&Pages { all: &mut link.pages, busy: &link.busy });
                 self.pack_as_planned(link, limit, samples)
             });
         if !outcome.complete || link.latest.is_none_or(|latest| !latest.complete) {
-            let parcels = self.bench.packed.iter().filter(|packed| !packed.reliable);
-            let pieces = parcels.flat_map(|parcel| &self.bench.pieces[parcel.pieces.clone()]);
+            let payloads = self.scratch.packed.iter().filter(|packed| !packed.reliable);
+            let pieces = payloads.flat_map(|payload| &self.scratch.pieces[payload.pieces.clone()]);
             let slots: usize =
                 pieces.map(|piece| (piece.slots & link.pages[piece.page].dirty).len()).sum();
             if slots > 0 {
@@ -190,6 +196,7 @@ impl Composer {
             pages: &link.pages,
             joining: link.joining(),
             share: true,
+            max_payload_bytes: link.max_payload_bytes,
             large_room: if must_wait { 0 } else { MAX_LARGE_BYTES.saturating_sub(in_flight) },
             reliable: Reliable {
                 count: link.reliable_count,
@@ -197,12 +204,12 @@ impl Composer {
                 has_large,
             },
         };
-        Packer::new(order, &mut self.bench, &mut link.names, samples).pack(&self.plan, limit)
+        Packer::new(order, &mut self.scratch, &mut link.names, samples).pack(&self.plan, limit)
     }
 
     /// Sends what was packed.
     fn dispatch(&mut self, link: &mut Link, outlet: &mut impl Outlet) {
-        let Bench { packed, bytes, pieces, .. } = &mut self.bench;
+        let Scratch { packed, bytes, pieces, .. } = &mut self.scratch;
         for packed in packed.drain(..) {
             let (tag, bytes, pieces) =
                 (link.new_tag(), &bytes[packed.bytes], &mut pieces[packed.pieces]);
@@ -213,9 +220,9 @@ impl Composer {
                     pieces[0].page,
                     pieces.iter().fold(Mask::EMPTY, |all, piece| all | piece.slots),
                 );
-                let commons = (self.share && number % 2 == 0).then_some(&mut self.commons);
+                let cache = (self.share && number % 2 == 0).then_some(&mut self.cache);
                 pages.extend(
-                    link.pages.send(number, self.stamp, slots, commons).map(|part| (number, part)),
+                    link.pages.send(number, self.stamp, slots, cache).map(|part| (number, part)),
                 );
                 if packed.reliable && self.settings.await_large {
                     link.pages.get_mut(number).into_iter().for_each(|page| page.locked |= slots);
@@ -227,8 +234,8 @@ impl Composer {
             if packed.reliable {
                 link.send_reliably(flight, bytes, outlet);
             } else {
-                outlet.parcel(link.client, tag, bytes);
-                link.parcels.push_back(flight);
+                outlet.payload(link.client, tag, bytes);
+                link.payloads.push_back(flight);
             }
         }
     }

@@ -13,7 +13,7 @@ use crate::snapshot::baseline::Departures;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::message::Removal;
 use crate::snapshot::view::Gone;
-use crate::snapshot::view::edition::Edition;
+use crate::snapshot::view::page_version::PageVersion;
 use crate::snapshot::{Departure, Seq, Stamp};
 
 /// An entity has left a slot, and the client has not acknowledged that.
@@ -65,12 +65,12 @@ impl Vacancies {
         moves.note(&vacancy, is_contested && is_announced);
     }
 
-    /// Call it with each edition that fills a slot of `unacknowledged`.
-    pub fn refill(&mut self, edition: &Edition, moves: &mut Moves) {
+    /// Call it with each page version that fills a slot of `unacknowledged`.
+    pub fn refill(&mut self, page_version: &PageVersion, moves: &mut Moves) {
         for at in 0..self.open.len() {
             let vacancy = self.open[at];
             let is_taken =
-                edition.get(vacancy.slot).is_some_and(|row| row.entity != vacancy.entity);
+                page_version.get(vacancy.slot).is_some_and(|row| row.entity != vacancy.entity);
             if is_taken && !vacancy.is_contested {
                 self.open[at].is_contested = true;
                 self.label(vacancy.slot, Gone::ToAnotherSlot);

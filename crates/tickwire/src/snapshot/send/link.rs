@@ -1,4 +1,4 @@
-//! What the server keeps for one client: its pages, its models, and the parcels on their way.
+//! What the server keeps for one client: its pages, its models, and the payloads on their way.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -9,21 +9,21 @@ use super::allowance::Allowance;
 use super::departures::Moves;
 use super::models::{Models, Patches};
 use super::page::{PageLink, Ticket};
-use super::pages::{Commons, PageLinks};
+use super::pages::{PageLinks, SharedCache};
 use super::watch::Watches;
 use super::{Outlet, Standing};
 use crate::snapshot::codec::names::NameNumbers;
-use crate::snapshot::codec::parcel::MAX_ANCHOR_AGE;
+use crate::snapshot::codec::payload::MAX_ANCHOR_AGE;
 use crate::snapshot::message::ToClient;
 use crate::snapshot::model::Model;
-use crate::snapshot::view::Sight;
+use crate::snapshot::view::ClientInterest;
 use crate::snapshot::{
-    MAX_PARCELS_IN_FLIGHT, MAX_REMEMBERED_PAGES, MAX_SNAPSHOTS_IN_FLIGHT, REORDER_WINDOW, Seq,
+    MAX_PAYLOADS_IN_FLIGHT, MAX_REMEMBERED_PAGES, MAX_SNAPSHOTS_IN_FLIGHT, REORDER_WINDOW, Seq,
     Stamp,
 };
-use crate::transport::{ClientId, Fate};
+use crate::transport::{ClientId, DeliveryStatus};
 
-/// A parcel or a reliable message that waits for its fate.
+/// A payload or a reliable message that waits for its status.
 #[derive(Debug)]
 pub(super) struct Flight {
     pub tag: u64,
@@ -51,7 +51,8 @@ pub(super) struct Latest {
 #[derive(Debug)]
 pub(super) struct Link {
     pub client: ClientId,
-    pub sight: Sight,
+    pub max_payload_bytes: usize,
+    pub interest: ClientInterest,
     pub pages: PageLinks,
     /// The pages that may have changes, ascending.
     pub busy: Vec<u32>,
@@ -59,13 +60,13 @@ pub(super) struct Link {
     spent: VecDeque<u32>,
     pub models: Models,
     pub names: NameNumbers,
-    pub parcels: VecDeque<Flight>,
+    pub payloads: VecDeque<Flight>,
     /// The state that is on its way in reliable messages, and how many such there have ever been.
     pub reliable: VecDeque<Flight>,
     pub reliable_count: u32,
     pub moves: Moves,
     next_tag: u64,
-    /// The newest snapshot of which a parcel was acknowledged.
+    /// The newest snapshot of which a payload was acknowledged.
     newest: Option<Stamp>,
     pub latest: Option<Latest>,
     epoch: u64,
@@ -80,16 +81,17 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(client: ClientId, untrained: &Arc<Model>) -> Self {
+    pub fn new(client: ClientId, max_payload_bytes: usize, untrained: &Arc<Model>) -> Self {
         Self {
             client,
-            sight: Sight::new(client),
+            max_payload_bytes,
+            interest: ClientInterest::new(client),
             pages: PageLinks::default(),
             busy: Vec::new(),
             spent: VecDeque::new(),
             models: Models::new(untrained),
             names: NameNumbers::default(),
-            parcels: VecDeque::new(),
+            payloads: VecDeque::new(),
             reliable: VecDeque::new(),
             reliable_count: 0,
             moves: Moves::default(),
@@ -114,13 +116,13 @@ impl Link {
     /// Forgets what the client has, tells it to do the same, and waits for it to be ready.
     pub fn reset(&mut self, now: Stamp, map: Option<&str>, outlet: &mut impl Outlet) {
         let (first, emptied) = (now.seq + 1, self.latest.map(|_| now.tick.get()));
-        self.sight.forget(map.is_some());
+        self.interest.forget(map.is_some());
         self.pages = PageLinks::default();
         self.moves = Moves::default();
         self.models.set_rooms(std::iter::empty(), first);
         self.busy.clear();
         self.spent.clear();
-        self.parcels.clear();
+        self.payloads.clear();
         (self.latest, self.join, self.ready) = (None, None, false);
         (self.epoch, self.loads_map) = (self.epoch + 1, map.is_some());
         outlet.message(
@@ -162,9 +164,9 @@ impl Link {
     }
 
     pub fn has_too_much_in_flight(&self, seq: Seq) -> bool {
-        self.parcels.len() >= MAX_PARCELS_IN_FLIGHT
+        self.payloads.len() >= MAX_PAYLOADS_IN_FLIGHT
             || self
-                .parcels
+                .payloads
                 .front()
                 .is_some_and(|oldest| seq - oldest.stamp.seq >= MAX_SNAPSHOTS_IN_FLIGHT)
     }
@@ -200,59 +202,61 @@ impl Link {
         }
     }
 
-    /// Takes the fates that one update brought. `seq` is the next snapshot.
-    pub fn settle(&mut self, fates: &mut [Fate], seq: Seq, commons: &mut Commons) {
-        let tag = |fate: &Fate| match *fate {
-            Fate::Delivered(tag) | Fate::Lost(tag) => tag,
+    /// Takes the statuses that one update brought. `seq` is the next snapshot.
+    pub fn settle(&mut self, statuses: &mut [DeliveryStatus], seq: Seq, cache: &mut SharedCache) {
+        let tag = |status: &DeliveryStatus| match *status {
+            DeliveryStatus::Delivered(tag) | DeliveryStatus::Lost(tag) => tag,
         };
-        fates.sort_unstable_by_key(tag);
-        let find = |parcels: &VecDeque<Flight>, tag| {
-            parcels.binary_search_by_key(&tag, |flight| flight.tag).ok()
+        statuses.sort_unstable_by_key(tag);
+        let find = |payloads: &VecDeque<Flight>, tag| {
+            payloads.binary_search_by_key(&tag, |flight| flight.tag).ok()
         };
-        let delivered = fates.iter().rev().filter(|fate| matches!(fate, Fate::Delivered(_)));
+        let delivered =
+            statuses.iter().rev().filter(|status| matches!(status, DeliveryStatus::Delivered(_)));
         let newest = delivered
-            .filter_map(|fate| find(&self.parcels, tag(fate)))
+            .filter_map(|status| find(&self.payloads, tag(status)))
             .next()
-            .map(|at| self.parcels[at].stamp);
+            .map(|at| self.payloads[at].stamp);
         self.newest = newest.into_iter().chain(self.newest).max_by_key(|stamp| stamp.seq);
 
-        for fate in fates {
-            let (tag, delivered) = (tag(fate), matches!(fate, Fate::Delivered(_)));
-            if let Some(flight) = find(&self.parcels, tag).and_then(|at| self.parcels.remove(at)) {
-                // The client ignores a parcel that comes too late, and acknowledges it all the same.
+        for status in statuses {
+            let (tag, delivered) = (tag(status), matches!(status, DeliveryStatus::Delivered(_)));
+            if let Some(flight) = find(&self.payloads, tag).and_then(|at| self.payloads.remove(at))
+            {
+                // The client ignores a payload that comes too late, and acknowledges it all the same.
                 let timely = self
                     .newest
                     .is_some_and(|newest| flight.stamp.seq + REORDER_WINDOW > newest.seq);
-                self.settle_parcel(flight, delivered && timely, commons);
+                self.settle_payload(flight, delivered && timely, cache);
             } else if let Some(flight) =
                 find(&self.reliable, tag).and_then(|at| self.reliable.remove(at))
             {
                 for (number, ticket) in flight.tickets() {
                     self.pages.get_mut(number).into_iter().for_each(|page| page.unlock(ticket));
                 }
-                self.settle_pages(flight, delivered, commons);
+                self.settle_pages(flight, delivered, cache);
             } else {
                 self.models.on_message_delivered(tag, seq);
             }
         }
     }
 
-    fn settle_parcel(&mut self, flight: Flight, delivered: bool, commons: &mut Commons) {
+    fn settle_payload(&mut self, flight: Flight, delivered: bool, cache: &mut SharedCache) {
         if delivered {
-            self.models.on_parcel_delivered(flight.stamp.seq);
+            self.models.on_payload_delivered(flight.stamp.seq);
         }
         if let Some(latest) =
             self.latest.as_mut().filter(|latest| delivered && latest.stamp == flight.stamp)
         {
             latest.undelivered -= 1;
         }
-        self.settle_pages(flight, delivered, commons);
+        self.settle_pages(flight, delivered, cache);
     }
 
-    fn settle_pages(&mut self, flight: Flight, delivered: bool, commons: &mut Commons) {
+    fn settle_pages(&mut self, flight: Flight, delivered: bool, cache: &mut SharedCache) {
         self.pages.warm(flight.tickets().map(|(number, _)| number));
         for (number, ticket) in flight.tickets() {
-            let joined = self.pages.settle(number, ticket, delivered, commons);
+            let joined = self.pages.settle(number, ticket, delivered, cache);
             if let Some((_, arrived)) = &mut self.join {
                 *arrived += joined;
             }

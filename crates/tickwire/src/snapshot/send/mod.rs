@@ -6,6 +6,7 @@ mod compose;
 mod departures;
 mod link;
 mod models;
+mod outlet;
 mod packer;
 mod page;
 mod pages;
@@ -20,15 +21,16 @@ use std::time::Duration;
 use self::compose::Composer;
 use self::link::Link;
 use self::models::{Models, Patches};
+pub(crate) use self::outlet::Outlet;
 use self::rooms::Rooms;
 use self::watch::Lookout;
 pub(crate) use self::watch::Presence;
+use super::history::History;
 use super::learn::{Learner, Limits};
 use super::message::{ToClient, ToServer};
-use super::past::Past;
 use super::view::{Audience, Replica};
 use super::{MAX_CLIENT_SAMPLE_BYTES, MAX_MODEL_CELLS, Stamp};
-use crate::transport::{ClientId, Fate};
+use crate::transport::{ClientId, DeliveryStatus};
 use crate::wire::bytes::Malformed;
 use crate::world::{Warning, World};
 use crate::{Entity, Tick};
@@ -64,17 +66,6 @@ pub enum Standing {
     Current,
 }
 
-/// Where snapshots go.
-pub(crate) trait Outlet {
-    /// The bytes of parcels that the client's link can take now.
-    fn budget(&mut self, client: ClientId, interval: Duration) -> usize;
-
-    fn parcel(&mut self, client: ClientId, tag: u64, bytes: &[u8]);
-
-    /// Reliable and ordered.
-    fn message(&mut self, client: ClientId, tag: Option<u64>, bytes: &[u8]);
-}
-
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Settings {
     pub tick_rate: u32,
@@ -93,6 +84,10 @@ pub(crate) struct Sender {
     map: Option<String>,
     /// Which world the replica shows.
     world: u64,
+    /// Which world the last tick began with.
+    ticked_world: u64,
+    /// Of one client, until they are settled together.
+    statuses: Vec<DeliveryStatus>,
 }
 
 impl Sender {
@@ -104,6 +99,8 @@ impl Sender {
             rooms: Rooms::default(),
             map: None,
             world: world.identity(),
+            ticked_world: world.identity(),
+            statuses: Vec::new(),
         }
     }
 
@@ -115,7 +112,7 @@ impl Sender {
             &ToClient::Welcome { tick_rate: settings.tick_rate, schema: &schema.to_bytes() }
                 .to_bytes(),
         );
-        let mut link = Link::new(client, untrained);
+        let mut link = Link::new(client, outlet.max_payload_bytes(client), untrained);
         link.reset(*stamp, self.map.as_deref(), outlet);
         self.links.insert(client, link);
         self.learners.insert(client, Learner::new(untrained));
@@ -136,9 +133,11 @@ impl Sender {
         self.map.as_deref()
     }
 
-    pub fn settle(&mut self, client: ClientId, fates: &mut [Fate]) {
+    pub fn settle(&mut self, client: ClientId, statuses: impl Iterator<Item = DeliveryStatus>) {
+        self.statuses.clear();
+        self.statuses.extend(statuses);
         if let Some(link) = self.links.get_mut(&client) {
-            link.settle(fates, self.composer.stamp.seq + 1, &mut self.composer.commons);
+            link.settle(&mut self.statuses, self.composer.stamp.seq + 1, &mut self.composer.cache);
         }
     }
 
@@ -167,14 +166,20 @@ impl Sender {
         self.links.get(&client).is_some_and(Link::is_on_map)
     }
 
-    /// The client's parcels that are neither acknowledged nor known to be lost.
-    pub fn parcels_in_flight(&self, client: ClientId) -> usize {
-        self.links.get(&client).map_or(0, |link| link.parcels.len())
+    /// The client's payloads that are neither acknowledged nor known to be lost.
+    pub fn payloads_in_flight(&self, client: ClientId) -> usize {
+        self.links.get(&client).map_or(0, |link| link.payloads.len())
+    }
+
+    /// Whether a client gets an entity, by the world's present rules.
+    pub fn can_see(&self, client: ClientId, entity: Entity, world: &World) -> bool {
+        let audience = world.storage().row(entity).map(|row| Audience::of(world, row));
+        audience.is_some_and(|it| it.owner() == Some(client) || self.reaches(&it, client, world))
     }
 
     /// Whether a client who is not the owner is in an audience.
     pub fn reaches(&self, audience: &Audience, client: ClientId, world: &World) -> bool {
-        self.links.get(&client).is_some_and(|link| link.sight.is_among(audience, world))
+        self.links.get(&client).is_some_and(|link| link.interest.is_among(audience, world))
     }
 
     /// How a client stands to entities as of the latest snapshot, with that tick and the number of the
@@ -187,8 +192,8 @@ impl Sender {
     ) -> Option<(Tick, u64, Vec<Presence>)> {
         let (Composer { replica, captures, stamp, .. }, link) =
             (&self.composer, self.links.get_mut(&client)?);
-        (*captures == 0 || link.sight.has_seen(*captures)).then_some(())?;
-        let lookout = Lookout { world, replica, sight: &link.sight, pages: &link.pages };
+        (*captures == 0 || link.interest.has_seen(*captures)).then_some(())?;
+        let lookout = Lookout { world, replica, interest: &link.interest, pages: &link.pages };
         let (watch, presence) = link.watches.add(entities, stamp.seq, &lookout);
         Some((stamp.tick, watch, presence))
     }
@@ -204,12 +209,12 @@ impl Sender {
         self.links.get_mut(&client).map_or(0, |link| link.watches.add_all(seq, &link.pages))
     }
 
-    pub fn past(&self) -> Option<&Past> {
-        self.composer.replica.past.as_ref()
+    pub fn history(&self) -> Option<&History> {
+        self.composer.replica.history.as_ref()
     }
 
-    pub fn past_mut(&mut self) -> Option<&mut Past> {
-        self.composer.replica.past.as_mut()
+    pub fn history_mut(&mut self) -> Option<&mut History> {
+        self.composer.replica.history.as_mut()
     }
 
     /// Whether the client must acknowledge something before it gets the next snapshot.
@@ -240,16 +245,21 @@ impl Sender {
         for warning in composer.replica.capture(world, composer.stamp.seq, tick.get()) {
             world.warn(warning);
         }
-        world.forget_changes();
+        world.storage_mut().forget_changes();
         self.rooms.prepare(&mut ready(&mut self.links), world, composer, outlet);
         self.send_to_all(world, interval, outlet, |link, _| link.ready);
         self.rooms.learn(&ready(&mut self.links), &self.composer);
     }
 
+    /// Whether the game has put another world in the place of its own since this was last asked.
+    pub fn notice_world(&mut self, world: &World) -> bool {
+        std::mem::replace(&mut self.ticked_world, world.identity()) != world.identity()
+    }
+
     /// The game has put another world in the place of its own.
     fn start_over(&mut self, world: &mut World, outlet: &mut impl Outlet) {
         (self.world, self.composer.replica) = (world.identity(), Replica::default());
-        world.note_all_reshaped();
+        world.storage_mut().note_all_reshaped();
         for link in self.links.values_mut() {
             world.add_viewer(link.client);
             if link.ready {
@@ -263,8 +273,8 @@ impl Sender {
     pub fn repeat(&mut self, world: &World, interval: Duration, outlet: &mut impl Outlet) -> bool {
         let stalled = |link: &Link, stamp| match link.standing(stamp) {
             // The game may since have hidden something from a newcomer, or changed the map.
-            Standing::Behind => link.sight.has_looked() || !world.has_changes(),
-            Standing::Sent => link.parcels.is_empty(),
+            Standing::Behind => link.interest.has_looked() || !world.storage().has_changes(),
+            Standing::Sent => link.payloads.is_empty(),
             Standing::Loading | Standing::Current => false,
         };
         let any = self.composer.captures > 0
@@ -286,14 +296,14 @@ impl Sender {
         let Self { composer, links, learners, .. } = self;
         let (stamp, clients) = (composer.stamp, links.len());
         composer.share = clients > 1;
-        composer.bench.bodies.clear();
+        composer.scratch.bodies.clear();
         let all = links.values_mut().zip(learners.values_mut()).enumerate();
         let mut queue: Vec<_> = all.filter(|(_, (link, _))| wanted(link, stamp)).collect();
         if queue.is_empty() {
-            return composer.commons.clear();
+            return composer.cache.clear();
         }
         // Neighbours see the same entities, which are then still in the processor's cache.
-        queue.sort_by_cached_key(|(_, (link, _))| link.sight.whereabouts(&composer.replica));
+        queue.sort_by_cached_key(|(_, (link, _))| link.interest.whereabouts(&composer.replica));
         for (index, (link, learner)) in queue {
             link.offer_model(Models::OWN, learner.model(), &mut Patches::default(), outlet);
             let budget = match composer.settings.budget {
@@ -308,9 +318,9 @@ impl Sender {
             composer.compose(link, world, budget, learner.samples(quota), outlet);
             learner.advance(quota);
         }
-        composer.commons.clear();
-        composer.commons.stride.adapt(stamp.seq, || composer.bench.bodies.effort());
-        for group in std::mem::take(&mut composer.bench.divided_groups) {
+        composer.cache.clear();
+        composer.cache.stride.adapt(stamp.seq, || composer.scratch.bodies.effort());
+        for group in std::mem::take(&mut composer.scratch.divided_groups) {
             world.warn(Warning::GroupTooLarge { group });
         }
     }

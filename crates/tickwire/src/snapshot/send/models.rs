@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use crate::snapshot::codec::parcel::ModelPlace;
+use crate::snapshot::codec::payload::ModelPlace;
 use crate::snapshot::message::ToClient;
 use crate::snapshot::model::{Model, patch};
 use crate::snapshot::{MAX_ROOM_MODELS, REORDER_WINDOW, Seq};
@@ -21,7 +21,7 @@ pub(super) struct Slot {
     next: Option<(u64, Arc<Model>)>,
     /// The first snapshot that may have used the current model.
     since: Seq,
-    /// Once this snapshot is acknowledged, no parcel can still need the model before.
+    /// Once this snapshot is acknowledged, no payload can still need the model before.
     free_at: Option<Seq>,
 }
 
@@ -163,7 +163,7 @@ impl Models {
         }
     }
 
-    pub fn on_parcel_delivered(&mut self, seq: Seq) {
+    pub fn on_payload_delivered(&mut self, seq: Seq) {
         for slot in self.slots.iter_mut().filter(|slot| seq >= slot.since) {
             slot.free_at.get_or_insert(seq + REORDER_WINDOW);
         }

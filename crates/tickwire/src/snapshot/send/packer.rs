@@ -1,4 +1,4 @@
-//! Coding one client's share of a snapshot into parcels. Nothing counts as sent until it is kept.
+//! Coding one client's share of a snapshot into payloads. Nothing counts as sent until it is kept.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -8,11 +8,11 @@ use super::models::Models;
 use super::page::{PageLink, Run, Sent};
 use super::pages::PageLinks;
 use super::plan::{Piece, Plan};
-use crate::limits::MAX_PARCEL;
+use crate::limits::MAX_PAYLOAD_BYTES;
 use crate::schema::Schema;
 use crate::snapshot::baseline::{Baseline, Departures};
 use crate::snapshot::codec::names::{MAX_SHARED_NAMES, NameNumbers, Names};
-use crate::snapshot::codec::parcel::{
+use crate::snapshot::codec::payload::{
     self, ChunkContext, ChunkHead, Ending, MAX_ENDING_BYTES, ModelPlace, Now,
 };
 use crate::snapshot::codec::{Codec, Workspace};
@@ -25,20 +25,21 @@ use crate::wire::bytes::Malformed;
 use crate::wire::range::{Coder, Encoder, Followed};
 use crate::world::Group;
 
-const CAPACITY: usize = MAX_PARCEL - MAX_ENDING_BYTES;
+/// For a body that is shared between clients, whose payloads may differ in size.
+const MAX_BODY_BYTES: usize = MAX_PAYLOAD_BYTES - MAX_ENDING_BYTES;
 /// With fewer changed slots, coding a body again is cheaper than the byte that sharing it costs.
 pub(super) const MIN_SHARED_SLOTS: usize = 8;
 /// A row that weighs more is the likely reason that its page does not fit.
-const HEAVY_ROW_BYTES: usize = 4 * MAX_PARCEL;
+const HEAVY_ROW_BYTES: usize = 4 * MAX_PAYLOAD_BYTES;
 
 const NO_ROOM: Malformed = Malformed("there is no room");
 
-/// A parcel or a reliable message, ready to leave.
+/// A payload or a reliable message, ready to leave.
 #[derive(Debug)]
 pub(super) struct Packed {
-    /// In [`Bench::bytes`].
+    /// In [`Scratch::bytes`].
     pub bytes: Range<usize>,
-    /// In [`Bench::pieces`].
+    /// In [`Scratch::pieces`].
     pub pieces: Range<usize>,
     /// The names that it defines.
     pub names: Vec<u16>,
@@ -47,7 +48,7 @@ pub(super) struct Packed {
 
 /// What packing needs and leaves behind. One serves all clients in turn.
 #[derive(Debug, Default)]
-pub(super) struct Bench {
+pub(super) struct Scratch {
     pub bodies: Bodies,
     pub packed: Vec<Packed>,
     pub bytes: Vec<u8>,
@@ -57,7 +58,7 @@ pub(super) struct Bench {
     work: Workspace,
     stream: Encoder,
     side_stream: Encoder,
-    /// The shared bodies of the open parcel, in [`Bodies::bytes`].
+    /// The shared bodies of the open payload, in [`Bodies::bytes`].
     tail: Vec<Range<usize>>,
 }
 
@@ -78,6 +79,13 @@ pub(super) struct Order<'a> {
     /// The bytes of reliable messages that may be added.
     pub large_room: usize,
     pub reliable: Reliable,
+    pub max_payload_bytes: usize,
+}
+
+impl Order<'_> {
+    fn capacity(&self) -> usize {
+        self.max_payload_bytes - MAX_ENDING_BYTES
+    }
 }
 
 /// The reliable messages of state that the client has been sent.
@@ -89,7 +97,7 @@ pub(super) struct Reliable {
     pub has_large: bool,
 }
 
-/// The state of the open parcel, to which a piece that does not fit returns it.
+/// The state of the open payload, to which a piece that does not fit returns it.
 #[derive(Clone, Copy)]
 struct Filling {
     context: ChunkContext,
@@ -99,39 +107,39 @@ struct Filling {
 
 pub(super) struct Packer<'a> {
     order: Order<'a>,
-    bench: &'a mut Bench,
+    scratch: &'a mut Scratch,
     names: &'a mut NameNumbers,
     samples: Option<&'a mut Samples>,
     filling: Filling,
-    /// In the parcels that are closed.
-    parcels: u64,
-    parcel_bytes: usize,
+    /// In the payloads that are closed.
+    payloads: u64,
+    payload_bytes: usize,
     /// Every change so far has a place.
     complete: bool,
-    /// While that is a place in a parcel, the pages that have been dealt with in the open one.
+    /// While that is a place in a payload, the pages that have been dealt with in the open one.
     swept: Option<Range<u32>>,
 }
 
 impl<'a> Packer<'a> {
     pub fn new(
         order: Order<'a>,
-        bench: &'a mut Bench,
+        scratch: &'a mut Scratch,
         names: &'a mut NameNumbers,
         samples: Option<&'a mut Samples>,
     ) -> Self {
-        bench.packed.clear();
-        bench.bytes.clear();
-        bench.pieces.clear();
+        scratch.packed.clear();
+        scratch.bytes.clear();
+        scratch.pieces.clear();
         let filling =
             Filling { context: ChunkContext::first(0, None), tail_bytes: 0, first_piece: 0 };
         let mut packer = Self {
             order,
-            bench,
+            scratch,
             names,
             samples,
             filling,
-            parcels: 0,
-            parcel_bytes: 0,
+            payloads: 0,
+            payload_bytes: 0,
             complete: false,
             swept: None,
         };
@@ -139,7 +147,7 @@ impl<'a> Packer<'a> {
         packer
     }
 
-    /// Packs a plan until the parcels hold more than `limit` bytes. Returns their bytes, whether
+    /// Packs a plan until the payloads hold more than `limit` bytes. Returns their bytes, whether
     /// all of the plan is in them, and whether they make a complete snapshot.
     pub fn pack(mut self, plan: &Plan, limit: usize) -> Outcome {
         self.complete = plan.complete;
@@ -159,25 +167,25 @@ impl<'a> Packer<'a> {
         }
         let (complete, Reliable { count, is_awaited, .. }) = (self.complete, self.order.reliable);
         let last = Ending::Complete {
-            parcels: self.parcels + 1,
+            payloads: self.payloads + 1,
             unchanged_from: self.swept.as_ref().map_or(MAX_PAGES, |swept| swept.start),
             messages: is_awaited.then_some(count),
         };
         self.close(&if complete { last } else { Ending::Partial { unchanged: 0..0 } });
-        Outcome { bytes: self.parcel_bytes, parcels: self.parcels, finished, complete }
+        Outcome { bytes: self.payload_bytes, payloads: self.payloads, finished, complete }
     }
 
     fn len(&self) -> usize {
-        self.bench.stream.len() + self.filling.tail_bytes
+        self.scratch.stream.len() + self.filling.tail_bytes
     }
 
     fn is_empty(&self) -> bool {
-        self.bench.pieces.len() == self.filling.first_piece
+        self.scratch.pieces.len() == self.filling.first_piece
     }
 
     /// Returns false once the limit is reached.
     fn place_divisible(&mut self, piece: Piece, limit: usize) -> bool {
-        if self.parcel_bytes + self.len() > limit {
+        if self.payload_bytes + self.len() > limit {
             return false;
         }
         if let Some(swept) = &mut self.swept {
@@ -186,17 +194,17 @@ impl<'a> Packer<'a> {
         if self.try_add(&[piece]) {
             return true;
         }
-        match (self.len() < CAPACITY / 2).then(|| self.divide(piece)).flatten() {
+        match (self.len() < self.order.capacity() / 2).then(|| self.divide(piece)).flatten() {
             Some(halves) => halves.into_iter().all(|half| self.place_divisible(half, limit)),
             None if self.is_empty() => {
                 let page = &self.order.pages[piece.page];
-                let slots = piece.slots & (page.edition.live() | page.dirty);
+                let slots = piece.slots & (page.page_version.live() | page.dirty);
                 let is_placed = self.send_reliably(&[Piece { slots, ..piece }]);
                 self.complete &= is_placed;
                 true
             }
             None => {
-                self.next_parcel();
+                self.next_payload();
                 self.place_divisible(piece, limit)
             }
         }
@@ -204,32 +212,32 @@ impl<'a> Packer<'a> {
 
     /// Places pieces that have to arrive together.
     fn place_whole(&mut self, pieces: &[Piece], limit: usize) -> bool {
-        if self.parcel_bytes + self.len() > limit {
+        if self.payload_bytes + self.len() > limit {
             return false;
         }
         if self.try_add(pieces) {
             return true;
         }
         if !self.is_empty() {
-            self.next_parcel();
+            self.next_payload();
             return self.place_whole(pieces, limit);
         }
         // A group that is beyond even a reliable message can only travel in parts.
         self.send_reliably(pieces) || {
             let Piece { page, slots } = pieces[0];
-            let groups = &self.order.pages[page].edition.groups;
+            let groups = &self.order.pages[page].page_version.groups;
             let group = groups.iter().find(|(slot, _)| slots.contains(*slot));
-            self.bench.divided_groups.extend(group.map(|&(_, group)| group));
+            self.scratch.divided_groups.extend(group.map(|&(_, group)| group));
             pieces.iter().all(|&piece| self.place_divisible(piece, limit))
         }
     }
 
     fn divide(&self, piece: Piece) -> Option<[Piece; 2]> {
         let page = &self.order.pages[piece.page];
-        let occupied = piece.slots & (page.edition.live() | page.dirty);
+        let occupied = piece.slots & (page.page_version.live() | page.dirty);
         let middle = occupied.iter().nth(occupied.len() / 2).filter(|_| occupied.len() > 1)?;
         let is_heavy = |&slot: &u8| {
-            page.edition
+            page.page_version
                 .get(slot)
                 .is_some_and(|row| row.weight(self.order.schema) > HEAVY_ROW_BYTES)
         };
@@ -241,7 +249,7 @@ impl<'a> Packer<'a> {
 
     fn codec(&mut self) -> Codec<'_, Encoder> {
         let Order { schema, model, .. } = self.order;
-        let Bench { stream, work, .. } = &mut *self.bench;
+        let Scratch { stream, work, .. } = &mut *self.scratch;
         Codec {
             coder: stream,
             model,
@@ -258,16 +266,16 @@ impl<'a> Packer<'a> {
         self.filling = Filling {
             context: ChunkContext::first(stamp.seq, anchor_seq),
             tail_bytes: 0,
-            first_piece: self.bench.pieces.len(),
+            first_piece: self.scratch.pieces.len(),
         };
-        parcel::model_place(&mut self.bench.stream, models.own().place);
+        payload::model_place(&mut self.scratch.stream, models.own().place);
         let mut codec = self.codec();
         let coded = codec.seq_hint(stamp.seq, anchor_seq);
         debug_assert!(coded.is_ok());
         codec.stamp(anchor, stamp);
     }
 
-    fn next_parcel(&mut self) {
+    fn next_payload(&mut self) {
         let unchanged = self.swept.clone().unwrap_or_default();
         self.swept = self.swept.as_ref().map(|swept| swept.end..swept.end);
         self.close(&Ending::Partial { unchanged });
@@ -280,21 +288,21 @@ impl<'a> Packer<'a> {
         let coded =
             codec.chunk_head(&mut context, None).and_then(|_| codec.ending(ending, joining));
         debug_assert!(coded.is_ok());
-        let Bench { stream, bytes, tail, bodies, .. } = &mut *self.bench;
+        let Scratch { stream, bytes, tail, bodies, .. } = &mut *self.scratch;
         let start = bytes.len();
         stream.finish(
             if tail.is_empty() { Followed::ByNothing } else { Followed::ByAnything },
             bytes,
         );
         tail.drain(..).rev().for_each(|body| bytes.extend_from_slice(&bodies.bytes[body]));
-        self.parcels += 1;
-        self.parcel_bytes += bytes.len() - start;
+        self.payloads += 1;
+        self.payload_bytes += bytes.len() - start;
         self.keep(start, false);
     }
 
     /// Makes what has been written since `start` ready to leave.
     fn keep(&mut self, start: usize, reliable: bool) {
-        let Bench { packed, bytes, pieces, .. } = &mut *self.bench;
+        let Scratch { packed, bytes, pieces, .. } = &mut *self.scratch;
         let (names, first_piece) = (self.names.take_defined(0), self.filling.first_piece);
         packed.push(Packed {
             bytes: start..bytes.len(),
@@ -305,17 +313,17 @@ impl<'a> Packer<'a> {
         self.filling.first_piece = pieces.len();
     }
 
-    /// Adds all of the pieces to the open parcel, or none.
+    /// Adds all of the pieces to the open payload, or none.
     fn try_add(&mut self, pieces: &[Piece]) -> bool {
-        let Bench { stream, tail, .. } = &*self.bench;
+        let Scratch { stream, tail, .. } = &*self.scratch;
         let (mark, filling, bodies, names) =
             (stream.mark(), self.filling, tail.len(), self.names.defined());
-        if self.add(pieces, CAPACITY).is_ok() {
-            self.bench.pieces.extend_from_slice(pieces);
+        if self.add(pieces, self.order.capacity()).is_ok() {
+            self.scratch.pieces.extend_from_slice(pieces);
             return true;
         }
-        self.bench.stream.rewind(mark);
-        self.bench.tail.truncate(bodies);
+        self.scratch.stream.rewind(mark);
+        self.scratch.tail.truncate(bodies);
         self.names.take_defined(names);
         self.filling = filling;
         false
@@ -345,16 +353,16 @@ impl<'a> Packer<'a> {
                 )?;
                 self.filling.context = context;
                 self.filling.tail_bytes += shared_bytes;
-                self.bench.work.room = capacity.saturating_sub(self.filling.tail_bytes);
+                self.scratch.work.room = capacity.saturating_sub(self.filling.tail_bytes);
                 if let Some((body, _)) = shared {
-                    let names = self.bench.bodies.names[body.names].to_vec();
+                    let names = self.scratch.bodies.names[body.names].to_vec();
                     self.codec().names_apart(&names)?;
-                    self.bench.tail.push(body.bytes);
+                    self.scratch.tail.push(body.bytes);
                 } else {
                     self.codec().body(
                         run.slots,
                         &baseline(stamp, &run),
-                        Now::Given(&page.edition),
+                        Now::Given(&page.page_version),
                         &why,
                     )?;
                 }
@@ -377,22 +385,23 @@ impl<'a> Packer<'a> {
         let Order { schema, models, stamp, share, .. } = self.order;
         let is_common = share
             && number.is_multiple_of(2)
-            && !page.edition.exclusive
+            && !page.page_version.exclusive
             && !page.is_rationed()
             && (run.slots & page.dirty).len() >= MIN_SHARED_SLOTS;
-        let Some((model, place)) = is_common.then(|| models.for_room(page.edition.room)).flatten()
+        let Some((model, place)) =
+            is_common.then(|| models.for_room(page.page_version.room)).flatten()
         else {
             return Ok(None);
         };
-        let Bench { bodies, work, side_stream, .. } = &mut *self.bench;
-        let key = Key::new(&page.edition, run, why, model);
+        let Scratch { bodies, work, side_stream, .. } = &mut *self.scratch;
+        let key = Key::new(&page.page_version, run, why, model);
         let body = bodies.get(&key).unwrap_or_else(|| {
             let (first_byte, first_name) = (bodies.bytes.len(), bodies.names.len());
-            work.room = CAPACITY;
+            work.room = MAX_BODY_BYTES;
             let names = Names::SendingApart(&mut bodies.names);
             let mut codec = Codec { coder: side_stream, model, schema, work, names, samples: None };
             let coded =
-                codec.body(run.slots, &baseline(stamp, run), Now::Given(&page.edition), &why);
+                codec.body(run.slots, &baseline(stamp, run), Now::Given(&page.page_version), &why);
             if coded.is_ok() && bodies.names.len() - first_name <= MAX_SHARED_NAMES {
                 side_stream.finish(Followed::ByNothing, &mut bodies.bytes);
             } else {
@@ -413,8 +422,8 @@ impl<'a> Packer<'a> {
         Ok(Some((body, place)))
     }
 
-    /// Packs pieces that no parcel can hold as a reliable message, or leaves them for later if too
-    /// much is on its way. The open parcel must be empty. Returns false if no message can hold them.
+    /// Packs pieces that no payload can hold as a reliable message, or leaves them for later if too
+    /// much is on its way. The open payload must be empty. Returns false if no message can hold them.
     fn send_reliably(&mut self, pieces: &[Piece]) -> bool {
         self.swept = None;
         if self.order.large_room == 0 {
@@ -422,24 +431,24 @@ impl<'a> Packer<'a> {
             return true;
         }
         let (order, filling, samples) = (self.order, self.filling, self.samples.take());
-        let parcel = std::mem::take(&mut self.bench.stream);
+        let payload = std::mem::take(&mut self.scratch.stream);
         (self.order.model, self.order.share) = (order.untrained, false);
         self.filling.context = ChunkContext::first(order.stamp.seq, None);
         let coded = self.add(pieces, MAX_LARGE_BYTES).and_then(|()| {
             let mut context = self.filling.context;
             self.codec().chunk_head(&mut context, None)
         });
-        let mut stream = std::mem::replace(&mut self.bench.stream, parcel);
+        let mut stream = std::mem::replace(&mut self.scratch.stream, payload);
         (self.order, self.filling, self.samples) = (order, filling, samples);
         if coded.is_err() {
             self.names.take_defined(0);
             return false;
         }
-        let start = self.bench.bytes.len();
-        self.bench.bytes.extend(ToClient::Large { stamp: order.stamp, chunks: &[] }.to_bytes());
-        stream.finish(Followed::ByNothing, &mut self.bench.bytes);
-        self.bench.pieces.extend_from_slice(pieces);
-        self.order.large_room = order.large_room.saturating_sub(self.bench.bytes.len() - start);
+        let start = self.scratch.bytes.len();
+        self.scratch.bytes.extend(ToClient::Large { stamp: order.stamp, chunks: &[] }.to_bytes());
+        stream.finish(Followed::ByNothing, &mut self.scratch.bytes);
+        self.scratch.pieces.extend_from_slice(pieces);
+        self.order.large_room = order.large_room.saturating_sub(self.scratch.bytes.len() - start);
         self.order.reliable = Reliable {
             count: order.reliable.count.wrapping_add(1),
             is_awaited: true,
@@ -454,7 +463,7 @@ impl<'a> Packer<'a> {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Outcome {
     pub bytes: usize,
-    pub parcels: u64,
+    pub payloads: u64,
     /// The limit cut nothing off.
     pub finished: bool,
     /// Every change that the client lacks is on its way.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::departures::Vacancies;
-use crate::snapshot::baseline::{Departures, Ghosts, Version};
+use crate::snapshot::baseline::{Departures, DormantBaselines, Version};
 use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::row::Row;
-use crate::snapshot::view::edition::Edition;
+use crate::snapshot::view::page_version::PageVersion;
 use crate::snapshot::{MAX_BASELINE_SENDS, Seq, Stamp};
 
 /// An unchanged slot is sent again after this many sends of its page, to keep its baseline.
@@ -22,15 +22,19 @@ const MAX_SKIPPED_SENDS: u64 = 8;
 #[derive(Debug, Clone)]
 pub(super) struct Sent {
     pub stamp: Stamp,
-    pub edition: Arc<Edition>,
-    pub ghosts: Ghosts,
+    pub page_version: Arc<PageVersion>,
+    pub dormant_baselines: DormantBaselines,
     /// How many snapshots had held the page by then.
     sends: u64,
 }
 
 impl Sent {
     pub fn version(&self) -> Version<'_> {
-        Version { stamp: self.stamp, frame: &self.edition, ghosts: self.ghosts.frame() }
+        Version {
+            stamp: self.stamp,
+            frame: &self.page_version,
+            dormant_baselines: self.dormant_baselines.frame(),
+        }
     }
 }
 
@@ -68,7 +72,7 @@ pub(super) struct Run<'a> {
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct PageLink {
-    pub edition: Arc<Edition>,
+    pub page_version: Arc<PageVersion>,
     /// The slots whose latest change is in no flight.
     pub unsent: Mask,
     /// Those, and the slots whose changes are in flight.
@@ -78,7 +82,7 @@ pub(super) struct PageLink {
     /// The slots of the first snapshot that have not arrived yet.
     pub unjoined: Mask,
     /// How strongly each slot claims to be sent, while there is no room for all.
-    claims: Option<Box<[f32; SLOTS]>>,
+    accumulators: Option<Box<[f32; SLOTS]>>,
     pub vacancies: Vacancies,
     ever_filled: Mask,
     flights: SmallVec<[Flight; 4]>,
@@ -96,10 +100,10 @@ impl PageLink {
         mut claimed: impl FnMut(u8, f32),
     ) {
         self.rationed_at = self.sends;
-        let claims = self.claims.get_or_insert_with(|| Box::new([0.0; SLOTS]));
+        let accumulators = self.accumulators.get_or_insert_with(|| Box::new([0.0; SLOTS]));
         for slot in (self.unsent - self.locked).iter() {
-            claims[usize::from(slot)] += urgency(self.edition.get(slot));
-            claimed(slot, claims[usize::from(slot)]);
+            accumulators[usize::from(slot)] += urgency(self.page_version.get(slot));
+            claimed(slot, accumulators[usize::from(slot)]);
         }
     }
 
@@ -132,17 +136,17 @@ impl PageLink {
         let plain = |page: &Self| {
             let calm = (page.sends - page.rationed_at).min(CALM_SENDS);
             let masks = [page.unsent, page.dirty, page.locked, page.unjoined, page.ever_filled];
-            (page.edition.id, masks, calm, page.flights.len(), page.acknowledged.len())
+            (page.page_version.id, masks, calm, page.flights.len(), page.acknowledged.len())
         };
         let same = |a: &Sent, b: &Sent| {
-            (a.stamp, a.edition.id, self.sends - a.sends)
-                == (b.stamp, b.edition.id, other.sends - b.sends)
-                && a.ghosts.is_same(&b.ghosts)
+            (a.stamp, a.page_version.id, self.sends - a.sends)
+                == (b.stamp, b.page_version.id, other.sends - b.sends)
+                && a.dormant_baselines.is_same(&b.dormant_baselines)
         };
         let mut flights = self.flights.iter().zip(&other.flights);
         let mut records = self.acknowledged.iter().zip(&other.acknowledged);
         plain(self) == plain(other)
-            && self.claims == other.claims
+            && self.accumulators == other.accumulators
             && self.vacancies == other.vacancies
             && flights.all(|(a, b)| {
                 (a.part, a.slots, a.news) == (b.part, b.slots, b.news) && same(&a.sent, &b.sent)
@@ -152,11 +156,11 @@ impl PageLink {
     }
 
     /// Call it after [`Vacancies::vacate`] for the slots that were `vacated`.
-    pub fn show(&mut self, edition: Arc<Edition>, changed: Mask, vacated: Mask) {
-        self.vacancies.unannounced |= edition.live() - (self.edition.live() - vacated);
+    pub fn show(&mut self, page_version: Arc<PageVersion>, changed: Mask, vacated: Mask) {
+        self.vacancies.unannounced |= page_version.live() - (self.page_version.live() - vacated);
         self.unsent |= changed;
         self.dirty |= changed;
-        self.edition = edition;
+        self.page_version = page_version;
     }
 
     /// Divides `slots` by their baselines. No slots make one run, which only names the page.
@@ -218,9 +222,10 @@ impl PageLink {
         if explained.is_empty() {
             return Departures::default();
         }
-        let replaced =
-            run.base.map_or(Mask::EMPTY, |base| base.edition.replaced_in(&self.edition, explained));
-        self.vacancies.why.within(replaced | (explained - self.edition.live()))
+        let replaced = run.base.map_or(Mask::EMPTY, |base| {
+            base.page_version.replaced_in(&self.page_version, explained)
+        });
+        self.vacancies.why.within(replaced | (explained - self.page_version.live()))
     }
 
     /// Notes that these slots leave together. Returns which part of the snapshot that is.
@@ -228,10 +233,10 @@ impl PageLink {
         let news = self.unsent & slots;
         self.unsent -= slots;
         self.vacancies.unannounced -= slots;
-        self.ever_filled |= self.edition.live() & slots;
-        self.claims.take_if(|_| self.unsent.is_empty());
-        if let Some(claims) = &mut self.claims {
-            slots.iter().for_each(|slot| claims[usize::from(slot)] = 0.0);
+        self.ever_filled |= self.page_version.live() & slots;
+        self.accumulators.take_if(|_| self.unsent.is_empty());
+        if let Some(accumulators) = &mut self.accumulators {
+            slots.iter().for_each(|slot| accumulators[usize::from(slot)] = 0.0);
         }
         let (part, sent) = match self.flights.last().filter(|last| last.sent.stamp.seq == stamp.seq)
         {
@@ -242,8 +247,8 @@ impl PageLink {
                     0,
                     Sent {
                         stamp,
-                        edition: self.edition.clone(),
-                        ghosts: self.ghosts(),
+                        page_version: self.page_version.clone(),
+                        dormant_baselines: self.dormant_baselines(),
                         sends: self.sends,
                     },
                 )
@@ -253,25 +258,28 @@ impl PageLink {
         part.into()
     }
 
-    fn ghosts(&self) -> Ghosts {
-        let mut ghosts = Ghosts::default();
+    fn dormant_baselines(&self) -> DormantBaselines {
+        let mut dormant_baselines = DormantBaselines::default();
         if self.vacancies.why.hidden.is_empty()
-            && self.acknowledged.iter().all(|record| record.sent.ghosts.frame().live().is_empty())
+            && self
+                .acknowledged
+                .iter()
+                .all(|record| record.sent.dormant_baselines.frame().live().is_empty())
         {
-            return ghosts;
+            return dormant_baselines;
         }
         for Acknowledged { sent, newest, .. } in
             self.acknowledged.iter().filter(|record| !record.newest.is_empty())
         {
-            ghosts.carry(
+            dormant_baselines.carry(
                 *newest,
-                &sent.edition,
-                &sent.ghosts,
-                self.edition.live(),
+                &sent.page_version,
+                &sent.dormant_baselines,
+                self.page_version.live(),
                 self.vacancies.why.hidden,
             );
         }
-        ghosts
+        dormant_baselines
     }
 
     /// Whether the client may soon drop the oldest baseline.
@@ -333,7 +341,7 @@ impl PageLink {
     fn can_do_without(&self, sent: &Sent) -> bool {
         let base = self.acknowledged.last().filter(|base| base.newest == Mask::FULL);
         base.is_some_and(|base| {
-            base.sent.edition.cast == sent.edition.cast
+            base.sent.page_version.cast == sent.page_version.cast
                 && sent.sends < base.sent.sends + MAX_SKIPPED_SENDS
         })
     }
@@ -373,7 +381,7 @@ impl PageLink {
     /// Whether some changes have had no room. Its baselines are then unlike other clients', and older
     /// than those that a room's model suits.
     pub fn is_rationed(&self) -> bool {
-        self.claims.is_some() && self.unjoined.is_empty()
+        self.accumulators.is_some() && self.unjoined.is_empty()
     }
 
     /// Whether a slot has changed again while it waits for a reliable message.
@@ -381,8 +389,8 @@ impl PageLink {
         !(self.locked & self.unsent).is_empty()
     }
 
-    /// The client knows that the page is empty, so only its ghosts would be lost with it.
+    /// The client knows that the page is empty, so only its dormant baselines would be lost with it.
     pub fn is_spent(&self) -> bool {
-        self.dirty.is_empty() && self.edition.live().is_empty()
+        self.dirty.is_empty() && self.page_version.live().is_empty()
     }
 }

@@ -16,7 +16,7 @@ use crate::snapshot::Stamp;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::row::Row;
 use crate::snapshot::view::Gone;
-use crate::snapshot::view::edition::Edition;
+use crate::snapshot::view::page_version::PageVersion;
 
 #[derive(Debug, Default)]
 pub(super) struct PageLinks(HashMap<u32, Arc<PageLink>>);
@@ -24,7 +24,7 @@ pub(super) struct PageLinks(HashMap<u32, Arc<PageLink>>);
 /// All that a common step depends on, beside the state that it starts from and the snapshot.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum Step {
-    /// An edition in which no entity has left, or has taken the slot of one that just did.
+    /// A page version in which no entity has left, or has taken the slot of one that just did.
     Show(u64),
     SendAll,
     Settle(Ticket, bool),
@@ -40,14 +40,14 @@ struct Taken {
 
 /// What clients have in common. Steps and states are kept until the end of the next snapshot.
 #[derive(Debug, Default)]
-pub(super) struct Commons {
+pub(super) struct SharedCache {
     pub stride: Stride,
     steps: HashMap<(usize, Step), Taken>,
     /// The states that pages have been sent into, by page and fingerprint.
     states: HashMap<(u32, u64), Arc<PageLink>>,
 }
 
-impl Commons {
+impl SharedCache {
     pub fn clear(&mut self) {
         self.steps.clear();
         self.states.clear();
@@ -103,57 +103,58 @@ impl PageLinks {
         self.0.remove(&number);
     }
 
-    /// Gives a page its next edition. `departure` tells where a row went that has left its slot.
+    /// Gives a page its next page version. `departure` tells where a row went that has left its slot.
     /// Returns whether the page had no changes before.
     #[inline]
     pub fn show(
         &mut self,
         number: u32,
-        edition: Arc<Edition>,
+        page_version: Arc<PageVersion>,
         stamp: Stamp,
         departure: impl Fn(&Row) -> Gone,
         moves: &mut Moves,
-        commons: &mut Commons,
+        cache: &mut SharedCache,
     ) -> bool {
         let page = self.0.entry(number).or_default();
         let was_clean = page.dirty.is_empty();
-        if edition.id != page.edition.id {
-            let ((changed, vacated), step) = (edition.since(&page.edition), Step::Show(edition.id));
+        if page_version.id != page.page_version.id {
+            let ((changed, vacated), step) =
+                (page_version.since(&page.page_version), Step::Show(page_version.id));
             if (vacated | changed & page.vacancies.unacknowledged).is_empty() {
-                commons.take(page, step, |page, _| {
-                    Arc::make_mut(page).show(edition, changed, vacated);
+                cache.take(page, step, |page, _| {
+                    Arc::make_mut(page).show(page_version, changed, vacated);
                     0
                 });
             } else {
                 let page = Arc::make_mut(page);
                 for (slot, row) in
-                    vacated.iter().filter_map(|slot| Some((slot, page.edition.get(slot)?)))
+                    vacated.iter().filter_map(|slot| Some((slot, page.page_version.get(slot)?)))
                 {
                     page.vacancies.vacate(slot, row.entity, departure(row), stamp, moves);
                 }
-                page.vacancies.refill(&edition, moves);
-                page.show(edition, changed, vacated);
+                page.vacancies.refill(&page_version, moves);
+                page.show(page_version, changed, vacated);
             }
         }
         was_clean
     }
 
-    /// Notes that these slots leave in a parcel or a message, and returns the part for its ticket.
-    /// `commons` is for a page that other clients may have too.
+    /// Notes that these slots leave in a payload or a message, and returns the part for its ticket.
+    /// `cache` is for a page that other clients may have too.
     #[inline]
     pub fn send(
         &mut self,
         number: u32,
         stamp: Stamp,
         slots: Mask,
-        commons: Option<&mut Commons>,
+        cache: Option<&mut SharedCache>,
     ) -> Option<u16> {
         let page = self.0.get_mut(&number)?;
-        let part = match commons.filter(|_| slots == Mask::FULL && !page.edition.exclusive) {
+        let part = match cache.filter(|_| slots == Mask::FULL && !page.page_version.exclusive) {
             None => Arc::make_mut(page).send(stamp, slots),
-            Some(commons) => commons.take(page, Step::SendAll, |page, commons| {
+            Some(cache) => cache.take(page, Step::SendAll, |page, cache| {
                 let part = Arc::make_mut(page).send(stamp, slots);
-                commons.merge(number, page);
+                cache.merge(number, page);
                 part
             }),
         };
@@ -167,14 +168,14 @@ impl PageLinks {
         number: u32,
         ticket: Ticket,
         delivered: bool,
-        commons: &mut Commons,
+        cache: &mut SharedCache,
     ) -> usize {
         let Some(page) = self.0.get_mut(&number) else { return 0 };
-        let favoured = number % 2 == 1 || commons.stride.favours(ticket.seq);
+        let favoured = number % 2 == 1 || cache.stride.favours(ticket.seq);
         let settle = |page: &mut _, _: &mut _| {
             Arc::<PageLink>::make_mut(page).settle(ticket, delivered, favoured)
         };
-        commons.take(page, Step::Settle(ticket, delivered), settle)
+        cache.take(page, Step::Settle(ticket, delivered), settle)
     }
 
     /// Has these pages fetched from memory together, and not one after another.

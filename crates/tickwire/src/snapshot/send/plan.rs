@@ -12,7 +12,7 @@ use foldhash::{HashMap, HashSet};
 use super::pages::PageLinks;
 use crate::schema::{Entity, Schema};
 use crate::snapshot::mask::Mask;
-use crate::snapshot::view::{Replica, Sight};
+use crate::snapshot::view::{ClientInterest, Replica};
 use crate::world::Group;
 
 /// How urgent it is that an entity has gone. It is cheap to say.
@@ -36,22 +36,22 @@ pub(super) struct Plan {
     pub pieces: Vec<Piece>,
     /// It holds every change that the client lacks, but for those on their way reliably.
     pub complete: bool,
-    claims: Vec<Claim>,
+    accumulators: Vec<PriorityAccumulator>,
     distances: Vec<f32>,
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Claim {
-    strength: f32,
+struct PriorityAccumulator {
+    priority: f32,
     /// The index of the page among the busy ones.
     piece: u32,
     slot: u8,
 }
 
-impl Claim {
+impl PriorityAccumulator {
     /// The strongest first. Neighbours stay together among equals, which keeps a page in few runs.
     fn order(a: &Self, b: &Self) -> Ordering {
-        b.strength.total_cmp(&a.strength).then((a.piece, a.slot).cmp(&(b.piece, b.slot)))
+        b.priority.total_cmp(&a.priority).then((a.piece, a.slot).cmp(&(b.piece, b.slot)))
     }
 }
 
@@ -80,13 +80,13 @@ impl Plan {
         &mut self,
         pages: &mut Pages<'_>,
         count: usize,
-        sight: &Sight,
+        interest: &ClientInterest,
         replica: &Replica,
         schema: &Schema,
         awaited: &HashSet<Entity>,
     ) {
-        let near = self.near_distance(pages, count, sight, replica);
-        self.claims.clear();
+        let near = self.near_distance(pages, count, interest, replica);
+        self.accumulators.clear();
         for (piece, &number) in pages.busy.iter().enumerate() {
             let Some(page) = pages.all.get_mut(number) else { continue };
             page.ration(
@@ -95,23 +95,29 @@ impl Plan {
                     Some(row) if !awaited.is_empty() && awaited.contains(&row.entity) => {
                         AWAITED_URGENCY
                     }
-                    Some(row) => sight.urgency(replica, schema, row, near),
+                    Some(row) => interest.urgency(replica, schema, row, near),
                 },
-                |slot, strength| self.claims.push(Claim { strength, piece: piece as u32, slot }),
+                |slot, priority| {
+                    self.accumulators.push(PriorityAccumulator {
+                        priority,
+                        piece: piece as u32,
+                        slot,
+                    })
+                },
             );
         }
-        if count < self.claims.len() {
-            self.claims.select_nth_unstable_by(count, Claim::order);
-            self.claims.truncate(count);
+        if count < self.accumulators.len() {
+            self.accumulators.select_nth_unstable_by(count, PriorityAccumulator::order);
+            self.accumulators.truncate(count);
         }
         self.make_room_for_groups(pages, count);
 
         self.groups.clear();
         self.pieces.clear();
         self.pieces.extend(pages.busy.iter().map(|&page| Piece { page, slots: Mask::EMPTY }));
-        self.claims
-            .iter()
-            .for_each(|claim| self.pieces[claim.piece as usize].slots.insert(claim.slot));
+        self.accumulators.iter().for_each(|accumulator| {
+            self.pieces[accumulator.piece as usize].slots.insert(accumulator.slot)
+        });
         self.complete = true;
         self.pieces.retain_mut(|piece| {
             let (page, chosen) = (&pages.all[piece.page], piece.slots);
@@ -127,7 +133,7 @@ impl Plan {
         let (mut groups, mut sizes) = (HashMap::default(), HashMap::<Group, usize>::default());
         for (piece, page) in (0_u32..).zip(pages.busy.iter().map(|&number| &pages.all[number])) {
             for &(slot, group) in
-                page.edition.groups.iter().filter(|(slot, _)| page.dirty.contains(*slot))
+                page.page_version.groups.iter().filter(|(slot, _)| page.dirty.contains(*slot))
             {
                 groups.insert((piece, slot), group);
                 *sizes.entry(group).or_default() += 1;
@@ -136,11 +142,11 @@ impl Plan {
         if groups.is_empty() {
             return;
         }
-        self.claims.sort_unstable_by(Claim::order);
+        self.accumulators.sort_unstable_by(PriorityAccumulator::order);
         let mut slots = 0;
-        self.claims.retain(|claim| {
+        self.accumulators.retain(|accumulator| {
             let has_room = slots < count;
-            let group = groups.get(&(claim.piece, claim.slot));
+            let group = groups.get(&(accumulator.piece, accumulator.slot));
             slots += group.map_or(1, |group| sizes.remove(group).unwrap_or(0));
             has_room
         });
@@ -152,13 +158,13 @@ impl Plan {
         &mut self,
         pages: &Pages<'_>,
         count: usize,
-        sight: &Sight,
+        interest: &ClientInterest,
         replica: &Replica,
     ) -> f32 {
         self.distances.clear();
         for page in pages.busy.iter().map(|&number| &pages.all[number]) {
-            let rows = page.dirty.iter().filter_map(|slot| page.edition.get(slot));
-            self.distances.extend(rows.filter_map(|row| sight.distance_squared(replica, row)));
+            let rows = page.dirty.iter().filter_map(|slot| page.page_version.get(slot));
+            self.distances.extend(rows.filter_map(|row| interest.distance_squared(replica, row)));
         }
         let Some(last) = self.distances.len().checked_sub(1) else { return 1.0 };
         self.distances
@@ -174,7 +180,7 @@ impl Plan {
         for &number in pages.busy {
             let page = &pages.all[number];
             for &(slot, group) in
-                page.edition.groups.iter().filter(|(slot, _)| page.dirty.contains(*slot))
+                page.page_version.groups.iter().filter(|(slot, _)| page.dirty.contains(*slot))
             {
                 let pieces = groups.entry(group).or_default();
                 if pieces.last().is_none_or(|last| last.page != number) {

@@ -13,16 +13,16 @@ use super::link::Link;
 use super::models::Patches;
 use super::packer::MIN_SHARED_SLOTS;
 use super::page::{PageLink, Run, Sent};
-use crate::limits::MAX_PARCEL;
+use crate::limits::MAX_PAYLOAD_BYTES;
 use crate::snapshot::baseline::{Baseline, Version};
 use crate::snapshot::codec::names::Names;
-use crate::snapshot::codec::parcel::Now;
+use crate::snapshot::codec::payload::Now;
 use crate::snapshot::codec::{Codec, Workspace};
 use crate::snapshot::frame::Frame;
 use crate::snapshot::learn::{Learner, Limits, Samples};
 use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Model;
-use crate::snapshot::view::edition::Edition;
+use crate::snapshot::view::page_version::PageVersion;
 use crate::snapshot::{MAX_MODEL_CELLS, MAX_ROOM_MODEL_CELLS, MAX_ROOM_SAMPLE_BYTES, Seq};
 use crate::wire::range::Encoder;
 use crate::world::{Room, World};
@@ -110,7 +110,7 @@ impl Rooms {
         let seq = composer.stamp.seq;
         self.crowded.clear();
         for (index, link) in links.iter_mut().enumerate() {
-            let rooms = world.viewer(link.client).into_iter().flat_map(|viewer| {
+            let rooms = world.interest().viewer(link.client).into_iter().flat_map(|viewer| {
                 [None].into_iter().chain(viewer.rooms.iter().copied().map(Some))
             });
             link.models.set_rooms(rooms, seq);
@@ -155,7 +155,7 @@ impl Rooms {
 
     /// After that snapshot, with the same links: learns from the bodies of one member of each room.
     ///
-    /// They are coded again for it, because how a client's parcels were packed depends on its secrets.
+    /// They are coded again for it, because how a client's payloads were packed depends on its secrets.
     pub fn learn(&mut self, links: &[&mut Link], composer: &Composer) {
         let (seq, learners) = (composer.stamp.seq, self.models.len());
         let mut index = 0;
@@ -204,20 +204,21 @@ fn public_bodies(
     room: Option<Room>,
     since: Seq,
 ) -> impl Iterator<Item = PublicBody<'_>> {
-    let is_public = move |edition: &Edition| !edition.exclusive && edition.room == room;
+    let is_public =
+        move |page_version: &PageVersion| !page_version.exclusive && page_version.room == room;
     let page =
-        link.pages.get(number).filter(|page| is_public(&page.edition) && !page.is_rationed());
+        link.pages.get(number).filter(|page| is_public(&page.page_version) && !page.is_rationed());
     let runs = page
         .into_iter()
         .flat_map(|page| page.runs(Mask::FULL).into_iter().map(move |run| (page, run)));
     runs.filter_map(move |(page, mut run)| {
-        run.slots -= page.edition.withheld;
+        run.slots -= page.page_version.withheld;
         for sent in run.base.into_iter().chain(run.older) {
-            (sent.stamp.seq >= since && is_public(&sent.edition)).then_some(())?;
-            run.slots -= sent.edition.withheld;
+            (sent.stamp.seq >= since && is_public(&sent.page_version)).then_some(())?;
+            run.slots -= sent.page_version.withheld;
         }
-        let base = &run.base?.edition;
-        let changes = (run.slots & page.edition.differences(base)).len();
+        let base = &run.base?.page_version;
+        let changes = (run.slots & page.page_version.differences(base)).len();
         (changes >= MIN_SHARED_SLOTS).then_some(PublicBody { page, run, changes })
     })
 }
@@ -229,11 +230,11 @@ fn sample<'a>(
     coder: &mut Encoder,
     work: &mut Workspace,
 ) {
-    // A ghost may be from any time.
-    let version = |sent: &'a Sent| Version { ghosts: Frame::EMPTY, ..sent.version() };
+    // A dormant baseline may be from any time.
+    let version = |sent: &'a Sent| Version { dormant_baselines: Frame::EMPTY, ..sent.version() };
     let (mut names, mut sampled) = (Vec::new(), 0);
     for PublicBody { page, run, changes } in bodies {
-        work.room = 4 * MAX_PARCEL;
+        work.room = 4 * MAX_PAYLOAD_BYTES;
         let mut codec = Codec {
             coder,
             model: &composer.untrained,
@@ -244,7 +245,12 @@ fn sample<'a>(
         };
         let baseline = Baseline::new(composer.stamp, run.base.map(version), run.older.map(version));
         // If it runs out of room, the samples up to there will do.
-        _ = codec.body(run.slots, &baseline, Now::Given(&page.edition), &page.departures(&run));
+        _ = codec.body(
+            run.slots,
+            &baseline,
+            Now::Given(&page.page_version),
+            &page.departures(&run),
+        );
         coder.clear();
         sampled += changes;
         if sampled >= SAMPLED_CHANGES {

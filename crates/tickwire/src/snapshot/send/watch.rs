@@ -10,7 +10,7 @@ use super::pages::PageLinks;
 use crate::schema::Entity;
 use crate::snapshot::Seq;
 use crate::snapshot::mask::Mask;
-use crate::snapshot::view::{Replica, Sight};
+use crate::snapshot::view::{ClientInterest, Replica};
 use crate::world::World;
 
 /// How a client stands to an entity, as of a snapshot.
@@ -27,7 +27,7 @@ pub(crate) enum Presence {
 pub(super) struct Lookout<'a> {
     pub world: &'a World,
     pub replica: &'a Replica,
-    pub sight: &'a Sight,
+    pub interest: &'a ClientInterest,
     pub pages: &'a PageLinks,
 }
 
@@ -36,12 +36,13 @@ impl Lookout<'_> {
     fn presence(&self, entity: Entity, seq: Seq, nearby: &mut Seats) -> Presence {
         let place = self
             .world
+            .storage()
             .row(entity)
-            .and_then(|source| self.sight.place(self.replica, source, nearby));
+            .and_then(|source| self.interest.place(self.replica, source, nearby));
         let found = place.and_then(|(number, slot)| Some((self.pages.get(number)?, slot)));
-        match found
-            .filter(|(page, slot)| page.edition.get(*slot).is_some_and(|row| row.entity == entity))
-        {
+        match found.filter(|(page, slot)| {
+            page.page_version.get(*slot).is_some_and(|row| row.entity == entity)
+        }) {
             None => Presence::Absent,
             Some((page, slot)) if page.has_arrived(slot, seq) => Presence::Held,
             Some(_) => Presence::Awaited,

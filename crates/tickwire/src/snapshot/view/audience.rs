@@ -1,55 +1,55 @@
 //! Who could see an entity at one moment. It still tells after the entity has gone.
 
-use super::Sight;
+use super::ClientInterest;
 use super::grid::distance_squared;
 use crate::schema::Entity;
-use crate::schema::reader::Reader;
 use crate::transport::ClientId;
-use crate::world::sharing::Sharing;
+use crate::world::interest::Rules;
 use crate::world::{Visibility, World};
 
 #[derive(Debug)]
 pub(crate) struct Audience {
     entity: Entity,
-    sharing: Sharing,
+    owner: Option<ClientId>,
+    rules: Rules,
     /// If it is seen by distance.
     position: Option<[f32; 3]>,
 }
 
 impl Audience {
     pub fn of(world: &World, row: u32) -> Self {
-        let (schema, sharing) = (world.schema(), world.sharing_at(row).clone());
+        let rules = world.interest().rules(row).clone();
         let by_distance =
-            world.view_distance().is_some() && sharing.visibility == Visibility::Normal;
-        let mut placed = world
-            .replicated_at(row)
-            .iter()
-            .filter(|&&id| by_distance && schema.layout(id).has_position());
-        let position = placed
-            .next()
-            .and_then(|&id| Reader::position(schema.layout(id), world.record(row, id).all()));
-        Self { entity: world.entity_at(row), sharing, position }
+            world.interest().view_distance().is_some() && rules.visibility == Visibility::Normal;
+        let position = by_distance.then(|| world.storage().position(row)).flatten();
+        Self {
+            entity: world.storage().entity_at(row),
+            owner: world.control_at(row).owner,
+            rules,
+            position,
+        }
     }
 
     pub fn owner(&self) -> Option<ClientId> {
-        self.sharing.owner
+        self.owner
     }
 
     /// Whether a client who is not the owner gets the owner-only data of a component.
     pub fn allows(&self, client: ClientId, component: u16) -> bool {
-        self.sharing.exceptions.get(&client).is_some_and(|it| it.allowed.contains(&component))
+        self.rules.exceptions.get(&client).is_some_and(|it| it.allowed.contains(&component))
     }
 }
 
-impl Sight {
+impl ClientInterest {
     /// For a client who is not the owner.
     pub fn is_among(
         &self,
-        Audience { entity, sharing, position }: &Audience,
+        Audience { entity, rules, position, .. }: &Audience,
         world: &World,
     ) -> bool {
-        let Some(viewer) = world.viewer(self.client) else { return false };
-        let distance = viewer.distance.or(world.view_distance()).unwrap_or(f32::INFINITY);
+        let Some(viewer) = world.interest().viewer(self.client) else { return false };
+        let distance =
+            viewer.distance.or(world.interest().view_distance()).unwrap_or(f32::INFINITY);
         let is_near = |position| {
             let is_within = |reach: f32| {
                 self.centre.is_some_and(|it| distance_squared(position, it) <= reach * reach)
@@ -59,10 +59,10 @@ impl Sight {
                 || is_within(super::nearby::FARTHEST * distance)
                     && self.nearby.has(*entity, !world.contains(*entity))
         };
-        let rule = sharing.exceptions.get(&self.client).and_then(|exception| exception.visible);
+        let rule = rules.exceptions.get(&self.client).and_then(|exception| exception.visible);
         rule.unwrap_or_else(|| {
-            sharing.visibility != Visibility::Hidden
-                && sharing.room.is_none_or(|room| viewer.rooms.contains(&room))
+            rules.visibility != Visibility::Hidden
+                && rules.room.is_none_or(|room| viewer.rooms.contains(&room))
                 && position.is_none_or(is_near)
         })
     }

@@ -1,12 +1,12 @@
-//! Who sees what. From the world's changes come the editions of each client's pages.
+//! Who sees what. From the world's changes come the page versions of each client's pages.
 //!
-//! Nothing that a client may not see is ever in one of its editions, so no later step can leak it.
+//! Nothing that a client may not see is ever in one of its page versions, so no later step can leak it.
 //! Shared pages have even numbers, and a client's own pages odd ones.
 
 mod audience;
-pub(super) mod edition;
 mod grid;
 mod nearby;
+pub(super) mod page_version;
 mod pages;
 mod quantiser;
 mod replica;
@@ -17,9 +17,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 pub(crate) use self::audience::Audience;
-use self::edition::Edition;
 pub(super) use self::nearby::Marks;
 use self::nearby::{Nearby, Outlook};
+use self::page_version::PageVersion;
 use self::pages::Seat;
 pub(super) use self::replica::Replica;
 use self::replica::{Exceptions, Spot};
@@ -28,7 +28,7 @@ use super::mask::SLOTS;
 use super::row::Row;
 use crate::schema::Schema;
 use crate::transport::ClientId;
-use crate::world::viewer::{Focus, Viewer};
+use crate::world::interest::{Focus, Viewer};
 use crate::world::{Room, World};
 
 /// How much more urgent a client's own entities and the resources are than a near entity.
@@ -38,7 +38,7 @@ const FAR_PATIENCE: u32 = 64;
 
 /// One client's view of the world.
 #[derive(Debug)]
-pub(super) struct Sight {
+pub(super) struct ClientInterest {
     client: ClientId,
     /// The capture that it is up to date with.
     capture: Option<u64>,
@@ -49,7 +49,7 @@ pub(super) struct Sight {
     nearby: Nearby,
 }
 
-impl Sight {
+impl ClientInterest {
     pub fn new(client: ClientId) -> Self {
         Self {
             client,
@@ -93,16 +93,17 @@ impl Sight {
         }
     }
 
-    /// Catches up with the replica's capture number `capture`, and lists the pages' new editions.
+    /// Catches up with the replica's capture number `capture`, and lists the pages' new page versions.
     pub fn update(
         &mut self,
         replica: &Replica,
         capture: u64,
         world: &World,
         marks: &mut Marks,
-        out: &mut Vec<(u32, Arc<Edition>)>,
+        out: &mut Vec<(u32, Arc<PageVersion>)>,
     ) {
-        let Some(viewer) = world.viewer(self.client).filter(|_| self.capture != Some(capture))
+        let Some(viewer) =
+            world.interest().viewer(self.client).filter(|_| self.capture != Some(capture))
         else {
             return;
         };
@@ -129,14 +130,14 @@ impl Sight {
         pages.sort_unstable();
         pages.dedup();
         for page in pages {
-            let edition = self.shared_edition(replica, exceptions, page);
-            let same_cast = in_step && exceptions.is_none() && edition.cast != edition.id;
-            if edition.live().is_empty() {
+            let page_version = self.shared_page_version(replica, exceptions, page);
+            let same_cast = in_step && exceptions.is_none() && page_version.cast != page_version.id;
+            if page_version.live().is_empty() {
                 self.visible.remove(&page);
             } else if !same_cast {
                 self.visible.insert(page);
             }
-            out.push((2 * page, edition));
+            out.push((2 * page, page_version));
         }
 
         self.look(replica, world, viewer);
@@ -144,8 +145,8 @@ impl Sight {
             viewer.distance.or(replica.grid.as_ref().map(|grid| grid.view_distance)).unwrap_or(0.0);
         let outlook =
             Outlook { centre: self.centre, distance, rooms: &self.rooms, exceptions, in_step };
-        self.nearby.update(replica, &outlook, marks, |page, edition| {
-            out.push((2 * page + 1, edition.clone()))
+        self.nearby.update(replica, &outlook, marks, |page, page_version| {
+            out.push((2 * page + 1, page_version.clone()))
         });
     }
 
@@ -154,8 +155,10 @@ impl Sight {
             Focus::None => None,
             Focus::Point(point) => Some(point),
             Focus::Entity(entity) => {
-                let entry =
-                    world.row(entity).and_then(|source| replica.entries.get(source as usize));
+                let entry = world
+                    .storage()
+                    .row(entity)
+                    .and_then(|source| replica.entries.get(source as usize));
                 entry
                     .filter(|entry| entry.entity == entity)
                     .and_then(|entry| entry.position)
@@ -168,14 +171,14 @@ impl Sight {
         room.is_none_or(|room| self.rooms.contains(&room))
     }
 
-    fn shared_edition(
+    fn shared_page_version(
         &self,
         replica: &Replica,
         exceptions: Option<&Exceptions>,
         page: u32,
-    ) -> Arc<Edition> {
+    ) -> Arc<PageVersion> {
         let inside = self.is_in(replica.pages.room_of(page));
-        let common = if inside { replica.pages.edition(page).clone() } else { Arc::default() };
+        let common = if inside { replica.pages.page_version(page).clone() } else { Arc::default() };
         let seats =
             Spot::Shared(Seat { page, slot: 0 })..=Spot::Shared(Seat { page, slot: u8::MAX });
         let mut own = None;
@@ -199,7 +202,7 @@ impl Sight {
         replica.grid.as_ref().zip(self.centre).map_or(0, |(grid, centre)| grid.order_of(centre))
     }
 
-    /// Where a row went that has left its slot. Call it right after [`Sight::update`].
+    /// Where a row went that has left its slot. Call it right after [`ClientInterest::update`].
     pub fn departure(&self, replica: &Replica, marks: &Marks, row: &Row) -> Gone {
         let entry = &replica.entries[row.source as usize];
         let still_seen = match replica.spot(row.source) {

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::edition::{Edition, Editor};
 use super::grid::distance_squared;
+use super::page_version::{Editor, PageVersion};
 use super::replica::{Exceptions, Replica, Spot};
 use crate::schema::Entity;
 use crate::snapshot::mask::SLOTS;
@@ -83,7 +83,7 @@ pub(super) struct Nearby {
     anchor: Option<([f32; 3], f32)>,
 }
 
-/// Hands out seats, and keeps those of entities that left, where their ghosts are.
+/// Hands out seats, and keeps those of entities that left, where their dormant baselines are.
 #[derive(Debug, Default)]
 struct Seats {
     used: u32,
@@ -150,13 +150,13 @@ impl Nearby {
         self.members.iter().map(|member| (member.source, member.seat))
     }
 
-    /// Brings the view up to date, marks what is in it, and calls `changed` for each new edition.
+    /// Brings the view up to date, marks what is in it, and calls `changed` for each new page version.
     pub fn update(
         &mut self,
         replica: &Replica,
         outlook: &Outlook<'_>,
         marks: &mut Marks,
-        mut changed: impl FnMut(u32, &Arc<Edition>),
+        mut changed: impl FnMut(u32, &Arc<PageVersion>),
     ) {
         let Outlook { centre, distance, .. } = *outlook;
         let squared = |share: f32| (share * distance).powi(2);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use super::edition::{Edition, Editor};
+use super::page_version::{Editor, PageVersion};
 use crate::snapshot::mask::Mask;
 use crate::snapshot::row::Row;
 use crate::snapshot::{MAX_PAGES, Seq};
@@ -23,7 +23,7 @@ pub(super) struct Seat {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Pool {
     pub room: Option<Room>,
-    /// An owner's edition of a page is its own, so one who owns much gets pages apart.
+    /// An owner's page version of a page is its own, so one who owns much gets pages apart.
     pub owner: Option<ClientId>,
 }
 
@@ -42,7 +42,7 @@ pub(super) struct SharedPages {
     open: BTreeSet<(Pool, u32)>,
     rooms: BTreeMap<Option<Room>, BTreeSet<u32>>,
     quarantined: VecDeque<(Seq, Seat)>,
-    /// The pages that have a new edition in this snapshot, sorted once it is published.
+    /// The pages that have a new page version in this snapshot, sorted once it is published.
     changed: Vec<(Option<Room>, u32)>,
 }
 
@@ -123,7 +123,7 @@ impl SharedPages {
         }
     }
 
-    pub fn edition(&self, page: u32) -> &Arc<Edition> {
+    pub fn page_version(&self, page: u32) -> &Arc<PageVersion> {
         &self.pages[page as usize].editor.current
     }
 

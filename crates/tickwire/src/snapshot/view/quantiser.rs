@@ -35,8 +35,11 @@ impl Quantiser {
         exact: bool,
         seq: Seq,
     ) -> Option<Arc<Row>> {
-        let (schema, entity, components) =
-            (world.schema(), world.entity_at(source), world.replicated_at(source));
+        let (schema, entity, components) = (
+            world.schema(),
+            world.storage().entity_at(source),
+            world.storage().replicated_at(source),
+        );
         let is_outdated = !self.oversized.is_empty() && self.oversized.remove(&(source, exact));
         if components.is_empty() {
             return None;
@@ -45,8 +48,10 @@ impl Quantiser {
         let mut old_records = old.map(|old| old.records(schema));
         let form = |&component: &u16| if exact { schema.exact(component) } else { component };
         for (&plain, component) in components.iter().zip(components.iter().map(form)) {
-            let (column, before) =
-                (world.column(plain), old_records.as_mut().and_then(|old| old.seek(component)));
+            let (column, before) = (
+                world.storage().column(plain),
+                old_records.as_mut().and_then(|old| old.seek(component)),
+            );
             if let Some(before) = before.filter(|_| !is_outdated && !column.was_written(source)) {
                 flat.push(before);
                 continue;
@@ -66,7 +71,7 @@ impl Quantiser {
         let row = Row {
             entity,
             mine: exact,
-            jumps: world.sharing_at(source).jumps,
+            teleports: world.control_at(source).teleports,
             source,
             components: components.iter().map(form).collect(),
             flat,
@@ -122,8 +127,13 @@ pub(super) fn restrict(
     if !mine && !full.components.iter().copied().any(withheld) {
         return Some(full.clone());
     }
-    let mut row =
-        Row { entity: full.entity, source: full.source, mine, jumps: full.jumps, ..Row::default() };
+    let mut row = Row {
+        entity: full.entity,
+        source: full.source,
+        mine,
+        teleports: full.teleports,
+        ..Row::default()
+    };
     for (component, record) in full.records(schema) {
         match withheld(component) {
             false => row.flat.push(record),

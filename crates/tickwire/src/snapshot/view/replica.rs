@@ -12,11 +12,11 @@ use crate::schema::Entity;
 use crate::schema::reader::Reader;
 use crate::snapshot::Seq;
 use crate::snapshot::frame::same_row;
-use crate::snapshot::past::Past;
+use crate::snapshot::history::History;
 use crate::snapshot::row::Row;
 use crate::transport::ClientId;
-use crate::world::sharing::Sharing;
-use crate::world::{Group, Room, Visibility, Warning, World};
+use crate::world::interest::Rules;
+use crate::world::{Control, Group, Room, Visibility, Warning, World};
 
 /// A client that owns this many entities gets the further ones on pages apart.
 const MANY_OWNED: usize = 32;
@@ -87,7 +87,7 @@ pub(in crate::snapshot) struct Replica {
     /// A bit for each entry that changed in this snapshot.
     fresh: Vec<u64>,
     /// Kept for a game with an input.
-    pub past: Option<Past>,
+    pub history: Option<History>,
     /// Of the capture before, and of the latest.
     ticks: [u64; 2],
 }
@@ -97,21 +97,21 @@ impl Replica {
     pub fn capture(&mut self, world: &World, seq: Seq, tick: u64) -> Vec<Warning> {
         self.ticks = [self.ticks[1], tick];
         if world.schema().input_signal().is_some() {
-            self.past.get_or_insert_default();
+            self.history.get_or_insert_default();
         }
         let has_freed = self.pages.begin(seq);
         self.exceptions.retain(|_, exceptions| {
             exceptions.changed_pages.clear();
             !exceptions.spots.is_empty()
         });
-        if self.grid.as_ref().map(|grid| grid.view_distance) != world.view_distance() {
+        if self.grid.as_ref().map(|grid| grid.view_distance) != world.interest().view_distance() {
             // The world has marked every row, so each is pinned again below.
-            self.grid = world.view_distance().map(Grid::new);
+            self.grid = world.interest().view_distance().map(Grid::new);
             self.placements.iter_mut().for_each(|placement| placement.pin = None);
         }
         self.grid.iter_mut().for_each(|grid| grid.round = seq);
         let mut changed = std::mem::take(&mut self.changed);
-        world.changed_rows(&mut changed);
+        world.storage().changed_rows(&mut changed);
         let rows =
             changed.last().map_or(0, |&(source, _)| source as usize + 1).max(self.entries.len());
         self.entries.resize_with(rows, Entry::default);
@@ -122,7 +122,7 @@ impl Replica {
             let placements = batch.iter().map(|&(source, _)| &self.placements[source as usize]);
             Row::warm(placements.filter_map(|placement| placement.full.as_ref()));
             let shapes = batch.iter().map(|&(source, _)| {
-                world.replicated_at(source).len()
+                world.storage().replicated_at(source).len()
                     ^ usize::from(self.entries[source as usize].by_distance)
             });
             std::hint::black_box(shapes.sum::<usize>());
@@ -142,7 +142,7 @@ impl Replica {
     }
 
     fn capture_row(&mut self, world: &World, source: u32, reshaped: bool, seq: Seq) {
-        let (index, entity) = (source as usize, world.entity_at(source));
+        let (index, entity) = (source as usize, world.storage().entity_at(source));
         if self.entries[index].entity != entity {
             self.remember(self.entries[index].entity, None);
             self.unplace(source, seq);
@@ -169,43 +169,43 @@ impl Replica {
             return;
         };
 
-        let (schema, sharing) = (world.schema(), world.sharing_at(source));
+        let schema = world.schema();
+        let (rules, control) = (world.interest().rules(source), world.control_at(source));
         let position = full
             .records(schema)
             .find_map(|(component, record)| Reader::position(schema.layout(component), record));
         let by_distance = self.grid.is_some()
             && position.is_some()
-            && sharing.visibility == Visibility::Normal
+            && rules.visibility == Visibility::Normal
             && !entity.is_resource();
-        if (by_distance, sharing.room)
-            != (self.entries[index].by_distance, self.entries[index].room)
+        if (by_distance, rules.room) != (self.entries[index].by_distance, self.entries[index].room)
         {
             self.unplace(source, seq);
         }
         let entry = &mut self.entries[index];
         let public = restrict(schema, &full, false, |_| false, entry.public.as_ref());
         *entry = Entry {
-            public: public.filter(|_| sharing.visibility != Visibility::Hidden),
+            public: public.filter(|_| rules.visibility != Visibility::Hidden),
             entity,
             position,
-            room: sharing.room,
-            group: sharing.group,
-            priority: sharing.priority,
+            room: rules.room,
+            group: rules.group,
+            priority: rules.priority,
             by_distance,
-            has_exceptions: sharing.owner.is_some() || !sharing.exceptions.is_empty(),
+            has_exceptions: control.owner.is_some() || !rules.exceptions.is_empty(),
         };
         match position.filter(|_| by_distance) {
-            Some(position) => self.pin(Point { position, source }, sharing.room),
-            None => self.seat(source, sharing),
+            Some(position) => self.pin(Point { position, source }, rules.room),
+            None => self.seat(source, rules, control),
         }
         if self.entries[index].has_exceptions || !self.placements[index].exceptions.is_empty() {
-            self.capture_exceptions(world, &full, sharing, seq);
+            self.capture_exceptions(world, &full, rules, control, seq);
         }
     }
 
     fn remember(&mut self, entity: Entity, row: Option<&Arc<Row>>) {
         let [before, now] = self.ticks;
-        self.past.iter_mut().for_each(|past| past.record(entity, now, before, row));
+        self.history.iter_mut().for_each(|history| history.record(entity, now, before, row));
     }
 
     /// The numbers of a room's shared pages that changed in this snapshot.
@@ -240,7 +240,7 @@ impl Replica {
         }
     }
 
-    fn seat(&mut self, source: u32, sharing: &Sharing) {
+    fn seat(&mut self, source: u32, rules: &Rules, control: Control) {
         let (entry, seat) =
             (&self.entries[source as usize], &mut self.placements[source as usize].seat);
         if seat.is_none() {
@@ -249,12 +249,12 @@ impl Replica {
             };
             *seat = self
                 .pages
-                .take_seat(Pool { room: sharing.room, owner: sharing.owner.filter(owns_many) });
+                .take_seat(Pool { room: rules.room, owner: control.owner.filter(owns_many) });
             if seat.is_some() {
                 self.unseated.remove(&source);
             }
         }
-        let withheld = sharing.exceptions.values().any(|rules| rules.visible == Some(false));
+        let withheld = rules.exceptions.values().any(|exception| exception.visible == Some(false));
         match *seat {
             Some(seat) => self.pages.put(seat, entry.public.as_ref(), entry.group, withheld),
             None if self.unseated.insert(source) => {
@@ -285,23 +285,32 @@ impl Replica {
         by_distance.or(self.placements[source as usize].seat.map(Spot::Shared))
     }
 
-    fn capture_exceptions(&mut self, world: &World, full: &Arc<Row>, sharing: &Sharing, seq: Seq) {
+    fn capture_exceptions(
+        &mut self,
+        world: &World,
+        full: &Arc<Row>,
+        rules: &Rules,
+        control: Control,
+        seq: Seq,
+    ) {
         let Some(spot) = self.spot(full.source) else { return };
         let others =
-            sharing.exceptions.keys().copied().filter(|&client| Some(client) != sharing.owner);
-        let clients: Vec<_> = sharing.owner.into_iter().chain(others).collect();
+            rules.exceptions.keys().copied().filter(|&client| Some(client) != control.owner);
+        let clients: Vec<_> = control.owner.into_iter().chain(others).collect();
         for client in std::mem::take(&mut self.placements[full.source as usize].exceptions) {
-            if Some(client) != sharing.owner && !sharing.exceptions.contains_key(&client) {
+            if Some(client) != control.owner && !rules.exceptions.contains_key(&client) {
                 self.set_exception(client, spot, None);
             }
         }
         for &client in &clients {
-            let (mine, rules) = (Some(client) == sharing.owner, sharing.exceptions.get(&client));
-            let shown = if mine { Some(true) } else { rules.and_then(|rules| rules.visible) };
-            let allowed =
-                |component| mine || rules.is_some_and(|rules| rules.allowed.contains(&component));
+            let (mine, exception) = (Some(client) == control.owner, rules.exceptions.get(&client));
+            let shown =
+                if mine { Some(true) } else { exception.and_then(|exception| exception.visible) };
+            let allowed = |component| {
+                mine || exception.is_some_and(|exception| exception.allowed.contains(&component))
+            };
             let old = self.exception(client, spot).and_then(|old| old.row.as_ref());
-            if mine && sharing.predicted && self.past.is_some() {
+            if mine && control.is_predicted && self.history.is_some() {
                 let exact =
                     self.quantiser.quantise(world, full.source, old.cloned().as_ref(), true, seq);
                 // A row of its own puts it in every snapshot, so the client learns of each tick.
@@ -313,12 +322,12 @@ impl Replica {
                 );
                 continue;
             }
-            let visible = shown.unwrap_or(sharing.visibility != Visibility::Hidden);
+            let visible = shown.unwrap_or(rules.visibility != Visibility::Hidden);
             let row = visible.then(|| restrict(world.schema(), full, mine, allowed, old)).flatten();
             self.set_exception(
                 client,
                 spot,
-                Some(Exception { row, group: sharing.group, always: shown == Some(true) }),
+                Some(Exception { row, group: rules.group, always: shown == Some(true) }),
             );
         }
         self.placements[full.source as usize].exceptions = clients;

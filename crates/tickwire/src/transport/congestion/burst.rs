@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use crate::Time;
 use crate::limits::MAX_DATAGRAM_BYTES;
-use crate::transport::ledger::SentPacket;
+use crate::transport::sent::SentPacket;
 
 /// Shorter bursts are never held back.
 const MIN_BYTES: u32 = 2 * MAX_DATAGRAM_BYTES as u32;

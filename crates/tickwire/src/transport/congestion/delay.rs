@@ -6,7 +6,7 @@
 
 use crate::Time;
 use crate::transport::ack::STAMP_MICROS;
-use crate::transport::ledger::SentPacket;
+use crate::transport::sent::SentPacket;
 
 const WRAP_MICROS: i64 = 256 * STAMP_MICROS as i64;
 /// How far the one-way delay may seem to grow beyond the round trip's growth.

@@ -3,7 +3,7 @@
 use super::flow::Flow;
 use super::{Controller, MIN_RATE, TRICKLE_RATE};
 use crate::Time;
-use crate::transport::ledger::SentPacket;
+use crate::transport::sent::SentPacket;
 
 /// A drain aims to take this long.
 const DRAIN_SECS: f64 = 0.12;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::Time;
-use crate::transport::ledger::SentPacket;
+use crate::transport::sent::SentPacket;
 
 /// Rates are measured over this long.
 const MEASURE_SECS: f64 = 0.15;

@@ -4,7 +4,7 @@ use super::flow::Flow;
 use super::{Controller, EMPTY_SECS, STANDING_SECS};
 use crate::Time;
 use crate::transport::ack::STAMP_MICROS;
-use crate::transport::ledger::SentPacket;
+use crate::transport::sent::SentPacket;
 
 /// How far above the received rate to go when no limit has been met for [`CALM_SECS`].
 const OPEN_GROWTH: f64 = 0.2;

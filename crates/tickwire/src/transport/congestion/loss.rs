@@ -96,7 +96,7 @@ impl Tally {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-enum Inquiry {
+enum Investigation {
     #[default]
     None,
     /// One window was bad, as one is after a short outage. The next decides.
@@ -109,16 +109,16 @@ enum Inquiry {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct LossJudge {
+pub(super) struct LossClassifier {
     usual: f64,
-    inquiry: Inquiry,
+    investigation: Investigation,
     window_start: Time,
     window: Tally,
     bytes: u64,
     newest_sent_at: Time,
 }
 
-impl LossJudge {
+impl LossClassifier {
     /// The loss that the link has at any rate.
     pub fn usual(&self) -> f64 {
         self.usual
@@ -133,7 +133,7 @@ impl LossJudge {
     }
 
     pub fn is_experimenting(&self) -> bool {
-        matches!(self.inquiry, Inquiry::Experiment { .. })
+        matches!(self.investigation, Investigation::Experiment { .. })
     }
 
     pub fn add(&mut self, sent_at: Time, bytes: u16, lost: bool) {
@@ -145,17 +145,17 @@ impl LossJudge {
     }
 
     /// Judges the window if it is complete. `rate` is the allowed rate.
-    pub fn judge(&mut self, now: Time, rate: f64) -> Option<Verdict> {
+    pub fn classify(&mut self, now: Time, rate: f64) -> Option<Verdict> {
         let span = self.newest_sent_at.secs_since(self.window_start);
         if self.window.packets < WINDOW_PACKETS || span < WINDOW_SECS {
             return None;
         }
         let used_rate = take(&mut self.bytes) as f64 / span;
-        let (window, inquiry) = (take(&mut self.window), take(&mut self.inquiry));
+        let (window, investigation) = (take(&mut self.window), take(&mut self.investigation));
         let loss = window.loss();
         self.window_start = self.newest_sent_at;
 
-        if let Inquiry::Experiment { rate_before, before, loss_if_ours } = inquiry {
+        if let Investigation::Experiment { rate_before, before, loss_if_ours } = investigation {
             let has_helped = loss < (before.loss() + loss_if_ours) / 2.0
                 && loss < before.loss() - 1.5 * window.noise(before.loss());
             if !has_helped && loss < MAX_USUAL_LOSS {
@@ -175,18 +175,18 @@ impl LossJudge {
             self.usual = (usual * (1.0 - doubt) + drift).min(MAX_USUAL_LOSS);
             return None;
         }
-        let before = match inquiry {
-            Inquiry::Suspicion(first) if first.loss() < 2.0 * loss => first.and(window),
-            Inquiry::Experiment { .. } => window,
+        let before = match investigation {
+            Investigation::Suspicion(first) if first.loss() < 2.0 * loss => first.and(window),
+            Investigation::Experiment { .. } => window,
             _ => {
-                self.inquiry = Inquiry::Suspicion(window);
+                self.investigation = Investigation::Suspicion(window);
                 return None;
             }
         };
         let arrived = 1.0 - before.loss();
         let kept = (0.9 * arrived).max(1.0 - MAX_CUT);
         let loss_if_ours = (1.0 - arrived / kept).max(usual);
-        self.inquiry = Inquiry::Experiment { rate_before: rate, before, loss_if_ours };
+        self.investigation = Investigation::Experiment { rate_before: rate, before, loss_if_ours };
         self.window_start = now;
         Some(Verdict::Cut { rate: used_rate.min(rate) * kept, used_rate })
     }

@@ -17,10 +17,10 @@ use self::burst::BurstLimit;
 use self::delay::QueueDelay;
 use self::drain::Drain;
 use self::flow::{Flow, FlowMeter};
-use self::loss::{LossJudge, LossRate, Verdict};
+use self::loss::{LossClassifier, LossRate, Verdict};
 pub(super) use self::pacer::Pacer;
-use super::ledger::{Outcome, SentPacket};
-use super::round_trip::Rhythm;
+use super::round_trip::ReadInterval;
+use super::sent::{Outcome, SentPacket};
 use crate::Time;
 
 /// Rates are in bytes a second on the link, IP and UDP headers included.
@@ -86,9 +86,9 @@ pub(super) struct Controller {
     delay: QueueDelay,
     flow: FlowMeter,
     loss: LossRate,
-    judge: LossJudge,
+    classifier: LossClassifier,
     peer_read_gap: f64,
-    send_gap: Rhythm,
+    send_gap: ReadInterval,
     sent_at: Time,
     live_sent_at: Option<Time>,
     /// When a flush last left messages waiting.
@@ -120,9 +120,9 @@ impl Controller {
             delay: QueueDelay::default(),
             flow: FlowMeter::default(),
             loss: LossRate::default(),
-            judge: LossJudge::default(),
+            classifier: LossClassifier::default(),
             peer_read_gap: 0.05,
-            send_gap: Rhythm::default(),
+            send_gap: ReadInterval::default(),
             sent_at: now,
             live_sent_at: None,
             backlog_at: None,
@@ -151,7 +151,7 @@ impl Controller {
 
     /// The most that a connection may take while it has bulk, which would take any rate.
     pub fn bulk_ceiling(&self) -> f64 {
-        self.judge.ceiling(self.delay.lowest_round_trip())
+        self.classifier.ceiling(self.delay.lowest_round_trip())
     }
 
     /// Whether more is under way than the link has shown that it can hold.
@@ -217,7 +217,7 @@ impl Controller {
         let is_overflow = lost && self.burst.on_lost(now, packet, self.loss.get());
         if !is_overflow {
             self.loss.add(lost);
-            self.judge.add(packet.at, packet.bytes, lost);
+            self.classifier.add(packet.at, packet.bytes, lost);
         }
     }
 
@@ -269,7 +269,7 @@ impl Controller {
                 Some(flow) => self.start_early_drain(now, packet, queue, flow),
                 None => self.queue_was_empty = false,
             }
-        } else if !self.judge.is_experimenting() {
+        } else if !self.classifier.is_experimenting() {
             let is_empty =
                 self.delay.rise() <= empty + self.rounding() && queue <= empty + 2.0 * blur;
             if !is_empty {
@@ -318,7 +318,7 @@ impl Controller {
     }
 
     fn heed_loss(&mut self, now: Time) {
-        match self.judge.judge(now, self.rate) {
+        match self.classifier.classify(now, self.rate) {
             Some(Verdict::Cut { rate, used_rate }) => self.cut(now, rate, used_rate),
             Some(Verdict::Restore(rate)) if self.drain.is_none() => self.raise(rate),
             _ => {}
@@ -340,7 +340,7 @@ impl Controller {
 
     /// What the link carried. A full queue also drops packets, and those were not carried.
     fn capacity(&self, flow: Flow) -> f64 {
-        flow.carried.min(1.1 * flow.arrived / (1.0 - self.judge.usual()))
+        flow.carried.min(1.1 * flow.arrived / (1.0 - self.classifier.usual()))
     }
 
     /// The rate that the sender has asked for. The flow understates it at the start of a burst.

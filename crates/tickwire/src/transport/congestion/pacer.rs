@@ -1,6 +1,6 @@
 //! Dividing the allowed rate between live traffic and bulk.
 //!
-//! Live traffic (parcels and small messages) leaves at once and runs up a debt. The rate pays that
+//! Live traffic (payloads and small messages) leaves at once and runs up a debt. The rate pays that
 //! debt first, and bulk gets the rest, but never less than a quarter.
 
 use crate::Time;
@@ -82,7 +82,7 @@ impl Pacer {
         self.pouring && self.bulk > 0.0
     }
 
-    /// Parcels are sent whatever the debt. It stops growing here, so that it is soon repaid.
+    /// Payloads are sent whatever the debt. It stops growing here, so that it is soon repaid.
     pub fn spend_live(&mut self, bytes: usize) {
         self.live = (self.live - bytes as f64).max(-4.0 * self.debt_limit());
     }

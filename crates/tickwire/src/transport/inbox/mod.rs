@@ -18,50 +18,35 @@ use self::upload::Upload;
 pub(crate) use self::upload::UploadId;
 use super::channel::Lane;
 use super::frame::{Attempt, FrameWriter, Piece, code};
-use super::ledger::{Cargo, Ledger};
+use super::sent::{SentFrame, SentPackets};
 use super::stats::Meter;
 use super::{
-    Channel, ChannelStats, Delivery, FirstWindow, Message, MessageId, Progress, Reservation,
-    Settings, SharedMemory, Stream,
+    Arrival, Channel, ChannelStats, Delivery, FirstWindow, Message, MessageId, Progress,
+    Reservation, Settings, SharedMemory, Stream,
 };
 use crate::Time;
 use crate::limits::{MAX_CONTROL_BYTES, MESSAGE_COST, RECEIVE_WINDOW_BYTES};
 use crate::wire::bytes::Malformed;
 
-/// For the server or client that owns the connection.
+/// For the endpoint that owns the connection.
 #[derive(Debug)]
-pub(crate) enum Mail {
+pub(crate) enum ConnectionEvent {
     Message(Message),
     /// A tracked message has arrived at the peer.
-    Receipt(MessageId),
+    Delivered(MessageId),
     /// A join request, or the answer to one.
     Control(Bytes),
 }
 
-/// What the connections of one end share for handing things over.
+/// The memory that small arrivals are copied into. One serves all connections of an endpoint.
 #[derive(Debug, Default)]
-pub(crate) struct Mailroom {
-    pub mail: VecDeque<Mail>,
+pub(crate) struct ReceiveBuffers {
     messages: Arena,
-    parcels: Arena,
-}
-
-/// For the layers above the transport.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Arrival {
-    /// Packet numbers rise with the order of sending. Parcels that shared a packet share one.
-    Parcel {
-        packet_number: u64,
-        bytes: Bytes,
-    },
-    System {
-        stream: Stream,
-        bytes: Bytes,
-    },
+    payloads: Arena,
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Addressee {
+enum Recipient {
     Game(Channel),
     Layer(Stream),
     Control,
@@ -78,7 +63,7 @@ struct Counters {
 struct Receiver {
     lane: Lane,
     /// None for a lane that this build does not know.
-    addressee: Option<Addressee>,
+    recipient: Option<Recipient>,
     counters: Counters,
     reliable: ReliableReceiver,
     /// The sender has to be told of its credit, and of what has become of its upload.
@@ -89,11 +74,11 @@ struct Receiver {
 }
 
 /// Where and when a frame arrived.
-pub(super) struct Delivering<'a> {
+pub(super) struct Incoming<'a> {
     pub now: Time,
     pub packet: u64,
     pub settings: &'a Settings,
-    pub mailroom: &'a mut Mailroom,
+    pub buffers: &'a mut ReceiveBuffers,
 }
 
 #[derive(Debug)]
@@ -102,8 +87,9 @@ pub(super) struct Inbox {
     window_growth: Reservation,
     receivers: Vec<Receiver>,
     unreliable: UnreliableMessages,
+    events: VecDeque<ConnectionEvent>,
     arrivals: VecDeque<Arrival>,
-    unread_parcel_cost: usize,
+    unread_payload_cost: usize,
     credit_due: bool,
 }
 
@@ -114,8 +100,9 @@ impl Inbox {
             window_growth: memory.window_growth.reserve(0),
             receivers: Vec::new(),
             unreliable: UnreliableMessages::new(first_window.bytes, memory.unreliable.reserve(0)),
+            events: VecDeque::new(),
             arrivals: VecDeque::new(),
-            unread_parcel_cost: 0,
+            unread_payload_cost: 0,
             credit_due: false,
         }
     }
@@ -128,19 +115,19 @@ impl Inbox {
         self.receivers.iter().find(|receiver| receiver.lane == lane)
     }
 
-    fn index_of(&mut self, lane: Lane, to: &Delivering<'_>) -> usize {
+    fn index_of(&mut self, lane: Lane, to: &Incoming<'_>) -> usize {
         let settings = to.settings;
         self.receivers.iter().position(|receiver| receiver.lane == lane).unwrap_or_else(|| {
-            let addressee = (settings.channels.channel(lane).map(Addressee::Game))
-                .or(lane.stream().map(Addressee::Layer))
-                .or((lane == Lane::CONTROL).then_some(Addressee::Control));
+            let recipient = (settings.channels.channel(lane).map(Recipient::Game))
+                .or(lane.stream().map(Recipient::Layer))
+                .or((lane == Lane::CONTROL).then_some(Recipient::Control));
             // The sender on an unknown lane is told that it never has to wait.
-            let credit_due = addressee.is_none() && lane.is_reliable();
+            let credit_due = recipient.is_none() && lane.is_reliable();
             self.credit_due |= credit_due;
-            let limit = addressee.map_or(0, |addressee| addressee.limit(settings));
+            let limit = recipient.map_or(0, |recipient| recipient.limit(settings));
             self.receivers.push(Receiver {
                 lane,
-                addressee,
+                recipient,
                 counters: Counters::default(),
                 reliable: ReliableReceiver::new(lane, self.first_window, limit, to.now),
                 credit_due,
@@ -151,25 +138,25 @@ impl Inbox {
         })
     }
 
-    pub fn has_room_for_parcels(&self) -> bool {
-        self.unread_parcel_cost < RECEIVE_WINDOW_BYTES
+    pub fn has_room_for_payloads(&self) -> bool {
+        self.unread_payload_cost < RECEIVE_WINDOW_BYTES
     }
 
-    pub fn on_parcel(&mut self, bytes: &[u8], to: &mut Delivering<'_>) {
-        self.unread_parcel_cost += bytes.len() + MESSAGE_COST;
-        let bytes = to.mailroom.parcels.copy(bytes);
-        self.arrivals.push_back(Arrival::Parcel { packet_number: to.packet, bytes });
+    pub fn on_payload(&mut self, bytes: &[u8], to: &mut Incoming<'_>) {
+        self.unread_payload_cost += bytes.len() + MESSAGE_COST;
+        let bytes = to.buffers.payloads.copy(bytes);
+        self.arrivals.push_back(Arrival::Payload { packet_number: to.packet, bytes });
     }
 
-    pub fn on_piece(&mut self, piece: Piece<'_>, to: &mut Delivering<'_>) -> Result<(), Malformed> {
+    pub fn on_piece(&mut self, piece: Piece<'_>, to: &mut Incoming<'_>) -> Result<(), Malformed> {
         let index = self.index_of(piece.lane, to);
         let receiver = &mut self.receivers[index];
-        let Some(addressee) = receiver.addressee else { return Ok(()) };
-        let Mailroom { mail, messages: arena, .. } = to.mailroom;
+        let Some(recipient) = receiver.recipient else { return Ok(()) };
+        let arena = &mut to.buffers.messages;
         let Receiver { counters, .. } = receiver;
         counters.received.add(to.now, piece.data.len());
         if piece.lane.is_reliable() {
-            let deliver = addressee.deliverer(counters, mail, &mut self.arrivals);
+            let deliver = recipient.deliverer(counters, &mut self.events, &mut self.arrivals);
             receiver.reliable.on_piece(piece, arena, deliver)?;
             receiver.credit_due |= receiver.reliable.take_credit();
             self.credit_due |= receiver.credit_due;
@@ -194,7 +181,7 @@ impl Inbox {
         receiver.newest_packet = to.packet.max(packet);
         receiver.unread_cost += cost;
         let message = assembled.unwrap_or_else(|| arena.copy(piece.data));
-        addressee.deliverer(counters, mail, &mut self.arrivals)(message);
+        recipient.deliverer(counters, &mut self.events, &mut self.arrivals)(message);
         Ok(())
     }
 
@@ -202,15 +189,15 @@ impl Inbox {
         &mut self,
         lane: Lane,
         number_and_total: (u64, usize),
-        to: &mut Delivering<'_>,
+        to: &mut Incoming<'_>,
     ) -> Result<(), Malformed> {
         let index = self.index_of(lane, to);
-        let Receiver { addressee: Some(addressee), counters, reliable, credit_due, .. } =
+        let Receiver { recipient: Some(recipient), counters, reliable, credit_due, .. } =
             &mut self.receivers[index]
         else {
             return Ok(());
         };
-        let deliver = addressee.deliverer(counters, &mut to.mailroom.mail, &mut self.arrivals);
+        let deliver = recipient.deliverer(counters, &mut self.events, &mut self.arrivals);
         reliable.on_cancel(number_and_total, deliver)?;
         *credit_due |= reliable.take_credit();
         self.credit_due |= *credit_due;
@@ -221,14 +208,14 @@ impl Inbox {
         &mut self,
         attempt: Attempt,
         total: usize,
-        to: &Delivering<'_>,
+        to: &Incoming<'_>,
     ) -> Result<(), Malformed> {
         if !self.first_window.needs_grants {
             return Err(Malformed("the server asks for a grant, which it does not need"));
         }
         let index = self.index_of(attempt.lane, to);
         let receiver = &mut self.receivers[index];
-        if receiver.addressee.is_some() {
+        if receiver.recipient.is_some() {
             return receiver.reliable.on_request(attempt.number, attempt.count, total);
         }
         // It asked before it had heard that an unknown lane needs no grants.
@@ -276,6 +263,10 @@ impl Inbox {
         }
     }
 
+    pub fn next_event(&mut self) -> Option<ConnectionEvent> {
+        self.events.pop_front()
+    }
+
     pub fn has_arrivals(&self) -> bool {
         !self.arrivals.is_empty()
     }
@@ -283,9 +274,13 @@ impl Inbox {
     pub fn next_arrival(&mut self) -> Option<Arrival> {
         let arrival = self.arrivals.pop_front()?;
         match &arrival {
-            Arrival::Parcel { bytes, .. } => self.unread_parcel_cost -= bytes.len() + MESSAGE_COST,
-            Arrival::System { stream: Stream::CALLS, .. } => {}
-            Arrival::System { stream, bytes } => self.release(stream.lane(), bytes.len()),
+            Arrival::Payload { bytes, .. } => {
+                self.unread_payload_cost -= bytes.len() + MESSAGE_COST
+            }
+            Arrival::Stream { stream: Stream::Calls, .. } => {}
+            Arrival::Stream { stream, bytes } => {
+                self.release(Lane::of_stream(*stream), bytes.len())
+            }
         }
         Some(arrival)
     }
@@ -300,13 +295,18 @@ impl Inbox {
         }
     }
 
-    pub fn write_credits(&mut self, frames: &mut FrameWriter<'_>, ledger: &mut Ledger, now: Time) {
+    pub fn write_credits(
+        &mut self,
+        frames: &mut FrameWriter<'_>,
+        sent: &mut SentPackets,
+        now: Time,
+    ) {
         if !self.credit_due {
             return;
         }
         for receiver in self.receivers.iter_mut().filter(|receiver| receiver.credit_due) {
             let lane = receiver.lane;
-            let limit = match receiver.addressee {
+            let limit = match receiver.recipient {
                 Some(_) => receiver.reliable.credit(&mut self.window_growth, now),
                 None => u64::MAX,
             };
@@ -319,7 +319,7 @@ impl Inbox {
             {
                 return;
             }
-            ledger.load(Cargo::Credit { lane });
+            sent.add_frame(SentFrame::Credit { lane });
             receiver.credit_due = false;
         }
         self.credit_due = false;
@@ -339,7 +339,7 @@ impl Inbox {
     }
 }
 
-impl Addressee {
+impl Recipient {
     fn limit(self, settings: &Settings) -> usize {
         match self {
             Self::Game(_) => settings.max_message_bytes,
@@ -351,15 +351,17 @@ impl Addressee {
     fn deliverer<'a>(
         self,
         counters: &'a mut Counters,
-        mail: &'a mut VecDeque<Mail>,
+        events: &'a mut VecDeque<ConnectionEvent>,
         arrivals: &'a mut VecDeque<Arrival>,
     ) -> impl FnMut(Bytes) + 'a {
         move |bytes| {
             counters.messages += 1;
             match self {
-                Self::Game(channel) => mail.push_back(Mail::Message(Message::new(channel, bytes))),
-                Self::Layer(stream) => arrivals.push_back(Arrival::System { stream, bytes }),
-                Self::Control => mail.push_back(Mail::Control(bytes)),
+                Self::Game(channel) => {
+                    events.push_back(ConnectionEvent::Message(Message::new(channel, bytes)))
+                }
+                Self::Layer(stream) => arrivals.push_back(Arrival::Stream { stream, bytes }),
+                Self::Control => events.push_back(ConnectionEvent::Control(bytes)),
             }
         }
     }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use crate::limits::FRAGMENT_BYTES;
 use crate::transport::Progress;
 use crate::transport::frame::Piece;
 use crate::wire::bytes::Malformed;
@@ -16,11 +15,12 @@ pub(super) struct Reassembly {
     /// The pieces from the first up to the first gap.
     prefix: Vec<u8>,
     early: BTreeMap<usize, Box<[u8]>>,
+    early_bytes: usize,
 }
 
 impl Reassembly {
     pub fn new(total: usize) -> Self {
-        Self { total, prefix: Vec::new(), early: BTreeMap::new() }
+        Self { total, prefix: Vec::new(), early: BTreeMap::new(), early_bytes: 0 }
     }
 
     pub fn total(&self) -> usize {
@@ -32,13 +32,17 @@ impl Reassembly {
         if piece.total != self.total {
             return Err(Malformed("the pieces of a message disagree on its size"));
         }
-        let mut wanted = self.prefix.len() / FRAGMENT_BYTES;
+        let mut wanted = self.prefix.len() / piece.stride;
         if piece.index > wanted {
-            self.early.entry(piece.index).or_insert_with(|| piece.data.into());
+            self.early.entry(piece.index).or_insert_with(|| {
+                self.early_bytes += piece.data.len();
+                piece.data.into()
+            });
         } else if piece.index == wanted {
             self.append(piece.data);
             wanted += 1;
             while let Some(data) = self.early.remove(&wanted) {
+                self.early_bytes -= data.len();
                 self.append(&data);
                 wanted += 1;
             }
@@ -49,13 +53,12 @@ impl Reassembly {
     fn append(&mut self, data: &[u8]) {
         let len = self.prefix.len();
         if len + data.len() > self.prefix.capacity() {
-            self.prefix.reserve_exact((len + 8 * FRAGMENT_BYTES).min(self.total - len));
+            self.prefix.reserve_exact((len + 8 * data.len()).min(self.total - len));
         }
         self.prefix.extend_from_slice(data);
     }
 
     pub fn progress(&self) -> Progress {
-        let done_bytes = (self.prefix.len() + self.early.len() * FRAGMENT_BYTES).min(self.total);
-        Progress { done_bytes, total_bytes: self.total }
+        Progress { done_bytes: self.prefix.len() + self.early_bytes, total_bytes: self.total }
     }
 }

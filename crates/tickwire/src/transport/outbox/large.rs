@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::store::Stored;
-use crate::transport::frame::{piece_count, piece_range};
+use crate::transport::DatagramSize;
 
 /// Stands for the request of a grant, where the index of a piece is expected.
 pub(super) const REQUEST: u32 = u32::MAX;
@@ -21,6 +21,7 @@ enum Permit {
 #[derive(Debug)]
 pub(super) struct Large {
     bytes: Arc<Stored>,
+    size: DatagramSize,
     arrived: Vec<bool>,
     arrived_bytes: usize,
     /// Every piece below this has arrived.
@@ -31,10 +32,11 @@ pub(super) struct Large {
 }
 
 impl Large {
-    pub fn new(bytes: Arc<Stored>) -> Self {
-        let arrived = vec![false; piece_count(bytes.len())];
+    pub fn new(bytes: Arc<Stored>, size: DatagramSize) -> Self {
+        let arrived = vec![false; size.piece_count(bytes.len())];
         Self {
             bytes,
+            size,
             arrived,
             arrived_bytes: 0,
             first_missing: 0,
@@ -43,8 +45,13 @@ impl Large {
         }
     }
 
+    /// The same message, with nothing of it sent.
+    pub fn resized(&self, size: DatagramSize) -> Self {
+        Self::new(Arc::clone(&self.bytes), size)
+    }
+
     pub fn piece(&self, index: u32) -> &[u8] {
-        &self.bytes[piece_range(self.bytes.len(), index as usize)]
+        &self.bytes[self.size.piece_range(self.bytes.len(), index as usize)]
     }
 
     pub fn arrived_bytes(&self) -> usize {
@@ -86,7 +93,7 @@ impl Large {
     pub fn on_revoke(&mut self, attempt: u64) -> bool {
         let is_news = self.is_upload() && attempt > self.attempt;
         if is_news {
-            *self = Self { attempt, ..Self::new(Arc::clone(&self.bytes)) };
+            *self = Self { attempt, ..self.resized(self.size) };
             self.request();
         }
         is_news

@@ -1,6 +1,6 @@
 //! What waits to be sent on one connection, and which lane goes next.
 //!
-//! Lanes with little to say are live and go first. Bulk's share is open to them too, since parcels
+//! Lanes with little to say are live and go first. Bulk's share is open to them too, since payloads
 //! may have used up their own. In either share, lanes take turns by the bytes that they have sent,
 //! weighted by priority, so that none stops another.
 
@@ -13,26 +13,28 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use self::reliable::ReliableQueue;
-pub(crate) use self::store::PayloadStore;
+pub(crate) use self::store::MessageStore;
 use self::unreliable::UnreliableQueue;
 use super::byte_queue::ByteQueue;
 use super::channel::Lane;
 use super::frame::{Attempt, FrameWriter, code};
-use super::inbox::{Mail, Mailroom};
-use super::ledger::{Cargo, Ledger, Outcome};
+use super::sent::{Outcome, SentFrame, SentPackets};
 use super::stats::Meter;
-use super::{ChannelStats, FirstWindow, MessageId, Priority, Progress, SendError};
+use super::{
+    ChannelStats, DatagramSize, DeliveryStatus, FirstWindow, MessageId, PayloadKind, Priority,
+    Progress, SendError,
+};
 use crate::Time;
-use crate::limits::{FRAGMENT_BYTES, MAX_PARCEL, MAX_PARTIAL_UNRELIABLE, SEND_QUEUE_FLOOR_BYTES};
+use crate::limits::{MAX_PARTIAL_UNRELIABLE, SEND_QUEUE_FLOOR_BYTES};
 
 /// The bytes of a message. Shared ones are not copied, however many clients they go to.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Payload<'a> {
+pub(crate) enum MessageBytes<'a> {
     Borrowed(&'a [u8]),
     Shared(&'a Arc<[u8]>),
 }
 
-impl<'a> Payload<'a> {
+impl<'a> MessageBytes<'a> {
     pub fn bytes(self) -> &'a [u8] {
         match self {
             Self::Borrowed(bytes) => bytes,
@@ -48,15 +50,6 @@ pub(super) struct QueueLimit {
     pub lane_bytes: usize,
     /// The server has no room for it. The few messages that must not be refused are still counted.
     pub heeds_pool: bool,
-}
-
-/// What became of a parcel or of a tagged system message.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fate {
-    /// The peer's upper layer will be handed it. This is certain.
-    Delivered(u64),
-    /// It probably never arrived. Only parcels end this way.
-    Lost(u64),
 }
 
 /// How urgent a lane's next frame is.
@@ -115,45 +108,65 @@ impl Sender {
 }
 
 /// What a lane needs in order to write a frame.
-pub(super) struct Loading<'a, 'b> {
+pub(super) struct PacketBuilder<'a, 'b> {
     pub now: Time,
     pub frames: &'a mut FrameWriter<'b>,
-    pub ledger: &'a mut Ledger,
+    pub sent: &'a mut SentPackets,
     pub extra_copies: u8,
 }
 
 #[derive(Debug)]
 pub(super) struct Outbox {
-    store: PayloadStore,
+    size: DatagramSize,
+    store: MessageStore,
     peer_window: FirstWindow,
     senders: Vec<Sender>,
     /// The turn of the lane that went last. One that was idle starts from here.
     turn: u64,
-    parcels: VecDeque<(u64, usize)>,
-    parcel_bytes: ByteQueue,
-    pub fates: VecDeque<Fate>,
+    payloads: VecDeque<(PayloadKind, u64, usize)>,
+    payload_bytes: ByteQueue,
+    statuses: VecDeque<(PayloadKind, DeliveryStatus)>,
+    /// The tracked messages that have arrived.
+    receipts: VecDeque<MessageId>,
     /// Until the client is admitted, only the control lane may send.
     admitted: bool,
     /// The reliable bytes that the peer has acknowledged.
     delivered_bytes: u64,
     /// A message was refused because the server had no room.
-    pub was_crowded_out: bool,
+    was_crowded_out: bool,
 }
 
 impl Outbox {
-    pub fn new(store: PayloadStore) -> Self {
+    pub fn new(store: MessageStore) -> Self {
         Self {
+            size: DatagramSize::MAX,
             store,
             peer_window: FirstWindow::OF_CLIENT,
             senders: Vec::new(),
             turn: 0,
-            parcels: VecDeque::new(),
-            parcel_bytes: ByteQueue::default(),
-            fates: VecDeque::new(),
+            payloads: VecDeque::new(),
+            payload_bytes: ByteQueue::default(),
+            statuses: VecDeque::new(),
+            receipts: VecDeque::new(),
             admitted: false,
             delivered_bytes: 0,
             was_crowded_out: false,
         }
+    }
+
+    /// Call it before anything is sent. A client may have queued messages already.
+    pub fn set_size(&mut self, size: DatagramSize) {
+        self.size = size;
+        for sender in &mut self.senders {
+            match &mut sender.queue {
+                Queue::Unreliable(queue) => queue.set_size(size),
+                Queue::Reliable(queue) => queue.set_size(size, &self.store),
+            }
+        }
+    }
+
+    pub fn size(&self) -> DatagramSize {
+        self.size
     }
 
     pub fn admit(&mut self, peer_window: FirstWindow) {
@@ -196,14 +209,14 @@ impl Outbox {
     pub fn push(
         &mut self,
         (lane, priority): (Lane, Priority),
-        payload: Payload<'_>,
+        message: MessageBytes<'_>,
         tag: Option<u64>,
         limit: QueueLimit,
     ) -> Result<MessageId, SendError> {
         let index = self.senders.iter().position(|sender| sender.lane == lane);
         let index = index.unwrap_or_else(|| self.add_sender(lane, priority));
-        let (bytes, full) = (payload.bytes(), SendError::QueueFull { limit: limit.lane_bytes });
-        let is_large = bytes.len() > FRAGMENT_BYTES;
+        let (bytes, full) = (message.bytes(), SendError::QueueFull { limit: limit.lane_bytes });
+        let is_large = bytes.len() > self.size.fragment_bytes();
         let mut known = None;
         if let Queue::Reliable(queue) = &self.senders[index].queue {
             if !queue.is_empty() && queue.cost() >= limit.lane_bytes {
@@ -218,7 +231,7 @@ impl Outbox {
         let number = match &mut sender.queue {
             Queue::Unreliable(queue) => queue.push(bytes, limit.lane_bytes).ok_or(full)?,
             Queue::Reliable(queue) if is_large => {
-                queue.push_large(known.unwrap_or_else(|| self.store.insert(payload)), tag)
+                queue.push_large(known.unwrap_or_else(|| self.store.insert(message)), tag)
             }
             Queue::Reliable(queue) => queue.push_small(bytes, tag),
         };
@@ -243,11 +256,12 @@ impl Outbox {
         let queue = if lane.is_reliable() {
             Queue::Reliable(ReliableQueue::new(
                 lane,
+                self.size,
                 self.peer_window,
                 self.store.pool().reserve(0),
             ))
         } else {
-            Queue::Unreliable(UnreliableQueue::new(lane))
+            Queue::Unreliable(UnreliableQueue::new(lane, self.size))
         };
         let byte_cost = match priority {
             Priority::Low => 16,
@@ -264,27 +278,50 @@ impl Outbox {
         self.senders.len() - 1
     }
 
-    pub fn push_parcel(&mut self, tag: u64, bytes: &[u8]) {
-        assert!(bytes.len() <= MAX_PARCEL, "a parcel must fit in one packet");
-        self.parcel_bytes.push(bytes);
-        self.parcels.push_back((tag, bytes.len()));
+    pub fn push_payload(&mut self, kind: PayloadKind, tag: u64, bytes: &[u8]) {
+        assert!(bytes.len() <= self.size.payload_bytes(), "a payload must fit in one packet");
+        self.payload_bytes.push(bytes);
+        self.payloads.push_back((kind, tag, bytes.len()));
     }
 
-    pub fn has_parcels(&self) -> bool {
-        self.admitted && !self.parcels.is_empty()
+    /// For one that is not even queued.
+    pub fn lose_payload(&mut self, kind: PayloadKind, tag: u64) {
+        self.statuses.push_back((kind, DeliveryStatus::Lost(tag)));
     }
 
-    /// The bytes and the number of the parcels that wait for the next flush.
-    pub fn queued_parcels(&self) -> (usize, usize) {
-        (self.parcel_bytes.len(), self.parcels.len())
+    pub fn has_statuses(&self) -> bool {
+        !self.statuses.is_empty()
+    }
+
+    pub fn next_status(&mut self) -> Option<(PayloadKind, DeliveryStatus)> {
+        self.statuses.pop_front()
+    }
+
+    pub fn next_receipt(&mut self) -> Option<MessageId> {
+        self.receipts.pop_front()
+    }
+
+    pub fn take_crowded_out(&mut self) -> bool {
+        std::mem::take(&mut self.was_crowded_out)
+    }
+
+    pub fn has_payloads(&self) -> bool {
+        self.admitted && !self.payloads.is_empty()
+    }
+
+    /// The bytes and the number of the payloads that wait for the next flush.
+    pub fn queued_payloads(&self) -> (usize, usize) {
+        (self.payload_bytes.len(), self.payloads.len())
     }
 
     /// Gives up all that is queued, because the connection has ended.
     pub fn abandon(&mut self) {
-        self.fates.extend(self.parcels.drain(..).map(|(tag, _)| Fate::Lost(tag)));
-        self.parcel_bytes = ByteQueue::default();
+        self.statuses.extend(
+            self.payloads.drain(..).map(|(kind, tag, _)| (kind, DeliveryStatus::Lost(tag))),
+        );
+        self.payload_bytes = ByteQueue::default();
         for sender in &mut self.senders {
-            sender.queue = Queue::Unreliable(UnreliableQueue::new(sender.lane));
+            sender.queue = Queue::Unreliable(UnreliableQueue::new(sender.lane, self.size));
         }
     }
 
@@ -317,7 +354,7 @@ impl Outbox {
     /// Whether all that can be sent has left, and all that is reliable has arrived.
     pub fn is_drained(&self) -> bool {
         let mut senders = self.senders.iter().filter(|sender| self.may_send(sender));
-        !self.has_parcels()
+        !self.has_payloads()
             && senders.all(|sender| match &sender.queue {
                 Queue::Unreliable(queue) => !queue.has_data(),
                 Queue::Reliable(queue) => queue.is_empty(),
@@ -343,19 +380,19 @@ impl Outbox {
         self.reliable_queues().for_each(ReliableQueue::probe);
     }
 
-    pub fn write_parcels(&mut self, loading: &mut Loading<'_, '_>) {
-        while let Some(&(tag, len)) = self.parcels.front().filter(|_| self.admitted) {
-            if !loading.frames.frame(code::PARCEL, &[], self.parcel_bytes.front(len)) {
+    pub fn write_payloads(&mut self, packet: &mut PacketBuilder<'_, '_>) {
+        while let Some(&(kind, tag, len)) = self.payloads.front().filter(|_| self.admitted) {
+            if !packet.frames.frame(code::PAYLOAD, &[], self.payload_bytes.front(len)) {
                 return;
             }
-            loading.ledger.load(Cargo::Parcel { tag });
-            self.parcel_bytes.release(len);
-            self.parcels.pop_front();
+            packet.sent.add_frame(SentFrame::Payload { kind, tag });
+            self.payload_bytes.release(len);
+            self.payloads.pop_front();
         }
     }
 
     /// Fills the packet from the lanes of class `up_to`, and from those that are more urgent.
-    pub fn write_messages(&mut self, up_to: Class, loading: &mut Loading<'_, '_>) {
+    pub fn write_messages(&mut self, up_to: Class, packet: &mut PacketBuilder<'_, '_>) {
         let mut too_large = 0u128;
         loop {
             let ready = self.senders.iter().enumerate().filter(|&(index, sender)| {
@@ -365,10 +402,10 @@ impl Outbox {
             });
             let Some((index, _)) = ready.min_by_key(|(_, sender)| sender.turn) else { return };
             let sender = &mut self.senders[index];
-            let before = loading.frames.len();
+            let before = packet.frames.len();
             let fitted = match &mut sender.queue {
-                Queue::Unreliable(queue) => queue.write(loading, &mut sender.counters),
-                Queue::Reliable(queue) => queue.write(loading, &mut sender.counters),
+                Queue::Unreliable(queue) => queue.write(packet, &mut sender.counters),
+                Queue::Reliable(queue) => queue.write(packet, &mut sender.counters),
             };
             if !fitted {
                 too_large |= 1 << index;
@@ -379,29 +416,34 @@ impl Outbox {
                 continue;
             }
             self.turn = self.turn.max(sender.turn);
-            sender.turn = self.turn + (loading.frames.len() - before) as u64 * sender.byte_cost;
+            sender.turn = self.turn + (packet.frames.len() - before) as u64 * sender.byte_cost;
         }
     }
 
-    /// Acts on the fate of something that was sent.
-    pub fn settle(&mut self, cargo: Cargo, outcome: Outcome, mailroom: &mut Mailroom) {
-        let (lane, number, piece) = match (cargo, outcome) {
-            (Cargo::Parcel { tag }, Outcome::Arrived) => {
-                return self.fates.push_back(Fate::Delivered(tag));
+    /// Acts on the arrival or loss of a frame.
+    pub fn on_outcome(&mut self, frame: SentFrame, outcome: Outcome) {
+        let (lane, number, piece) = match (frame, outcome) {
+            (SentFrame::Payload { kind, tag }, Outcome::Arrived) => {
+                return self.statuses.push_back((kind, DeliveryStatus::Delivered(tag)));
             }
-            (Cargo::Parcel { tag }, Outcome::Lost) => return self.fates.push_back(Fate::Lost(tag)),
-            (Cargo::Parcel { .. } | Cargo::Credit { .. }, _) => return,
-            (Cargo::Piece { lane, number, index, attempt }, _) => {
+            (SentFrame::Payload { kind, tag }, Outcome::Lost) => {
+                return self.lose_payload(kind, tag);
+            }
+            (SentFrame::Payload { .. } | SentFrame::Credit { .. }, _) => return,
+            (SentFrame::Piece { lane, number, index, attempt }, _) => {
                 (lane, number, Some((index, attempt)))
             }
-            (Cargo::Cancel { lane, number }, _) => (lane, number, None),
+            (SentFrame::Cancel { lane, number }, _) => (lane, number, None),
         };
         let Some(queue) = self.reliable(lane) else { return };
-        self.delivered_bytes += queue.settle(number, piece, outcome) as u64;
+        self.delivered_bytes += queue.on_outcome(number, piece, outcome) as u64;
         while let Some((number, tag)) = self.reliable(lane).and_then(ReliableQueue::pop_arrived) {
             match tag {
-                Some(tag) if lane.stream().is_some() => self.fates.push_back(Fate::Delivered(tag)),
-                Some(_) => mailroom.mail.push_back(Mail::Receipt(MessageId { lane, number })),
+                Some(tag) if lane.stream().is_some() => {
+                    self.statuses
+                        .push_back((PayloadKind::Snapshot, DeliveryStatus::Delivered(tag)));
+                }
+                Some(_) => self.receipts.push_back(MessageId { lane, number }),
                 None => {}
             }
         }

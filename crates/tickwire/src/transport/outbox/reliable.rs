@@ -4,17 +4,17 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::large::{Large, REQUEST};
-use super::store::Stored;
-use super::{Class, Counters, Loading};
-use crate::limits::{FRAGMENT_BYTES, MESSAGE_COST, MESSAGE_WINDOW, SEND_QUEUE_FLOOR_BYTES};
+use super::store::{MessageStore, Stored};
+use super::{Class, Counters, MessageBytes, PacketBuilder};
+use crate::limits::{MESSAGE_COST, MESSAGE_WINDOW, SEND_QUEUE_FLOOR_BYTES};
 use crate::transport::byte_queue::ByteQueue;
 use crate::transport::channel::Lane;
-use crate::transport::frame::{Piece, code, piece_count};
-use crate::transport::ledger::{Cargo, Outcome};
-use crate::transport::{FirstWindow, Progress, Reservation};
+use crate::transport::frame::{Piece, code};
+use crate::transport::sent::{Outcome, SentFrame};
+use crate::transport::{DatagramSize, FirstWindow, Progress, Reservation};
 
 /// A lane is live while its next message and its backlog are no larger than these.
-const LIVE_MESSAGE_BYTES: usize = 4 * FRAGMENT_BYTES;
+const LIVE_MESSAGE_BYTES: usize = 4 * DatagramSize::MAX.fragment_bytes();
 const LIVE_BACKLOG_BYTES: usize = 16 * 1024;
 /// Messages up to this size ride again in following packets, this many at a time.
 const MAX_COPIED_BYTES: usize = 320;
@@ -39,7 +39,7 @@ struct Entry {
     /// How much of the lane's queue of bytes it holds.
     stored: u16,
     /// Packets that carry its only frame and have no outcome yet.
-    at_sea: u8,
+    in_flight: u8,
     arrived: bool,
     tag: Option<u64>,
 }
@@ -64,6 +64,7 @@ struct Part {
 #[derive(Debug)]
 pub(super) struct ReliableQueue {
     lane: Lane,
+    size: DatagramSize,
     entries: VecDeque<Entry>,
     first_number: u64,
     small_bytes: ByteQueue,
@@ -85,9 +86,10 @@ pub(super) struct ReliableQueue {
 }
 
 impl ReliableQueue {
-    pub fn new(lane: Lane, window: FirstWindow, memory: Reservation) -> Self {
+    pub fn new(lane: Lane, size: DatagramSize, window: FirstWindow, memory: Reservation) -> Self {
         Self {
             lane,
+            size,
             entries: VecDeque::new(),
             first_number: 0,
             small_bytes: ByteQueue::default(),
@@ -101,6 +103,22 @@ impl ReliableQueue {
             credit: window.bytes as u64,
             overshoot: window.overshoot(),
             memory,
+        }
+    }
+
+    /// For messages that were queued before the handshake.
+    pub fn set_size(&mut self, size: DatagramSize, store: &MessageStore) {
+        self.size = size;
+        for entry in &mut self.entries {
+            let large = match &entry.body {
+                Body::Large(large) => large.resized(size),
+                Body::Small(at) if entry.len > size.fragment_bytes() => {
+                    let bytes = MessageBytes::Borrowed(self.small_bytes.get(*at, entry.len));
+                    Large::new(store.insert(bytes), size)
+                }
+                Body::Small(_) | Body::Cancelled => continue,
+            };
+            entry.body = Body::Large(Box::new(large));
         }
     }
 
@@ -160,12 +178,12 @@ impl ReliableQueue {
 
     pub fn push_large(&mut self, bytes: Arc<Stored>, tag: Option<u64>) -> u64 {
         let len = bytes.len();
-        self.push(Body::Large(Box::new(Large::new(bytes))), len, tag)
+        self.push(Body::Large(Box::new(Large::new(bytes, self.size))), len, tag)
     }
 
     fn push(&mut self, body: Body, len: usize, tag: Option<u64>) -> u64 {
         let stored = if matches!(body, Body::Small(_)) { len as u16 } else { 0 };
-        self.entries.push_back(Entry { body, len, stored, at_sea: 0, arrived: false, tag });
+        self.entries.push_back(Entry { body, len, stored, in_flight: 0, arrived: false, tag });
         self.unsent_bytes += len;
         self.queued_bytes += len;
         self.count_memory();
@@ -234,17 +252,17 @@ impl ReliableQueue {
     }
 
     /// Writes one frame: a lost part, or else a copy, or else a fresh part.
-    pub fn write(&mut self, loading: &mut Loading<'_, '_>, counters: &mut Counters) -> bool {
+    pub fn write(&mut self, packet: &mut PacketBuilder<'_, '_>, counters: &mut Counters) -> bool {
         if let Some(&part) = self.resend.front() {
             if self.is_needed(part) {
-                let Some(len) = self.write_part(part, loading) else { return false };
+                let Some(len) = self.write_part(part, packet) else { return false };
                 counters.resent_bytes += len as u64;
-                self.plan_copies(part.number, loading.extra_copies);
+                self.plan_copies(part.number, packet.extra_copies);
             }
             self.resend.pop_front();
         } else if let Some(&(number, due)) = self.copies.front().filter(|_| self.offered_copies > 0)
         {
-            let Some(len) = self.write_part(Part { number, index: 0 }, loading) else {
+            let Some(len) = self.write_part(Part { number, index: 0 }, packet) else {
                 return false;
             };
             counters.resent_bytes += len as u64;
@@ -253,17 +271,17 @@ impl ReliableQueue {
             self.copies.extend((due > 1).then_some((number, due - 1)));
         } else {
             let Some(part) = self.fresh() else { return false };
-            let Some(len) = self.write_part(part, loading) else { return false };
+            let Some(len) = self.write_part(part, packet) else { return false };
             if let Some(large) = self.large_mut(part.number).filter(|_| part.index == REQUEST) {
                 large.request();
                 self.started_cost += MESSAGE_COST as u64;
                 return true;
             }
-            counters.sent.add(loading.now, len);
+            counters.sent.add(packet.now, len);
             self.unsent_bytes -= len;
             self.advance_unsent();
             if self.unsent_bytes <= LIVE_BACKLOG_BYTES {
-                self.plan_copies(part.number, loading.extra_copies);
+                self.plan_copies(part.number, packet.extra_copies);
             }
         }
         true
@@ -275,7 +293,7 @@ impl ReliableQueue {
         if index == 0 && !self.entry(number).is_some_and(Entry::is_upload) {
             self.started_cost += (len + MESSAGE_COST) as u64;
         }
-        let is_last = index as usize + 1 == piece_count(len);
+        let is_last = index as usize + 1 == self.size.piece_count(len);
         self.unsent = if is_last {
             Part { number: number + 1, index: 0 }
         } else {
@@ -291,7 +309,7 @@ impl ReliableQueue {
     }
 
     /// Returns how many of the message's bytes it wrote, if the frame fitted.
-    fn write_part(&mut self, part: Part, loading: &mut Loading<'_, '_>) -> Option<usize> {
+    fn write_part(&mut self, part: Part, packet: &mut PacketBuilder<'_, '_>) -> Option<usize> {
         let (lane, Part { number, index }) = (self.lane, part);
         let position = self.position(number)?;
         let entry = &mut self.entries[position];
@@ -303,27 +321,34 @@ impl ReliableQueue {
             Body::Large(_) | Body::Cancelled => None,
         };
         // An outcome comes within seconds, so the low bits tell its attempt from the present one.
-        let mut cargo = Cargo::Piece { lane, number, index, attempt: attempt as u16 };
-        let (frames, lane_code) = (&mut *loading.frames, u64::from(lane.code()));
+        let mut frame = SentFrame::Piece { lane, number, index, attempt: attempt as u16 };
+        let (frames, lane_code) = (&mut *packet.frames, u64::from(lane.code()));
         let fitted = if let Some(data) = data {
-            frames.piece(Piece { lane, number, total, index: index as usize, data })
+            frames.piece(Piece {
+                lane,
+                number,
+                total,
+                index: index as usize,
+                stride: self.size.fragment_bytes(),
+                data,
+            })
         } else if matches!(entry.body, Body::Cancelled) {
-            cargo = Cargo::Cancel { lane, number };
+            frame = SentFrame::Cancel { lane, number };
             frames.frame(code::CANCEL, &[lane_code, number, total as u64], &[])
         } else {
             frames.frame(code::REQUEST, &[lane_code, number, attempt, total as u64], &[])
         };
         let len = data.map_or(0, <[u8]>::len);
         fitted.then(|| {
-            loading.ledger.load(cargo);
-            entry.at_sea = entry.at_sea.saturating_add(1);
+            packet.sent.add_frame(frame);
+            entry.in_flight = entry.in_flight.saturating_add(1);
             len
         })
     }
 
     /// Takes the outcome of a part, which has an index and an attempt, or else of a cancellation.
     /// Returns how many bytes are now known to have arrived.
-    pub fn settle(&mut self, number: u64, part: Option<(u32, u16)>, outcome: Outcome) -> usize {
+    pub fn on_outcome(&mut self, number: u64, part: Option<(u32, u16)>, outcome: Outcome) -> usize {
         let Some(position) = self.position(number) else { return 0 };
         let entry = &mut self.entries[position];
         let (index, attempt) = part.unwrap_or_default();
@@ -339,10 +364,10 @@ impl ReliableQueue {
                 (false, large.arrived_bytes() - before)
             }
             _ => {
-                entry.at_sea = entry.at_sea.saturating_sub(1);
+                entry.in_flight = entry.in_flight.saturating_sub(1);
                 let is_news = !lost && !std::mem::replace(&mut entry.arrived, true);
                 let arrived_bytes = if is_news { entry.len + MESSAGE_COST } else { 0 };
-                (!entry.arrived && entry.at_sea == 0, arrived_bytes)
+                (!entry.arrived && entry.in_flight == 0, arrived_bytes)
             }
         };
         if needs_resend {
@@ -395,7 +420,7 @@ impl ReliableQueue {
     /// How many pieces of a message have ever been sent.
     fn sent_pieces(&self, number: u64) -> u32 {
         match self.entry(number) {
-            Some(entry) if number < self.unsent.number => piece_count(entry.len) as u32,
+            Some(entry) if number < self.unsent.number => self.size.piece_count(entry.len) as u32,
             _ if number == self.unsent.number => self.unsent.index,
             _ => 0,
         }
@@ -415,9 +440,9 @@ impl ReliableQueue {
             return false;
         }
         let is_upload = entry.is_upload();
-        (entry.body, entry.tag, entry.at_sea) = (Body::Cancelled, None, 0);
+        (entry.body, entry.tag, entry.in_flight) = (Body::Cancelled, None, 0);
         self.queued_bytes -= entry.len;
-        self.unsent_bytes -= entry.len.saturating_sub(sent_pieces * FRAGMENT_BYTES);
+        self.unsent_bytes -= entry.len.saturating_sub(sent_pieces * self.size.fragment_bytes());
         if is_upload || sent_pieces == 0 {
             entry.len = 0;
         }

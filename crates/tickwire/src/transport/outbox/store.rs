@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::ops::Deref;
 use std::sync::{Arc, Weak};
 
-use super::Payload;
+use super::MessageBytes;
 use crate::exclusive::Exclusive;
 use crate::transport::{Pool, Reservation};
 
@@ -16,7 +16,7 @@ type Index = Exclusive<HashMap<u64, Weak<Stored>>>;
 
 /// One for all connections of an end. Its pool counts all that they have queued.
 #[derive(Clone)]
-pub(crate) struct PayloadStore {
+pub(crate) struct MessageStore {
     pool: Pool,
     index: Arc<Index>,
 }
@@ -28,7 +28,7 @@ pub(super) struct Stored {
     _memory: Reservation,
 }
 
-impl PayloadStore {
+impl MessageStore {
     pub fn new(pool: Pool) -> Self {
         Self { pool, index: Arc::default() }
     }
@@ -43,10 +43,10 @@ impl PayloadStore {
         (std::ptr::eq(&*stored.bytes, bytes) || *stored.bytes == *bytes).then_some(stored)
     }
 
-    pub(super) fn insert(&self, payload: Payload<'_>) -> Arc<Stored> {
-        let bytes: Arc<[u8]> = match payload {
-            Payload::Borrowed(bytes) => bytes.into(),
-            Payload::Shared(bytes) => Arc::clone(bytes),
+    pub(super) fn insert(&self, message: MessageBytes<'_>) -> Arc<Stored> {
+        let bytes: Arc<[u8]> = match message {
+            MessageBytes::Borrowed(bytes) => bytes.into(),
+            MessageBytes::Shared(bytes) => Arc::clone(bytes),
         };
         let (key, _memory) = (key_of(&bytes), self.pool.reserve(bytes.len()));
         let stored = Arc::new(Stored { bytes, key, index: Arc::clone(&self.index), _memory });
@@ -79,9 +79,9 @@ impl Drop for Stored {
     }
 }
 
-impl std::fmt::Debug for PayloadStore {
+impl std::fmt::Debug for MessageStore {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("PayloadStore").field("pool", &self.pool).finish_non_exhaustive()
+        f.debug_struct("MessageStore").field("pool", &self.pool).finish_non_exhaustive()
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::{Class, Counters, Loading};
+use super::{Class, Counters, PacketBuilder};
 use crate::Time;
 use crate::limits::{MAX_UNRELIABLE_WAIT, MESSAGE_COST};
+use crate::transport::DatagramSize;
 use crate::transport::byte_queue::ByteQueue;
 use crate::transport::channel::Lane;
-use crate::transport::frame::{Piece, piece_count, piece_range};
+use crate::transport::frame::Piece;
 
 /// Messages are often tiny and sent in hundreds, so each counts for less than a reliable one.
 const COST: usize = MESSAGE_COST / 8;
@@ -24,6 +25,7 @@ struct Waiting {
 #[derive(Debug)]
 pub(super) struct UnreliableQueue {
     lane: Lane,
+    size: DatagramSize,
     waiting: VecDeque<Waiting>,
     bytes: ByteQueue,
     first_number: u64,
@@ -31,9 +33,13 @@ pub(super) struct UnreliableQueue {
 }
 
 impl UnreliableQueue {
-    pub fn new(lane: Lane) -> Self {
+    pub fn new(lane: Lane, size: DatagramSize) -> Self {
         let (waiting, bytes) = Default::default();
-        Self { lane, waiting, bytes, first_number: 0, next_piece: 0 }
+        Self { lane, size, waiting, bytes, first_number: 0, next_piece: 0 }
+    }
+
+    pub fn set_size(&mut self, size: DatagramSize) {
+        self.size = size;
     }
 
     pub fn has_data(&self) -> bool {
@@ -42,7 +48,8 @@ impl UnreliableQueue {
 
     /// Whether the next frame is the first of several of one message.
     pub fn starts_pieces(&self) -> bool {
-        self.next_piece == 0 && self.waiting.front().is_some_and(|next| piece_count(next.len) > 1)
+        self.next_piece == 0
+            && self.waiting.front().is_some_and(|next| self.size.piece_count(next.len) > 1)
     }
 
     pub fn is_partly_sent(&self) -> bool {
@@ -88,16 +95,23 @@ impl UnreliableQueue {
         }
     }
 
-    pub fn write(&mut self, loading: &mut Loading<'_, '_>, counters: &mut Counters) -> bool {
+    pub fn write(&mut self, packet: &mut PacketBuilder<'_, '_>, counters: &mut Counters) -> bool {
         let Some(&Waiting { len: total, .. }) = self.waiting.front() else { return false };
         let (lane, number, index) = (self.lane, self.first_number, self.next_piece);
-        let data = &self.bytes.front(total)[piece_range(total, index)];
-        if !loading.frames.piece(Piece { lane, number, total, index, data }) {
+        let data = &self.bytes.front(total)[self.size.piece_range(total, index)];
+        if !packet.frames.piece(Piece {
+            lane,
+            number,
+            total,
+            index,
+            stride: self.size.fragment_bytes(),
+            data,
+        }) {
             return false;
         }
-        counters.sent.add(loading.now, data.len());
+        counters.sent.add(packet.now, data.len());
         self.next_piece += 1;
-        if self.next_piece == piece_count(total) {
+        if self.next_piece == self.size.piece_count(total) {
             self.pop();
         }
         true

@@ -19,7 +19,7 @@ use tickwire::{Change, Client, Entity, Protocol, Server, ServerEvent};
 
 use self::edits::Editor;
 use self::oracle::{Truth, seen_by};
-use crate::harness::{Game, distant, ms};
+use crate::game::{Game, distant, ms};
 use crate::random::Random;
 
 const TICKS: usize = 240;
@@ -116,7 +116,7 @@ impl Run {
             Client::builder(self.game.server.protocol().clone()).timeout(ms(60_000)),
             self.bad_link(),
         );
-        self.game.dial(client.step_snapshots(), link);
+        self.game.add(client.step_snapshots(), link);
         self.told.push(BTreeSet::new());
     }
 
@@ -129,10 +129,10 @@ impl Run {
         self.tick(|editor| (0..entities).for_each(|_| editor.spawn()));
         for _ in 0..TICKS {
             let (sharing, client) =
-                (self.sharing, self.random.random_range(0..self.game.clients.len()));
+                (self.sharing, self.random.random_range(0..self.game.players.len()));
             match self.random.random_range(0..200) {
-                0 | 1 if sharing && self.game.clients.len() < 4 => self.dial(),
-                2 if sharing => self.game.clients[client].resync(),
+                0 | 1 if sharing && self.game.players.len() < 4 => self.dial(),
+                2 if sharing => self.game.players[client].client.resync(),
                 3..8 => {
                     let link =
                         if self.random.random_ratio(1, 5) { Link::dead() } else { self.bad_link() };
@@ -147,11 +147,11 @@ impl Run {
             });
         }
 
-        (0..self.game.clients.len()).for_each(|client| self.game.set_link(client, distant()));
+        (0..self.game.players.len()).for_each(|client| self.game.set_link(client, distant()));
         let healed = self.game.server.tick();
         for _ in 0..3000 {
             self.tick(|_| {});
-            if self.game.clients.iter().all(|client| client.whole_tick() > Some(healed)) {
+            if self.game.clients().all(|client| client.whole_tick() > Some(healed)) {
                 return self.whole_ticks;
             }
         }
@@ -170,24 +170,24 @@ impl Run {
             clients: &clients,
         });
         self.history.push(truth.clone());
-        game.pass_time();
+        game.step_clients();
         while let Some(event) = game.server.poll_event() {
             assert!(matches!(event, ServerEvent::Joined { .. }), "{event:?}");
         }
-        for client in 0..self.game.clients.len() {
-            while self.game.clients[client].next_snapshot().is_some() {
+        for client in 0..self.game.players.len() {
+            while self.game.players[client].client.next_snapshot().is_some() {
                 self.check(client);
             }
             if self.random.random_ratio(1, 3) {
                 self.check(client);
             }
-            assert_eq!(self.game.clients[client].reason(), None);
+            assert_eq!(self.game.players[client].client.reason(), None);
         }
     }
 
     fn check(&mut self, index: usize) {
         self.check_notices(index);
-        let client = &self.game.clients[index];
+        let client = &self.game.players[index].client;
         let Some(id) = client.id() else { return };
         for entity in client.world().entities() {
             let tick = client.confirmed_tick(entity).unwrap();
@@ -236,7 +236,7 @@ impl Run {
             };
             assert!(consistent, "{change:?}");
         }
-        let world = self.game.clients[index].world();
+        let world = self.game.players[index].client.world();
         let held = world.entities().flat_map(|entity| {
             world
                 .components_of(entity)

@@ -9,7 +9,7 @@ use tickwire::world::{Room, Visibility};
 use tickwire::{Client, ClientId, Entity, Name, Protocol, Server, Wire, World};
 
 use super::seeds;
-use crate::harness::*;
+use crate::game::*;
 use crate::random::Random;
 
 /// Everything that a model could take a value from: few numbers, a grid, a rate, a list and names.
@@ -123,11 +123,11 @@ fn play(seed: u64, hiding: Hiding, open: u64, secret: u64) -> Vec<Vec<u8>> {
     let mut game = Game::with(seed, Server::builder(protocol.clone()));
     // With several insiders, clients share bodies and the models for them.
     let mut link = || Link::new().delay(ms(random.random_range(0..100)));
-    let insiders = Vec::from_iter((0..[1, 5][seed as usize % 2]).map(|_| game.join(link())));
+    let insiders = Vec::from_iter((0..[1, 5][seed as usize % 2]).map(|_| game.admit(link())));
     let outsiders_link = link();
     let joins_late = matches!(hiding, GoneBeforeJoin | ChangedBeforeJoin | RoomBeforeJoin);
     let client = || Client::builder(protocol.clone()).count_bytes();
-    let mut outsider = (!joins_late).then(|| game.join_and_listen_as(client(), outsiders_link));
+    let mut outsider = (!joins_late).then(|| game.admit_tapped(client(), outsiders_link));
 
     let everyone = Vec::from_iter(game.server.clients());
     let world = game.world();
@@ -159,7 +159,7 @@ fn play(seed: u64, hiding: Hiding, open: u64, secret: u64) -> Vec<Vec<u8>> {
         });
         if tick == turn {
             let &mut (id, _) =
-                outsider.get_or_insert_with(|| game.join_and_listen_as(client(), outsiders_link));
+                outsider.get_or_insert_with(|| game.admit_tapped(client(), outsiders_link));
             match hiding {
                 ChangedBeforeEntering => game.world().enter_room(id, Room(1)),
                 ChangedBeforeShowing => {
@@ -169,7 +169,7 @@ fn play(seed: u64, hiding: Hiding, open: u64, secret: u64) -> Vec<Vec<u8>> {
             }
         }
     }
-    let [insider, client] = [0, outsider_index].map(|index| &game.clients[index]);
+    let [insider, client] = [0, outsider_index].map(|index| &game.players[index].client);
     assert!(hiding == GoneBeforeJoin || hidden.iter().all(|&it| insider.world().contains(it)));
     assert!(visible.iter().all(|&it| client.world().contains(it)));
     assert!(client.breakdown().unwrap().model() > 0.0, "the outsider got no model");

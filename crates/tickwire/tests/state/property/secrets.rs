@@ -10,7 +10,7 @@ use tickwire::world::{Room, Visibility};
 use tickwire::{ClientId, Entity, Protocol, Server, World};
 
 use super::seeds;
-use crate::harness::*;
+use crate::game::*;
 use crate::random::{self, Random};
 
 #[test]
@@ -27,8 +27,8 @@ fn an_outsider_gets_the_same_datagrams_whatever_is_hidden_from_it() {
 fn the_model_learns_no_value_from_an_owner() {
     let datagrams = |secret: usize| {
         let mut game = Game::new(1);
-        let owner = game.join(distant());
-        let (_, tap) = game.join_and_listen(distant());
+        let owner = game.admit(distant());
+        let (_, tap) = game.admit_tapped(game.builder(), distant());
         let player = game.world().spawn(Health(0));
         game.world().set_owner(player, owner);
         for tick in 0..1500 {
@@ -37,7 +37,7 @@ fn the_model_learns_no_value_from_an_owner() {
             let state = (Gun { model: (tick / 7) as u8, ammo }, Hand(vec![ammo + 1, ammo + 2]));
             game.tick_with(|world| world.insert(player, state).unwrap());
         }
-        assert!(game.clients[0].world().get::<Hand>(player).is_some());
+        assert!(game.players[0].client.world().get::<Hand>(player).is_some());
         tap.log().received.clone()
     };
     assert!(datagrams(10) == datagrams(20));
@@ -66,9 +66,9 @@ fn play_random_game(seed: u64, open: u64, secret: u64) -> Vec<Vec<u8>> {
     let mut game = Game::with(seed, Server::builder(protocol.build().unwrap()).budget(budget));
     let entities: Vec<_> = (0..40).map(|_| game.world().spawn(Position([0.0; 2]))).collect();
     game.world().set_view_distance(random.random::<bool>().then_some(50.0));
-    game.run(3);
+    game.run_ticks(3);
 
-    let (client, tap) = game.join_and_listen(awful(0.1));
+    let (client, tap) = game.admit_tapped(game.builder(), awful(0.1));
     game.world().look_from(client, [0.0; 3]);
     let (visible, hidden) = entities.split_at(20);
     hidden.iter().for_each(|&entity| hide(game.world(), entity, client, &mut random));
@@ -90,7 +90,7 @@ fn play_random_game(seed: u64, open: u64, secret: u64) -> Vec<Vec<u8>> {
         });
     }
     game.settle();
-    assert_eq!(game.clients[0].world().len(), visible.len());
+    assert_eq!(game.players[0].client.world().len(), visible.len());
     tap.log().received.clone()
 }
 

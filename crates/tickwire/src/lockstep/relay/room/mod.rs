@@ -3,20 +3,21 @@
 mod orders;
 mod recording;
 mod roster;
-mod tapes;
+mod streams;
 
-use self::roster::Absentee;
+use self::roster::DroppedPlayer;
 use super::RelayEvent;
 use super::builder::Limits;
-use super::inquiry::Inquiry;
-use super::newcomers::Collection;
+use super::diagnosis::DesyncDiagnosis;
+use super::newcomers::StateRequest;
 use super::sequencer::{Members, Sequencer};
+use crate::endpoint::ServerEndpoint;
 use crate::lockstep::message::{CONTROL, ToSession, pack};
-use crate::lockstep::scribe::Scribe;
+use crate::lockstep::replay_writer::ReplayWriter;
 use crate::lockstep::terms::{Build, Rules};
-use crate::{Ban, ClientId, Server, Time};
+use crate::{Ban, ClientId, Time};
 
-pub(super) struct Room {
+pub(super) struct MatchRoom {
     code: String,
     build: Build,
     rules: Rules,
@@ -24,15 +25,15 @@ pub(super) struct Room {
     pub opener: Ban,
     /// In the order in which they came.
     pub members: Members,
-    absentees: Vec<Absentee>,
+    reserved: Vec<DroppedPlayer>,
     /// The dropped machines that hold no place in a match, and until when their tickets lead here.
     dropped: Vec<(ClientId, Time)>,
     pub game: Option<Sequencer>,
-    pub collection: Option<Collection>,
-    pub inquiry: Option<Inquiry>,
-    /// With how much of the tape it has.
-    scribe: Option<(Scribe, u64)>,
-    has_new_roll: bool,
+    pub state_request: Option<StateRequest>,
+    pub diagnosis: Option<DesyncDiagnosis>,
+    /// With how much of the input stream it has.
+    replay_writer: Option<(ReplayWriter, u64)>,
+    has_new_roster: bool,
     next_roll: Time,
     pub wake: Time,
     pub events: Vec<RelayEvent>,
@@ -40,19 +41,19 @@ pub(super) struct Room {
 
 /// A machine that has no room for it has stopped reading.
 pub(super) fn tell(
-    server: &mut Server,
+    endpoint: &mut ServerEndpoint,
     clients: impl IntoIterator<Item = ClientId>,
     message: &ToSession,
 ) {
-    if let Err(error) = server.send_to(clients, CONTROL, pack(message)) {
+    if let Err(error) = endpoint.send_to(clients, CONTROL, &pack(message)) {
         error
             .failures()
             .iter()
-            .for_each(|(client, error)| _ = server.kick(*client, &error.to_string()));
+            .for_each(|(client, error)| _ = endpoint.kick(*client, &error.to_string()));
     }
 }
 
-impl Room {
+impl MatchRoom {
     pub fn new(code: &str, build: Build, rules: Rules, limits: Limits, opener: Ban) -> Self {
         Self {
             code: code.into(),
@@ -61,30 +62,30 @@ impl Room {
             limits,
             opener,
             members: Members::default(),
-            absentees: Vec::new(),
+            reserved: Vec::new(),
             dropped: Vec::new(),
             game: None,
-            collection: None,
-            inquiry: None,
-            scribe: None,
-            has_new_roll: false,
+            state_request: None,
+            diagnosis: None,
+            replay_writer: None,
+            has_new_roster: false,
             next_roll: Time::ZERO,
             wake: Time::ZERO,
             events: Vec::new(),
         }
     }
 
-    pub fn serve(&mut self, server: &mut Server, now: Time) {
+    pub fn serve(&mut self, endpoint: &mut ServerEndpoint, now: Time) {
         let wakes = [
-            self.review_roster(server, now),
-            self.review_collection(server, now),
-            self.review_inquiry(server, now),
-            self.play(server, now),
+            self.review_roster(endpoint, now),
+            self.review_state_request(endpoint, now),
+            self.review_diagnosis(endpoint, now),
+            self.play(endpoint, now),
         ];
         self.wake = wakes.into_iter().fold(now + crate::record::file::FLUSH_INTERVAL, Time::min);
-        self.write_recording(|scribe| scribe.flush_if_due(now), now);
+        self.write_recording(|replay_writer| replay_writer.flush_if_due(now), now);
         if self.is_deserted() {
-            self.write_recording(Scribe::finish, now);
+            self.write_recording(ReplayWriter::finish, now);
         }
     }
 }

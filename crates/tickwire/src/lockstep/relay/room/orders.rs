@@ -1,26 +1,27 @@
 //! What a machine asks of its room, and whether it may.
 
-use super::{Room, tell};
+use super::{MatchRoom, tell};
+use crate::endpoint::ServerEndpoint;
 use crate::limits::{MAX_LOCKSTEP_MESSAGE_BYTES, MAX_SETTINGS_BYTES};
-use crate::lockstep::message::{TAPE, ToRelay, ToSession};
+use crate::lockstep::message::{INPUTS, ToRelay, ToSession};
 use crate::lockstep::relay::RelayEvent;
 use crate::lockstep::relay::sequencer::Sequencer;
-use crate::lockstep::tape::{Feed, Piece};
-use crate::lockstep::terms::Opening;
-use crate::{ClientId, Message, Reason, Server, Time, Wire};
+use crate::lockstep::stream::{Segment, StreamSender};
+use crate::lockstep::terms::MatchSetup;
+use crate::{ClientId, Message, Reason, Time, Wire};
 
-impl Room {
+impl MatchRoom {
     pub fn take_message(
         &mut self,
-        server: &mut Server,
+        endpoint: &mut ServerEndpoint,
         client: ClientId,
         message: &Message,
         now: Time,
     ) -> Result<(), Reason> {
-        if message.channel() == TAPE {
-            return self.take_piece(
+        if message.channel() == INPUTS {
+            return self.take_segment(
                 client,
-                Piece::of_chunk(message).map_err(Reason::violation)?,
+                Segment::of_chunk(message).map_err(Reason::violation)?,
                 now,
             );
         }
@@ -29,13 +30,13 @@ impl Room {
         member.spend_order(now)?;
         let sender = member.players.first().copied();
         match ToRelay::decode(message).map_err(|it| Reason::ProtocolViolation(it.to_string()))? {
-            ToRelay::Ready(is_ready) => (member.is_ready, self.has_new_roll) = (is_ready, true),
+            ToRelay::Ready(is_ready) => (member.is_ready, self.has_new_roster) = (is_ready, true),
             ToRelay::Start { settings, schema }
                 if is_master
                     && self.game.is_none()
                     && settings.len() + schema.len() <= MAX_SETTINGS_BYTES =>
             {
-                self.start(server, settings, schema, now);
+                self.start(endpoint, settings, schema, now);
             }
             ToRelay::Pause(is_paused)
                 if is_master || self.rules.anyone_pauses && sender.is_some() =>
@@ -47,9 +48,9 @@ impl Room {
                     let begun = self
                         .members
                         .iter()
-                        .filter(|(_, it)| it.feed.is_some())
+                        .filter(|(_, it)| it.downlink.is_some())
                         .map(|(&client, _)| client);
-                    tell(server, begun, &ToSession::Paused(game.paused_by));
+                    tell(endpoint, begun, &ToSession::Paused(game.paused_by));
                 }
             }
             ToRelay::Kick(player, explanation) if is_master => {
@@ -57,18 +58,18 @@ impl Room {
                     .machines()
                     .find(|it| it.0 != client && it.1.contains(&player))
                     .map(|it| it.0);
-                self.absentees.retain(|it| Some(it.client) != victim);
-                victim.into_iter().for_each(|victim| _ = server.kick(victim, &explanation));
-                self.has_new_roll = true;
+                self.reserved.retain(|it| Some(it.client) != victim);
+                victim.into_iter().for_each(|victim| _ = endpoint.kick(victim, &explanation));
+                self.has_new_roster = true;
             }
             ToRelay::Message(bytes) if bytes.len() <= MAX_LOCKSTEP_MESSAGE_BYTES => {
                 let message = ToSession::Message { from: sender, name: member.shown_name(), bytes };
-                tell(server, self.members.keys().copied(), &message);
+                tell(endpoint, self.members.keys().copied(), &message);
             }
             ToRelay::Checksums { first, sums } => self.take_checksums(client, first, &sums, now),
-            ToRelay::Save(save) => self.take_save(server, client, save, now),
-            ToRelay::Evidence(state) => self.take_evidence(server, client, state, now),
-            ToRelay::Finding(finding) => self.take_finding(server, client, finding),
+            ToRelay::Save(save) => self.take_save(endpoint, client, save, now),
+            ToRelay::Evidence(state) => self.take_evidence(endpoint, client, state, now),
+            ToRelay::Finding(finding) => self.take_finding(endpoint, client, finding),
             // It may have been the master when it asked.
             ToRelay::Start { .. } | ToRelay::Pause(_) | ToRelay::Kick(..) | ToRelay::Message(_) => {
             }
@@ -76,9 +77,15 @@ impl Room {
         Ok(())
     }
 
-    fn start(&mut self, server: &mut Server, settings: Vec<u8>, schema: Vec<u8>, now: Time) {
-        let seed = [(); 2].map(|()| u64::from_le_bytes(server.random()));
-        let opening = Opening {
+    fn start(
+        &mut self,
+        endpoint: &mut ServerEndpoint,
+        settings: Vec<u8>,
+        schema: Vec<u8>,
+        now: Time,
+    ) {
+        let seed = [(); 2].map(|()| u64::from_le_bytes(endpoint.io_mut().random()));
+        let setup = MatchSetup {
             build: self.build.clone(),
             checksum_interval: self.rules.checksum_interval,
             seed,
@@ -86,13 +93,13 @@ impl Room {
             schema,
         };
         tell(
-            server,
+            endpoint,
             self.members.keys().copied(),
-            &ToSession::Begin { opening: opening.clone(), is_fresh: true, keyframe: None },
+            &ToSession::Begin { setup: setup.clone(), is_fresh: true, keyframe: None },
         );
-        let game = self.game.insert(Sequencer::new(opening, self.rules.max_wait_ms, now));
+        let game = self.game.insert(Sequencer::new(setup, self.rules.max_wait_ms, now));
         for member in self.members.values_mut() {
-            member.feed = Some(Feed::new(0));
+            member.downlink = Some(StreamSender::new(0));
             Some(member)
                 .filter(|it| !it.players.is_empty())
                 .into_iter()

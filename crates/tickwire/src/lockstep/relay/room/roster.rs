@@ -2,32 +2,33 @@
 
 use std::time::Duration;
 
-use super::{Room, tell};
+use super::{MatchRoom, tell};
+use crate::endpoint::ServerEndpoint;
 use crate::lockstep::PlayerId;
-use crate::lockstep::message::{Roll, Seat, ToSession};
+use crate::lockstep::message::{Roster, RosterEntry, ToSession};
 use crate::lockstep::relay::member::{Member, name_of};
 use crate::lockstep::terms::Application;
-use crate::{ClientId, ClientInfo, Reason, Server, Time};
+use crate::{ClientId, ClientInfo, Reason, Time};
 
-/// Changes to the roll go out no more often, so that one machine can't make the relay flood the others.
+/// Changes to the roster go out no more often, so that one machine can't make the relay flood the others.
 const ROLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A machine that was dropped, and may come back.
-pub(super) struct Absentee {
+pub(super) struct DroppedPlayer {
     pub client: ClientId,
     players: Vec<PlayerId>,
     name: String,
     until: Time,
 }
 
-impl Room {
+impl MatchRoom {
     pub fn is_deserted(&self) -> bool {
-        self.members.is_empty() && self.absentees.is_empty()
+        self.members.is_empty() && self.reserved.is_empty()
     }
 
     pub fn remembers(&self, client: ClientId) -> bool {
         self.members.contains_key(&client)
-            || self.absentees.iter().any(|it| it.client == client)
+            || self.reserved.iter().any(|it| it.client == client)
             || self.dropped.iter().any(|it| it.0 == client)
     }
 
@@ -53,7 +54,7 @@ impl Room {
             .iter()
             .map(|(&id, it)| (id, &it.players[..], &it.name[..], Some(it.is_ready)));
         members
-            .chain(self.absentees.iter().map(|it| (it.client, &it.players[..], &it.name[..], None)))
+            .chain(self.reserved.iter().map(|it| (it.client, &it.players[..], &it.name[..], None)))
     }
 
     /// The oldest machine that plays. On a host that is the host's own, for as long as there is a room.
@@ -92,7 +93,7 @@ impl Room {
 
     pub fn add(
         &mut self,
-        server: &mut Server,
+        endpoint: &mut ServerEndpoint,
         client: ClientId,
         info: &ClientInfo,
         application: &Application,
@@ -100,7 +101,7 @@ impl Room {
     ) -> Result<(), Reason> {
         self.dropped.retain(|it| Some(it.0) != info.previous_client());
         let before =
-            self.absentees.extract_if(.., |it| Some(it.client) == info.previous_client()).next();
+            self.reserved.extract_if(.., |it| Some(it.client) == info.previous_client()).next();
         let mut players = before.map_or(Vec::new(), |it| it.players);
         let returning = players.len();
         let taken =
@@ -120,44 +121,45 @@ impl Room {
             },
         );
         tell(
-            server,
+            endpoint,
             [client],
             &ToSession::Welcome {
                 room: self.code.clone(),
                 players,
                 rules: self.rules,
-                roll: self.roll(),
+                roster: self.roster(),
             },
         );
-        self.has_new_roll = true;
-        self.find_start(server, client, now);
+        self.has_new_roster = true;
+        self.find_start(endpoint, client, now);
         Ok(())
     }
 
     /// It can come back `until` then.
     pub fn remove(&mut self, client: ClientId, until: Option<Time>) {
-        let Some(Member { players, name, seated, donor, trail, .. }) = self.members.remove(&client)
+        let Some(Member { players, name, seated, donor, checksums, .. }) =
+            self.members.remove(&client)
         else {
             return;
         };
         // A checksum is the only sign that it could run from the state that it was given.
-        self.blame_donor(donor.filter(|_| trail.is_empty()));
-        (self.has_new_roll, self.wake) = (true, Time::ZERO);
+        self.blame_donor(donor.filter(|_| checksums.is_empty()));
+        (self.has_new_roster, self.wake) = (true, Time::ZERO);
         if let Some(game) = &mut self.game {
             game.leavers.extend(players.iter().filter(|_| seated.is_some()));
         }
         match until {
             Some(until) if self.game.is_some() && !players.is_empty() => {
-                self.absentees.push(Absentee { client, players, name, until });
+                self.reserved.push(DroppedPlayer { client, players, name, until });
             }
             Some(until) => self.dropped.push((client, until)),
             None => {}
         }
     }
 
-    fn roll(&self) -> Roll {
+    fn roster(&self) -> Roster {
         let seats = self.machines().flat_map(|(_, players, name, is_ready)| {
-            players.iter().enumerate().map(move |(place, &player)| Seat {
+            players.iter().enumerate().map(move |(place, &player)| RosterEntry {
                 player,
                 name: name_of(name, place, player),
                 is_ready: is_ready == Some(true),
@@ -167,18 +169,18 @@ impl Room {
         let mut seats = Vec::from_iter(seats);
         seats.sort_by_key(|seat| seat.player);
         let spectators = self.members.values().filter(|it| it.players.is_empty()).count() as u16;
-        Roll { seats, master: self.master().map(|(_, player)| player), spectators }
+        Roster { seats, master: self.master().map(|(_, player)| player), spectators }
     }
 
     /// Forgets those who have not come back, and tells of changes. Returns when to look again.
-    pub(super) fn review_roster(&mut self, server: &mut Server, now: Time) -> Time {
+    pub(super) fn review_roster(&mut self, endpoint: &mut ServerEndpoint, now: Time) -> Time {
         self.dropped.retain(|&(_, until)| until > now);
-        self.has_new_roll |= self.absentees.extract_if(.., |it| it.until <= now).count() > 0;
-        if self.has_new_roll && now >= self.next_roll {
-            (self.has_new_roll, self.next_roll) = (false, now + ROLL_INTERVAL);
-            tell(server, self.members.keys().copied(), &ToSession::Roll(self.roll()));
+        self.has_new_roster |= self.reserved.extract_if(.., |it| it.until <= now).count() > 0;
+        if self.has_new_roster && now >= self.next_roll {
+            (self.has_new_roster, self.next_roll) = (false, now + ROLL_INTERVAL);
+            tell(endpoint, self.members.keys().copied(), &ToSession::Roster(self.roster()));
         }
-        let expiries = self.absentees.iter().map(|it| it.until);
-        expiries.chain(self.has_new_roll.then_some(self.next_roll)).fold(Time::NEVER, Time::min)
+        let expiries = self.reserved.iter().map(|it| it.until);
+        expiries.chain(self.has_new_roster.then_some(self.next_roll)).fold(Time::NEVER, Time::min)
     }
 }

@@ -4,15 +4,16 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::{End, ms, pair};
-use crate::limits::{DEFAULT_MAX_MESSAGE_BYTES, FRAGMENT_BYTES, MAX_UNRELIABLE_BYTES};
+use crate::limits::{DEFAULT_MAX_MESSAGE_BYTES, MAX_UNRELIABLE_BYTES};
 use crate::sim::Link;
 use crate::transport::channel::Lane;
-use crate::transport::frame::{FrameWriter, code, piece_range};
+use crate::transport::frame::{FrameWriter, code};
 use crate::transport::number::Truncated;
-use crate::transport::packet::{HAS_ACK, LONE_PARCEL, SEALED};
-use crate::transport::{Mail, Payload};
+use crate::transport::packet::{HAS_ACK, LONE_PAYLOAD, SEALED};
+use crate::transport::{Carrier, ConnectionEvent, DatagramSize, MessageBytes, PayloadKind};
 use crate::{Channel, Reason};
 
+const FRAGMENT_BYTES: usize = DatagramSize::MAX.fragment_bytes();
 const UNRELIABLE: u64 = 0;
 const ORDERED: u64 = 72;
 
@@ -24,8 +25,8 @@ fn forge(client: &mut End, number: u64, flags: u8, fill: impl FnOnce(&mut Vec<u8
     let header_len = packet.len();
     fill(&mut packet);
     let session = client.connection.session.as_mut().unwrap();
-    session.sealer.seal(number, &mut packet, header_len);
-    client.io.send(session.route, &packet);
+    session.seal(number, &mut packet, header_len);
+    client.socket.send(session.route(), &packet);
 }
 
 /// The violation that the server finds in these frames, each in a packet of its own.
@@ -33,7 +34,11 @@ fn violation(frames: impl IntoIterator<Item = (u8, Vec<u64>, usize)>) -> String 
     let (_network, mut server, mut client) = pair(1, Link::new());
     for (number, (code, numbers, len)) in (0..).zip(frames) {
         forge(&mut client, number, 0, |packet| {
-            assert!(FrameWriter::new(packet).frame(code, &numbers, &vec![0; len]));
+            assert!(FrameWriter::new(packet, DatagramSize::MAX).frame(
+                code,
+                &numbers,
+                &vec![0; len]
+            ));
         });
     }
     server.receive();
@@ -79,7 +84,7 @@ fn random_frame(rng: &mut ChaCha8Rng, frames: &mut FrameWriter<'_>) {
         0..10 => (lane as u8, vec![number], rng.random_range(0..40)),
         10..22 => {
             let index = rng.random_range(0..3);
-            let len = piece_range(total as usize, index as usize).len();
+            let len = DatagramSize::MAX.piece_range(total as usize, index as usize).len();
             (code::FRAGMENT, vec![lane, number.saturating_add(12), total, index], len)
         }
         22..26 => (code::CANCEL, vec![lane.max(48), rng.random_range(0..24), total], 0),
@@ -87,7 +92,7 @@ fn random_frame(rng: &mut ChaCha8Rng, frames: &mut FrameWriter<'_>) {
         29 => (code::REQUEST, vec![lane.max(48), number.saturating_add(24), 0, total], 0),
         30 => (code::GRANT, vec![lane.max(48), number, rng.random_range(0..3)], 0),
         31 => (code::REVOKE, vec![lane.max(48), number, rng.random_range(0..3)], 0),
-        32..39 => ([code::PARCEL, code::CHALLENGE, code::RESPONSE][lane as usize % 3], vec![], 8),
+        32..39 => ([code::PAYLOAD, code::CHALLENGE, code::RESPONSE][lane as usize % 3], vec![], 8),
         _ => (rng.random_range(0..128), vec![number, rng.random()], rng.random_range(0..9)),
     };
     frames.frame(code, &numbers, &vec![rng.random(); len]);
@@ -102,15 +107,16 @@ fn random_frames_and_acknowledgements_never_panic() {
         let mut number = 0;
         while server.connection.reason().is_none() && number < 1000 {
             let message = vec![0; [10, 3000][rng.random_range(0..2)]];
-            let id = server.connection.send(Channel::ORDERED, Payload::Borrowed(&message), true);
-            server.connection.send_parcel(number, &[0; 50]);
+            let id =
+                server.connection.send(Channel::ORDERED, MessageBytes::Borrowed(&message), true);
+            server.connection.send_payload(PayloadKind::Snapshot, number, &[0; 50]);
             server.transmit();
             if rng.random_bool(0.1) {
                 server.connection.cancel(id.unwrap());
             }
-            let ledger = &server.connection.ledger;
-            let acked = ledger.acked_end().saturating_sub(1)..ledger.next_number();
-            let flags = [0, HAS_ACK, HAS_ACK, HAS_ACK | LONE_PARCEL][rng.random_range(0..4)];
+            let sent = server.connection.recovery.sent_packets();
+            let acked = sent.acked_end().saturating_sub(1)..sent.next_number();
+            let flags = [0, HAS_ACK, HAS_ACK, HAS_ACK | LONE_PAYLOAD][rng.random_range(0..4)];
             number += rng.random_range(1..4);
             forge(&mut client, number, flags, |packet| {
                 if flags & HAS_ACK != 0 {
@@ -119,12 +125,12 @@ fn random_frames_and_acknowledgements_never_panic() {
                     packet.extend([0, 0, 0, 0x80].map(|more: u8| rng.random::<u8>() | more));
                     packet.push(rng.random::<u8>() & 0x7f);
                 }
-                random_frame(&mut rng, &mut FrameWriter::new(packet));
+                random_frame(&mut rng, &mut FrameWriter::new(packet, DatagramSize::MAX));
             });
             network.advance(ms(rng.random_range(0..40)));
             server.receive();
-            for mail in server.mailroom.mail.drain(..) {
-                if let Mail::Message(message) = mail {
+            while let Some(event) = server.connection.next_event() {
+                if let ConnectionEvent::Message(message) = event {
                     server.connection.on_message_read(&message);
                 }
             }

@@ -1,20 +1,21 @@
-//! What the public API cannot reach: parcels, packets that only a hostile peer would seal, and
+//! What the public API cannot reach: payloads, packets that only a hostile peer would seal, and
 //! packet numbers that take days to get to.
 
 mod hostile;
-mod parcels;
+mod payloads;
 mod wraps;
 
 use std::time::Duration;
 
-use super::{Connection, Side};
+use super::session::Side;
+use super::{Connection, LocalTime};
 use crate::Time;
 use crate::limits::MAX_DATAGRAM_BYTES;
-use crate::sim::{Link, Network};
+use crate::sim::{Link, Network, Socket};
 use crate::transport::handshake::SessionKeys;
 use crate::transport::{
-    Carrier, ChannelTable, FirstWindow, Io, Mailroom, Route, Settings, SharedMemory,
-    first_window_for,
+    Carrier, ChannelTable, DatagramSize, Datagrams, FirstWindow, ReceiveBuffers, Route, Settings,
+    SharedMemory, first_window_for,
 };
 
 fn ms(millis: u64) -> Duration {
@@ -23,23 +24,31 @@ fn ms(millis: u64) -> Duration {
 
 struct End {
     connection: Connection,
-    io: Io,
-    mailroom: Mailroom,
+    network: Network,
+    socket: Socket,
+    read_at: Time,
+    read_gap_secs: f64,
 }
 
 impl End {
+    fn time(&self) -> LocalTime {
+        let now = self.network.now();
+        LocalTime { now, is_stale: false, read_gap_secs: self.read_gap_secs }
+    }
+
     fn receive(&mut self) {
-        let (now, _) = self.io.enter();
-        self.io.begin_reading(now);
-        let mut buffer = [0; MAX_DATAGRAM_BYTES];
-        while let Some((len, from)) = self.io.receive(&mut buffer).unwrap() {
-            let datagram = (from, &mut buffer[..len]);
-            self.connection.receive(datagram, now, &mut self.io, &mut self.mailroom);
+        let (time, mut buffer) = (self.time(), [0; MAX_DATAGRAM_BYTES]);
+        (self.read_at, self.read_gap_secs) = (time.now, time.now.secs_since(self.read_at));
+        let mut buffers = ReceiveBuffers::default();
+        while let Some((len, from)) = self.socket.receive(&mut buffer).unwrap() {
+            self.connection.receive(from, &mut buffer[..len], time, &mut buffers);
         }
     }
 
     fn transmit(&mut self) {
-        self.connection.transmit(self.io.now(), &mut self.io, &mut self.mailroom);
+        let mut out = Datagrams::default();
+        self.connection.transmit(self.time(), &mut out);
+        out.drain().for_each(|(to, datagram)| self.socket.send(to, datagram));
     }
 }
 
@@ -55,17 +64,23 @@ fn pair(seed: u64, link: Link) -> (Network, End, End) {
             (first_window_for(64, &settings), SharedMemory::of_server(&settings));
         let (mut connection, peer_window) = match side {
             Side::Server => (
-                Connection::of_server(settings, at_server, &memory, Time::ZERO),
+                Connection::of_server(settings, at_server, &memory, [7; 32].into(), Time::ZERO),
                 FirstWindow::OF_CLIENT,
             ),
             Side::Client => (Connection::of_client(settings, Time::ZERO), at_server),
         };
         let (sending, receiving) = ([sending; 32].into(), [receiving; 32].into());
-        let keys = SessionKeys { sending, receiving, binding: [0; 32] };
-        connection.establish(keys, Route::new(peer), 0, Time::ZERO);
+        let keys =
+            SessionKeys { sending, receiving, binding: [0; 32], slot: 0, size: DatagramSize::MAX };
+        connection.establish(keys, Route::new(peer), Time::ZERO);
         connection.admit(usize::MAX, peer_window);
-        let io = Io::new(socket, network.machine(), Duration::ZERO);
-        End { connection, io, mailroom: Mailroom::default() }
+        End {
+            connection,
+            network: network.clone(),
+            socket,
+            read_at: Time::ZERO,
+            read_gap_secs: 0.0,
+        }
     };
     let server = end(Side::Server, server, client_address, [1, 2]);
     let client = end(Side::Client, client, server_address, [2, 1]);

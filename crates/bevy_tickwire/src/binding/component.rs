@@ -1,0 +1,149 @@
+//! A component that travels.
+//!
+//! A client may put one of the same type on a server's entity itself. The server's takes its place while there is one.
+
+use std::marker::PhantomData;
+
+use bevy_ecs::component::ComponentMutability;
+use bevy_ecs::prelude::*;
+
+use super::{Binding, Forms, Pairs, Source, Undo, put};
+use crate::links::{Id, Links, map_component};
+use crate::mirrored::{self, Requirer};
+use crate::{NetClient, Replicable, Replicated, unfiltered};
+
+pub(crate) struct ComponentBinding<C>(pub PhantomData<C>);
+
+/// The client's own `C`, as it was when the server's or a predicted one took its place.
+#[derive(Component, Clone, PartialEq)]
+struct Own<C>(C);
+
+impl<C: Replicable> Binding for ComponentBinding<C> {
+    fn changed(&self, world: &mut World) -> Vec<Entity> {
+        unfiltered::changed::<(Changed<C>, With<Replicated>)>(world)
+    }
+
+    fn publish(&self, world: &mut World, entities: &[Entity]) {
+        let forms = world.resource::<Forms<C>>().clone();
+        let values = Vec::from_iter(entities.iter().map(|&it| (it, world.get::<C>(it).cloned())));
+        let Some((links, theirs)) = Links::of_mut(world) else { return };
+        for (entity, mut value) in values {
+            let Some(id) = links.id(entity) else { continue };
+            if let Some(component) = &mut value {
+                let named = map_component(component, |it| links.outward(it));
+                value.take_if(|_| is_local_relationship::<C>(links, &named));
+                links.note_named::<C>(entity, named);
+            }
+            forms.write(theirs, id, value.as_ref());
+        }
+    }
+
+    fn preview(&self, world: &mut World, entity: Entity) -> Option<Undo> {
+        let forms = world.resource::<Forms<C>>().clone();
+        let (links, theirs) = Links::of_mut(world)?;
+        let undo = forms.take(theirs, links.id(entity)?);
+        self.publish(world, &[entity]);
+        Some(undo)
+    }
+
+    fn load(&self, world: &mut World, source: Source, pairs: &Pairs) -> Vec<Entity> {
+        let forms = world.resource::<Forms<C>>().clone();
+        let mut lacking = Vec::new();
+        for &(id, entity) in pairs {
+            // An observer of the last write may have ended the connection.
+            let Some(client) = world.get_resource::<NetClient>() else { break };
+            let theirs = if source == Source::View { client.last_view() } else { client.world() };
+            let Some(mut value) = forms.read(theirs, id, world.get::<C>(entity)) else {
+                lacking.push(entity);
+                continue;
+            };
+            let named = map_component(&mut value, |it| client.links.inward(it));
+            if !named.is_empty() {
+                world.resource_mut::<NetClient>().links.note_named::<C>(entity, named);
+            }
+            if is_broken_relationship(world, &mut value) {
+                lacking.push(entity);
+                continue;
+            }
+            if !mirrored::set_shared::<C>(world, entity, true) {
+                let own = world.get::<C>(entity);
+                let own =
+                    own.filter(|_| !mirrored::is_required::<C>(world, entity, Requirer::Server));
+                put(world, entity, own.cloned().map(Own));
+            }
+            put(world, entity, Some(value));
+        }
+        lacking
+    }
+
+    fn remove(&self, world: &mut World, lacking: &[Entity]) {
+        for &entity in lacking {
+            let mut own = None;
+            if mirrored::set_shared::<C>(world, entity, false) {
+                own = world.get_entity_mut(entity).ok().and_then(|mut it| it.take::<Own<C>>());
+                own.take_if(|own| is_broken_relationship(world, &mut own.0));
+            } else if world.get::<C>(entity).is_none() || !mirrored::is_implied::<C>(world, entity)
+            {
+                continue;
+            }
+            if own.is_some() || !mirrored::is_required::<C>(world, entity, Requirer::Client) {
+                put(world, entity, own.map(|own| own.0));
+            }
+        }
+    }
+
+    fn before_step(&self, world: &mut World, pairs: &Pairs) {
+        for &(_, entity) in pairs {
+            if !mirrored::is_shared::<C>(world, entity) {
+                put(world, entity, world.get::<C>(entity).cloned().map(Own));
+            }
+        }
+    }
+
+    fn after_step(&self, world: &mut World, pairs: &Pairs) {
+        let forms = world.resource::<Forms<C>>().clone();
+        for &(id, entity) in pairs {
+            let Some(client) = world.get_resource::<NetClient>() else { return };
+            let (value, own) = (world.get::<C>(entity).cloned(), world.get::<Own<C>>(entity));
+            let is_shared = mirrored::is_shared::<C>(world, entity);
+            // The step predicts a component by adding it, or by replacing one that it can't change in place.
+            let is_own =
+                own.is_some_and(|own| C::Mutability::MUTABLE || value.as_ref() == Some(&own.0));
+            if !is_shared && (value.is_none() || is_own) {
+                continue;
+            }
+            let sent = value.clone().and_then(|value| outward(client, &forms, id, value));
+            forms.write(world.resource_mut::<NetClient>().world_mut(), id, sent.as_ref());
+            if sent.is_some() {
+                mirrored::set_shared::<C>(world, entity, true);
+            } else if value.is_some() {
+                put(world, entity, value.map(Own));
+            }
+        }
+    }
+}
+
+/// A predicted value as the server would send it.
+fn outward<C: Component>(client: &NetClient, forms: &Forms<C>, id: Id, mut value: C) -> Option<C> {
+    let links = &client.links;
+    // A placeholder stands for an entity that this client can't see. Losing its id would be a misprediction.
+    let before =
+        forms.read(client.world(), id, Some(&value)).map(|mut it| map_component(&mut it, |it| it));
+    let mut before = before.into_iter().flatten();
+    let named = map_component(&mut value, |entity| match before.next() {
+        Some(unseen) if entity == Entity::PLACEHOLDER && links.inward(unseen) == entity => unseen,
+        _ => links.outward(entity),
+    });
+    (!is_local_relationship::<C>(links, &named)).then_some(value)
+}
+
+/// Whether it is a relationship with an entity that does not travel, which means nothing on another machine.
+fn is_local_relationship<C: Component>(links: &Links, named: &[Entity]) -> bool {
+    named.iter().any(|&it| links.id(it).is_none()) && C::relationship_accessor().is_some()
+}
+
+/// Bevy panics on a relationship with an entity that it lacks.
+fn is_broken_relationship<C: Component>(world: &World, value: &mut C) -> bool {
+    map_component(value, |it| it).iter().any(|&it| world.get_entity(it).is_err())
+        && C::relationship_accessor().is_some()
+}

@@ -1,0 +1,227 @@
+//! The client's half: making calls and requests in the server's schema, and taking the server's.
+
+mod incoming;
+
+use std::time::Duration;
+
+use bytes::Bytes;
+
+pub(crate) use self::incoming::Shown;
+use self::incoming::{Incoming, IncomingCalls};
+use super::draft::{Body, Draft};
+use super::outbox::{Outbox, Outgoing};
+use super::rate::Rate;
+use super::record::{Head, Wait};
+use super::request::Requests;
+use super::routes::{Route, Routes, translate};
+use super::{Call, CallError, Callable, Reply, RequestId, ReturnAddress};
+use crate::endpoint::{ClientEndpoint, ClientState};
+use crate::limits::MAX_CLIENT_CALL_BYTES;
+use crate::schema::signal::Bridge;
+use crate::schema::{Schema, SchemaError};
+use crate::transport::Connection;
+use crate::{Reason, Time};
+
+pub(crate) enum ClientCallEvent {
+    Call(Call),
+    Reply(Reply),
+    HostChanged,
+    /// All calls from before this map have been taken.
+    Map {
+        epoch: u64,
+        name: String,
+    },
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct CallClient {
+    /// There once the server's schema has arrived.
+    routes: Option<Routes>,
+    incoming: IncomingCalls,
+    outbox: Outbox,
+    rate: Rate,
+    requests: Requests,
+    is_host: bool,
+}
+
+impl CallClient {
+    pub fn on_server_schema(&mut self, theirs: &Schema, ours: &Schema) -> Result<(), SchemaError> {
+        self.routes = Some(Routes::new(theirs, ours)?);
+        Ok(())
+    }
+
+    pub fn is_host(&self) -> bool {
+        self.is_host
+    }
+
+    pub fn call(
+        &mut self,
+        call: &impl Callable,
+        ours: &Schema,
+        endpoint: &mut ClientEndpoint,
+    ) -> Result<(), CallError> {
+        check_connected(endpoint)?;
+        let (index, _, body) = self.pack(call, ours)?;
+        self.post_at_rate(Outgoing::new(Head::Call(index), body), endpoint)
+    }
+
+    pub fn request(
+        &mut self,
+        request: &impl Callable,
+        timeout: Duration,
+        ours: &Schema,
+        endpoint: &mut ClientEndpoint,
+    ) -> Result<RequestId, CallError> {
+        check_connected(endpoint)?;
+        let (call, route, body) = self.pack(request, ours)?;
+        if route.reply.is_none() {
+            return Err(CallError::NoReply(route.call.from.description.name().into()));
+        }
+        let id = self.requests.next_id()?;
+        self.post_at_rate(Outgoing::new(Head::Request { call, id }, body), endpoint)?;
+        Ok(self.requests.open(None, call, endpoint.now() + timeout))
+    }
+
+    pub fn reply(
+        &mut self,
+        request: &ReturnAddress,
+        answer: &impl Callable,
+        endpoint: &mut ClientEndpoint,
+    ) -> Result<(), CallError> {
+        let Some((id, call)) = request.request else { return Ok(()) };
+        let route = self.routes.as_ref().and_then(|routes| routes.incoming.get(call)?.as_ref());
+        let bridge = route.and_then(|route| route.reply.as_ref());
+        let bridge = bridge.ok_or_else(|| CallError::NoReply(request.name().into()))?;
+        self.post(Outgoing::new(Head::Answer(id), carry(&Draft::of(answer), bridge)?), endpoint)
+    }
+
+    pub fn decline(
+        &mut self,
+        request: &ReturnAddress,
+        reason: &str,
+        endpoint: &mut ClientEndpoint,
+    ) -> Result<(), CallError> {
+        request.request.map_or(Ok(()), |(id, _)| self.post(Outgoing::decline(id, reason), endpoint))
+    }
+
+    /// The call's place among the server's, its way there, and its bytes.
+    fn pack(
+        &self,
+        call: &impl Callable,
+        schema: &Schema,
+    ) -> Result<(usize, &Route, Body), CallError> {
+        let draft = Draft::of(call);
+        let own = draft.find(schema)?;
+        let lacking =
+            || CallError::NotOnServer(schema.call_signals()[own].description.name().into());
+        let routes = self.routes.as_ref().ok_or_else(lacking)?;
+        let index = routes.on_server.get(own).copied().flatten().ok_or_else(lacking)?;
+        let theirs = &routes.theirs.call_signals()[index].description;
+        let may = theirs.caller().is_some_and(|caller| caller.includes_client(self.is_host));
+        let route = routes.outgoing[index].as_ref().filter(|_| may);
+        let route = route.ok_or_else(|| CallError::not_allowed(theirs))?;
+        Ok((index, route, carry(&draft, &route.call)?))
+    }
+
+    fn post_at_rate(
+        &mut self,
+        outgoing: Outgoing,
+        endpoint: &mut ClientEndpoint,
+    ) -> Result<(), CallError> {
+        let (now, per_sec) = (endpoint.now(), endpoint.call_rate());
+        if self.rate.next() > now {
+            return Err(CallError::TooFast(per_sec));
+        }
+        self.post(outgoing, endpoint).inspect(|()| self.rate.take(now, per_sec))
+    }
+
+    fn post(&mut self, outgoing: Outgoing, endpoint: &mut ClientEndpoint) -> Result<(), CallError> {
+        check_connected(endpoint)?;
+        if self.outbox.is_full() {
+            return Err(CallError::QueueFull(Vec::new()));
+        }
+        self.outbox.push(outgoing);
+        endpoint.io_mut().note_send();
+        Ok(())
+    }
+
+    /// Hands the waiting calls to the connection.
+    pub fn flush(&mut self, connection: &mut Connection) {
+        self.outbox.flush(connection, false, true, |_| Some(Wait::default()));
+    }
+
+    pub fn receive(&mut self, batch: Bytes) {
+        self.incoming.push(batch);
+    }
+
+    /// Has a new map come out of [`next_event`](Self::next_event), after the calls from before it.
+    pub fn queue_map(&mut self, epoch: u64, name: String) {
+        self.incoming.push_map(epoch, name);
+    }
+
+    /// When [`next_event`](Self::next_event) may have something though nothing has arrived.
+    pub fn next_event_at(&self, next_tick: Time) -> Time {
+        let for_view = if self.incoming.waits_for_view() { next_tick } else { Time::NEVER };
+        for_view.min(self.requests.next_deadline())
+    }
+
+    pub fn next_event(
+        &mut self,
+        mut shown: Shown<'_>,
+        endpoint: &mut ClientEndpoint,
+    ) -> Option<ClientCallEvent> {
+        let is_over = endpoint.state() == ClientState::Disconnected;
+        loop {
+            let (routes, connection) = (self.routes.as_ref()?, endpoint.connection_mut());
+            match self.incoming.next(routes, &self.requests, &mut shown, connection, is_over) {
+                Ok(Some(Incoming::Call(call))) => return Some(ClientCallEvent::Call(call)),
+                Ok(Some(Incoming::Answer(id, outcome))) => {
+                    if let Some(reply) = self.requests.close((None, id), outcome) {
+                        return Some(ClientCallEvent::Reply(reply));
+                    }
+                }
+                Ok(Some(Incoming::UnknownRequest(id))) => {
+                    let reason = "the client's build has no such request";
+                    _ = self.post(Outgoing::decline(id, reason), endpoint);
+                }
+                Ok(Some(Incoming::Host(is_host))) => {
+                    self.is_host = is_host;
+                    return Some(ClientCallEvent::HostChanged);
+                }
+                Ok(Some(Incoming::Map { epoch, name })) => {
+                    return Some(ClientCallEvent::Map { epoch, name });
+                }
+                Ok(None) => break,
+                Err(cause) => {
+                    self.incoming.discard_unread();
+                    connection.abort(Reason::violation(cause));
+                    break;
+                }
+            }
+        }
+        let unanswered = match is_over {
+            true => self.requests.abandon(None),
+            false => self.requests.expire(shown.now).map(|(_, reply)| reply),
+        };
+        unanswered.map(ClientCallEvent::Reply)
+    }
+
+    #[cfg(test)]
+    pub fn requests(&mut self) -> &mut Requests {
+        &mut self.requests
+    }
+}
+
+fn check_connected(endpoint: &ClientEndpoint) -> Result<(), CallError> {
+    endpoint.is_connected().then_some(()).ok_or(CallError::NotConnected)
+}
+
+/// Puts a draft in the server's schema.
+fn carry(draft: &Draft<'_>, bridge: &Bridge) -> Result<Body, CallError> {
+    let record = translate(bridge, &draft.quantise(&bridge.from)?);
+    let record = record.map_err(|problem| CallError::Misfit {
+        call: bridge.from.description.name().into(),
+        problem,
+    })?;
+    Body::new(&bridge.to, &record, MAX_CLIENT_CALL_BYTES)
+}

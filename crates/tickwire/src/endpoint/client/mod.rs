@@ -1,0 +1,360 @@
+//! A client's end: the handshake, joining, and the one connection after that.
+//!
+//! Its events come in this order: `Connected`, any others, `Disconnected`. A client that never gets
+//! in has `Refused` alone.
+
+mod credentials;
+mod handshake;
+mod state;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use self::credentials::Credentials;
+pub(crate) use self::handshake::Destination;
+use self::handshake::{Established, Handshake};
+pub use self::state::{ClientState, ServerInfo};
+use super::Io;
+use crate::limits::{DATAGRAMS_PER_UPDATE, MAX_APPROVAL_WAIT, MAX_DATAGRAM_BYTES, MAX_JOIN_TIME};
+use crate::transport::join::Welcome;
+use crate::transport::text::printable;
+use crate::transport::{
+    ChannelTable, Connection, ConnectionEvent, Datagrams, FirstWindow, LocalTime, MessageBytes,
+    PublicKey, ReceiveBuffers, RejoinTicket, Route, Settings,
+};
+use crate::{Channel, ClientId, Error, Message, MessageId, Reason, SendError, Time};
+
+#[derive(Debug, Clone)]
+pub(crate) struct ClientConfig {
+    pub settings: Settings,
+    pub credentials: Credentials,
+}
+
+impl ClientConfig {
+    pub fn new(game: Arc<str>, game_version: u32, channels: ChannelTable) -> Self {
+        Self {
+            settings: Settings::new(channels),
+            credentials: Credentials::new(game, game_version),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum ClientEndpointEvent {
+    Connected,
+    Refused(Reason),
+    Disconnected(Reason),
+    /// It counts against the receive window until [`Connection::on_message_read`].
+    Message(Message),
+    Delivered(MessageId),
+    /// The connection has arrivals or delivery statuses to take.
+    Readable,
+}
+
+enum Stage {
+    Handshaking(Box<Handshake>),
+    /// Messages that overtake the welcome wait in `early`. The receive windows bound them.
+    Joining {
+        server_key: PublicKey,
+        early: Vec<ClientEndpointEvent>,
+    },
+    Joined,
+    Over,
+}
+
+/// What the welcome said.
+struct Membership {
+    id: ClientId,
+    server: ServerInfo,
+    ticket: RejoinTicket,
+    call_rate: u32,
+}
+
+pub(crate) struct ClientEndpoint {
+    io: Io,
+    connection: Connection,
+    stage: Stage,
+    membership: Option<Membership>,
+    /// It has been admitted, but has yet to learn whether it can play with the server's schema.
+    awaits_schema: bool,
+    /// When joining fails by itself.
+    deadline: Time,
+    next_wake: Time,
+    credentials: Credentials,
+    max_message_bytes: usize,
+    buffers: ReceiveBuffers,
+    outgoing: Datagrams,
+    events: VecDeque<ClientEndpointEvent>,
+}
+
+impl ClientEndpoint {
+    pub fn new(config: ClientConfig, mut io: Io, to: Destination) -> Result<Self, Error> {
+        let ClientConfig { settings, credentials } = config;
+        settings.check()?;
+        credentials.check()?;
+        let now = io.now();
+        Ok(Self {
+            stage: Stage::Handshaking(Box::new(Handshake::new(to, &mut io))),
+            deadline: now + settings.timeout,
+            next_wake: now,
+            max_message_bytes: settings.max_message_bytes,
+            connection: Connection::of_client(settings, now),
+            io,
+            membership: None,
+            awaits_schema: false,
+            credentials,
+            buffers: ReceiveBuffers::default(),
+            outgoing: Datagrams::default(),
+            events: VecDeque::new(),
+        })
+    }
+
+    pub fn io(&self) -> &Io {
+        &self.io
+    }
+
+    pub fn io_mut(&mut self) -> &mut Io {
+        &mut self.io
+    }
+
+    pub fn now(&self) -> Time {
+        self.io.now()
+    }
+
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    pub fn connection_mut(&mut self) -> &mut Connection {
+        &mut self.connection
+    }
+
+    pub fn state(&self) -> ClientState {
+        match self.stage {
+            Stage::Over => ClientState::Disconnected,
+            _ if self.connection.reason().is_some() => ClientState::Disconnecting,
+            Stage::Joined if !self.awaits_schema => ClientState::Connected,
+            _ => ClientState::Connecting,
+        }
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.state() == ClientState::Connected
+    }
+
+    pub fn id(&self) -> Option<ClientId> {
+        Some(self.membership.as_ref()?.id)
+    }
+
+    pub fn server_info(&self) -> Option<&ServerInfo> {
+        Some(&self.membership.as_ref()?.server)
+    }
+
+    /// The calls in a second that the server allows.
+    pub fn call_rate(&self) -> u32 {
+        self.membership.as_ref().map_or(1, |membership| membership.call_rate)
+    }
+
+    pub fn ticket(&self) -> Option<&RejoinTicket> {
+        self.membership.as_ref().map(|it| &it.ticket).or(self.credentials.ticket.as_ref())
+    }
+
+    pub fn awaits_schema(&self) -> bool {
+        self.awaits_schema
+    }
+
+    pub fn on_schema(&mut self) {
+        (self.awaits_schema, self.deadline) = (false, Time::NEVER);
+    }
+
+    pub fn poll_event(&mut self) -> Option<ClientEndpointEvent> {
+        self.events.pop_front()
+    }
+
+    pub fn send(
+        &mut self,
+        channel: Channel,
+        message: MessageBytes<'_>,
+        tracked: bool,
+    ) -> Result<MessageId, SendError> {
+        self.io.note_send();
+        self.connection.send(channel, message, tracked)
+    }
+
+    /// Leaves once what is queued has arrived. Before the server has admitted us, it cancels.
+    pub fn quit(&mut self) {
+        if matches!(self.stage, Stage::Joined) {
+            self.connection.close_when_delivered(Reason::Quit, self.io.now());
+        } else {
+            self.connection.abort(Reason::Quit);
+        }
+        self.io.note_send();
+        self.collect_events();
+    }
+
+    /// Notes a call from the game. Its own stall must not look like the server's silence.
+    fn enter(&mut self) -> LocalTime {
+        let (time, stall) = self.io.enter();
+        if let Some(stall) = stall {
+            self.connection.forgive(stall, time.now);
+            self.deadline += stall;
+            // The server has forgotten a hello as old as that, so its reply is worthless.
+            if let Stage::Handshaking(handshake) = &mut self.stage
+                && stall > MAX_JOIN_TIME / 2
+            {
+                handshake.start_over(&mut self.io);
+            }
+        }
+        time
+    }
+
+    pub fn receive(&mut self) -> Result<(), Error> {
+        let time = self.enter();
+        self.io.begin_reading(time.now);
+        let result = self.read_datagrams(time);
+        self.collect_events();
+        result
+    }
+
+    fn read_datagrams(&mut self, time: LocalTime) -> Result<(), Error> {
+        let mut buffer = [0; MAX_DATAGRAM_BYTES];
+        for _ in 0..DATAGRAMS_PER_UPDATE {
+            let Some((len, from)) = self.io.carriers_mut().receive(0, &mut buffer)? else {
+                return Ok(());
+            };
+            let datagram = &mut buffer[..len];
+            if let Stage::Handshaking(handshake) = &mut self.stage {
+                match handshake.receive(from, datagram, time.now) {
+                    Ok(Some(established)) => self.join(established, time),
+                    Ok(None) => {}
+                    Err(reason) => self.connection.abort(reason),
+                }
+            } else {
+                self.connection.receive(from, datagram, time, &mut self.buffers);
+            }
+        }
+        self.io.carriers().set_unread(true);
+        Ok(())
+    }
+
+    fn join(&mut self, established: Established, time: LocalTime) {
+        let Established { route, keys, server_key, round_trip } = established;
+        if self.connection.is_closed() {
+            return;
+        }
+        let binding = keys.binding;
+        self.connection.establish(keys, route, time.now);
+        self.connection.on_first_round_trip(round_trip, time);
+        self.io.carriers().keep_alive(&self.connection);
+        self.stage = Stage::Joining { server_key, early: Vec::new() };
+        // The server's own limit comes first, unless its game stalls.
+        self.deadline = time.now + 3 * MAX_APPROVAL_WAIT;
+        if self.credentials.trust(server_key) {
+            let request = self.credentials.request(server_key, &binding, self.max_message_bytes);
+            self.connection.send_control(&request);
+        } else {
+            self.connection.abort(Reason::WrongKey);
+        }
+    }
+
+    pub fn transmit(&mut self) {
+        let time = self.enter();
+        let is_late = time.now >= self.deadline;
+        let wake = match &mut self.stage {
+            Stage::Handshaking(handshake) if is_late => Err(handshake.failure()),
+            Stage::Handshaking(handshake) => handshake.transmit(time.now, &mut self.io),
+            Stage::Joining { .. } | Stage::Joined if is_late => Err(Reason::NoAnswer),
+            _ => Ok(Time::NEVER),
+        };
+        let wake = wake.unwrap_or_else(|reason| {
+            self.connection.abort(reason);
+            self.deadline = Time::NEVER;
+            Time::NEVER
+        });
+        let connection_wake = self.connection.transmit(time, &mut self.outgoing);
+        self.io.send_all(&mut self.outgoing);
+        self.io.carriers_mut().flush();
+        self.collect_events();
+        self.next_wake = wake.min(connection_wake).min(self.deadline);
+    }
+
+    /// When it has something to do even if nothing arrives.
+    pub fn next_wake(&self) -> Time {
+        self.next_wake
+    }
+
+    pub fn sleep_until(&mut self, deadline: Time) -> Result<(), Error> {
+        self.io.sleep_until(deadline.min(self.next_wake))
+    }
+
+    /// Turns what has just happened on the connection into events.
+    fn collect_events(&mut self) {
+        while let Some(event) = self.connection.next_event() {
+            let event = match event {
+                ConnectionEvent::Control(welcome) => {
+                    self.on_welcome(&welcome);
+                    continue;
+                }
+                ConnectionEvent::Message(message) => ClientEndpointEvent::Message(message),
+                ConnectionEvent::Delivered(id) => ClientEndpointEvent::Delivered(id),
+            };
+            match &mut self.stage {
+                Stage::Joining { early, .. } => early.push(event),
+                _ => self.events.push_back(event),
+            }
+        }
+        let has_joined = matches!(self.stage, Stage::Joined);
+        let is_told = matches!(self.events.back(), Some(ClientEndpointEvent::Readable));
+        if has_joined && self.connection.is_readable() && !is_told {
+            self.events.push_back(ClientEndpointEvent::Readable);
+        }
+        if let Some(reason) = self.connection.reason().filter(|_| self.connection.is_closed())
+            && !matches!(self.stage, Stage::Over)
+        {
+            tracing::info!(?reason, "the connection ended");
+            self.events.push_back(match has_joined {
+                true => ClientEndpointEvent::Disconnected(reason.clone()),
+                false => ClientEndpointEvent::Refused(reason.clone()),
+            });
+            (self.stage, self.deadline) = (Stage::Over, Time::NEVER);
+            self.io.carriers().end_keep_alives();
+        }
+    }
+
+    fn on_welcome(&mut self, bytes: &[u8]) {
+        let Stage::Joining { server_key, early } = &mut self.stage else { return };
+        let Some(address) = self.connection.route().map(Route::remote) else { return };
+        let welcome = match Welcome::decode(bytes) {
+            Ok(welcome) => welcome,
+            Err(cause) => return self.connection.abort(Reason::violation(cause)),
+        };
+        let (id, game) = (ClientId::from_bits(welcome.client_bits), printable(welcome.game));
+        let (public_key, game_version) = (*server_key, welcome.game_version);
+        let is_rejoin =
+            self.credentials.ticket.as_ref().is_some_and(|it| *it.secret == welcome.ticket);
+        tracing::info!(client = %id, server = %address, "connected");
+        self.membership = Some(Membership {
+            id,
+            server: ServerInfo { address, public_key, game, game_version, is_rejoin },
+            ticket: RejoinTicket { server_key: public_key, secret: welcome.ticket.into() },
+            call_rate: welcome.call_rate.max(1),
+        });
+        self.events.push_back(ClientEndpointEvent::Connected);
+        self.events.extend(early.drain(..));
+        let window = FirstWindow::of_server(welcome.window_bytes);
+        self.connection.admit(welcome.max_message_bytes, window);
+        (self.stage, self.awaits_schema) = (Stage::Joined, true);
+        if !welcome.has_schema {
+            self.on_schema();
+        }
+    }
+}
+
+impl Drop for ClientEndpoint {
+    fn drop(&mut self) {
+        let time = self.enter();
+        self.connection.hang_up(Reason::Quit, time, &mut self.outgoing);
+        self.io.send_all(&mut self.outgoing);
+        self.io.carriers_mut().flush();
+    }
+}

@@ -1,0 +1,167 @@
+//! An endpoint's contact with the outside: its carriers, its clock and its entropy.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::carriers::Carriers;
+use super::loopback::{self, Loopback};
+use super::stall::CallTimes;
+use crate::exclusive::Exclusive;
+use crate::transport::{Carrier, CarrierId, Datagrams, KeepAlive, LocalTime, Platform, Route};
+use crate::{Error, Time};
+
+/// Local clients share their server's, so that they run on the simulated network too.
+type SharedPlatform = Arc<Exclusive<Box<dyn Platform>>>;
+
+pub(crate) struct Io {
+    carriers: Carriers,
+    platform: SharedPlatform,
+    /// What it has waited while a simulated clock stood still. Without this no such wait would end.
+    lead: Duration,
+    calls: CallTimes,
+    /// There once a local client has connected.
+    loopback: Option<Loopback>,
+}
+
+impl Io {
+    pub fn new(
+        carrier: impl Carrier,
+        platform: impl Platform,
+        max_stall: Duration,
+    ) -> Result<Self, Error> {
+        let mut io =
+            Self::without_carriers(Arc::new(Exclusive::new(Box::new(platform))), max_stall);
+        io.carriers.add(carrier)?;
+        Ok(io)
+    }
+
+    /// For a server that has only local clients.
+    #[cfg(feature = "net")]
+    pub fn offline(platform: impl Platform) -> Result<Self, Error> {
+        let platform: SharedPlatform = Arc::new(Exclusive::new(Box::new(platform)));
+        let mut io = Self::without_carriers(platform, Duration::ZERO);
+        io.open_loopback()?;
+        Ok(io)
+    }
+
+    fn without_carriers(platform: SharedPlatform, max_stall: Duration) -> Self {
+        let calls = CallTimes::new(platform.lock().now());
+        Self {
+            carriers: Carriers::new(max_stall),
+            platform,
+            lead: Duration::ZERO,
+            calls,
+            loopback: None,
+        }
+    }
+
+    fn open_loopback(&mut self) -> Result<&Loopback, Error> {
+        let loopback = match self.loopback.take() {
+            Some(loopback) => loopback,
+            None => {
+                let loopback = Loopback::default();
+                self.carriers.add_as(CarrierId::LOCAL, Box::new(loopback.open()))?;
+                loopback
+            }
+        };
+        Ok(self.loopback.insert(loopback))
+    }
+
+    /// On a server: what a new local client needs, with its route to the server.
+    pub fn for_local_client(&mut self) -> Result<(Self, Route), Error> {
+        let mut io = Self::without_carriers(Arc::clone(&self.platform), Duration::ZERO);
+        io.carriers.add_as(CarrierId::LOCAL, Box::new(self.open_loopback()?.open()))?;
+        Ok((io, Route::peer(loopback::SERVER).on(CarrierId::LOCAL)))
+    }
+
+    pub fn add_carrier(&mut self, carrier: impl Carrier) -> Result<CarrierId, Error> {
+        self.carriers.add(carrier)
+    }
+
+    pub(super) fn carriers(&self) -> &Carriers {
+        &self.carriers
+    }
+
+    pub(super) fn carriers_mut(&mut self) -> &mut Carriers {
+        &mut self.carriers
+    }
+
+    pub fn local_addr(&self) -> SocketAddr {
+        self.carriers.local_addr()
+    }
+
+    pub fn now(&self) -> Time {
+        self.platform.lock().now() + self.lead
+    }
+
+    pub fn unix_time(&self) -> Duration {
+        self.platform.lock().unix_time()
+    }
+
+    pub fn random<const N: usize>(&mut self) -> [u8; N] {
+        let mut bytes = [0; N];
+        self.platform.lock().fill_random(&mut bytes);
+        bytes
+    }
+
+    /// Notes a call from the game. Returns the time, and how much of a stall timeouts must forgive.
+    pub(super) fn enter(&mut self) -> (LocalTime, Option<Duration>) {
+        let now = self.now();
+        let stall = self.calls.on_call(now);
+        self.carriers.note_call();
+        (self.calls.local_time(now), stall)
+    }
+
+    pub(super) fn begin_reading(&mut self, now: Time) {
+        self.calls.on_read(now);
+        self.carriers.set_unread(false);
+    }
+
+    pub(super) fn send_all(&mut self, datagrams: &mut Datagrams) {
+        datagrams.drain().for_each(|(to, datagram)| self.carriers.send(to, datagram));
+    }
+
+    pub fn note_flush(&mut self) {
+        self.calls.on_flush(self.now());
+    }
+
+    /// The game has queued something.
+    pub fn note_send(&mut self) {
+        self.calls.on_send();
+    }
+
+    /// Ends an update, and says whether to leave sending to the flush that will follow it.
+    pub fn expects_flush(&mut self) -> bool {
+        self.calls.expects_flush()
+    }
+
+    /// No sleep is so long that it looks like a stall.
+    fn sleep_time(&self, deadline: Time) -> Duration {
+        (deadline - self.now()).min(KeepAlive::INTERVAL)
+    }
+
+    /// Sleeps until a datagram may have arrived, or `deadline` comes.
+    pub fn sleep_until(&mut self, deadline: Time) -> Result<(), Error> {
+        let (before, timeout) = (self.now(), self.sleep_time(deadline));
+        if !timeout.is_zero() {
+            if self.carriers.wait(timeout)? && self.now() == before {
+                self.lead += timeout;
+            }
+            self.calls.on_slept(timeout, self.now());
+        }
+        Ok(())
+    }
+
+    /// Has `task` woken when a datagram may have arrived. Returns how long it may sleep.
+    #[cfg(feature = "net")]
+    pub fn begin_async_sleep(&mut self, task: &std::task::Waker, deadline: Time) -> Duration {
+        let timeout = self.sleep_time(deadline);
+        self.carriers.register_task(task, timeout)
+    }
+
+    #[cfg(feature = "net")]
+    pub fn end_async_sleep(&mut self, timeout: Duration) {
+        self.calls.on_slept(timeout, self.now());
+    }
+}

@@ -1,0 +1,17 @@
+//! What lies between carriers and connections: handshakes, admission, routes and waiting.
+//!
+//! An endpoint knows nothing of worlds or ticks. Snapshot games and lockstep are both built on it.
+
+mod carriers;
+mod client;
+mod io;
+mod loopback;
+mod server;
+mod stall;
+mod wake;
+
+pub(crate) use self::client::{ClientConfig, ClientEndpoint, ClientEndpointEvent, Destination};
+pub use self::client::{ClientState, ServerInfo};
+pub(crate) use self::io::Io;
+pub use self::server::{Ban, ClientInfo, GroupSendError};
+pub(crate) use self::server::{GameLevels, ServerConfig, ServerEndpoint, ServerEndpointEvent};

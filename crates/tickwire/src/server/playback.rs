@@ -1,0 +1,17 @@
+//! Sending a recorded game.
+
+use super::Server;
+use crate::Tick;
+use crate::record::{Playback, RecordingError};
+
+impl Playback {
+    /// Has a server with the recording's [protocol](Self::protocol) send the next snapshot now, with its
+    /// events. The caller keeps the pace, by [`peek`](Self::peek).
+    pub fn serve(&mut self, server: &mut Server) -> Result<Option<Tick>, RecordingError> {
+        let Some(next_recorded_tick) = self.next_recorded_tick()? else { return Ok(None) };
+        let tick = Tick::new(next_recorded_tick.tick);
+        self.advance(server.world_mut())?;
+        server.step_recorded(next_recorded_tick);
+        Ok(Some(tick))
+    }
+}

@@ -1,0 +1,228 @@
+//! The rows that entities have had lately: for a client to draw, and for the server to rewind to.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::row::Row;
+use crate::schema::blend::Floats;
+use crate::schema::flat::{Flat, Record};
+use crate::schema::{Entity, Schema};
+
+/// The states of one entity that are kept, whatever their ticks. That is more than the longest
+/// rewind needs at the highest tick rate.
+const MAX_SAMPLES: usize = 8192;
+
+/// A point between two snapshots, or a little beyond the second.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Moment {
+    pub from: u64,
+    pub to: u64,
+    /// How far along, in parts of 2 to the power of [`Moment::SHARE_BITS`].
+    pub share: u16,
+}
+
+impl Moment {
+    pub const SHARE_BITS: u8 = 7;
+    const WHOLE: f64 = (1 << Self::SHARE_BITS) as f64;
+
+    pub fn at(tick: u64) -> Self {
+        Self { from: tick, to: tick, share: 0 }
+    }
+
+    pub fn between(from: u64, to: u64, time: f64) -> Self {
+        let share = (time - from as f64) / (to - from).max(1) as f64 * Self::WHOLE;
+        Self {
+            from,
+            to,
+            share: if from == to { 0 } else { (share.round() as u16).min(u16::MAX >> 1) },
+        }
+    }
+
+    pub fn share(self) -> f64 {
+        f64::from(self.share) / Self::WHOLE
+    }
+
+    /// In ticks.
+    pub fn time(self) -> f64 {
+        self.from as f64 + (self.to - self.from) as f64 * self.share()
+    }
+}
+
+/// `None` while the entity is not there.
+type Sample = (u64, Option<Arc<Row>>);
+
+#[derive(Debug, Default)]
+pub(crate) struct Track {
+    /// Ascending, and never empty.
+    samples: VecDeque<Sample>,
+    /// Components as they were at ticks between snapshots, ascending by tick.
+    extras: VecDeque<(u64, u16, Flat)>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct History {
+    tracks: HashMap<Entity, Track>,
+    /// Whose tracks have grown, and when.
+    growth: VecDeque<(u64, Entity)>,
+}
+
+/// An entity at a moment.
+#[derive(Clone, Copy)]
+pub(crate) struct Pose<'a> {
+    from: (u64, &'a Arc<Row>),
+    to: (u64, &'a Arc<Row>),
+    time: f64,
+    track: &'a Track,
+}
+
+impl History {
+    /// The entity has this row at `tick`, and had its last one until `held_until`.
+    pub fn record(&mut self, entity: Entity, tick: u64, held_until: u64, row: Option<&Arc<Row>>) {
+        if row.is_none() && !self.tracks.contains_key(&entity) {
+            return;
+        }
+        let samples = &mut self.tracks.entry(entity).or_default().samples;
+        while samples.pop_back_if(|(then, _)| *then >= tick).is_some() {}
+        if let Some((_, last)) =
+            samples.back().filter(|(then, _)| *then < held_until && held_until < tick)
+        {
+            samples.push_back((held_until, last.clone()));
+        }
+        samples.push_back((tick, row.cloned()));
+        samples.drain(..samples.len().saturating_sub(MAX_SAMPLES));
+        if self.growth.back() != Some(&(tick, entity)) {
+            self.growth.push_back((tick, entity));
+        }
+    }
+
+    pub fn record_extra(&mut self, entity: Entity, tick: u64, component: u16, record: Flat) {
+        let Some(Track { extras, .. }) = self.tracks.get_mut(&entity) else { return };
+        extras
+            .insert(extras.partition_point(|(then, ..)| *then <= tick), (tick, component, record));
+        extras.drain(..extras.len().saturating_sub(MAX_SAMPLES));
+        self.growth.push_back((tick, entity));
+    }
+
+    /// Keeps only what it takes to show `tick` and later ones.
+    pub fn forget_before(&mut self, tick: u64) {
+        let most = self.tracks.len().saturating_mul(MAX_SAMPLES);
+        while let Some(&(then, entity)) = self.growth.front()
+            && (then < tick || self.growth.len() > most)
+        {
+            self.growth.pop_front();
+            let Some(Track { samples, extras }) = self.tracks.get_mut(&entity) else { continue };
+            while samples.get(1).is_some_and(|&(next, _)| next < tick) {
+                samples.pop_front();
+            }
+            while extras.pop_front_if(|(then, ..)| *then < tick).is_some() {}
+            if samples.len() == 1 && samples[0].1.is_none() {
+                self.tracks.remove(&entity);
+            }
+        }
+    }
+
+    pub fn forget(&mut self, entity: Entity) {
+        self.tracks.remove(&entity);
+    }
+
+    pub fn track(&self, entity: Entity) -> Option<&Track> {
+        self.tracks.get(&entity)
+    }
+
+    /// Ascending.
+    pub fn entities(&self) -> Vec<Entity> {
+        let mut entities: Vec<_> = self.tracks.keys().copied().collect();
+        entities.sort_unstable();
+        entities
+    }
+}
+
+impl Track {
+    pub fn last_tick(&self) -> u64 {
+        let extra = self.extras.back().map_or(0, |&(tick, ..)| tick);
+        self.samples.back().map_or(extra, |&(tick, _)| tick.max(extra))
+    }
+
+    fn index_at(&self, time: f64) -> Option<usize> {
+        self.samples.partition_point(|&(tick, _)| tick as f64 <= time).checked_sub(1)
+    }
+
+    fn sample(&self, index: usize) -> Option<(u64, &Arc<Row>)> {
+        let (tick, row) = self.samples.get(index)?;
+        Some((*tick, row.as_ref()?))
+    }
+
+    /// Between its own samples. Past the last one it goes on for `reach` ticks at most.
+    pub fn at_time(&self, time: f64, reach: f64) -> Option<Pose<'_>> {
+        let index = self.index_at(time)?;
+        let this = self.sample(index)?;
+        let (from, to, time) = if index + 1 < self.samples.len() {
+            (this, self.sample(index + 1).unwrap_or(this), time)
+        } else {
+            let before = index.checked_sub(1).and_then(|index| self.sample(index));
+            if self.last_tick() > this.0 {
+                (this, this, time)
+            } else {
+                (before.unwrap_or(this), this, time.min(this.0 as f64 + reach))
+            }
+        };
+        Some(Pose { from, to, time, track: self })
+    }
+
+    /// Between just those two snapshots, as a client drew it that had none between them.
+    pub fn at_moment(&self, moment: Moment) -> Option<Pose<'_>> {
+        let at = |tick: u64| Some((tick, self.sample(self.index_at(tick as f64)?)?.1));
+        let (from, to) = (at(moment.from), at(moment.to));
+        let shown = if moment.share() < 1.0 { from } else { to }?;
+        let (from, to) = (from.unwrap_or(shown), to.unwrap_or(shown));
+        Some(Pose { from, to, time: moment.time(), track: self })
+    }
+}
+
+impl<'a> Pose<'a> {
+    /// The row whose components it has, and whose values where they are not smooth.
+    pub fn row(&self) -> &'a Arc<Row> {
+        if self.time < self.to.0 as f64 { self.from.1 } else { self.to.1 }
+    }
+
+    /// A component of [`Pose::row`], and the floats to lay over it.
+    pub fn component(&self, schema: &'a Schema, component: u16) -> Option<(Record<'a>, Floats)> {
+        let find =
+            |(tick, row): (u64, &'a Arc<Row>)| Some((tick, row.records(schema).seek(component)?));
+        let own = self.row().records(schema).seek(component)?;
+        let ends = find(self.from).zip(find(self.to));
+        let Some((from, to)) = ends.filter(|_| self.from.1.teleports == self.to.1.teleports) else {
+            return Some((own, Floats::default()));
+        };
+        let extras = || {
+            self.track
+                .extras
+                .iter()
+                .filter(|extra| extra.1 == component)
+                .map(|(tick, _, record)| (*tick, record.all()))
+        };
+        let (from, to) = match extras().find(|&(tick, _)| tick as f64 > self.time) {
+            None => {
+                let passed = extras().rfind(|&(tick, _)| tick > from.0);
+                passed.map_or((from, to), |last| (last, if to.0 > last.0 { to } else { last }))
+            }
+            // Every change has an extra, so the value before held until the tick before.
+            Some(next) => {
+                let earlier = [from, to]
+                    .into_iter()
+                    .chain(extras())
+                    .filter(|&(tick, _)| tick as f64 <= self.time);
+                let (_, last) = earlier.max_by_key(|&(tick, _)| tick).unwrap_or(from);
+                ((next.0.saturating_sub(1), last), next)
+            }
+        };
+        let (layout, span) = (schema.layout(component), (to.0 - from.0).max(1) as f64);
+        let share = (self.time - from.0 as f64).max(0.0) / span;
+        Some(match share < 1.0 {
+            true => (from.1, Floats::between(layout, from.1, to.1, share)),
+            false => (to.1, Floats::between(layout, to.1, from.1, 1.0 - share)),
+        })
+    }
+}

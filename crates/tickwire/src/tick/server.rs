@@ -1,0 +1,251 @@
+//! A server's tick, from top to bottom.
+//!
+//! 1. Between ticks, clients join and leave, and what they send goes to the part that it is for.
+//! 2. The tick begins, and each player's entities get that tick's input.
+//! 3. The game's step runs.
+//! 4. The tick ends. If a snapshot is due, it is queued with the events and calls that go with it.
+//! 5. What is queued leaves.
+
+use crate::call::{CallServer, Flush};
+use crate::clock::ServerClock;
+use crate::endpoint::{ClientInfo, ServerEndpoint};
+use crate::event::EventSender;
+use crate::input::{Input, InputReceiver, InputStatus};
+use crate::limits::MAX_MAP_NAME_BYTES;
+use crate::owner_write::WriteValidator;
+use crate::predict::{Glimpse, LagCompensation};
+use crate::record::recorder::{RecordedGame, Recording};
+use crate::snapshot::send::Sender;
+use crate::transport::{Arrival, DeliveryStatus, PayloadKind, Stream};
+use crate::wire::bytes::Malformed;
+use crate::{ClientId, Entity, Error, Protocol, Reason, Tick, Warning, World};
+
+/// The parts of a server that a tick works with.
+pub(crate) struct ServerTick<'a> {
+    pub protocol: &'a Protocol,
+    pub endpoint: &'a mut ServerEndpoint,
+    pub clock: &'a mut ServerClock,
+    pub world: &'a mut World,
+    /// `None` in a game that has only messages.
+    pub snapshots: Option<&'a mut Sender>,
+    pub inputs: &'a mut InputReceiver,
+    pub writes: &'a mut WriteValidator,
+    pub events: &'a mut EventSender,
+    pub calls: &'a mut CallServer,
+    pub lag_compensation: &'a LagCompensation,
+    pub recording: &'a mut Recording,
+}
+
+/// 1. Between ticks.
+impl ServerTick<'_> {
+    pub fn add_client(&mut self, client: ClientId, info: &ClientInfo) {
+        self.calls.add_client(client, info, self.endpoint);
+        self.world.add_viewer(client);
+        if let Some(snapshots) = &mut self.snapshots {
+            snapshots.add_client(client, self.endpoint);
+            self.inputs.add_client(client);
+            self.events.add_client(client);
+        }
+    }
+
+    pub fn remove_client(&mut self, client: ClientId, reason: &Reason) {
+        self.calls.remove_client(client, reason, self.world, self.endpoint);
+        self.world.remove_viewer(client);
+        self.inputs.remove_client(client);
+        self.events.remove_client(client);
+        if let Some(snapshots) = &mut self.snapshots {
+            snapshots.remove_client(client);
+        }
+    }
+
+    /// Takes what a client's connection holds. Returns whether that client has just loaded the map.
+    pub fn receive_from(&mut self, client: ClientId) -> bool {
+        self.take_delivery_statuses(client);
+        let mut has_loaded_map = false;
+        while let Some(arrival) =
+            self.endpoint.connection_mut(client).and_then(|it| it.next_arrival())
+        {
+            if let Err(cause) = self.route(client, arrival, &mut has_loaded_map)
+                && let Some(connection) = self.endpoint.connection_mut(client)
+            {
+                connection.abort(Reason::violation(cause));
+            }
+        }
+        has_loaded_map
+    }
+
+    /// Tells the sender of each payload what has become of it.
+    fn take_delivery_statuses(&mut self, client: ClientId) {
+        let Some((connection, snapshots)) =
+            self.endpoint.connection_mut(client).zip(self.snapshots.as_mut())
+        else {
+            return;
+        };
+        let statuses = std::iter::from_fn(|| connection.next_delivery_status());
+        let of_snapshots = statuses.filter_map(|(kind, status)| {
+            if let (PayloadKind::Events, DeliveryStatus::Delivered(tag)) = (kind, status) {
+                self.events.acknowledge(client, tag);
+            }
+            (kind == PayloadKind::Snapshot).then_some(status)
+        });
+        snapshots.settle(client, of_snapshots);
+    }
+
+    fn route(
+        &mut self,
+        client: ClientId,
+        arrival: Arrival,
+        has_loaded_map: &mut bool,
+    ) -> Result<(), Malformed> {
+        let now = self.endpoint.now();
+        match arrival {
+            Arrival::Payload { packet_number, bytes } => {
+                match PayloadKind::split_from_client(&bytes) {
+                    Some((PayloadKind::Inputs, inputs)) => {
+                        self.inputs.receive(client, inputs, self.clock.at(now))
+                    }
+                    Some((PayloadKind::OwnerWrites, writes)) => {
+                        self.writes.receive(client, packet_number, writes, self.world, now)
+                    }
+                    // A later build may send more kinds.
+                    _ => Ok(()),
+                }
+            }
+            Arrival::Stream { stream: Stream::Calls, bytes } => {
+                self.calls.receive(client, bytes, now)
+            }
+            Arrival::Stream { stream: Stream::State, bytes } => {
+                if let Some(snapshots) = &mut self.snapshots {
+                    *has_loaded_map |= snapshots.receive(client, &bytes, self.endpoint)?;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    pub fn change_map(&mut self, name: &str) -> Result<(), Error> {
+        Error::check_size("the length of the map's name", name.len(), MAX_MAP_NAME_BYTES)?;
+        self.calls.note_map_change();
+        self.flush_calls(None, Flush::Nameless);
+        self.events.on_new_map();
+        let no_state =
+            || Error::Setting("a protocol without components or resources has no map".into());
+        self.snapshots.as_mut().ok_or_else(no_state)?.change_map(name, self.endpoint);
+        Ok(())
+    }
+}
+
+/// 2. The tick begins.
+impl ServerTick<'_> {
+    /// Call it once the clock has advanced.
+    pub fn begin(&mut self) {
+        if self.snapshots.as_mut().is_some_and(|it| it.notice_world(self.world)) {
+            self.events.on_new_world();
+            self.writes.on_new_world();
+            self.inputs.on_new_world();
+        }
+        self.inputs.apply(self.world, self.clock.at(self.clock.began()));
+    }
+}
+
+/// 3. What the game's step asks, through [`Step`](super::Step).
+impl ServerTick<'_> {
+    /// The input of an entity's owner.
+    pub(super) fn input_of(&self, entity: Entity) -> Option<&(Input, InputStatus)> {
+        self.inputs.current(self.world.owner(entity)?)
+    }
+
+    pub(super) fn rewind(&self, entity: Entity) -> Glimpse<'_> {
+        let seen = self.input_of(entity).and_then(|(input, _)| input.seen);
+        let history = self.snapshots.as_ref().and_then(|snapshots| snapshots.history());
+        self.lag_compensation.rewind(self.world, history, seen, self.clock.tick())
+    }
+}
+
+/// 4. The tick ends.
+impl ServerTick<'_> {
+    pub fn finish(&mut self) {
+        self.clock.set_kept_open(false);
+        let history = self.snapshots.as_mut().and_then(|snapshots| snapshots.history_mut());
+        self.events.sample_components(self.world, self.clock.tick(), history);
+        if self.clock.end_tick(self.endpoint.now()) {
+            self.send_snapshot();
+        }
+        self.flush();
+        self.endpoint.count_tick(self.endpoint.now() - self.clock.began());
+    }
+
+    fn send_snapshot(&mut self) {
+        let Some(snapshots) = &mut self.snapshots else { return };
+        let (now, tick, timestamp) =
+            (self.endpoint.now(), self.clock.tick(), self.clock.timestamp());
+        self.writes.review(self.world, now);
+        self.world.retain_viewers(|client| {
+            snapshots.standing(client).is_some() || self.endpoint.info(client).is_some()
+        });
+
+        snapshots.send(
+            self.world,
+            Tick::new(tick),
+            timestamp,
+            self.protocol.send_interval(),
+            self.endpoint,
+        );
+        if let Some(history) = snapshots.history_mut() {
+            self.lag_compensation.trim(history, tick);
+        }
+
+        if self.recording.is_on() && self.world.schema() == self.protocol.schema() {
+            self.events.for_recording().for_each(|event| self.recording.event(event.clone()));
+            let game = RecordedGame {
+                game: self.protocol.name(),
+                tick_rate: self.protocol.tick_rate(),
+                has: &|_| true,
+            };
+            self.recording.capture(game, self.world, (tick, timestamp), now);
+        }
+
+        self.events.send(tick, self.world, snapshots, self.inputs, self.endpoint);
+        self.flush_calls(None, Flush::WithState);
+    }
+
+    /// Hands the calls for one client, or for all, to their connections.
+    pub fn flush_calls(&mut self, only: Option<ClientId>, flush: Flush) {
+        if let Some(snapshots) = &mut self.snapshots {
+            self.calls.flush(only, flush, self.world, snapshots, self.endpoint);
+        }
+    }
+}
+
+/// 5. What is queued leaves. This also runs between ticks.
+impl ServerTick<'_> {
+    /// Does [`transmit`](Self::transmit), and has the next update leave that to the next flush.
+    pub fn flush(&mut self) {
+        self.endpoint.io_mut().note_flush();
+        self.transmit();
+    }
+
+    pub fn transmit(&mut self) {
+        let now = self.endpoint.now();
+        self.recording.flush_if_due(self.world, now);
+        if self.clock.tick() == 0
+            && self.endpoint.client_count() > 0
+            && self.world.storage().has_changes()
+            && self.clock.is_first_tick_overdue(now)
+        {
+            self.world.warn(Warning::NotTicking);
+        }
+
+        // A server that has stopped ticking still brings its clients up to its last snapshot.
+        let is_paused = self.clock.is_paused(now);
+        if is_paused
+            && let Some(snapshots) = &mut self.snapshots
+            && snapshots.repeat(self.world, 2 * self.protocol.send_interval(), self.endpoint)
+        {
+            self.clock.note_snapshot(now);
+        }
+        self.flush_calls(None, if is_paused { Flush::Paused } else { Flush::Nameless });
+
+        self.endpoint.transmit(|client| self.calls.backlog_bytes(client));
+    }
+}
