@@ -1,4 +1,4 @@
-//! StateStorage what a struct had no room for, when the game reads a value, changes it and sets it again.
+//! Keeping what a struct had no room for, when the game reads a value, changes it and sets it again.
 
 use std::mem::MaybeUninit;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 /// Lowest first. A module may use only those before it.
-const LAYERS: [&str; 25] = [
+const LAYERS: &[&str] = &[
     "time",
     "limits",
     "exclusive",
@@ -78,7 +78,7 @@ fn exports(root: &Path) -> BTreeMap<String, String> {
 }
 
 #[test]
-fn no_module_uses_one_above_it() {
+fn a_module_uses_only_those_before_it() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let exports = exports(&root);
     let layer = |name: &str| {

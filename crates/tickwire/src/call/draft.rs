@@ -156,12 +156,12 @@ impl<'a> Draft<'a> {
                 Writer::append(&signal.layout, &mut record, |out| value.write(out))
             }
         };
-        blame(fault).map(|()| record).map_err(misfit)
+        fault_to_error(fault).map(|()| record).map_err(misfit)
     }
 }
 
-/// The sender can still do something about a number that does not fit, so none is bent.
-pub(crate) fn blame(fault: FirstFault<'_>) -> Result<(), String> {
+/// A number that is out of range is an error for the sender, and is not clamped.
+pub(crate) fn fault_to_error(fault: FirstFault<'_>) -> Result<(), String> {
     match fault {
         None => Ok(()),
         Some((field, Fault::OutOfRange)) => {
@@ -178,7 +178,7 @@ pub(crate) fn blame(fault: FirstFault<'_>) -> Result<(), String> {
 pub(crate) struct Body {
     pub bytes: Vec<u8>,
     /// Ascending.
-    pub names: Vec<Entity>,
+    pub entities: Vec<Entity>,
 }
 
 impl Body {
@@ -192,13 +192,13 @@ impl Body {
                 return Err(CallError::TooLarge { call, size, limit });
             }
         }
-        Ok(Self { bytes: out.into_bytes(), names: names_in(signal, record) })
+        Ok(Self { bytes: out.into_bytes(), entities: entities_in(signal, record) })
     }
 }
 
 /// The entities that a record names, ascending.
-pub(crate) fn names_in(signal: &Signal, record: &Flat) -> Vec<Entity> {
-    let mut names = BTreeSet::new();
-    signal.layout.find_entities(record.all(), &mut names);
-    names.into_iter().collect()
+pub(crate) fn entities_in(signal: &Signal, record: &Flat) -> Vec<Entity> {
+    let mut entities = BTreeSet::new();
+    signal.layout.find_entities(record.all(), &mut entities);
+    entities.into_iter().collect()
 }

@@ -21,7 +21,7 @@ mod to;
 use std::fmt;
 
 pub use self::args::{ArgError, Args};
-pub(crate) use self::client::{CallClient, ClientCallEvent, Shown};
+pub(crate) use self::client::{CallClient, ClientCallEvent, ClientContext};
 pub use self::draft::{Callable, Operator};
 pub use self::error::CallError;
 pub use self::request::{Reply, ReplyError, RequestId, ReturnAddress};

@@ -31,7 +31,7 @@ impl Outgoing {
     /// A reason that is too long is cut.
     pub fn decline(id: u64, reason: &str) -> Self {
         let bytes = reason[..reason.floor_char_boundary(crate::limits::MAX_REASON_BYTES)].into();
-        Self::new(Head::Decline(id), Body { bytes, names: Vec::new() })
+        Self::new(Head::Decline(id), Body { bytes, entities: Vec::new() })
     }
 
     pub fn cost(&self) -> usize {
@@ -120,7 +120,7 @@ impl Outbox {
                 && let Some(Outgoing { head, body, timed, .. }) = self.waiting.front()
                 && let Some(wait) = match self.overdue {
                     0 if is_loading => None,
-                    0 => wait(&body.names),
+                    0 => wait(&body.entities),
                     _ => Some(Wait::default()),
                 }
             {

@@ -7,7 +7,7 @@ use crate::limits::CALL_BURST;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Rate {
-    /// When all that was taken would have been, had it come evenly.
+    /// The theoretical arrival time, as in the generic cell rate algorithm.
     paid_at: Time,
     /// What one takes. The next must fit in the burst too.
     interval: Duration,

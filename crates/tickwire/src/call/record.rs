@@ -1,6 +1,6 @@
 //! Calls on the wire. A message of their stream is a batch of records, each a head, a length and a body.
 
-use super::draft::names_in;
+use super::draft::entities_in;
 use crate::schema::Entity;
 use crate::schema::flat::Flat;
 use crate::schema::packed::Unpacker;
@@ -73,8 +73,8 @@ pub(crate) fn unpack(signal: &Signal, body: &[u8]) -> Result<(Flat, Vec<Entity>)
     let (mut unpacker, mut record) = (Unpacker::new(body), Flat::default());
     unpacker.record(&signal.layout, &mut record)?;
     unpacker.input.finish()?;
-    let names = names_in(signal, &record);
-    Ok((record, names))
+    let entities = entities_in(signal, &record);
+    Ok((record, entities))
 }
 
 /// What a client waits for before it runs a record.
@@ -89,7 +89,7 @@ pub(crate) struct Wait {
     pub presence: Vec<Presence>,
     /// The same as `watch` for all the state of the tick. It travels as a [`Head::State`].
     pub state_watch: u64,
-    /// The client needs the tick even so, to tell what has gone from what a reset took. It does not travel.
+    /// The client is refilling after a reset, so it needs the tick even if nothing is awaited. It does not travel.
     pub is_refilling: bool,
 }
 

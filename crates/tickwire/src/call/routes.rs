@@ -1,20 +1,20 @@
 //! How a client's calls and the server's match.
 
-use super::draft::blame;
+use super::draft::fault_to_error;
 use super::{Caller, shape};
 use crate::schema::flat::Flat;
 use crate::schema::pairing::pair;
 use crate::schema::project::Flow;
-use crate::schema::signal::Bridge;
+use crate::schema::signal::Converter;
 use crate::schema::writer::Writer;
 use crate::schema::{Schema, SchemaError};
 
 /// One direction of one call.
 #[derive(Debug)]
 pub(crate) struct Route {
-    pub call: Bridge,
+    pub call: Converter,
     /// The way back, if both builds have a reply.
-    pub reply: Option<Bridge>,
+    pub reply: Option<Converter>,
 }
 
 #[derive(Debug)]
@@ -37,8 +37,8 @@ impl Routes {
                 let Some(own) = own.filter(|_| goes) else { return Ok(None) };
                 let replies = theirs.reply_signal(their).zip(ours.reply_signal(own));
                 let reply =
-                    replies.map(|(server, client)| Bridge::new(server, client, flow.reversed()));
-                let call = Bridge::new(&their_calls[their], &own_calls[own], flow)?;
+                    replies.map(|(server, client)| Converter::new(server, client, flow.reversed()));
+                let call = Converter::new(&their_calls[their], &own_calls[own], flow)?;
                 Ok(Some(Route { call, reply: reply.transpose()? }))
             };
             pairs.iter().enumerate().map(route).collect::<Result<Vec<_>, SchemaError>>()
@@ -54,7 +54,7 @@ impl Routes {
 
 /// Puts a call in the other build's type. Unlike state, it arrives as it was meant or not at all.
 pub(crate) fn translate(
-    Bridge { from, to, projection }: &Bridge,
+    Converter { from, to, projection }: &Converter,
     record: &Flat,
 ) -> Result<Flat, String> {
     let value = || from.value(record.all());
@@ -69,7 +69,7 @@ pub(crate) fn translate(
         None => shape::fit(&to.description, &shape::flatten(&from.description, value()))?,
     };
     let mut record = Flat::default();
-    blame(Writer::append(&to.layout, &mut record, |out| value.write(out))).map(|()| record)
+    fault_to_error(Writer::append(&to.layout, &mut record, |out| value.write(out))).map(|()| record)
 }
 
 impl Caller {

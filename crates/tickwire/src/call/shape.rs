@@ -86,7 +86,7 @@ pub(super) fn fit(call: &ComponentType, args: &[Arg]) -> Result<Value, String> {
     let mut fitter = Fitter { rest: args.iter(), total: args.len() };
     let value = fitter.value(call.ty(), true)?;
     match fitter.rest.next() {
-        Some(_) => Err(fitter.blame("has no field to go in")),
+        Some(_) => Err(fitter.fault_to_error("has no field to go in")),
         None => Ok(value),
     }
 }
@@ -97,7 +97,7 @@ struct Fitter<'a> {
 }
 
 impl Fitter<'_> {
-    fn blame(&self, problem: impl std::fmt::Display) -> String {
+    fn fault_to_error(&self, problem: impl std::fmt::Display) -> String {
         format!("argument {} {problem}", self.total - self.rest.len())
     }
 
@@ -118,7 +118,7 @@ impl Fitter<'_> {
         let (most, mut items) = (self.rest.len(), Vec::new());
         while match len {
             Some(Value::Int(len)) if !(0..=most as i128).contains(&len) => {
-                return Err(self.blame("is not the length of a list that follows"));
+                return Err(self.fault_to_error("is not the length of a list that follows"));
             }
             Some(Value::Int(len)) => (items.len() as i128) < len,
             _ => self.rest.len() > 0 && items.len() < most,
@@ -180,11 +180,11 @@ impl Fitter<'_> {
             }
             (Type::Enum { variants, .. }, Arg::String(name)) => {
                 let index = variants.iter().position(|variant| variant.name() == name);
-                let index = index.ok_or_else(|| self.blame("names no variant"))?;
+                let index = index.ok_or_else(|| self.fault_to_error("names no variant"))?;
                 Value::Variant(index, self.fields(variants[index].fields(), is_last)?)
             }
             _ => {
-                return Err(self.blame(format_args!(
+                return Err(self.fault_to_error(format_args!(
                     "is {}, and its field is {}",
                     arg.noun(),
                     ty.noun()

@@ -15,7 +15,7 @@ use std::time::Duration;
 pub use self::builder::ClientBuilder;
 pub use self::event::ClientEvent;
 use crate::call::{
-    CallClient, CallError, Callable, ClientCallEvent, RequestId, ReturnAddress, Shown,
+    CallClient, CallError, Callable, ClientCallEvent, ClientContext, RequestId, ReturnAddress,
 };
 use crate::clock::ClientClock;
 use crate::endpoint::{ClientEndpoint, ClientEndpointEvent, ClientState, ServerInfo};
@@ -183,6 +183,7 @@ impl Client {
     /// [`wait_for_event`](Self::wait_for_event) for an async task, on any runtime. Cancelling it loses nothing.
     #[cfg(feature = "net")]
     pub async fn wait_for_event_async(&mut self, timeout: Duration) -> Result<(), Error> {
+        self.end_tick();
         let deadline = self.event_deadline(timeout);
         loop {
             self.transmit();
@@ -264,11 +265,12 @@ impl Client {
 
     /// Serves the connection until `deadline`, or until `done`. It reads at least once, and leaves
     /// the last acknowledgement to ride with what the game sends next.
-    pub(crate) fn serve_until(
+    fn serve_until(
         &mut self,
         deadline: Time,
         done: impl Fn(&mut Self) -> bool,
     ) -> Result<(), Error> {
+        self.end_tick();
         loop {
             self.transmit();
             let slept = if done(self) { Ok(()) } else { self.endpoint.sleep_until(deadline) };
@@ -361,8 +363,8 @@ impl Client {
         Some(ClientEvent::MapChanged(name))
     }
 
-    /// Whether the game may take the first of the events. Warnings, calls and the server's events are
-    /// made only when nothing else waits, or only the last event.
+    /// Whether an event is ready. Warnings, calls and the server's events are fetched only when the
+    /// queue is empty or starts with `Disconnected`.
     fn has_event(&mut self) -> bool {
         self.dispatch();
         let is_open = self.state() != ClientState::Disconnected;
@@ -391,8 +393,8 @@ impl Client {
 
     fn next_call_event(&mut self) -> Option<ClientEvent> {
         let (now, receiver) = (self.now(), self.snapshots.receiver());
-        let shown = Shown { world: &self.world, receiver, clock: &mut self.clock, now };
-        match self.calls.next_event(shown, &mut self.endpoint)? {
+        let context = ClientContext { world: &self.world, receiver, clock: &mut self.clock, now };
+        match self.calls.next_event(context, &mut self.endpoint)? {
             ClientCallEvent::Call(call) => Some(ClientEvent::Call(call)),
             ClientCallEvent::Reply(reply) => Some(ClientEvent::Reply(reply)),
             ClientCallEvent::HostChanged => Some(ClientEvent::HostChanged),
@@ -405,11 +407,11 @@ impl Client {
 
     /// The next of the server's events whose tick is now shown.
     fn next_due_event(&mut self) -> Option<Event> {
-        let patience = ticks_in(self.protocol.event_life, self.clock.rate());
+        let max_age_ticks = ticks_in(self.protocol.event_life, self.clock.rate());
         let (now, view) = (self.now(), self.clock.view());
         self.events.next(
             view.read(now)?.min(view.end()?),
-            patience,
+            max_age_ticks,
             self.protocol.input_window.into(),
         )
     }

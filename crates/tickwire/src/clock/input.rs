@@ -1,7 +1,7 @@
 //! The clock of a client's inputs and predicted entities.
 
 use super::steering::{RecentPeak, SteeredTime};
-use super::{LEAP_SECS, SPARE_SECS, in_ticks};
+use super::{SNAP_SECS, SPARE_SECS, in_ticks};
 use crate::Time;
 
 /// A snapshot that is this many seconds later than the last one promised is from a server that stalled.
@@ -22,7 +22,7 @@ pub(crate) struct InputClock {
     /// allowed for.
     frames: RecentPeak,
     frame_at: f64,
-    /// The same from the round trip, until the server reports.
+    /// An estimate of `offsets` from the round trip, until the server reports.
     guess: Option<f64>,
     newest_snapshot: u64,
     clock: Option<SteeredTime>,
@@ -66,7 +66,7 @@ impl InputClock {
     /// The input of `tick`, which was made at the local time `made`, arrived with `slack` to spare.
     pub fn on_report(&mut self, tick: u64, made: f64, slack: f64) {
         if made >= self.restarted_at {
-            self.offsets.add(tick as f64 - slack - made, LEAP_SECS * self.rate);
+            self.offsets.add(tick as f64 - slack - made, SNAP_SECS * self.rate);
         }
     }
 
@@ -82,17 +82,17 @@ impl InputClock {
             (LATE_SHARE.ln() / loss.clamp(LATE_SHARE / 2.0, 0.9).ln()).ceil().min(MAX_TRIES);
         let margin = SPARE_TICKS + SPARE_SECS * self.rate + (tries - 1.0) * ticks_per_packet;
         let now = in_ticks(now, self.rate);
-        let leap = (LEAP_SECS * self.rate).max(2.0);
+        let snap = (SNAP_SECS * self.rate).max(2.0);
         if now - self.frame_at > SPARE_SECS * self.rate {
             self.frames
-                .add((now - std::mem::replace(&mut self.frame_at, now)).min(leap / 4.0), leap);
+                .add((now - std::mem::replace(&mut self.frame_at, now)).min(snap / 4.0), snap);
         }
         let target = now
             + self.offsets.estimate().or(self.guess)?
             + margin
             + self.frames.estimate().unwrap_or(0.0);
         let clock = self.clock.get_or_insert(SteeredTime::new(now, target));
-        clock.follow(now, target, self.rate, leap);
+        clock.follow(now, target, self.rate, snap);
         if clock.time < earliest as f64 {
             clock.time = target.max(earliest as f64);
         }

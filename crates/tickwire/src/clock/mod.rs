@@ -14,7 +14,7 @@ pub(crate) use self::server::{ServerClock, TickTime};
 use crate::Time;
 
 /// A clock that is this many seconds off jumps or waits.
-const LEAP_SECS: f64 = 0.25;
+const SNAP_SECS: f64 = 0.25;
 /// The margin that each clock keeps even on a perfect link.
 const SPARE_SECS: f64 = 0.002;
 

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 const FRESH_START: usize = 8;
 /// The share of the error that is made up for in a second, and the most change of speed for that.
 const GAIN_PER_SEC: f64 = 3.0;
-const GENTLE: f64 = 0.04;
+const BASE_SLEW: f64 = 0.04;
 
 /// Nearly the highest of the recent samples, so that a rare hitch or outage does not count.
 #[derive(Debug)]
@@ -58,14 +58,14 @@ impl SteeredTime {
         Self { time, moved_at: now }
     }
 
-    /// Further behind than `leap`, it jumps. Further ahead, it waits.
-    pub fn follow(&mut self, now: f64, target: f64, rate: f64, leap: f64) {
+    /// Further behind than `snap`, it jumps. Further ahead, it waits.
+    pub fn follow(&mut self, now: f64, target: f64, rate: f64, snap: f64) {
         let elapsed = now - std::mem::replace(&mut self.moved_at, now);
         let error = target - (self.time + elapsed);
-        // From gentle at no error to a standstill, or twice the speed, at the leap.
-        let most = (GENTLE + (error / leap).powi(2)).min(1.0);
-        let haste = (error.abs() * GAIN_PER_SEC / rate).max(most - GENTLE).min(most);
-        let correction = (haste * elapsed).min(error.abs()).copysign(error);
-        self.time = if error > leap { target } else { self.time + (elapsed + correction).max(0.0) };
+        // From gentle at no error to a standstill, or twice the speed, at `snap`.
+        let most = (BASE_SLEW + (error / snap).powi(2)).min(1.0);
+        let slew = (error.abs() * GAIN_PER_SEC / rate).max(most - BASE_SLEW).min(most);
+        let correction = (slew * elapsed).min(error.abs()).copysign(error);
+        self.time = if error > snap { target } else { self.time + (elapsed + correction).max(0.0) };
     }
 }

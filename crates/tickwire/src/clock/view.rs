@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::steering::{RecentPeak, SteeredTime};
-use super::{LEAP_SECS, SPARE_SECS, in_ticks};
+use super::{SNAP_SECS, SPARE_SECS, in_ticks};
 use crate::Time;
 use crate::limits::MAX_EXTRAPOLATION;
 use crate::snapshot::history::Moment;
@@ -41,7 +41,7 @@ impl ViewClock {
         match self.ticks.back() {
             Some(&before) if before >= tick => return,
             Some(&before) => {
-                self.lags.add(now - before as f64, LEAP_SECS * self.rate + (tick - before) as f64);
+                self.lags.add(now - before as f64, SNAP_SECS * self.rate + (tick - before) as f64);
                 self.usual_lag += (now - tick as f64 - self.usual_lag) / 16.0;
             }
             None => self.usual_lag = now - tick as f64,
@@ -54,11 +54,11 @@ impl ViewClock {
     pub fn read(&mut self, now: Time) -> Option<f64> {
         self.now = in_ticks(now, self.rate);
         let target = self.now - self.lags.estimate()? - SPARE_SECS * self.rate;
-        let (leap, end) = ((LEAP_SECS * self.rate).max(2.0), self.end()?);
+        let (snap, end) = ((SNAP_SECS * self.rate).max(2.0), self.end()?);
         let clock = self.clock.get_or_insert(SteeredTime::new(self.now, target));
-        clock.follow(self.now, target, self.rate, leap);
+        clock.follow(self.now, target, self.rate, snap);
         // The server has stalled. Nothing beyond the end was shown, so this is no step back.
-        if clock.time - target > leap {
+        if clock.time - target > snap {
             clock.time = clock.time.min(end);
         }
         Some(clock.time)

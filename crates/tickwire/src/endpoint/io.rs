@@ -38,9 +38,9 @@ impl Io {
 
     /// For a server that has only local clients.
     #[cfg(feature = "net")]
-    pub fn offline(platform: impl Platform) -> Result<Self, Error> {
+    pub fn offline(platform: impl Platform, max_stall: Duration) -> Result<Self, Error> {
         let platform: SharedPlatform = Arc::new(Exclusive::new(Box::new(platform)));
-        let mut io = Self::without_carriers(platform, Duration::ZERO);
+        let mut io = Self::without_carriers(platform, max_stall);
         io.open_loopback()?;
         Ok(io)
     }
@@ -105,7 +105,7 @@ impl Io {
         bytes
     }
 
-    /// Notes a call from the game. Returns the time, and how much of a stall timeouts must forgive.
+    /// Notes a call from the game. Returns the time, and by how much a stall must extend the timeouts.
     pub(super) fn enter(&mut self) -> (LocalTime, Option<Duration>) {
         let now = self.now();
         let stall = self.calls.on_call(now);

@@ -34,7 +34,7 @@ impl CallTimes {
         }
     }
 
-    /// Returns how much of a stall timeouts must forgive.
+    /// Returns by how much a stall must extend the timeouts.
     pub fn on_call(&mut self, now: Time) -> Option<Duration> {
         self.is_stale = now - self.listened_until > STALL;
         (now - std::mem::replace(&mut self.last_call, now)).checked_sub(STALL)

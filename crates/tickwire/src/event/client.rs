@@ -9,7 +9,7 @@ use crate::limits::MAX_WAITING_EVENTS;
 use crate::schema::packed::Unpacker;
 use crate::schema::pairing::pair;
 use crate::schema::project::Flow;
-use crate::schema::signal::Bridge;
+use crate::schema::signal::Converter;
 use crate::schema::{Entity, Schema, SchemaError};
 use crate::wire::bytes::Malformed;
 
@@ -18,7 +18,7 @@ pub(crate) struct EventReceiver {
     /// The server's schema, once it has arrived.
     theirs: Option<Schema>,
     /// By the server's event; `None` for one that this build lacks.
-    bridges: Vec<Option<Bridge>>,
+    converters: Vec<Option<Converter>>,
     waiting: BTreeMap<u64, EventRecord>,
     /// Events below this number are shown, or given up.
     next_number: u64,
@@ -32,10 +32,10 @@ pub(crate) struct EventReceiver {
 impl EventReceiver {
     pub fn on_server_schema(&mut self, theirs: &Schema, ours: &Schema) -> Result<(), SchemaError> {
         let (from, to) = (theirs.event_signals(), ours.event_signals());
-        let bridges = from.iter().zip(pair(from, to)).map(|(from, own)| {
-            own.map(|own| Bridge::new(from, &to[own], Flow::ToClient)).transpose()
+        let converters = from.iter().zip(pair(from, to)).map(|(from, own)| {
+            own.map(|own| Converter::new(from, &to[own], Flow::ToClient)).transpose()
         });
-        self.bridges = bridges.collect::<Result<_, _>>()?;
+        self.converters = converters.collect::<Result<_, _>>()?;
         self.theirs = Some(theirs.clone());
         Ok(())
     }
@@ -107,7 +107,7 @@ impl EventReceiver {
     }
 
     /// Which of the predicted events is the server's `event`.
-    fn find_predicted(&self, event: &Event, patience: f64) -> Option<usize> {
+    fn find_predicted(&self, event: &Event, max_age_ticks: f64) -> Option<usize> {
         let tick = event.tick.get();
         let mut candidates =
             self.predicted.iter().enumerate().filter(|(_, (own, follows_press))| {
@@ -118,7 +118,7 @@ impl EventReceiver {
                 is_same_entity
                     && own.name() == event.name()
                     && late >= -1.0
-                    && (late <= patience || *follows_press)
+                    && (late <= max_age_ticks || *follows_press)
             });
         let has_equal_waiting = |own: &Event| {
             let same_time = self.waiting.values().take_while(|other| other.tick <= tick + 1);
@@ -135,14 +135,14 @@ impl EventReceiver {
         &self,
         &EventRecord { tick, kind, entity, ref record }: &EventRecord,
     ) -> Option<Event> {
-        let bridge = self.bridges[kind].as_ref()?;
-        let (signal, record) = (bridge.to.clone(), bridge.carry(record.all()));
+        let converter = self.converters[kind].as_ref()?;
+        let (signal, record) = (converter.to.clone(), converter.convert(record.all()));
         Some(Event { tick: Tick::new(tick), entity, is_predicted: false, signal, record })
     }
 
-    /// The next event up to the tick `time`, unless it is more than `patience` ticks older. A
+    /// The next event up to the tick `time`, unless it is more than `max_age_ticks` ticks older. A
     /// late press can put the server's event up to `window` ticks after the predicted one.
-    pub fn next(&mut self, time: f64, patience: f64, window: u64) -> Option<Event> {
+    pub fn next(&mut self, time: f64, max_age_ticks: f64, window: u64) -> Option<Event> {
         loop {
             let entry =
                 self.waiting.first_entry().filter(|entry| entry.get().tick as f64 <= time)?;
@@ -154,8 +154,8 @@ impl EventReceiver {
             while self.predicted.pop_front_if(|(own, _)| own.tick.get() + window < tick).is_some() {
             }
             let matching =
-                self.find_predicted(&event, patience).and_then(|at| self.predicted.remove(at));
-            if matching.is_none() && time - tick as f64 <= patience {
+                self.find_predicted(&event, max_age_ticks).and_then(|at| self.predicted.remove(at));
+            if matching.is_none() && time - tick as f64 <= max_age_ticks {
                 return Some(event);
             }
         }

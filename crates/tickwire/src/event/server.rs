@@ -52,6 +52,8 @@ pub(crate) struct EventSender {
     /// For how many ticks an event is sent again.
     life_ticks: u64,
     emitted: Vec<Emitted>,
+    /// The tick of the newest event. The wire needs them in order.
+    newest_tick: u64,
     outboxes: BTreeMap<ClientId, Outbox>,
     /// The last value of each component that is sent at every tick.
     samples: BTreeMap<(Entity, u16), Flat>,
@@ -60,7 +62,7 @@ pub(crate) struct EventSender {
 impl EventSender {
     pub fn new(schema: &Schema, life_ticks: u64) -> Self {
         let (emitted, outboxes, samples) = Default::default();
-        Self { schema: schema.clone(), life_ticks, emitted, outboxes, samples }
+        Self { schema: schema.clone(), life_ticks, emitted, newest_tick: 0, outboxes, samples }
     }
 
     pub fn add_client(&mut self, client: ClientId) {
@@ -88,6 +90,7 @@ impl EventSender {
             return world
                 .warn(Warning::EventDropped { name: signal.description.name().to_owned() });
         }
+        self.newest_tick = tick;
         let for_owner = Arc::new(event);
         let for_others = match signal.layout.has_private {
             _ if signal.description.is_owner_only() => None,
@@ -107,7 +110,8 @@ impl EventSender {
         if *world.schema() == self.schema
             && fits_signal(&self.schema.event_signals()[event.kind].layout, event.record.all())
         {
-            let for_owner = Arc::new(event);
+            self.newest_tick = self.newest_tick.max(event.tick);
+            let for_owner = Arc::new(EventRecord { tick: self.newest_tick, ..event });
             let for_others = Some(for_owner.clone());
             self.emitted.push(Emitted { audience: None, component: None, for_owner, for_others });
         }
@@ -187,6 +191,19 @@ impl EventSender {
             });
         }
         self.emitted.clear();
+    }
+
+    /// Queues what is unacknowledged again, while no snapshot does. Returns whether there was any.
+    pub fn resend(&mut self, endpoint: &mut ServerEndpoint) -> bool {
+        let mut has_sent = false;
+        for (&client, outbox) in &self.outboxes {
+            let Some(connection) = endpoint.connection_mut(client) else { continue };
+            outbox.send(&self.schema, connection.max_payload_bytes(), None, |tag, bytes| {
+                connection.send_payload(PayloadKind::Events, tag, bytes);
+                has_sent = true;
+            });
+        }
+        has_sent
     }
 
     pub fn acknowledge(&mut self, client: ClientId, tag: u64) {

@@ -9,7 +9,7 @@ use super::wire::Report;
 use crate::clock::ClientClock;
 use crate::schema::flat::Flat;
 use crate::schema::project::Flow;
-use crate::schema::signal::{Bridge, Signal};
+use crate::schema::signal::{Converter, Signal};
 use crate::schema::writer::Writer;
 use crate::schema::{Schema, SchemaError, Value};
 use crate::snapshot::history::Moment;
@@ -24,7 +24,7 @@ pub(crate) struct InputSender {
     /// This build's input.
     signal: Option<Signal>,
     /// To the server's input, once its schema has arrived and if both builds have one.
-    bridge: Option<Bridge>,
+    converter: Option<Converter>,
     window_ticks: u32,
     /// The most packets in a second, if the game has set that.
     packet_rate: Option<u32>,
@@ -41,7 +41,7 @@ impl InputSender {
     pub fn new(schema: &Schema, window_ticks: u32, packet_rate: Option<u32>) -> Self {
         Self {
             signal: schema.input_signal().cloned(),
-            bridge: None,
+            converter: None,
             window_ticks,
             packet_rate,
             log: InputLog::default(),
@@ -54,14 +54,14 @@ impl InputSender {
 
     pub fn on_server_schema(&mut self, theirs: &Schema) -> Result<(), SchemaError> {
         let both = theirs.input_signal().zip(self.signal.as_ref());
-        self.bridge =
-            both.map(|(theirs, ours)| Bridge::new(theirs, ours, Flow::ToServer)).transpose()?;
+        self.converter =
+            both.map(|(theirs, ours)| Converter::new(theirs, ours, Flow::ToServer)).transpose()?;
         Ok(())
     }
 
     /// Whether the server takes this client's inputs.
     pub fn is_active(&self) -> bool {
-        self.bridge.is_some()
+        self.converter.is_some()
     }
 
     /// Whether any tick has had an input.
@@ -102,15 +102,17 @@ impl InputSender {
 
     /// Drops the presses that no tick has taken.
     pub fn drop_presses(&mut self) {
-        self.log.release_before(f64::INFINITY);
+        self.log.drop_presses_before(f64::INFINITY);
     }
 
     /// Makes what the game has set the input of a new tick. `seen` is what the player was shown.
     pub fn stamp(&mut self, tick: u64, seen: Option<Moment>, clock: &mut ClientClock, now: Time) {
-        let Some((signal, bridge)) = self.signal.as_ref().zip(self.bridge.as_ref()) else { return };
+        let Some((signal, converter)) = self.signal.as_ref().zip(self.converter.as_ref()) else {
+            return;
+        };
         let window_secs = f64::from(self.window_ticks) / f64::from(clock.rate());
-        self.log.release_before(now.secs_since(Time::ZERO) - window_secs);
-        self.log.stamp(tick, clock.input().local_time(now), seen, &signal.layout, bridge);
+        self.log.drop_presses_before(now.secs_since(Time::ZERO) - window_secs);
+        self.log.stamp(tick, clock.input().local_time(now), seen, &signal.layout, converter);
         self.log.forget_before(tick.saturating_sub(self.window_ticks.into()));
     }
 
@@ -134,7 +136,7 @@ impl InputSender {
 
     /// Gives up all inputs, so that their ticks can have new ones. It fails while the server lacks a press.
     pub fn start_over(&mut self) -> bool {
-        let has_started = self.signal.as_ref().is_some_and(|it| self.log.start_era(&it.layout));
+        let has_started = self.signal.as_ref().is_some_and(|it| self.log.start_epoch(&it.layout));
         if has_started {
             self.sent_tick = 0;
         }
@@ -163,10 +165,10 @@ impl InputSender {
     /// Queues all that the server has not acknowledged.
     pub fn send(&mut self, newest_tick: u64, connection: &mut Connection, now: Time) {
         (self.sent_tick, self.sent_at) = (newest_tick, now);
-        if let Some(bridge) = &self.bridge
+        if let Some(converter) = &self.converter
             && connection.takes_payloads(now)
         {
-            self.log.send(&bridge.to.layout, connection.max_payload_bytes(), |tag, bytes| {
+            self.log.send(&converter.to.layout, connection.max_payload_bytes(), |tag, bytes| {
                 connection.send_payload(PayloadKind::Inputs, tag, bytes);
             });
         }

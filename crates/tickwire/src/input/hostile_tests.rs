@@ -35,7 +35,7 @@ fn random_payloads_are_refused_or_give_values_in_range() {
     world.set_owner(player, client);
     let (mut queue, mut writes, mut events) = (
         InputQueue::new(layout, 128),
-        WriteValidator::new(protocol.checks.clone()),
+        WriteValidator::new(schema, protocol.checks.clone()),
         EventReceiver::default(),
     );
     events.on_server_schema(schema, schema).unwrap();
@@ -47,7 +47,7 @@ fn random_payloads_are_refused_or_give_values_in_range() {
             .collect();
         let now = TickTime { time: Time::ZERO, tick: round / 1000, phase: 0.0, rate: 60 };
         _ = queue.receive(&mut Unpacker::new(&bytes), layout, now);
-        // A random era shuts all earlier ones out, so a second queue gets the first era alone.
+        // A random epoch shuts all earlier ones out, so a second queue gets the first epoch alone.
         let mut payload = BitWriter::default();
         payload.small(0);
         bytes.iter().for_each(|&byte| payload.bits(8, byte.into()));

@@ -9,7 +9,7 @@ use crate::limits::MAX_SIGNAL_BYTES;
 use crate::schema::flat::Flat;
 use crate::schema::layout::Layout;
 use crate::schema::packed::check_input;
-use crate::schema::signal::Bridge;
+use crate::schema::signal::Converter;
 use crate::snapshot::history::Moment;
 use crate::transport::PayloadKind;
 
@@ -31,7 +31,7 @@ pub(super) struct InputLog {
     held: HeldInput,
     entries: BTreeMap<u64, Entry>,
     newest_sent: u64,
-    era: u64,
+    epoch: u64,
 }
 
 impl InputLog {
@@ -46,19 +46,19 @@ impl InputLog {
     }
 
     /// Drops the presses from before `time` that no tick has taken.
-    pub fn release_before(&mut self, time: f64) {
+    pub fn drop_presses_before(&mut self, time: f64) {
         self.held.drop_presses_before(time);
     }
 
     /// Gives up all inputs, so that their ticks can have new ones. The server still runs their presses,
     /// so this fails until it has them all.
-    pub fn start_era(&mut self, layout: &Layout) -> bool {
+    pub fn start_epoch(&mut self, layout: &Layout) -> bool {
         let mut unacknowledged = self.entries.values().filter(|entry| !entry.acknowledged);
         if unacknowledged.any(|entry| entry.own.has_press(layout)) {
             return false;
         }
         self.entries.clear();
-        (self.era, self.newest_sent) = (self.era + 1, 0);
+        (self.epoch, self.newest_sent) = (self.epoch + 1, 0);
         true
     }
 
@@ -69,17 +69,17 @@ impl InputLog {
         made: f64,
         seen: Option<Moment>,
         layout: &Layout,
-        bridge: &Bridge,
+        converter: &Converter,
     ) {
         let own = Input { record: self.held.take(layout), seen };
-        let theirs = Input { record: bridge.carry(own.record.all()), seen };
+        let theirs = Input { record: converter.convert(own.record.all()), seen };
         self.entries.insert(tick, Entry { own, theirs, made, acknowledged: false });
     }
 
     /// What the server should run at a tick.
     pub fn input_of(&self, tick: u64, layout: &Layout, rate: u32) -> (Input, InputStatus) {
         let last = self.entries.range(..=tick).next_back();
-        Input::stand_in(last.map(|(then, entry)| (&entry.own, tick - then)), layout, rate)
+        Input::repeat_or_neutral(last.map(|(then, entry)| (&entry.own, tick - then)), layout, rate)
     }
 
     /// The tick of a report, and when its input was made.
@@ -96,8 +96,8 @@ impl InputLog {
 
     /// `tag` is one that [`InputLog::send`] gave.
     pub fn acknowledge(&mut self, tag: u64) {
-        let (first, era, count) = (tag >> 16, tag >> 12 & 0xf, tag & 0xfff);
-        if era == self.era & 0xf {
+        let (first, epoch, count) = (tag >> 16, tag >> 12 & 0xf, tag & 0xfff);
+        if epoch == self.epoch & 0xf {
             self.entries.range_mut(first..first + count).for_each(|(_, it)| it.acknowledged = true);
         }
     }
@@ -116,7 +116,12 @@ impl InputLog {
         let (mut payloads, neutral) = (Vec::new(), Input::neutral(layout));
         while let Some(&(&first, _)) = entries.peek() {
             let (mut out, mut before, mut count) = (PayloadKind::Inputs.writer(), &neutral, 0);
-            wire::put_head(&mut out, self.era, first, (self.newest_sent + 1).saturating_sub(first));
+            wire::put_head(
+                &mut out,
+                self.epoch,
+                first,
+                (self.newest_sent + 1).saturating_sub(first),
+            );
             while out.len() < capacity - MAX_SIGNAL_BYTES - 160
                 && let Some(&(&tick, entry)) =
                     entries.peek().filter(|(tick, _)| **tick == first + count)
@@ -132,7 +137,7 @@ impl InputLog {
                 (before, count) = (&entry.theirs, count + 1);
             }
             out.flag(false);
-            payloads.push((first << 16 | (self.era & 0xf) << 12 | count, out.into_bytes()));
+            payloads.push((first << 16 | (self.epoch & 0xf) << 12 | count, out.into_bytes()));
         }
         // An input that the server's build makes too large is as good as lost.
         let fitting = payloads.iter().rev().filter(|(_, bytes)| bytes.len() <= capacity);

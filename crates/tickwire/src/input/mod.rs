@@ -79,11 +79,15 @@ impl Input {
     }
 
     /// What runs `gap` ticks after the last input that there was. Server and client agree on it.
-    pub fn stand_in(last: Option<(&Self, u64)>, layout: &Layout, rate: u32) -> (Self, InputStatus) {
-        let patience = ticks_in(INPUT_REPEAT, rate).ceil() as u64;
+    pub fn repeat_or_neutral(
+        last: Option<(&Self, u64)>,
+        layout: &Layout,
+        rate: u32,
+    ) -> (Self, InputStatus) {
+        let repeat_ticks = ticks_in(INPUT_REPEAT, rate).ceil() as u64;
         match last {
             Some((input, 0)) => (input.clone(), InputStatus::Fresh),
-            Some((input, gap)) if gap <= patience => {
+            Some((input, gap)) if gap <= repeat_ticks => {
                 let mut input = input.clone();
                 layout.presses.iter().for_each(|press| press.release(&mut input.record));
                 (input, InputStatus::Repeated)

@@ -23,7 +23,7 @@ pub(super) struct InputQueue {
     arrived: BTreeSet<u64>,
     /// For each press of the layout, the inputs whose press has yet to happen, oldest first.
     overdue: Vec<VecDeque<Input>>,
-    era: u64,
+    epoch: u64,
     last: Option<(u64, Input)>,
     /// What runs in the present tick.
     current: (Input, InputStatus),
@@ -41,7 +41,7 @@ impl InputQueue {
             waiting: BTreeMap::new(),
             arrived: BTreeSet::new(),
             overdue: vec![VecDeque::new(); layout.presses.len()],
-            era: 0,
+            epoch: 0,
             last: None,
             current: (Input::neutral(layout), InputStatus::Neutral),
             first: None,
@@ -58,8 +58,8 @@ impl InputQueue {
         now: TickTime,
     ) -> Result<(), Malformed> {
         match payload.input.small()? {
-            era if era < self.era => return Ok(()),
-            era if era > self.era => self.start_era(era, layout),
+            epoch if epoch < self.epoch => return Ok(()),
+            epoch if epoch > self.epoch => self.start_epoch(epoch, layout),
             _ => {}
         }
         wire::read(payload, layout, |tick, input, is_first_try| {
@@ -86,8 +86,8 @@ impl InputQueue {
     }
 
     /// The client ran on while the server stalled, and now gives those ticks again.
-    fn start_era(&mut self, era: u64, layout: &Layout) {
-        (self.era, self.worst) = (era, None);
+    fn start_epoch(&mut self, epoch: u64, layout: &Layout) {
+        (self.epoch, self.worst) = (epoch, None);
         self.arrived.clear();
         for (input, _) in std::mem::take(&mut self.waiting).into_values() {
             self.defer_presses(&input, layout, self.window);
@@ -117,7 +117,7 @@ impl InputQueue {
             self.arrived.pop_first();
         }
         let last = self.last.as_ref().map(|(tick, input)| (input, now.tick - tick));
-        self.current = Input::stand_in(last, layout, now.rate);
+        self.current = Input::repeat_or_neutral(last, layout, now.rate);
         for (press, overdue) in layout.presses.iter().zip(&mut self.overdue) {
             if let Some(Input { record, seen }) = overdue.pop_front() {
                 press.copy(&record, &mut self.current.0.record);

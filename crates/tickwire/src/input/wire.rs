@@ -13,9 +13,9 @@ use crate::wire::table::{unzigzag, zigzag};
 const SLACK_PARTS: f64 = 16.0;
 
 /// Starts a payload with the input of tick `first`. `sent_before` of them have left once already.
-/// The `era` counts how often the client has gone back to earlier ticks.
-pub(super) fn put_head(out: &mut BitWriter, era: u64, first: u64, sent_before: u64) {
-    out.small(era);
+/// The `epoch` counts how often the client has gone back to earlier ticks.
+pub(super) fn put_head(out: &mut BitWriter, epoch: u64, first: u64, sent_before: u64) {
+    out.small(epoch);
     out.number(first);
     out.small(sent_before);
 }
@@ -42,7 +42,7 @@ pub(super) fn put_input(
     out.bits(Moment::SHARE_BITS, seen.share.into());
 }
 
-/// Reads on from the era. Calls `take` with each tick, its input, and whether this is the first time that it was sent.
+/// Reads on from the epoch. Calls `take` with each tick, its input, and whether this is the first time that it was sent.
 pub(super) fn read(
     input: &mut Unpacker<'_>,
     layout: &Layout,

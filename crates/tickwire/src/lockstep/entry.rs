@@ -21,7 +21,7 @@ pub(super) enum Entry<'a> {
     /// Its inputs are missing from now on, or are there again.
     Missing(u8),
     /// On a session's input stream: the tick that comes next.
-    Leap(u64),
+    SkipTo(u64),
     /// On a session's input stream: this tick has a press.
     Press,
     /// On a session's input stream: the presses come again, from the first that the relay has missed.
@@ -42,7 +42,7 @@ impl<'a> Entry<'a> {
             }
             Self::Leave(player) => (3, player.into()),
             Self::Missing(player) => (4, player.into()),
-            Self::Leap(tick) => (5, tick),
+            Self::SkipTo(tick) => (5, tick),
             Self::Press => (6, 0),
             Self::Repeat => (7, 0),
         };
@@ -94,7 +94,7 @@ impl<'a> Entry<'a> {
             }
             (3, Ok(player)) => Self::Leave(player),
             (4, Ok(player)) => Self::Missing(player),
-            (5, _) => Self::Leap(head / 8),
+            (5, _) => Self::SkipTo(head / 8),
             (6, Ok(0)) => Self::Press,
             (7, Ok(0)) => Self::Repeat,
             _ => return Err(Malformed("a tick has an entry of an unknown kind")),

@@ -7,7 +7,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::entry::Entry;
 use super::message::{CONTROL, INPUTS, Roster, ToRelay, ToSession, channels, pack};
-use super::terms::{Application, Build, MatchSetup, RoomChoice, Rules};
+use super::terms::{Build, MatchSetup, RoomChoice, RoomRequest, Rules};
 use super::types::Types;
 use super::{PlayerId, Relay, Session, SessionEvent};
 use crate::endpoint::{
@@ -113,7 +113,7 @@ impl Table {
                 relay.local_addr(),
             )
         };
-        let application = Application {
+        let request = RoomRequest {
             build: Some(build()),
             rules: RULES,
             room: RoomChoice::Any(String::new()),
@@ -123,7 +123,7 @@ impl Table {
         };
         let (honest, rogue) = (
             [(); 2].map(|()| (join().unwrap(), 0)),
-            Rogue::join(&network, &relay, application.to_payload()),
+            Rogue::join(&network, &relay, request.to_payload()),
         );
         let mut table = Self { network, relay, honest, rogue };
         (0..10).for_each(|_| table.run_honest());

@@ -66,8 +66,8 @@ impl Lobby {
         self.paused_by
     }
 
-    pub(super) fn take(&mut self, Roster { seats, master, spectators }: Roster) {
-        let players = seats.into_iter().map(|it| Participant {
+    pub(super) fn take(&mut self, Roster { entries, master, spectators }: Roster) {
+        let players = entries.into_iter().map(|it| Participant {
             id: it.player,
             name: printable(&it.name),
             is_ready: it.is_ready,

@@ -45,7 +45,7 @@ pub(super) enum ToRelay {
     /// A keyframe with its place on the input stream, or `None` if the game can't save.
     Save(Option<(u64, Vec<u8>)>),
     /// The state after a tick, if it is still kept.
-    Evidence(Option<Vec<u8>>),
+    StateDump(Option<Vec<u8>>),
     Finding(Option<Finding>),
 }
 
@@ -73,9 +73,9 @@ pub(super) enum ToSession {
         bytes: Vec<u8>,
     },
     AskSave,
-    AskEvidence(u64),
+    AskStateDump(u64),
     /// Compare your state after a tick with this one.
-    Examine(u64, Vec<u8>),
+    CompareState(u64, Vec<u8>),
     Desync {
         tick: u64,
         sides: [Vec<PlayerId>; 2],
@@ -87,7 +87,7 @@ pub(super) enum ToSession {
 #[derive(Wire, Debug, Default)]
 pub(super) struct Roster {
     /// Ascending.
-    pub seats: Vec<RosterEntry>,
+    pub entries: Vec<RosterEntry>,
     pub master: Option<PlayerId>,
     pub spectators: u16,
 }

@@ -1,6 +1,6 @@
 //! Games in which only the inputs travel, and every machine runs the same simulation.
 //!
-//! A [`Session`] players out the same [`Turn`]s on each machine. A [`Relay`] puts them in order, inside the
+//! A [`Session`] hands out the same [`Turn`]s on each machine. A [`Relay`] puts them in order, inside the
 //! first player's process or alone. `docs/lockstep.md` is the guide.
 
 mod entry;

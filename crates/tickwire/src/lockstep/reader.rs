@@ -78,7 +78,7 @@ impl<I: Input> InputDecoder<I> {
     }
 
     /// The next tick, if nothing changes.
-    pub fn follow(&self, table: &TickInputs<I>) -> TickInputs<I> {
+    pub fn follow(&self, tick_inputs: &TickInputs<I>) -> TickInputs<I> {
         let follow = |player: &Player<I>| {
             let missed = player.missed.saturating_add(player.is_missing().into());
             let input = if missed > self.patience { &self.neutral } else { &player.input };
@@ -91,25 +91,25 @@ impl<I: Input> InputDecoder<I> {
             }
         };
         TickInputs {
-            ticks: table.ticks + 1,
-            players: table.players.iter().map(follow).collect(),
+            ticks: tick_inputs.ticks + 1,
+            players: tick_inputs.players.iter().map(follow).collect(),
             left: Vec::new(),
         }
     }
 
-    fn apply(&self, entry: Entry<'_>, table: &mut TickInputs<I>) -> Result<(), Malformed> {
+    fn apply(&self, entry: Entry<'_>, tick_inputs: &mut TickInputs<I>) -> Result<(), Malformed> {
         let place = |player| {
-            table
+            tick_inputs
                 .place_of(PlayerId(player))
                 .map_err(|_| Malformed("a tick names a player who is not there"))
         };
         let player = match entry {
             Entry::Join(player, name, is_returning) => {
-                let at = table
+                let at = tick_inputs
                     .place_of(PlayerId(player))
                     .err()
                     .ok_or(Malformed("a player joins twice"))?;
-                table
+                tick_inputs
                     .players
                     .insert(at, Player { is_returning, ..self.newcomer(PlayerId(player), name) });
                 return Ok(());
@@ -117,13 +117,13 @@ impl<I: Input> InputDecoder<I> {
             Entry::Leave(player) => {
                 let at = place(player)?;
                 // One who goes before its first tick has never been there.
-                table
-                    .left
-                    .extend(Some(table.players.remove(at)).filter(|it| !it.is_new).map(|it| it.id));
+                tick_inputs.left.extend(
+                    Some(tick_inputs.players.remove(at)).filter(|it| !it.is_new).map(|it| it.id),
+                );
                 return Ok(());
             }
             Entry::Input(player, _) | Entry::Missing(player) => {
-                place(player).map(|at| &mut table.players[at])?
+                place(player).map(|at| &mut tick_inputs.players[at])?
             }
             _ => return Err(Malformed("a tick has an entry that does not belong there")),
         };
@@ -140,7 +140,7 @@ pub(super) struct InputReader<I> {
     pub decoder: InputDecoder<I>,
     pub stream: InputStream,
     /// The last tick that was taken, and where it lies on the input stream.
-    pub table: Arc<TickInputs<I>>,
+    pub tick_inputs: Arc<TickInputs<I>>,
     taken: std::ops::Range<u64>,
     /// The ticks that have arrived whole, and how far the input stream has been searched for more.
     pub arrived: u64,
@@ -149,8 +149,15 @@ pub(super) struct InputReader<I> {
 
 impl<I: Input> InputReader<I> {
     pub fn new(decoder: InputDecoder<I>) -> Self {
-        let table = Arc::new(TickInputs { ticks: 0, players: Vec::new(), left: Vec::new() });
-        Self { decoder, stream: InputStream::default(), table, taken: 0..0, arrived: 0, scanned: 0 }
+        let tick_inputs = Arc::new(TickInputs { ticks: 0, players: Vec::new(), left: Vec::new() });
+        Self {
+            decoder,
+            stream: InputStream::default(),
+            tick_inputs,
+            taken: 0..0,
+            arrived: 0,
+            scanned: 0,
+        }
     }
 
     /// Starts over at a keyframe, or with `None` at the start of the match.
@@ -166,7 +173,8 @@ impl<I: Input> InputReader<I> {
             missed: *missed,
             ..self.decoder.newcomer(*id, name)
         });
-        self.table = Arc::new(TickInputs { ticks, players: players.collect(), left: Vec::new() });
+        self.tick_inputs =
+            Arc::new(TickInputs { ticks, players: players.collect(), left: Vec::new() });
         (self.stream, self.taken, self.arrived, self.scanned) =
             (InputStream::starting_at(offset), offset..offset, ticks, offset);
         Ok(())
@@ -175,12 +183,12 @@ impl<I: Input> InputReader<I> {
     /// `state` is the game's after the last tick that was taken.
     pub fn keyframe(&self, state: Vec<u8>) -> Keyframe {
         let players = self
-            .table
+            .tick_inputs
             .players
             .iter()
             .map(|it| (it.id, it.name.to_string(), it.packed.to_vec(), it.missed));
         Keyframe {
-            ticks: self.table.ticks,
+            ticks: self.tick_inputs.ticks,
             offset: self.taken.end,
             players: players.collect(),
             state,
@@ -198,18 +206,18 @@ impl<I: Input> InputReader<I> {
     }
 
     pub fn next(&mut self) -> Result<Option<Arc<TickInputs<I>>>, Malformed> {
-        if self.table.ticks == self.arrived {
+        if self.tick_inputs.ticks == self.arrived {
             return Ok(None);
         }
         self.stream.forget_before(self.taken.end);
-        let (mut table, mut rest) =
-            (self.decoder.follow(&self.table), self.stream.from(self.taken.end));
+        let (mut tick_inputs, mut rest) =
+            (self.decoder.follow(&self.tick_inputs), self.stream.from(self.taken.end));
         while let Some(entry) = Entry::next(&mut rest)?.filter(|&entry| entry != Entry::EndOfTick) {
-            self.decoder.apply(entry, &mut table)?;
+            self.decoder.apply(entry, &mut tick_inputs)?;
         }
-        (self.table, self.taken) =
-            (Arc::new(table), self.taken.end..self.stream.end() - rest.len() as u64);
-        Ok(Some(self.table.clone()))
+        (self.tick_inputs, self.taken) =
+            (Arc::new(tick_inputs), self.taken.end..self.stream.end() - rest.len() as u64);
+        Ok(Some(self.tick_inputs.clone()))
     }
 
     /// The last tick that was taken, as it is on the input stream.

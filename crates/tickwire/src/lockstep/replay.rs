@@ -14,7 +14,7 @@ use crate::record::file::{BlockReader, Kind, tag};
 use crate::schema::Schema;
 use crate::{Tick, Wire};
 
-/// A recording of a match, which players out the same turns as its session did.
+/// A recording of a match, which hands out the same turns as its session did.
 ///
 /// Only a build that simulates as that one did ends in the same state. [`game_version`](Self::game_version) and
 /// [`build_id`](Self::build_id) tell which it was.
@@ -95,7 +95,7 @@ impl<I: Wire, S: State> Replay<I, S> {
 
     /// The tick that ran last.
     pub fn tick(&self) -> Tick {
-        Tick::new(self.reader.table.ticks)
+        Tick::new(self.reader.tick_inputs.ticks)
     }
 
     /// False if its writer crashed, or is still at work.
@@ -108,9 +108,9 @@ impl<I: Wire, S: State> Replay<I, S> {
     pub fn next_tick(&mut self, state: &mut S) -> Result<Option<Turn<I>>, RecordingError> {
         self.begin(state)?;
         loop {
-            if let Some(table) = self.reader.next()? {
-                let is_replay = table.ticks <= self.target;
-                return Ok(Some(Turn::new(table, &self.setup, is_replay, true)));
+            if let Some(tick_inputs) = self.reader.next()? {
+                let is_replay = tick_inputs.ticks <= self.target;
+                return Ok(Some(Turn::new(tick_inputs, &self.setup, is_replay, true)));
             }
             let Some((block, bytes)) = self.file.read(self.next_block)? else { return Ok(None) };
             self.next_block += 1;
@@ -127,7 +127,7 @@ impl<I: Wire, S: State> Replay<I, S> {
         self.begin(state)?;
         let target = tick.min(self.last_tick()).get().max(self.file.blocks[0].tick);
         let (now, key) =
-            (self.reader.table.ticks, self.file.key_before(target).filter(|_| self.can_load));
+            (self.reader.tick_inputs.ticks, self.file.key_before(target).filter(|_| self.can_load));
         match key {
             Some(key) if target < now || self.file.blocks[key].tick > now => {
                 self.load(key, state)?
@@ -153,7 +153,7 @@ impl<I: Wire, S: State> Replay<I, S> {
 
     /// Whether it has yet to reach the tick of the last [`seek`](Self::seek).
     pub fn is_catching_up(&self) -> bool {
-        self.reader.table.ticks < self.target
+        self.reader.tick_inputs.ticks < self.target
     }
 
     fn begin(&mut self, state: &mut S) -> Result<(), RecordingError> {

@@ -19,7 +19,7 @@ use crate::{Error, Wire};
 const DEPTH: usize = 4;
 
 struct Run<I, S> {
-    table: Arc<TickInputs<I>>,
+    tick_inputs: Arc<TickInputs<I>>,
     before: Option<Backup<S>>,
     after: Option<Fingerprint>,
 }
@@ -109,12 +109,13 @@ impl<I: Wire, S: State> SyncTest<I, S> {
 
     /// Adds a tick, with an input for each player. One that has none keeps its last.
     pub fn advance(&mut self, inputs: &[I]) {
-        let (mut table, layout) = (self.decoder.follow(&self.newest), &self.decoder.input.layout);
-        for (player, input) in table.players.iter_mut().zip(inputs) {
+        let (mut tick_inputs, layout) =
+            (self.decoder.follow(&self.newest), &self.decoder.input.layout);
+        for (player, input) in tick_inputs.players.iter_mut().zip(inputs) {
             player.input = PlayerInput::new(&self.decoder.input, quantise(layout, input).0);
         }
-        table.players.iter_mut().for_each(|player| player.is_new = table.ticks == 1);
-        self.newest = table.into();
+        tick_inputs.players.iter_mut().for_each(|player| player.is_new = tick_inputs.ticks == 1);
+        self.newest = tick_inputs.into();
         self.coming.push_back(self.newest.clone());
     }
 
@@ -130,15 +131,15 @@ impl<I: Wire, S: State> SyncTest<I, S> {
             None => self.runs.len(),
         };
         if next == self.runs.len() {
-            let Some(table) = self.coming.pop_front() else { return Ok(None) };
+            let Some(tick_inputs) = self.coming.pop_front() else { return Ok(None) };
             self.runs.drain(..self.runs.len().saturating_sub(DEPTH - 1));
-            self.runs.push_back(Run { table, before: None, after: None });
+            self.runs.push_back(Run { tick_inputs, before: None, after: None });
             self.running = Some(self.runs.len() - 1);
         }
         let run = &mut self.runs[*self.running.get_or_insert(next)];
         let saved = || Some(Backup::Saved { saved: state.save()?, checksum: None });
         run.before = run.before.take().or_else(saved).or_else(|| Backup::of(state));
-        Ok(Some(Turn::new(run.table.clone(), &self.setup, run.after.is_some(), true)))
+        Ok(Some(Turn::new(run.tick_inputs.clone(), &self.setup, run.after.is_some(), true)))
     }
 
     /// Returns the run that comes next.
@@ -159,7 +160,7 @@ impl<I: Wire, S: State> SyncTest<I, S> {
                 .saved
                 .zip(first.saved.as_ref())
                 .and_then(|(now, first)| state::compare(&self.types, &now, first));
-            return Err(Desync::new(run.table.ticks, Default::default(), finding));
+            return Err(Desync::new(run.tick_inputs.ticks, Default::default(), finding));
         }
         Ok(at + 1)
     }

@@ -41,7 +41,7 @@ pub(super) enum RoomChoice {
 }
 
 #[derive(Wire, Debug, Clone)]
-pub(super) struct Application {
+pub(super) struct RoomRequest {
     /// `None` for a tool, which only watches.
     pub build: Option<Build>,
     pub rules: Rules,
@@ -105,7 +105,7 @@ impl Build {
     }
 }
 
-impl Application {
+impl RoomRequest {
     pub fn to_payload(&self) -> Vec<u8> {
         [GREETING, &self.encode().unwrap_or_default()].concat()
     }
@@ -119,12 +119,8 @@ impl Application {
                 },
             ));
         };
-        let application =
-            Self::decode(body).map_err(|it| Reason::ProtocolViolation(it.to_string()))?;
-        application
-            .check()
-            .map(|()| application)
-            .map_err(|it| Reason::ProtocolViolation(printable(&it)))
+        let request = Self::decode(body).map_err(|it| Reason::ProtocolViolation(it.to_string()))?;
+        request.check().map(|()| request).map_err(|it| Reason::ProtocolViolation(printable(&it)))
     }
 
     pub fn check(&self) -> Result<(), String> {

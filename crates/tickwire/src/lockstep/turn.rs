@@ -51,7 +51,7 @@ pub(super) struct TickInputs<I> {
 /// One tick of a match. All that it tells is the same on every machine, but for
 /// [`is_replay`](Self::is_replay) and [`is_confirmed`](Self::is_confirmed).
 pub struct Turn<I> {
-    pub(super) table: Arc<TickInputs<I>>,
+    pub(super) tick_inputs: Arc<TickInputs<I>>,
     setup: Arc<MatchSetup>,
     random: OnceCell<Random>,
     is_replay: bool,
@@ -128,22 +128,22 @@ impl<I> TickInputs<I> {
 
 impl<I> Turn<I> {
     pub(super) fn new(
-        table: Arc<TickInputs<I>>,
+        tick_inputs: Arc<TickInputs<I>>,
         setup: &Arc<MatchSetup>,
         is_replay: bool,
         is_confirmed: bool,
     ) -> Self {
-        Self { table, setup: setup.clone(), random: OnceCell::new(), is_replay, is_confirmed }
+        Self { tick_inputs, setup: setup.clone(), random: OnceCell::new(), is_replay, is_confirmed }
     }
 
     /// The number of this tick. The first is number 1.
     pub fn tick(&self) -> Tick {
-        Tick::new(self.table.ticks)
+        Tick::new(self.tick_inputs.ticks)
     }
 
     /// Whether it is the match's first. Set the game up in it, so that a late joiner does the same.
     pub fn is_first(&self) -> bool {
-        self.table.ticks == 1
+        self.tick_inputs.ticks == 1
     }
 
     /// How long a tick lasts.
@@ -158,24 +158,24 @@ impl<I> Turn<I> {
 
     /// Everyone who plays in it, by number.
     pub fn players(&self) -> &[Player<I>] {
-        &self.table.players
+        &self.tick_inputs.players
     }
 
     /// One of them.
     pub fn player(&self, player: PlayerId) -> Option<&Player<I>> {
-        self.table.place_of(player).ok().map(|at| &self.table.players[at])
+        self.tick_inputs.place_of(player).ok().map(|at| &self.tick_inputs.players[at])
     }
 
     /// Those who played in the last tick, and have gone. Deal with them first: a
     /// [newcomer](Player::is_new) may have the same number.
     pub fn left(&self) -> &[PlayerId] {
-        &self.table.left
+        &self.tick_inputs.left
     }
 
     /// The shared random numbers.
     pub fn random(&self) -> &Random {
         let [low, high] = self.setup.seed.map(u128::from);
-        self.random.get_or_init(|| Random::new(high << 64 | low, self.table.ticks))
+        self.random.get_or_init(|| Random::new(high << 64 | low, self.tick_inputs.ticks))
     }
 
     /// What the master gave to [`start`](super::Session::start).
@@ -183,7 +183,7 @@ impl<I> Turn<I> {
         T::decode(&self.setup.settings)
     }
 
-    /// Whether this machine has run the tick before, or runs it only to catch up. Match no sound in it.
+    /// Whether this machine has run the tick before, or runs it only to catch up. Play no sound in it.
     pub fn is_replay(&self) -> bool {
         self.is_replay
     }

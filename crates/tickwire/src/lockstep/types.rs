@@ -4,7 +4,7 @@ use twox_hash::XxHash64;
 
 use super::State;
 use crate::Wire;
-use crate::call::draft::blame;
+use crate::call::draft::fault_to_error;
 use crate::schema::flat::Flat;
 use crate::schema::packed::quantise;
 use crate::schema::reader::Reader;
@@ -34,7 +34,7 @@ impl<T: Wire> Recorded for T {
 
     fn to_record(&self, input: &Signal) -> Result<Flat, String> {
         let (record, fault) = quantise(&input.layout, self);
-        blame(fault).map(|()| record)
+        fault_to_error(fault).map(|()| record)
     }
 
     fn of_record(input: &Signal, record: &Flat) -> Self {
@@ -50,7 +50,8 @@ impl Recorded for Value {
     fn to_record(&self, input: &Signal) -> Result<Flat, String> {
         self.check(input.description.ty()).map_err(|error| error.to_string())?;
         let mut record = Flat::default();
-        blame(Writer::append(&input.layout, &mut record, |out| self.write(out))).map(|()| record)
+        fault_to_error(Writer::append(&input.layout, &mut record, |out| self.write(out)))
+            .map(|()| record)
     }
 
     fn of_record(input: &Signal, record: &Flat) -> Self {
@@ -63,7 +64,7 @@ pub(super) struct Types {
     pub schema: Schema,
     pub input: Signal,
     pub state: Option<Codec>,
-    /// Of the input, and of the state if the game players one over.
+    /// Of the input, and of the state if the game hands one over.
     pub hashes: (u64, Option<u64>),
 }
 

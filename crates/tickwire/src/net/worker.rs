@@ -49,7 +49,7 @@ impl<T: Send + 'static> Worker<T> {
         })
     }
 
-    /// Runs an job on the thread, and waits for it.
+    /// Runs a job on the thread, and waits for it.
     pub fn ask<R: Send + 'static>(
         &self,
         job: impl FnOnce(&mut T) -> Result<R, Error> + Send + 'static,

@@ -8,7 +8,7 @@ use crate::limits::MAX_SIGNAL_BYTES;
 use crate::schema::flat::Flat;
 use crate::schema::packed::{fits_signal, pack};
 use crate::schema::project::Flow;
-use crate::schema::signal::Bridge;
+use crate::schema::signal::Converter;
 use crate::schema::{Schema, SchemaError};
 use crate::transport::{Connection, PayloadKind};
 use crate::{Entity, Time, Warning, World};
@@ -26,7 +26,7 @@ struct Write {
 #[derive(Debug, Default)]
 pub(crate) struct WriteSender {
     /// This build's component, the server's, and the way from one to the other.
-    components: Vec<(u16, u16, Bridge)>,
+    components: Vec<(u16, u16, Converter)>,
     writes: BTreeMap<Key, Write>,
     in_flight: VecDeque<(u64, Vec<Key>)>,
     payloads: u64,
@@ -38,9 +38,9 @@ impl WriteSender {
         let pairs = theirs.pair_components(ours);
         let components = theirs.owner_written().filter_map(|their| {
             let own = pairs[usize::from(their)]?;
-            let bridge =
-                Bridge::new(&theirs.as_signal(their), &ours.as_signal(own), Flow::ToServer);
-            Some(bridge.map(|bridge| (own, their, bridge)))
+            let converter =
+                Converter::new(&theirs.as_signal(their), &ours.as_signal(own), Flow::ToServer);
+            Some(converter.map(|converter| (own, their, converter)))
         });
         self.components = components.collect::<Result<_, _>>()?;
         Ok(())
@@ -92,10 +92,11 @@ impl WriteSender {
             while out.len() < connection.max_payload_bytes() - MAX_SIGNAL_BYTES - 160
                 && let Some((&(entity, own), Write { state: (record, teleports), since })) =
                     due.pop()
-                && let Some((_, their, bridge)) = self.components.iter().find(|(id, ..)| *id == own)
+                && let Some((_, their, converter)) =
+                    self.components.iter().find(|(id, ..)| *id == own)
             {
-                let record = bridge.carry(record.all());
-                if !fits_signal(&bridge.to.layout, record.all()) {
+                let record = converter.convert(record.all());
+                if !fits_signal(&converter.to.layout, record.all()) {
                     let component = world.schema().at(own).name().into();
                     world.warn(Warning::WriteDropped { entity, component });
                     *since = None;
@@ -105,7 +106,7 @@ impl WriteSender {
                 [entity.bits(), u64::from(*their), u64::from(*teleports)]
                     .into_iter()
                     .for_each(|number| out.small(number));
-                pack(&bridge.to.layout, record.all(), &mut out);
+                pack(&converter.to.layout, record.all(), &mut out);
                 keys.push((entity, own));
             }
             if keys.is_empty() {

@@ -9,6 +9,7 @@ use super::Key;
 use crate::schema::flat::Flat;
 use crate::schema::packed::Unpacker;
 use crate::schema::reader::Reader;
+use crate::schema::{ComponentId, Schema};
 use crate::wire::bytes::Malformed;
 use crate::{ClientId, Component, Entity, Time, Wire, World};
 
@@ -49,16 +50,15 @@ struct Accepted {
 pub(crate) struct WriteValidator {
     /// By the name of the component.
     checks: BTreeMap<String, Check>,
+    schema: Schema,
+    /// Which world `accepted` is of.
+    world: Option<u64>,
     accepted: BTreeMap<Key, Accepted>,
 }
 
 impl WriteValidator {
-    pub fn new(checks: BTreeMap<String, Check>) -> Self {
-        Self { checks, accepted: BTreeMap::new() }
-    }
-
-    pub fn on_new_world(&mut self) {
-        self.accepted.clear();
+    pub fn new(schema: &Schema, checks: BTreeMap<String, Check>) -> Self {
+        Self { checks, schema: schema.clone(), world: None, accepted: BTreeMap::new() }
     }
 
     pub fn receive(
@@ -69,7 +69,11 @@ impl WriteValidator {
         world: &mut World,
         now: Time,
     ) -> Result<(), Malformed> {
-        let (schema, mut payload) = (world.schema().clone(), Unpacker::new(payload));
+        // The game has replaced its world, and the client has yet to hear of that.
+        if self.world != Some(world.identity()) {
+            return Ok(());
+        }
+        let (schema, mut payload) = (&self.schema, Unpacker::new(payload));
         while payload.input.flag()? {
             let input = &mut payload.input;
             let (entity, component, teleports) =
@@ -116,9 +120,21 @@ impl WriteValidator {
 
     /// Overrules the owners of what the server's own code has written. Call it before a snapshot.
     pub fn review(&mut self, world: &mut World, now: Time) {
-        let schema = world.schema().clone();
+        let schema = &self.schema;
+        if schema != world.schema() {
+            return;
+        }
+        let is_new_world = self.world.replace(world.identity()) != Some(world.identity());
+        if is_new_world {
+            self.accepted.clear();
+        }
         for component in schema.owner_written() {
-            for row in world.storage().written_rows(component) {
+            let holders = || world.entities_with(ComponentId(component));
+            let rows = match is_new_world {
+                true => holders().filter_map(|entity| world.storage().row(entity)).collect(),
+                false => world.storage().written_rows(component),
+            };
+            for row in rows {
                 let (entity, record) =
                     (world.storage().entity_at(row), world.storage().record(row, component));
                 let last = self.accepted.get(&(entity, component));

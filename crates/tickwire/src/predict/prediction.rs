@@ -36,7 +36,7 @@ pub(crate) struct Prediction {
     /// The game has let go of the running tick without ending it.
     is_kept_open: bool,
     /// What the world holds, and the tick of that.
-    shown: Saved,
+    current: Saved,
     cursor: u64,
     /// The newest tick that has run. The ticks from the cursor to here are to be replayed.
     newest: u64,
@@ -46,7 +46,7 @@ pub(crate) struct Prediction {
     /// The prediction, while snapshots are applied.
     aside: Option<Saved>,
     /// The newest prediction from before a replay, with its tick.
-    mistaken: Option<(u64, Saved)>,
+    before_rollback: Option<(u64, Saved)>,
     /// What is added to a component when it is drawn, and since when that has faded.
     offsets: BTreeMap<(Entity, u16), (Floats, Time)>,
     /// What this client has spawned, until the server confirms it or not.
@@ -106,7 +106,7 @@ impl Prediction {
         let catch_up = u64::from(tick_rate).div_ceil(8).max(2);
         if is_starting || self.newest < latest || self.newest + catch_up < time {
             self.newest = time.saturating_sub(1).max(latest).max(self.newest);
-            if self.shown.0.is_empty() || self.cursor + self.window < self.newest {
+            if self.current.0.is_empty() || self.cursor + self.window < self.newest {
                 self.cursor = self.newest;
             }
         }
@@ -114,9 +114,9 @@ impl Prediction {
     }
 
     /// Call it before snapshots are applied to the world.
-    pub fn set_aside(&mut self, world: &mut World) {
+    pub fn restore_confirmed(&mut self, world: &mut World) {
         if self.has_input && self.aside.is_none() {
-            let prediction = Saved::take(world, &self.shown);
+            let prediction = Saved::take(world, &self.current);
             self.confirmed.restore(world, &prediction);
             self.aside = Some(prediction);
         }
@@ -162,7 +162,7 @@ impl Prediction {
         if is_right || tick + self.window < self.cursor && has_same_entities() {
             prediction.restore(world, &self.confirmed);
             prediction.restore_locals(world);
-            self.shown = prediction;
+            self.current = prediction;
         } else {
             self.roll_back(world, tick.max(self.newest.saturating_sub(self.window)), prediction);
         }
@@ -171,11 +171,11 @@ impl Prediction {
 
     /// Gives up the ticks after `tick`.
     pub fn go_back(&mut self, world: &mut World, tick: u64) {
-        self.set_aside(world);
+        self.restore_confirmed(world);
         let Some(prediction) = self.aside.take() else { return };
         self.newest = tick;
         self.roll_back(world, self.confirmed_tick, prediction);
-        if let Some((then, _)) = &mut self.mistaken {
+        if let Some((then, _)) = &mut self.before_rollback {
             *then = self.newest;
         }
     }
@@ -184,9 +184,9 @@ impl Prediction {
         if let Some(then) = self.history.get(&tick) {
             then.restore_locals(world);
         }
-        self.mistaken.get_or_insert((self.cursor, prediction));
-        self.shown = Saved::take(world, &self.confirmed);
-        self.history = BTreeMap::from([(tick, self.shown.clone())]);
+        self.before_rollback.get_or_insert((self.cursor, prediction));
+        self.current = Saved::take(world, &self.confirmed);
+        self.history = BTreeMap::from([(tick, self.current.clone())]);
         (self.cursor, self.newest) = (tick, self.newest.max(tick));
     }
 
@@ -201,8 +201,9 @@ impl Prediction {
             let best =
                 alike.min_by_key(|(_, ours)| ours.difference(theirs, world.schema()).is_some());
             let Some((&predicted, _)) = best else { continue };
-            let mistaken = self.mistaken.iter_mut().map(|(_, saved)| saved);
-            for saved in self.history.values_mut().chain(mistaken).chain([&mut *prediction]) {
+            let before_rollback = self.before_rollback.iter_mut().map(|(_, saved)| saved);
+            for saved in self.history.values_mut().chain(before_rollback).chain([&mut *prediction])
+            {
                 saved.rename(predicted, entity);
             }
             self.unconfirmed.remove(&predicted);
@@ -216,9 +217,9 @@ impl Prediction {
         self.stats.replayed_ticks += u64::from(self.cursor < self.newest);
         self.cursor += 1;
         self.newest = self.newest.max(self.cursor);
-        self.shown = Saved::take(world, &self.shown);
-        self.history.insert(self.cursor, self.shown.clone());
-        self.unconfirmed.extend(self.shown.0.keys().filter(|entity| entity.is_provisional()));
+        self.current = Saved::take(world, &self.current);
+        self.history.insert(self.cursor, self.current.clone());
+        self.unconfirmed.extend(self.current.0.keys().filter(|entity| entity.is_provisional()));
         while self.history.len() as u64 > self.window + 1 {
             self.history.pop_first();
         }
@@ -235,12 +236,14 @@ impl Prediction {
                 .extract_if(.., |entity| !open().any(|it| it.0.contains_key(entity)));
             self.spawn_outcomes.extend(lost.map(SpawnOutcome::Withdrawn));
         }
-        let Some((_, mistaken)) = self.mistaken.take_if(|(tick, _)| *tick <= self.cursor) else {
+        let Some((_, before_rollback)) =
+            self.before_rollback.take_if(|(tick, _)| *tick <= self.cursor)
+        else {
             return;
         };
         let mut offsets = BTreeMap::new();
-        for (&entity, old) in &mistaken.0 {
-            let Some(new) = self.shown.0.get(&entity) else { continue };
+        for (&entity, old) in &before_rollback.0 {
+            let Some(new) = self.current.0.get(&entity) else { continue };
             for (component, record) in
                 new.components.iter().filter(|_| old.teleports == new.teleports)
             {
@@ -259,13 +262,13 @@ impl Prediction {
     }
 
     pub fn entities(&self) -> impl Iterator<Item = Entity> + '_ {
-        self.shown.0.keys().copied()
+        self.current.0.keys().copied()
     }
 
     /// Puts the predicted entities in `view`, `share` of the way through the newest tick.
     pub fn draw(&self, view: &mut World, share: f64, now: Time) {
         let before = self.cursor.checked_sub(1).and_then(|tick| self.history.get(&tick));
-        for (&entity, new) in &self.shown.0 {
+        for (&entity, new) in &self.current.0 {
             let old = before.and_then(|before| before.0.get(&entity));
             let is_steady = old.is_none_or(|old| old.teleports == new.teleports);
             self.draw_entity(

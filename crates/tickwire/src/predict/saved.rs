@@ -78,7 +78,7 @@ fn differing_field(layout: &Layout, ours: Record<'_>, theirs: Record<'_>) -> Opt
 }
 
 impl Saved {
-    /// What the world holds now. It held `before` when it last forgot its changes, as it does here.
+    /// Saves the predicted entities, and clears the change bits. What has not changed is taken from `before`.
     pub fn take(world: &mut World, before: &Self) -> Self {
         let save = |(entity, row): (Entity, u32)| {
             let record = |&component: &u16| {

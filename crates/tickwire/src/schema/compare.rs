@@ -137,12 +137,12 @@ impl List {
         }
         self.words(path, theirs.role_in_words(), ours.role_in_words());
         if theirs.is_operator == ours.is_operator {
-            self.bridge(path, theirs.ty(), ours.ty(), flows.iter().copied());
+            self.converter(path, theirs.ty(), ours.ty(), flows.iter().copied());
         }
         let path = format!("{path}.reply");
         match (theirs.reply_type(), ours.reply_type()) {
             (Some(theirs), Some(ours)) => {
-                self.bridge(&path, theirs, ours, flows.iter().map(|flow| flow.reversed()))
+                self.converter(&path, theirs, ours, flows.iter().map(|flow| flow.reversed()))
             }
             (Some(_), None) => self.push(&path, DifferenceKind::OnlyOnServer),
             (None, Some(_)) => self.push(&path, DifferenceKind::OnlyOnClient),
@@ -150,7 +150,7 @@ impl List {
         }
     }
 
-    fn bridge(
+    fn converter(
         &mut self,
         path: &str,
         theirs: &Type,

@@ -33,14 +33,14 @@ impl Signal {
 
 /// Turns records of one build's type into another's.
 #[derive(Debug)]
-pub(crate) struct Bridge {
+pub(crate) struct Converter {
     pub from: Signal,
     pub to: Signal,
     /// `None` if the two agree, or one is an operator and so goes by its arguments.
     pub projection: Option<Projection>,
 }
 
-impl Bridge {
+impl Converter {
     pub fn new(server: &Signal, client: &Signal, flow: Flow) -> Result<Self, SchemaError> {
         let (from, to) = flow.orient(server, client);
         let types = Some((from.description.ty(), to.description.ty())).filter(|(a, b)| a != b);
@@ -51,7 +51,7 @@ impl Bridge {
     }
 
     /// A number that does not fit becomes the nearest that does.
-    pub fn carry(&self, record: Record<'_>) -> Flat {
+    pub fn convert(&self, record: Record<'_>) -> Flat {
         self.carry_and_check(record).0
     }
 

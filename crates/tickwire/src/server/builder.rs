@@ -126,7 +126,8 @@ impl ServerBuilder {
     /// Starts the server with no socket, for a solo game. See [`Server::connect_local`].
     #[cfg(feature = "net")]
     pub fn offline(self) -> Result<Server, Error> {
-        self.start(Io::offline(crate::net::System::new())?)
+        let io = Io::offline(crate::net::System::new(), self.config.settings.max_stall)?;
+        self.start(io)
     }
 
     /// Starts the server on a UDP socket.

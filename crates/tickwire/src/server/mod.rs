@@ -87,7 +87,7 @@ impl Server {
             snapshots: (!schema.is_empty()).then(|| Sender::new(&world, settings)),
             world,
             inputs: InputReceiver::new(schema, protocol.input_window.into()),
-            writes: WriteValidator::new(protocol.checks.clone()),
+            writes: WriteValidator::new(schema, protocol.checks.clone()),
             events: EventSender::new(schema, ticks_in(event_life, tick_rate).ceil() as u64),
             calls: CallServer::new(schema, protocol.call_rate, protocol.calls_follow_state),
             lag_compensation: LagCompensation::new(max_rewind, tick_rate),
@@ -242,17 +242,13 @@ impl Server {
     }
 
     /// Serves the clients until `deadline`. It reads at least once.
-    pub(crate) fn wait_until(&mut self, deadline: Time) -> Result<(), Error> {
+    fn wait_until(&mut self, deadline: Time) -> Result<(), Error> {
         self.serve_until(deadline, |_| false)
     }
 
     /// Serves the clients until `deadline`, or until `done`. It reads at least once, and leaves the
     /// last acknowledgements to ride with what the game sends next.
-    pub(crate) fn serve_until(
-        &mut self,
-        deadline: Time,
-        done: impl Fn(&Self) -> bool,
-    ) -> Result<(), Error> {
+    fn serve_until(&mut self, deadline: Time, done: impl Fn(&Self) -> bool) -> Result<(), Error> {
         self.end_tick();
         loop {
             self.transmit();
@@ -288,7 +284,9 @@ impl Server {
     }
 
     fn has_event(&self) -> bool {
-        !self.unpolled.is_empty() || self.calls.next_event_at() <= self.now()
+        !self.unpolled.is_empty()
+            || self.world.has_warning()
+            || self.calls.next_event_at() <= self.now()
     }
 
     fn receive(&mut self) -> Result<(), Error> {
@@ -310,7 +308,7 @@ impl Server {
 
     /// Passes each of the endpoint's events on to the parts, and to the game.
     fn dispatch(&mut self) {
-        self.queue_parting_calls();
+        self.queue_final_calls();
         while let Some(event) = self.endpoint.poll_event() {
             let event = match event {
                 ServerEndpointEvent::JoinRequested { client, info } => {
@@ -325,7 +323,7 @@ impl Server {
                 }
                 ServerEndpointEvent::Left { client, reason } => {
                     self.parts().remove_client(client, &reason);
-                    self.queue_parting_calls();
+                    self.queue_final_calls();
                     ServerEvent::Left { client, reason }
                 }
                 ServerEndpointEvent::Message { client, message } => {
@@ -343,8 +341,8 @@ impl Server {
         }
     }
 
-    fn queue_parting_calls(&mut self) {
-        self.unpolled.extend(std::iter::from_fn(|| self.calls.next_parting().map(Into::into)));
+    fn queue_final_calls(&mut self) {
+        self.unpolled.extend(std::iter::from_fn(|| self.calls.next_final_event().map(Into::into)));
     }
 }
 
@@ -379,9 +377,10 @@ impl Server {
     /// Runs a tick of a recording, whose state is in the world already.
     fn step_recorded(
         &mut self,
-        RecordedTick { tick: recorded, gap, timestamp, events }: RecordedTick,
+        RecordedTick { tick: recorded, gap, timestamp, mut events }: RecordedTick,
     ) {
         self.clock.skip(gap - 1);
+        events.sort_by_key(|event| event.tick);
         for event in events {
             let tick = (self.clock.tick() + 1).saturating_sub(recorded - event.tick);
             self.events.emit_recorded(EventRecord { tick, ..event }, &self.world);
@@ -521,7 +520,7 @@ impl Server {
 
     /// Turns down a client that has asked to join. Returns false if it no longer waits.
     pub fn refuse(&mut self, client: ClientId, explanation: &str) -> bool {
-        self.endpoint.is_asking(client)
+        self.endpoint.awaits_approval(client)
             && self.disconnect(client, Reason::Refused(explanation.into()))
     }
 
@@ -694,7 +693,7 @@ impl Server {
         self.calls.keep(key, call, &mut self.endpoint)
     }
 
-    /// Keeps a call from those who join from now on. Returns whether it was kept.
+    /// Stops sending a kept call to clients that join. Returns whether it was kept.
     pub fn withdraw(&mut self, key: &str) -> bool {
         self.calls.withdraw(key)
     }

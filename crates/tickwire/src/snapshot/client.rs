@@ -20,8 +20,8 @@ pub(crate) struct SnapshotOptions {
 #[derive(Debug)]
 pub(crate) struct SnapshotClient {
     receiver: Receiver,
-    /// Something has been applied since the world was last settled.
-    is_unsettled: bool,
+    /// Something has been applied since the last batch ended.
+    is_in_batch: bool,
     /// The server sent something that could not be used, so nothing after it can be.
     has_failed: bool,
     one_at_a_time: bool,
@@ -38,7 +38,7 @@ impl SnapshotClient {
     pub fn new(options: SnapshotOptions) -> Self {
         Self {
             receiver: Receiver::new(options.receiver),
-            is_unsettled: false,
+            is_in_batch: false,
             has_failed: false,
             one_at_a_time: options.one_at_a_time,
             waiting: VecDeque::new(),
@@ -57,19 +57,19 @@ impl SnapshotClient {
         &mut self.receiver
     }
 
-    /// The receiver, to apply something that [`settle`](Self::settle) must follow.
-    pub fn unsettle(&mut self) -> &mut Receiver {
-        self.is_unsettled = true;
+    /// The receiver, to apply something that [`end_batch`](Self::end_batch) must follow.
+    pub fn begin_batch(&mut self) -> &mut Receiver {
+        self.is_in_batch = true;
         &mut self.receiver
     }
 
     /// Ends a batch of arrivals. Returns whether there were any.
-    pub fn settle(&mut self, world: &mut World) -> bool {
-        let was_unsettled = std::mem::take(&mut self.is_unsettled);
-        if was_unsettled {
+    pub fn end_batch(&mut self, world: &mut World) -> bool {
+        let was_in_batch = std::mem::take(&mut self.is_in_batch);
+        if was_in_batch {
             self.receiver.settle(world);
         }
-        was_unsettled
+        was_in_batch
     }
 
     pub fn fail(&mut self) {

@@ -209,7 +209,7 @@ impl Meter {
         while self.snapshots - (self.unacknowledged.len() as u64) <= snapshot
             && let Some(statuses) = self.unacknowledged.pop_front()
         {
-            self.sender.settle(Self::CLIENT, statuses.into_iter());
+            self.sender.on_delivery_statuses(Self::CLIENT, statuses.into_iter());
         }
     }
 

@@ -12,6 +12,7 @@ mod frame;
 pub(crate) mod history;
 #[cfg(test)]
 mod hostile_tests;
+mod interest;
 mod learn;
 mod mask;
 mod message;
@@ -20,10 +21,10 @@ mod model;
 pub(crate) mod receive;
 mod row;
 pub(crate) mod send;
-mod view;
 
 pub use byte_counter::{Breakdown, FieldCost};
 pub(crate) use client::{SnapshotClient, SnapshotOptions};
+pub(crate) use interest::Audience;
 pub use meter::{Meter, MeterError, Reading};
 #[cfg(feature = "net")]
 pub(crate) use model::topic::free_untrained_topics;
@@ -31,7 +32,6 @@ pub use receive::change::{Change, Departure};
 pub(crate) use row::Row;
 pub(crate) use send::Presence;
 pub use send::{Budget, Standing};
-pub(crate) use view::Audience;
 
 use crate::Tick;
 use crate::limits::MAX_CLIENT_STATE_BYTES;

@@ -94,8 +94,8 @@ impl ClientTick<'_> {
             Arrival::Stream { stream: Stream::Calls, bytes } => self.calls.receive(bytes),
             _ if self.snapshots.has_failed() => {}
             Arrival::Stream { stream: Stream::State, bytes } => {
-                self.prediction.set_aside(self.world);
-                match self.snapshots.unsettle().message(&bytes, self.world)? {
+                self.prediction.restore_confirmed(self.world);
+                match self.snapshots.begin_batch().message(&bytes, self.world)? {
                     Some(Outcome::Whole) => return Ok(true),
                     Some(Outcome::Reset { epoch, map }) => self.on_reset(epoch, map),
                     None => {}
@@ -107,8 +107,8 @@ impl ClientTick<'_> {
             Arrival::Payload { packet_number, bytes } => {
                 match PayloadKind::split_from_server(&bytes) {
                     (PayloadKind::Snapshot, part) => {
-                        self.prediction.set_aside(self.world);
-                        return Ok(self.snapshots.unsettle().payload(
+                        self.prediction.restore_confirmed(self.world);
+                        return Ok(self.snapshots.begin_batch().payload(
                             packet_number,
                             part,
                             self.world,
@@ -166,9 +166,9 @@ impl ClientTick<'_> {
         }
     }
 
-    /// Follows a batch of snapshots. Until its last step, the world holds the server's state alone.
+    /// Runs after a batch of snapshots. Until the last line, the world holds nothing predicted.
     fn reconcile(&mut self) {
-        if !self.snapshots.settle(self.world) {
+        if !self.snapshots.end_batch(self.world) {
             return;
         }
         let (now, receiver) = (self.endpoint.now(), self.snapshots.receiver());
@@ -263,7 +263,7 @@ impl ClientTick<'_> {
 
 /// 5. What is queued leaves. This also runs between ticks.
 impl ClientTick<'_> {
-    /// Does [`transmit`](Self::transmit), and has the next update leave that to the next flush.
+    /// Transmits, and notes the flush so that the next update can skip its own transmit.
     pub fn flush(&mut self) {
         self.endpoint.io_mut().note_flush();
         self.transmit();

@@ -25,37 +25,37 @@ impl Later {
 
     /// See [`Step::emit`].
     pub fn emit(&mut self, entity: Entity, event: impl Wire) {
-        self.run(move |tick| tick.emit(entity, event));
+        self.run(move |step| step.emit(entity, event));
     }
 
     /// See [`Step::emit_to_all`].
     pub fn emit_to_all(&mut self, event: impl Wire) {
-        self.run(move |tick| tick.emit_to_all(event));
+        self.run(move |step| step.emit_to_all(event));
     }
 
     /// See [`World::spawn`](crate::World::spawn).
     pub fn spawn(&mut self, components: impl Bundle + 'static) {
-        self.run(move |tick| _ = tick.spawn(components));
+        self.run(move |step| _ = step.spawn(components));
     }
 
     /// See [`Step::spawn_for`].
     pub fn spawn_for(&mut self, parent: Entity, components: impl Bundle + 'static) {
-        self.run(move |tick| _ = tick.spawn_for(parent, components));
+        self.run(move |step| _ = step.spawn_for(parent, components));
     }
 
     /// See [`World::insert`](crate::World::insert). It does nothing if the entity has gone.
     pub fn insert(&mut self, entity: Entity, components: impl Bundle + 'static) {
-        self.run(move |tick| _ = tick.insert(entity, components));
+        self.run(move |step| _ = step.insert(entity, components));
     }
 
     /// See [`World::despawn`](crate::World::despawn).
     pub fn despawn(&mut self, entity: Entity) {
-        self.run(move |tick| _ = tick.despawn(entity));
+        self.run(move |step| _ = step.despawn(entity));
     }
 
     /// See [`World::teleport`](crate::World::teleport).
     pub fn teleport(&mut self, entity: Entity) {
-        self.run(move |tick| tick.teleport(entity));
+        self.run(move |step| step.teleport(entity));
     }
 }
 

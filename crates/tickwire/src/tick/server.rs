@@ -88,7 +88,7 @@ impl ServerTick<'_> {
             }
             (kind == PayloadKind::Snapshot).then_some(status)
         });
-        snapshots.settle(client, of_snapshots);
+        snapshots.on_delivery_statuses(client, of_snapshots);
     }
 
     fn route(
@@ -126,10 +126,9 @@ impl ServerTick<'_> {
     pub fn change_map(&mut self, name: &str) -> Result<(), Error> {
         Error::check_size("the length of the map's name", name.len(), MAX_MAP_NAME_BYTES)?;
         self.calls.note_map_change();
-        self.flush_calls(None, Flush::Nameless);
+        self.flush_calls(None, Flush::WithoutEntities);
         self.events.on_new_map();
-        let no_state =
-            || Error::Setting("a protocol without components or resources has no map".into());
+        let no_state = || Error::Setting("a protocol that has only messages has no map".into());
         self.snapshots.as_mut().ok_or_else(no_state)?.change_map(name, self.endpoint);
         Ok(())
     }
@@ -141,7 +140,6 @@ impl ServerTick<'_> {
     pub fn begin(&mut self) {
         if self.snapshots.as_mut().is_some_and(|it| it.notice_world(self.world)) {
             self.events.on_new_world();
-            self.writes.on_new_world();
             self.inputs.on_new_world();
         }
         self.inputs.apply(self.world, self.clock.at(self.clock.began()));
@@ -219,7 +217,7 @@ impl ServerTick<'_> {
 
 /// 5. What is queued leaves. This also runs between ticks.
 impl ServerTick<'_> {
-    /// Does [`transmit`](Self::transmit), and has the next update leave that to the next flush.
+    /// Transmits, and notes the flush so that the next update can skip its own transmit.
     pub fn flush(&mut self) {
         self.endpoint.io_mut().note_flush();
         self.transmit();
@@ -238,13 +236,14 @@ impl ServerTick<'_> {
 
         // A server that has stopped ticking still brings its clients up to its last snapshot.
         let is_paused = self.clock.is_paused(now);
-        if is_paused
-            && let Some(snapshots) = &mut self.snapshots
-            && snapshots.repeat(self.world, 2 * self.protocol.send_interval(), self.endpoint)
-        {
-            self.clock.note_snapshot(now);
+        if let Some(snapshots) = self.snapshots.as_mut().filter(|_| is_paused) {
+            let interval = 2 * self.protocol.send_interval();
+            let has_repeated = snapshots.repeat(self.world, interval, self.endpoint);
+            if self.events.resend(self.endpoint) || has_repeated {
+                self.clock.note_snapshot(now);
+            }
         }
-        self.flush_calls(None, if is_paused { Flush::Paused } else { Flush::Nameless });
+        self.flush_calls(None, if is_paused { Flush::Paused } else { Flush::WithoutEntities });
 
         self.endpoint.transmit(|client| self.calls.backlog_bytes(client));
     }

@@ -93,7 +93,9 @@ impl<'a> Step<'a> {
     /// Where the input of an entity's owner came from; `None` if no client plays it.
     pub fn input_status(&self, entity: Entity) -> Option<InputStatus> {
         match &self.side {
-            Side::Server(server) => Some(server.input_of(entity)?.1),
+            Side::Server(server) => {
+                Some(server.input_of(entity).filter(|_| self.takes_input(entity))?.1)
+            }
             Side::Client(client) => client.inputs.status().filter(|_| self.is_predicted(entity)),
         }
     }

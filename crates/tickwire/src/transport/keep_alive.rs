@@ -16,7 +16,7 @@ use crate::wire::bytes::ByteReader;
 
 const TAG_BYTES: usize = 16;
 
-/// Keeps connections alive while the game's thread is busy elsewhere, packet a level perhaps.
+/// Keeps connections alive while the game's thread is busy elsewhere, loading a level perhaps.
 ///
 /// A [`Carrier`](super::Carrier) gets one, and calls [`tick`](Self::tick) from another thread.
 #[derive(Clone)]

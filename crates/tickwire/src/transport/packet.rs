@@ -18,9 +18,9 @@ pub(crate) mod kind {
 pub(super) const MAGIC: [u8; 4] = *b"tkwr";
 
 pub(super) const SEALED: u8 = 0x80;
-/// The payload starts with an acknowledgement.
+/// The packet body starts with an acknowledgement.
 pub(super) const HAS_ACK: u8 = 0x20;
-/// The rest of the payload is one payload, with no frame around it.
+/// The rest of the body is one payload, with no frame around it.
 pub(super) const LONE_PAYLOAD: u8 = 0x10;
 
 /// The IP and UDP headers that a link carries with each datagram, at their smallest.

@@ -1,7 +1,6 @@
 //! Every kind of data that the library's own layers put on a connection, and how each is told apart.
 //!
-//! To add a kind, add it here, give it a server half and a client half as `event` has, and route it
-//! in `tick/server.rs` and `tick/client.rs`.
+//! `docs/architecture.md` has the steps for adding one.
 
 use bytes::Bytes;
 

@@ -214,6 +214,10 @@ impl Warnings {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
     pub fn poll(&self) -> Option<Warning> {
         self.0.lock().pop_front()
     }

@@ -1,6 +1,6 @@
 //! Interest management: which clients get an entity, which parts of it, and how urgently.
 //!
-//! These are only the game's rules. `snapshot::view` works out what follows from them.
+//! These are only the game's rules. `snapshot::interest` works out what follows from them.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -452,6 +452,11 @@ impl World {
         }
     }
 
+    pub(crate) fn takes_input(&self, entity: Entity) -> bool {
+        let control = self.control_of(entity);
+        control.is_controlled || control.is_predicted
+    }
+
     fn control_of(&self, entity: Entity) -> Control {
         self.storage.row(entity).map(|row| self.ownership.get(row)).unwrap_or_default()
     }
@@ -669,7 +674,7 @@ impl World {
         &self.storage
     }
 
-    /// What is written here passes no [`PredictionScope`].
+    /// Writes through this are not checked against the [`PredictionScope`].
     #[inline]
     pub(crate) fn storage_mut(&mut self) -> &mut Storage {
         &mut self.storage
@@ -778,6 +783,10 @@ impl World {
 
     pub(crate) fn warnings(&self) -> Warnings {
         self.warnings.clone()
+    }
+
+    pub(crate) fn has_warning(&self) -> bool {
+        !self.warnings.is_empty()
     }
 
     pub(crate) fn poll_warning(&self) -> Option<Warning> {

@@ -6,7 +6,7 @@ use super::column::locate;
 use crate::schema::Entity;
 use crate::transport::ClientId;
 
-/// One entity's part of it.
+/// One entity's owner, and whether it is controlled and predicted.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Control {
     /// Only the server knows it.

@@ -96,3 +96,16 @@ fn the_hosts_calls_go_with_the_office() {
     game.run(ms(300));
     assert!(game.server.host() == Some(back) && game.players[2].client.is_host());
 }
+
+#[test]
+fn a_host_that_is_named_before_it_is_accepted_is_told() {
+    let server = tickwire::Server::builder(protocol().build().unwrap()).approve_joins();
+    let mut game = Game::with(1, server);
+    game.add(game.builder(), distant());
+    game.run_until(PATIENCE, |game| !game.events.is_empty());
+    let ServerEvent::JoinRequested { client, .. } = game.events[0] else { panic!("no request") };
+    game.server.set_host(client);
+    game.server.accept(client);
+    game.run(ms(500));
+    assert!(game.players[0].client.is_host());
+}

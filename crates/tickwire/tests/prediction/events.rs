@@ -275,3 +275,16 @@ fn an_every_tick_component_never_steps_back_and_keeps_what_a_client_is_allowed()
         assert!(drawn.is_sorted() && drawn.ends_with(&[100]), "{drawn:?}");
     }
 }
+
+#[test]
+fn an_event_that_was_lost_just_before_the_server_stopped_ticking_still_comes() {
+    let mut game = Match::new(1, protocol().send_rate(60));
+    game.admit(distant());
+    game.run(ms(2000));
+    game.pace = Pace::Paused;
+    game.set_link(0, Link::dead());
+    game.server.step().emit_to_all(Shot(7));
+    game.set_link(0, distant());
+    game.run(ms(1000));
+    assert_eq!(Vec::from_iter(game.players[0].shown().map(|it| it.get())), [Some(Shot(7))]);
+}

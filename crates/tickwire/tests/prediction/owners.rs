@@ -68,3 +68,26 @@ fn a_despawn_that_was_wrongly_predicted_loses_nothing_that_the_owner_writes() {
     game.run(ms(8000));
     assert_eq!(game.players[0].client.world().get(entity), Some(&Pointer(3)));
 }
+
+#[test]
+fn writes_are_taken_in_a_world_that_a_step_has_put_in_place() {
+    let mut game = Match::new(1, protocol().send_rate(60).owner_writes::<Cursor>(|_, _, _| true));
+    game.admit(distant());
+    let mut world = tickwire::World::new(game.server.protocol().schema());
+    let cursor = world.spawn(Cursor(0.0));
+    world.set_owner(cursor, game.id(0));
+    *game.server.step() = world;
+    game.run(ms(2000));
+    game.players[0].client.world_mut().insert(cursor, Cursor(4.0)).unwrap();
+    game.run(ms(500));
+    assert_eq!(game.server.world().get(cursor), Some(&Cursor(4.0)));
+}
+
+#[test]
+fn an_entity_that_is_only_owned_has_no_input_status() {
+    let mut game = Match::of(1, 1, distant());
+    let (id, played, owned) = (game.id(0), game.players[0].entity, game.world().spawn(Rocket(9)));
+    game.world().set_owner(owned, id);
+    let tick = game.server.step();
+    assert!(tick.input_status(played).is_some() && tick.input_status(owned).is_none());
+}

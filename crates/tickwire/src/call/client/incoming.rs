@@ -10,7 +10,7 @@ use crate::call::request::Requests;
 use crate::call::routes::{Routes, translate};
 use crate::call::{Arrived, Call, ReplyError};
 use crate::clock::ClientClock;
-use crate::schema::signal::Bridge;
+use crate::schema::signal::Converter;
 use crate::snapshot::Presence;
 use crate::snapshot::receive::Receiver;
 use crate::transport::Connection;
@@ -18,14 +18,14 @@ use crate::wire::bytes::{ByteReader, Malformed};
 use crate::{Entity, Tick, Time, Warning, World};
 
 /// What the client has and shows, which is what calls wait for.
-pub(crate) struct Shown<'a> {
+pub(crate) struct ClientContext<'a> {
     pub world: &'a World,
     pub receiver: &'a Receiver,
     pub clock: &'a mut ClientClock,
     pub now: Time,
 }
 
-impl Shown<'_> {
+impl ClientContext<'_> {
     fn has_state(&self, tick: u64, watch: u64) -> bool {
         self.receiver.passed_watch() >= watch
             || self.receiver.whole().is_some_and(|whole| whole.tick.get() >= tick)
@@ -53,7 +53,7 @@ struct Held {
     answers: Option<u64>,
     wait: Wait,
     /// Descending. Those that have been found to be there are taken off the end.
-    names: Vec<(Entity, Presence)>,
+    entities: Vec<(Entity, Presence)>,
 }
 
 #[derive(Debug, Default)]
@@ -94,7 +94,7 @@ impl IncomingCalls {
         &mut self,
         routes: &Routes,
         requests: &Requests,
-        shown: &mut Shown<'_>,
+        context: &mut ClientContext<'_>,
         connection: &mut Connection,
         is_over: bool,
     ) -> Result<Option<Incoming>, Malformed> {
@@ -108,7 +108,7 @@ impl IncomingCalls {
             let may_wait = !is_over && is_map_due;
             if self
                 .awaited_state
-                .is_some_and(|(tick, watch)| may_wait && !shown.has_state(tick, watch))
+                .is_some_and(|(tick, watch)| may_wait && !context.has_state(tick, watch))
             {
                 return Ok(None);
             }
@@ -116,7 +116,7 @@ impl IncomingCalls {
             if self.held.is_some() {
                 return Ok(self
                     .held
-                    .take_if(|held| held.is_due(shown, may_wait))
+                    .take_if(|held| held.is_due(context, may_wait))
                     .map(Held::release));
             }
             let Some((head, body)) = self.inbox.next(Some(connection))? else { return Ok(None) };
@@ -134,19 +134,19 @@ impl IncomingCalls {
                 }
                 Head::Answer(id) => {
                     let call = requests.call_of((None, id));
-                    let bridge =
+                    let converter =
                         call.and_then(|call| routes.outgoing[call].as_ref()?.reply.as_ref());
                     // An answer that this build can't hold ends in the request's timeout.
-                    if let Some(bridge) = bridge {
-                        let held = Held::read(bridge, &body, wait, shown.world)?;
+                    if let Some(converter) = converter {
+                        let held = Held::read(converter, &body, wait, context.world)?;
                         self.held = held.map(|held| Held { answers: Some(id), ..held });
                     }
                 }
                 Head::Call(index) => {
-                    self.held = self.read_call(index, &body, wait, routes, shown.world)?
+                    self.held = self.read_call(index, &body, wait, routes, context.world)?
                 }
                 Head::Request { call: index, id } => {
-                    self.held = self.read_call(index, &body, wait, routes, shown.world)?;
+                    self.held = self.read_call(index, &body, wait, routes, context.world)?;
                     let has_reply =
                         routes.incoming[index].as_ref().is_some_and(|it| it.reply.is_some());
                     match &mut self.held {
@@ -183,54 +183,54 @@ impl IncomingCalls {
 impl Held {
     /// `None`, with a warning, if this build's type can't hold it.
     fn read(
-        bridge: &Bridge,
+        converter: &Converter,
         body: &[u8],
         mut wait: Wait,
         world: &World,
     ) -> Result<Option<Self>, Malformed> {
-        let (record, names) = unpack(&bridge.from, body)?;
-        let record = match translate(bridge, &record) {
+        let (record, entities) = unpack(&converter.from, body)?;
+        let record = match translate(converter, &record) {
             Ok(record) => record,
             Err(problem) => {
-                let name = bridge.to.description.name().to_owned();
+                let name = converter.to.description.name().to_owned();
                 world.warn(Warning::CallDoesNotFit { call: name, problem });
                 return Ok(None);
             }
         };
         let presence =
             std::mem::take(&mut wait.presence).into_iter().chain(std::iter::repeat(Presence::Held));
-        let mut names: Vec<_> = names.into_iter().zip(presence).collect();
-        names.reverse();
-        let (signal, warnings) = (bridge.to.clone(), world.warnings());
+        let mut entities: Vec<_> = entities.into_iter().zip(presence).collect();
+        entities.reverse();
+        let (signal, warnings) = (converter.to.clone(), world.warnings());
         let arrived =
             Arrived { signal, record, absent: Vec::new(), sender: None, request: None, warnings };
-        Ok(Some(Self { call: Call(Box::new(arrived)), answers: None, wait, names }))
+        Ok(Some(Self { call: Call(Box::new(arrived)), answers: None, wait, entities }))
     }
 
-    fn is_due(&mut self, shown: &mut Shown<'_>, may_wait: bool) -> bool {
-        let Self { call, wait, names, .. } = self;
+    fn is_due(&mut self, context: &mut ClientContext<'_>, may_wait: bool) -> bool {
+        let Self { call, wait, entities, .. } = self;
         if wait.is_timed
             && may_wait
-            && shown.clock.view().read(shown.now).is_some_and(|time| time < wait.tick as f64)
+            && context.clock.view().read(context.now).is_some_and(|time| time < wait.tick as f64)
         {
             return false;
         }
-        let (receiver, world) = (shown.receiver, shown.world);
+        let (receiver, world) = (context.receiver, context.world);
         let is_since = |tick: Option<Tick>| tick.is_some_and(|tick| tick.get() >= wait.tick);
-        let has_passed = shown.has_state(wait.tick, wait.watch);
+        let has_passed = context.has_state(wait.tick, wait.watch);
         let has_come = |&(entity, presence): &(Entity, Presence)| match presence {
             _ if !may_wait => true,
             Presence::Absent => true,
             Presence::Awaited if !has_passed => is_since(receiver.confirmed_tick(entity)),
             _ => world.contains(entity) || !receiver.is_refilling_since(wait.tick),
         };
-        while names.last().is_some_and(has_come) {
-            let Some((entity, presence)) = names.pop() else { break };
+        while entities.last().is_some_and(has_come) {
+            let Some((entity, presence)) = entities.pop() else { break };
             if presence == Presence::Absent || !world.contains(entity) {
                 call.0.absent.push(entity);
             }
         }
-        names.is_empty()
+        entities.is_empty()
     }
 
     fn release(mut self) -> Incoming {

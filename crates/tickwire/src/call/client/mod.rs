@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-pub(crate) use self::incoming::Shown;
+pub(crate) use self::incoming::ClientContext;
 use self::incoming::{Incoming, IncomingCalls};
 use super::draft::{Body, Draft};
 use super::outbox::{Outbox, Outgoing};
@@ -17,7 +17,7 @@ use super::routes::{Route, Routes, translate};
 use super::{Call, CallError, Callable, Reply, RequestId, ReturnAddress};
 use crate::endpoint::{ClientEndpoint, ClientState};
 use crate::limits::MAX_CLIENT_CALL_BYTES;
-use crate::schema::signal::Bridge;
+use crate::schema::signal::Converter;
 use crate::schema::{Schema, SchemaError};
 use crate::transport::Connection;
 use crate::{Reason, Time};
@@ -90,9 +90,9 @@ impl CallClient {
     ) -> Result<(), CallError> {
         let Some((id, call)) = request.request else { return Ok(()) };
         let route = self.routes.as_ref().and_then(|routes| routes.incoming.get(call)?.as_ref());
-        let bridge = route.and_then(|route| route.reply.as_ref());
-        let bridge = bridge.ok_or_else(|| CallError::NoReply(request.name().into()))?;
-        self.post(Outgoing::new(Head::Answer(id), carry(&Draft::of(answer), bridge)?), endpoint)
+        let converter = route.and_then(|route| route.reply.as_ref());
+        let converter = converter.ok_or_else(|| CallError::NoReply(request.name().into()))?;
+        self.post(Outgoing::new(Head::Answer(id), convert(&Draft::of(answer), converter)?), endpoint)
     }
 
     pub fn decline(
@@ -120,7 +120,7 @@ impl CallClient {
         let may = theirs.caller().is_some_and(|caller| caller.includes_client(self.is_host));
         let route = routes.outgoing[index].as_ref().filter(|_| may);
         let route = route.ok_or_else(|| CallError::not_allowed(theirs))?;
-        Ok((index, route, carry(&draft, &route.call)?))
+        Ok((index, route, convert(&draft, &route.call)?))
     }
 
     fn post_at_rate(
@@ -167,13 +167,13 @@ impl CallClient {
 
     pub fn next_event(
         &mut self,
-        mut shown: Shown<'_>,
+        mut context: ClientContext<'_>,
         endpoint: &mut ClientEndpoint,
     ) -> Option<ClientCallEvent> {
         let is_over = endpoint.state() == ClientState::Disconnected;
         loop {
             let (routes, connection) = (self.routes.as_ref()?, endpoint.connection_mut());
-            match self.incoming.next(routes, &self.requests, &mut shown, connection, is_over) {
+            match self.incoming.next(routes, &self.requests, &mut context, connection, is_over) {
                 Ok(Some(Incoming::Call(call))) => return Some(ClientCallEvent::Call(call)),
                 Ok(Some(Incoming::Answer(id, outcome))) => {
                     if let Some(reply) = self.requests.close((None, id), outcome) {
@@ -201,7 +201,7 @@ impl CallClient {
         }
         let unanswered = match is_over {
             true => self.requests.abandon(None),
-            false => self.requests.expire(shown.now).map(|(_, reply)| reply),
+            false => self.requests.expire(context.now).map(|(_, reply)| reply),
         };
         unanswered.map(ClientCallEvent::Reply)
     }
@@ -217,11 +217,11 @@ fn check_connected(endpoint: &ClientEndpoint) -> Result<(), CallError> {
 }
 
 /// Puts a draft in the server's schema.
-fn carry(draft: &Draft<'_>, bridge: &Bridge) -> Result<Body, CallError> {
-    let record = translate(bridge, &draft.quantise(&bridge.from)?);
+fn convert(draft: &Draft<'_>, converter: &Converter) -> Result<Body, CallError> {
+    let record = translate(converter, &draft.quantise(&converter.from)?);
     let record = record.map_err(|problem| CallError::Misfit {
-        call: bridge.from.description.name().into(),
+        call: converter.from.description.name().into(),
         problem,
     })?;
-    Body::new(&bridge.to, &record, MAX_CLIENT_CALL_BYTES)
+    Body::new(&converter.to, &record, MAX_CLIENT_CALL_BYTES)
 }

@@ -4,7 +4,7 @@ mod inboxes;
 mod kept;
 mod outboxes;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -48,8 +48,10 @@ pub(crate) struct CallServer {
     requests: Requests,
     /// It stays after that client has left, in case it comes back.
     host: Option<ClientId>,
+    /// The clients that have caused a warning by a host's call, since the host last changed.
+    refused: BTreeSet<ClientId>,
     /// The last calls of clients that have left, and the ends of the requests to them.
-    parting: VecDeque<ServerCallEvent>,
+    final_events: VecDeque<ServerCallEvent>,
 }
 
 /// Clients.
@@ -63,7 +65,8 @@ impl CallServer {
             kept: KeptCalls::default(),
             requests: Requests::default(),
             host: None,
-            parting: VecDeque::new(),
+            refused: BTreeSet::new(),
+            final_events: VecDeque::new(),
         }
     }
 
@@ -74,13 +77,17 @@ impl CallServer {
         self.inboxes.add(client);
         self.outboxes.add(client, endpoint.send_pool());
         self.kept.in_order().for_each(|call| self.outboxes.push(client, call.clone()));
+        // The game may name its host before it accepts that client.
+        if self.host.take_if(|host| *host == client).is_some() {
+            self.set_host(Some(client));
+        }
         let was_host = self.host.is_some() && info.previous_client() == self.host;
         if was_host || self.host().is_none() && info.route().carrier() == CarrierId::LOCAL {
             self.set_host(Some(client));
         }
     }
 
-    /// What the game has yet to hear of it is in [`next_parting`](Self::next_parting).
+    /// What the game has yet to hear of it is in [`next_final_event`](Self::next_parting).
     pub fn remove_client(
         &mut self,
         client: ClientId,
@@ -95,8 +102,9 @@ impl CallServer {
                 break;
             }
             let event = self.read_next(client, world, endpoint);
-            self.parting.extend(event);
+            self.final_events.extend(event);
         }
+        self.refused.remove(&client);
         self.inboxes.remove(client);
         self.outboxes.remove(client);
         self.abandon_requests(client);
@@ -104,15 +112,16 @@ impl CallServer {
 
     fn abandon_requests(&mut self, client: ClientId) {
         while let Some(reply) = self.requests.abandon(Some(client)) {
-            self.parting.push_back(ServerCallEvent::Reply { client, reply });
+            self.final_events.push_back(ServerCallEvent::Reply { client, reply });
         }
     }
 
-    pub fn next_parting(&mut self) -> Option<ServerCallEvent> {
-        self.parting.pop_front()
+    pub fn next_final_event(&mut self) -> Option<ServerCallEvent> {
+        self.final_events.pop_front()
     }
 
     pub fn set_host(&mut self, new: Option<ClientId>) {
+        self.refused.clear();
         let old = std::mem::replace(&mut self.host, new);
         for (client, is_host) in [(old, false), (new, true)] {
             if let Some(client) = client.filter(|_| old != new) {
@@ -348,7 +357,9 @@ impl CallServer {
             }
             // It may have been the host when it made the call.
             Some(Caller::Host) => {
-                world.warn(Warning::NotHost { client, call: signal.description.name().into() });
+                if self.refused.insert(client) {
+                    world.warn(Warning::NotHost { client, call: signal.description.name().into() });
+                }
                 if let Some(id) = id {
                     _ = self.outboxes.post(
                         [client],

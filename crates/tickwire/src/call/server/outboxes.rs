@@ -15,7 +15,7 @@ use crate::{ClientId, World};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Flush {
     /// They wait for a snapshot.
-    Nameless,
+    WithoutEntities,
     /// The latest snapshot shows the world as it is.
     WithState,
     /// No snapshot is coming, but the latest shows the entities that have not changed since.
@@ -113,14 +113,14 @@ impl Outboxes {
             };
             let (follows_state, mut is_watching) = (self.follows_state, false);
             let can_wait = flush != Flush::Final;
-            outbox.flush(connection, is_loading, can_wait, |names| match flush {
-                _ if names.is_empty() && !follows_state => Some(Wait::default()),
-                Flush::Nameless => None,
+            outbox.flush(connection, is_loading, can_wait, |entities| match flush {
+                _ if entities.is_empty() && !follows_state => Some(Wait::default()),
+                Flush::WithoutEntities => None,
                 Flush::Final => Some(Wait::default()),
                 Flush::Paused if follows_state && world.storage().has_changes() => None,
-                Flush::Paused if names.iter().any(|&it| world.storage().has_changed(it)) => None,
+                Flush::Paused if entities.iter().any(|&it| world.storage().has_changed(it)) => None,
                 Flush::WithState | Flush::Paused => {
-                    let (tick, watch, presence) = snapshots.watch(client, names, world)?;
+                    let (tick, watch, presence) = snapshots.watch(client, entities, world)?;
                     // Records run in order, so only the first needs to wait for the state.
                     let is_first = follows_state && !std::mem::replace(&mut is_watching, true);
                     let state_watch = if is_first { snapshots.watch_all(client) } else { 0 };

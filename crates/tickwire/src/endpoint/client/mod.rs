@@ -196,7 +196,7 @@ impl ClientEndpoint {
     fn enter(&mut self) -> LocalTime {
         let (time, stall) = self.io.enter();
         if let Some(stall) = stall {
-            self.connection.forgive(stall, time.now);
+            self.connection.extend_deadlines(stall, time.now);
             self.deadline += stall;
             // The server has forgotten a hello as old as that, so its reply is worthless.
             if let Stage::Handshaking(handshake) = &mut self.stage

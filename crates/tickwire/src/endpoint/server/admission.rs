@@ -18,7 +18,7 @@ use crate::{ClientId, Error, Reason, Time};
 
 /// A join request that has passed the server's own checks.
 #[derive(Clone)]
-pub(super) struct Application {
+pub(super) struct PendingJoin {
     pub info: ClientInfo,
     pub max_message_bytes: usize,
     ticket: Zeroizing<TicketSecret>,
@@ -89,7 +89,7 @@ impl Admission {
         peers: &PeerTable,
         events: &EventQueue,
         io: &mut Io,
-    ) -> Result<Application, NotAdmitted> {
+    ) -> Result<PendingJoin, NotAdmitted> {
         let request = JoinRequest::decode(request).map_err(Reason::violation)?;
         let is_tool = request.game.is_empty();
         if !is_tool && !self.policy.admits_any_game && request.game != &*self.policy.game {
@@ -141,7 +141,7 @@ impl Admission {
         };
         // A returning player keeps its ticket, so that it has one even if the welcome is lost.
         let ticket = ticket.filter(|_| returning.is_some()).unwrap_or_else(|| io.random());
-        Ok(Application {
+        Ok(PendingJoin {
             info: ClientInfo(Arc::new(details)),
             ticket: ticket.into(),
             max_message_bytes: request.max_message_bytes,
@@ -152,7 +152,7 @@ impl Admission {
         let (now, Some(tokens)) = (io.now(), &self.tokens) else { return Ok(None) };
         tokens.check(token, io.unix_time(), now).map(Some).map_err(|error| match error {
             TokenError::Bad(problem) => Reason::BadToken(problem).into(),
-            TokenError::Early(wait) => NotAdmitted::NotBefore(now + wait),
+            TokenError::TokenNotYetValid(wait) => NotAdmitted::NotBefore(now + wait),
         })
     }
 
@@ -174,12 +174,12 @@ impl Admission {
     /// latest other connection, which has to end.
     pub fn recheck(
         &self,
-        application: &Application,
+        join: &PendingJoin,
         peers: &PeerTable,
         events: &EventQueue,
     ) -> Result<Option<ClientId>, Reason> {
-        let player = application.info.player_id().and_then(|id| self.players.by_player(id));
-        let holder = player.or(self.players.by_ticket(&application.ticket)).map(|it| it.client);
+        let player = join.info.player_id().and_then(|id| self.players.by_player(id));
+        let holder = player.or(self.players.by_ticket(&join.ticket)).map(|it| it.client);
         self.check_room(holder, peers, events).map(|()| holder)
     }
 
@@ -187,17 +187,17 @@ impl Admission {
     pub fn on_joined(
         &mut self,
         peer: &Peer,
-        application: &Application,
+        join: &PendingJoin,
         max_message_bytes: usize,
     ) -> Vec<u8> {
         self.client_count += 1;
-        self.players.enter(*application.ticket, peer.id, application.info.0.account.clone());
+        self.players.enter(*join.ticket, peer.id, join.info.0.account.clone());
         let welcome = Welcome {
             client_bits: peer.id.to_bits(),
             game: &self.policy.game,
             game_version: self.policy.game_version,
             max_message_bytes,
-            ticket: *application.ticket,
+            ticket: *join.ticket,
             has_schema: self.policy.has_schema,
             call_rate: self.policy.call_rate,
             window_bytes: peer.connection.first_window().bytes,
@@ -205,17 +205,11 @@ impl Admission {
         welcome.encode()
     }
 
-    pub fn on_left(
-        &mut self,
-        client: ClientId,
-        application: &Application,
-        reason: &Reason,
-        now: Time,
-    ) {
+    pub fn on_left(&mut self, client: ClientId, join: &PendingJoin, reason: &Reason, now: Time) {
         self.client_count -= 1;
         // A game that replaces its client with one that rejoins has the old one quit.
         let may_return = matches!(reason, Reason::TimedOut | Reason::Replaced | Reason::Quit);
         let until = may_return.then(|| now + self.policy.rejoin_grace);
-        self.players.on_left(&application.ticket, client, until);
+        self.players.on_left(&join.ticket, client, until);
     }
 }

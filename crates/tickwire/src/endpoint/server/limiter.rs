@@ -147,14 +147,14 @@ impl HandshakeLimiter {
         }
     }
 
-    pub fn on_proven(&mut self, id: &HandshakeId) {
+    pub fn on_validated(&mut self, id: &HandshakeId) {
         if let Some(handshake) = self.handshakes_by_id.get_mut(id) {
             self.on_trust -= usize::from(std::mem::take(&mut handshake.is_on_trust));
         }
     }
 
     /// The client has joined or is gone, so its source may send another.
-    pub fn return_share(&mut self, id: &HandshakeId) {
+    pub fn release_join_slot(&mut self, id: &HandshakeId) {
         if let Entry::Occupied(mut joining) = self.joining.entry(Ban::of_route(id.from)) {
             *joining.get_mut() -= 1;
             if *joining.get() == 0 {
@@ -164,7 +164,7 @@ impl HandshakeLimiter {
     }
 
     pub fn forget(&mut self, id: &HandshakeId) {
-        self.on_proven(id);
+        self.on_validated(id);
         self.handshakes_by_id.remove(id);
     }
 

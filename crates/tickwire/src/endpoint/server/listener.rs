@@ -82,7 +82,7 @@ impl Listener {
             HelloOutcome::NeedsCookie(cookie) => carriers.send(from, &hello.demand_cookie(&cookie)),
             HelloOutcome::Repeat { slot } => {
                 let stage = peers.in_slot(slot).map(|peer| &mut peer.stage);
-                if let Some(Stage::Unproven { reply, replied_at }) = stage {
+                if let Some(Stage::Unvalidated { reply, replied_at }) = stage {
                     *replied_at = None;
                     carriers.send(from, reply);
                 }
@@ -105,7 +105,7 @@ impl Listener {
                 self.limiter.on_answered(&id, peer.id.slot());
                 peers.insert(peer);
             } else {
-                self.limiter.return_share(&id);
+                self.limiter.release_join_slot(&id);
                 self.limiter.forget(&id);
             }
         }
@@ -133,7 +133,7 @@ impl Listener {
         io.carriers_mut().send(from, &reply);
         Some(Peer {
             id,
-            stage: Stage::Unproven { reply, replied_at: Some(now) },
+            stage: Stage::Unvalidated { reply, replied_at: Some(now) },
             deadline: now + MAX_JOIN_TIME,
             route: from,
             is_readable: false,
@@ -144,19 +144,19 @@ impl Listener {
         })
     }
 
-    pub fn on_proven(&mut self, peer: &Peer) {
-        self.limiter.on_proven(&peer.handshake);
+    pub fn on_validated(&mut self, peer: &Peer) {
+        self.limiter.on_validated(&peer.handshake);
     }
 
     /// The peer has joined or is gone, so its source may send another.
-    pub fn return_share(&mut self, peer: &mut Peer) {
+    pub fn release_join_slot(&mut self, peer: &mut Peer) {
         if std::mem::take(&mut peer.holds_share) {
-            self.limiter.return_share(&peer.handshake);
+            self.limiter.release_join_slot(&peer.handshake);
         }
     }
 
     pub fn forget(&mut self, peer: &mut Peer) {
-        self.return_share(peer);
+        self.release_join_slot(peer);
         self.limiter.forget(&peer.handshake);
     }
 

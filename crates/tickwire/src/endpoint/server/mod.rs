@@ -164,7 +164,7 @@ impl ServerEndpoint {
     /// From a client's join request until it leaves.
     pub fn info(&self, client: ClientId) -> Option<&ClientInfo> {
         match &self.peers.get(client)?.stage {
-            Stage::Asking(application) | Stage::Joined(application) => Some(&application.info),
+            Stage::AwaitingApproval(join) | Stage::Joined(join) => Some(&join.info),
             _ => None,
         }
     }
@@ -204,10 +204,10 @@ impl ServerEndpoint {
     fn enter(&mut self) -> LocalTime {
         let (time, stall) = self.io.enter();
         if let Some(stall) = stall {
-            self.uploads.forgive(stall);
+            self.uploads.extend_deadlines(stall);
             for peer in self.peers.iter_mut() {
-                peer.connection.forgive(stall, time.now);
-                if matches!(peer.stage, Stage::Proven | Stage::Asking(_)) {
+                peer.connection.extend_deadlines(stall, time.now);
+                if matches!(peer.stage, Stage::Validated | Stage::AwaitingApproval(_)) {
                     peer.deadline += stall;
                 }
             }
@@ -272,10 +272,10 @@ impl ServerEndpoint {
         }
         let (client, route) = (peer.id, peer.connection.route().unwrap_or(peer.route));
         let mut is_new_route = route != peer.route;
-        if let Stage::Unproven { replied_at, .. } = peer.stage {
+        if let Stage::Unvalidated { replied_at, .. } = peer.stage {
             peer.connection.on_first_round_trip(replied_at.map(|then| time.now - then), time);
-            self.listener.on_proven(peer);
-            (peer.stage, is_new_route) = (Stage::Proven, true);
+            self.listener.on_validated(peer);
+            (peer.stage, is_new_route) = (Stage::Validated, true);
         }
         if is_new_route {
             self.io.carriers().keep_alive(&peer.connection);
@@ -413,7 +413,7 @@ impl ServerEndpoint {
             self.on_deadline(client);
         }
         let Some(peer) = self.peers.in_slot(slot) else { return Time::NEVER };
-        if matches!(peer.stage, Stage::Unproven { .. }) {
+        if matches!(peer.stage, Stage::Unvalidated { .. }) {
             if peer.connection.reason().is_none() {
                 return peer.deadline;
             }
@@ -468,8 +468,10 @@ impl ServerEndpoint {
                 self.close(client, reason, Time::ZERO);
                 return;
             }
-            Err(NotAdmitted::NotBefore(then)) => (Stage::Early(request.to_vec().into()), then),
-            Ok(application) => (Stage::Asking(application), self.now() + MAX_APPROVAL_WAIT),
+            Err(NotAdmitted::NotBefore(then)) => {
+                (Stage::TokenNotYetValid(request.to_vec().into()), then)
+            }
+            Ok(join) => (Stage::AwaitingApproval(join), self.now() + MAX_APPROVAL_WAIT),
         };
         let Some(peer) = self.peers.get_mut(client) else { return };
         (peer.stage, peer.deadline) = (stage, deadline);
@@ -480,16 +482,16 @@ impl ServerEndpoint {
         }
     }
 
-    pub fn is_asking(&self, client: ClientId) -> bool {
-        self.peers.get(client).is_some_and(|peer| matches!(peer.stage, Stage::Asking(_)))
+    pub fn awaits_approval(&self, client: ClientId) -> bool {
+        self.peers.get(client).is_some_and(|peer| matches!(peer.stage, Stage::AwaitingApproval(_)))
     }
 
     pub fn accept(&mut self, client: ClientId) -> bool {
-        let Some(Stage::Asking(application)) = self.peers.get(client).map(|it| &it.stage) else {
+        let Some(Stage::AwaitingApproval(join)) = self.peers.get(client).map(|it| &it.stage) else {
             return false;
         };
-        let application = application.clone();
-        match self.admission.recheck(&application, &self.peers, &self.events) {
+        let join = join.clone();
+        match self.admission.recheck(&join, &self.peers, &self.events) {
             Ok(Some(replaced)) => _ = self.close(replaced, Reason::Replaced, Time::ZERO),
             Ok(None) => {}
             Err(reason) => {
@@ -498,13 +500,12 @@ impl ServerEndpoint {
             }
         }
         let Some(peer) = self.peers.get_mut(client) else { return false };
-        let welcome =
-            self.admission.on_joined(peer, &application, self.listener.max_message_bytes());
+        let welcome = self.admission.on_joined(peer, &join, self.listener.max_message_bytes());
         peer.connection.send_control(&welcome);
-        peer.connection.admit(application.max_message_bytes, FirstWindow::OF_CLIENT);
-        let info = application.info.clone();
-        (peer.stage, peer.deadline) = (Stage::Joined(application), Time::NEVER);
-        self.listener.return_share(peer);
+        peer.connection.admit(join.max_message_bytes, FirstWindow::OF_CLIENT);
+        let info = join.info.clone();
+        (peer.stage, peer.deadline) = (Stage::Joined(join), Time::NEVER);
+        self.listener.release_join_slot(peer);
         self.io.note_send();
         tracing::info!(%client, address = %info.route(), name = info.name(), "a client joined");
         self.events.push(ServerEndpointEvent::Joined { client, info });
@@ -514,11 +515,11 @@ impl ServerEndpoint {
     fn on_deadline(&mut self, client: ClientId) {
         let Some(peer) = self.peers.get_mut(client) else { return };
         let reason = match &mut peer.stage {
-            Stage::Early(request) => {
+            Stage::TokenNotYetValid(request) => {
                 let request = std::mem::take(request);
                 return self.consider(client, &request);
             }
-            Stage::Asking(_) => Reason::Refused(format!(
+            Stage::AwaitingApproval(_) => Reason::Refused(format!(
                 "the game did not answer within {} s",
                 MAX_APPROVAL_WAIT.as_secs()
             )),
@@ -550,15 +551,15 @@ impl ServerEndpoint {
     fn report_ending(&mut self, slot: u16) {
         let (now, Some(peer)) = (self.io.now(), self.peers.in_slot(slot)) else { return };
         let Some(reason) = peer.connection.reason() else { return };
-        if matches!(peer.stage, Stage::Unproven { .. } | Stage::Gone) {
+        if matches!(peer.stage, Stage::Unvalidated { .. } | Stage::Gone) {
             return;
         }
         let (client, address, reason) = (peer.id, peer.route, reason.clone());
         peer.deadline = Time::NEVER;
         self.events.push(match std::mem::replace(&mut peer.stage, Stage::Gone) {
-            Stage::Joined(application) => {
+            Stage::Joined(join) => {
                 tracing::info!(%client, %address, ?reason, "a client left");
-                self.admission.on_left(client, &application, &reason, now);
+                self.admission.on_left(client, &join, &reason, now);
                 self.metrics.on_left(client, peer.connection.stats(now).lost_packets);
                 ServerEndpointEvent::Left { client, reason }
             }
@@ -623,7 +624,9 @@ impl ServerEndpoint {
 impl Drop for ServerEndpoint {
     fn drop(&mut self) {
         let time = self.enter();
-        for peer in self.peers.iter_mut().filter(|it| !matches!(it.stage, Stage::Unproven { .. })) {
+        for peer in
+            self.peers.iter_mut().filter(|it| !matches!(it.stage, Stage::Unvalidated { .. }))
+        {
             peer.connection.hang_up(Reason::ServerClosed, time, &mut self.outgoing);
             self.io.send_all(&mut self.outgoing);
         }

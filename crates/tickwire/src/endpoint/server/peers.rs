@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use zeroize::Zeroizing;
 
-use super::admission::Application;
+use super::admission::PendingJoin;
 use super::limiter::HandshakeId;
 use crate::transport::handshake::REPLY_BYTES;
 use crate::transport::{Connection, Route};
@@ -17,18 +17,18 @@ const GOLDEN_STEP: u16 = 40_503;
 
 pub(super) enum Stage {
     /// Its hello may have a forged address, so it gets nothing but the reply, once per hello.
-    Unproven {
+    Unvalidated {
         reply: [u8; REPLY_BYTES],
         /// `None` once the reply has been repeated, since an answer could be to either.
         replied_at: Option<Time>,
     },
     /// It has the keys, and its join request is on its way.
-    Proven,
+    Validated,
     /// Its token was issued by a clock that is ahead of ours, so its request waits.
-    Early(Zeroizing<Vec<u8>>),
+    TokenNotYetValid(Zeroizing<Vec<u8>>),
     /// The game decides.
-    Asking(Application),
-    Joined(Application),
+    AwaitingApproval(PendingJoin),
+    Joined(PendingJoin),
     /// The game has been told that it is gone. It may still be saying goodbye.
     Gone,
 }

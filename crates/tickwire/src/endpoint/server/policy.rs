@@ -64,7 +64,7 @@ pub(crate) struct Policy {
     pub status: Listing,
 }
 
-/// What a status reply says beside the facts. None of it affects who is admitted.
+/// The part of a status reply that the game sets. None of it affects who is admitted.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Listing {
     pub is_hidden: bool,

@@ -18,7 +18,7 @@ const CLOCK_STEP: Duration = Duration::from_secs(1);
 pub(super) enum TokenError {
     Bad(String),
     /// It will be good after this long.
-    Early(Duration),
+    TokenNotYetValid(Duration),
 }
 
 pub(super) struct TokenCheck {
@@ -75,7 +75,9 @@ impl TokenCheck {
                 MAX_TOKEN_SKEW.as_secs()
             )
         } else if token.issued > unix_time {
-            return Err(TokenError::Early(token.issued - unix_time + Duration::from_millis(1)));
+            return Err(TokenError::TokenNotYetValid(
+                token.issued - unix_time + Duration::from_millis(1),
+            ));
         } else {
             return Ok(token);
         };

@@ -18,7 +18,7 @@ use crate::{ClientId, Time};
 const FIRST_JUDGEMENT: Duration = Duration::from_secs(3);
 const JUDGEMENT_INTERVAL: Duration = Duration::from_secs(10);
 /// In bytes a second. Below this an upload crawls, however little is left of it.
-const CRAWL: f64 = 16_000.0;
+const MIN_RATE: f64 = 16_000.0;
 /// How often it looks at all uploads while some wait, and while none does.
 const BUSY_POLL: Duration = Duration::from_millis(10);
 const IDLE_POLL: Duration = Duration::from_millis(500);
@@ -75,7 +75,7 @@ impl Running {
             let (since, before) = std::mem::replace(&mut self.measured_from, (now, done_bytes));
             let pace = done_bytes.saturating_sub(before) as f64 / now.secs_since(since);
             let left = (self.upload.bytes() - done_bytes) as f64;
-            let needed = CRAWL.max(left / MAX_CONTENDED_TRANSFER.as_secs_f64());
+            let needed = MIN_RATE.max(left / MAX_CONTENDED_TRANSFER.as_secs_f64());
             self.crawl = (pace < needed).then_some(pace);
             self.judged_at = now + JUDGEMENT_INTERVAL;
         }
@@ -247,7 +247,7 @@ impl Uploads {
     }
 
     /// The server's own stall of this length must not count against its clients.
-    pub fn forgive(&mut self, stall: Duration) {
+    pub fn extend_deadlines(&mut self, stall: Duration) {
         for running in self.queues.iter_mut().flat_map(|queue| &mut queue.running) {
             running.progressed_at += stall;
             running.measured_from.0 += stall;

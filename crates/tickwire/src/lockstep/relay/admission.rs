@@ -4,7 +4,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::room::MatchRoom;
 use super::{Relay, RelayEvent};
-use crate::lockstep::terms::{Application, RoomChoice};
+use crate::lockstep::terms::{RoomChoice, RoomRequest};
 use crate::transport::CarrierId;
 use crate::{Ban, ClientId, ClientInfo, Reason, Time};
 
@@ -18,23 +18,23 @@ impl Relay {
         info: &ClientInfo,
         now: Time,
     ) -> Result<(), Reason> {
-        let application = Application::from_payload(info.payload())?;
+        let request = RoomRequest::from_payload(info.payload())?;
         let previous = info.previous_client();
         let old_room = previous
             .and_then(|previous| self.rooms.iter().find(|(_, room)| room.remembers(previous)));
-        let code = match (old_room, &application.room) {
+        let code = match (old_room, &request.room) {
             _ if self.is_closing => return Err(Reason::ServerClosed),
             // With a token, a player is known wherever it goes, and without a ticket may want another room.
-            (Some((code, _)), _) if application.is_rejoining => code.clone(),
+            (Some((code, _)), _) if request.is_rejoining => code.clone(),
             (_, choice) => choice.code().unwrap_or_else(|| self.free_code()),
         };
         let new_room = (!self.rooms.contains_key(&code))
-            .then(|| self.open(&code, &application, info))
+            .then(|| self.open(&code, &request, info))
             .transpose()?;
         new_room
             .as_ref()
             .or(self.rooms.get(&code))
-            .map_or(Ok(()), |room| room.check(&application, previous))?;
+            .map_or(Ok(()), |room| room.check(&request, previous))?;
         if !self.endpoint.accept(client) {
             return Ok(());
         }
@@ -44,9 +44,7 @@ impl Relay {
             self.events.push_back(RelayEvent::RoomOpened(code.clone()));
         }
         self.room_of_client.insert(client, code);
-        self.with_room(client, |room, endpoint| {
-            room.add(endpoint, client, info, &application, now)
-        });
+        self.with_room(client, |room, endpoint| room.add(endpoint, client, info, &request, now));
         Ok(())
     }
 
@@ -68,13 +66,13 @@ impl Relay {
     fn open(
         &self,
         code: &str,
-        application: &Application,
+        request: &RoomRequest,
         info: &ClientInfo,
     ) -> Result<MatchRoom, Reason> {
         let (limits, opener) = (self.limits, Ban::of_route(info.route()));
-        let may_open = !matches!(application.room, RoomChoice::Existing(_))
+        let may_open = !matches!(request.room, RoomChoice::Existing(_))
             && (!limits.is_hosted || info.route().carrier() == CarrierId::LOCAL);
-        let build = application.build.as_ref().filter(|_| may_open && application.players > 0);
+        let build = request.build.as_ref().filter(|_| may_open && request.players > 0);
         let build = build.ok_or_else(|| Reason::Refused(format!("there is no room {code:?}")))?;
         if self.is_draining() {
             return Err(Reason::Draining);
@@ -91,7 +89,7 @@ impl Relay {
                 limits.rooms_per_address
             )
         } else {
-            return Ok(MatchRoom::new(code, build.clone(), application.rules, limits, opener));
+            return Ok(MatchRoom::new(code, build.clone(), request.rules, limits, opener));
         }))
     }
 }

@@ -23,7 +23,7 @@ pub(super) struct RecentChecksums {
     first: u64,
     sums: VecDeque<u16>,
     /// It has been reported, and would differ for ever.
-    pub is_astray: bool,
+    pub is_desynced: bool,
 }
 
 impl RecentChecksums {
@@ -55,7 +55,7 @@ impl MatchRoom {
         };
         let (sums, checksums) = (sums.as_chunks().0, &mut member.checksums);
         let last = game.ticks.checked_div(game.setup.checksum_interval.into()).unwrap_or(0);
-        if checksums.is_astray
+        if checksums.is_desynced
             || first < checksums.end()
             || first.saturating_add(sums.len() as u64) > last + 1
         {
@@ -71,7 +71,7 @@ impl MatchRoom {
 
         let own = &self.members[&client].checksums;
         let players = self.members.iter().filter(|&(&other, it)| {
-            other != client && !it.players.is_empty() && !it.checksums.is_astray
+            other != client && !it.players.is_empty() && !it.checksums.is_desynced
         });
         let Some(other) =
             players.map(|(_, it)| &it.checksums).max_by_key(|checksums| checksums.end())
@@ -94,8 +94,10 @@ impl MatchRoom {
         let Some(DesyncDiagnosis { index, deadline, verdict }) = &self.diagnosis else {
             return Time::NEVER;
         };
-        let mut players =
-            self.members.values().filter(|it| it.seated.is_some() && !it.checksums.is_astray);
+        let mut players = self
+            .members
+            .values()
+            .filter(|it| it.last_inputs.is_some() && !it.checksums.is_desynced);
         match verdict {
             Some((_, asked)) if now >= *deadline || !self.members.contains_key(asked) => {
                 self.conclude(endpoint, None)
@@ -109,7 +111,7 @@ impl MatchRoom {
     }
 
     fn judge(&mut self, endpoint: &mut ServerEndpoint, latest: u64, now: Time) {
-        let trails = || self.members.iter().filter(|(_, it)| !it.checksums.is_astray);
+        let trails = || self.members.iter().filter(|(_, it)| !it.checksums.is_desynced);
         let camps_at = |index| {
             let mut camps = BTreeMap::<_, Vec<_>>::new();
             trails().for_each(|(&client, it)| {
@@ -135,13 +137,13 @@ impl MatchRoom {
         let (witness, astray) = (*sound.iter().find(plays).unwrap_or(&sound[0]), camps.concat());
         self.members
             .iter_mut()
-            .for_each(|(client, it)| it.checksums.is_astray |= astray.contains(client));
+            .for_each(|(client, it)| it.checksums.is_desynced |= astray.contains(client));
         for client in &astray {
             // One that differs from its first checksum on may have been given a false state.
             let member = &self.members[client];
-            self.blame_donor(member.donor.filter(|_| member.checksums.first == index));
+            self.blame_donor(member.state_source.filter(|_| member.checksums.first == index));
         }
-        tell(endpoint, [witness], &ToSession::AskEvidence(self.tick_of(index)));
+        tell(endpoint, [witness], &ToSession::AskStateDump(self.tick_of(index)));
         self.diagnosis = Some(DesyncDiagnosis {
             index,
             deadline: now + PATIENCE,
@@ -153,7 +155,7 @@ impl MatchRoom {
         self.game.as_ref().map_or(0, |game| index * u64::from(game.setup.checksum_interval))
     }
 
-    pub(super) fn take_evidence(
+    pub(super) fn take_state_dump(
         &mut self,
         endpoint: &mut ServerEndpoint,
         client: ClientId,
@@ -170,7 +172,7 @@ impl MatchRoom {
             _ if *asked != client || astray.contains(&client) => {}
             Some(state) => {
                 (*asked, *deadline) = (astray[0], now + PATIENCE);
-                tell(endpoint, [*asked], &ToSession::Examine(tick, state));
+                tell(endpoint, [*asked], &ToSession::CompareState(tick, state));
             }
             None => self.conclude(endpoint, None),
         }

@@ -34,12 +34,12 @@ pub(super) struct Member {
     pub orders: Allowance,
     pub bytes: Allowance,
     /// What the input stream says that its players do, once it has them.
-    pub seated: Option<Inputs>,
+    pub last_inputs: Option<Inputs>,
     pub is_missing: bool,
     /// It is not waited for before this tick.
     pub trusted_from: u64,
     /// Whose saved state it has started from.
-    pub donor: Option<ClientId>,
+    pub state_source: Option<ClientId>,
     /// How often it was asked for its state, and gave none that was of use.
     pub failed_saves: u32,
 }
@@ -55,7 +55,7 @@ impl Member {
             checksums,
             orders,
             bytes,
-            seated,
+            last_inputs,
             is_missing,
             trusted_from,
         ) = Default::default();
@@ -70,11 +70,11 @@ impl Member {
             checksums,
             orders,
             bytes,
-            seated,
+            last_inputs,
             is_missing,
             trusted_from,
             returning: 0,
-            donor: None,
+            state_source: None,
             failed_saves: 0,
         }
     }
@@ -105,7 +105,7 @@ pub(super) fn name_of(machine: &str, place: usize, player: PlayerId) -> String {
 
 #[derive(Default)]
 pub(super) struct Allowance {
-    /// When all that was spent would have been, had it come evenly.
+    /// The theoretical arrival time, as in the generic cell rate algorithm.
     paid_at: Time,
 }
 
@@ -158,7 +158,7 @@ impl Uplink {
                 Entry::Input(place, change) if usize::from(place) < self.held.len() => {
                     change.apply(&mut Arc::make_mut(&mut self.held)[usize::from(place)]);
                 }
-                Entry::Leap(tick) if tick >= self.tick => self.tick = tick,
+                Entry::SkipTo(tick) if tick >= self.tick => self.tick = tick,
                 Entry::Press => self.has_press = true,
                 Entry::Repeat => self.awaits_repeat = false,
                 Entry::EndOfTick => {

@@ -269,7 +269,7 @@ impl Relay {
         }
     }
 
-    /// A client whose doings fail is out.
+    /// Disconnects the client if `work` fails.
     fn with_room(
         &mut self,
         client: ClientId,

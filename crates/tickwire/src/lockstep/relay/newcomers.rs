@@ -63,7 +63,7 @@ impl MatchRoom {
             Some(save) if is_on_stream(&save.0) => {
                 let waiting = self.waiting();
                 for member in self.members.values_mut().filter(|it| it.downlink.is_none()) {
-                    member.donor = Some(client);
+                    member.state_source = Some(client);
                 }
                 self.begin(endpoint, waiting, Some(save));
             }
@@ -80,15 +80,16 @@ impl MatchRoom {
         let Some(StateRequest { asked, deadline, received }) = &mut self.state_request else {
             return Time::NEVER;
         };
-        let donor = asked.last().copied().filter(|donor| self.members.contains_key(donor));
-        let progress = donor.and_then(|donor| {
-            endpoint.connection(donor)?.receive_progress(crate::lockstep::message::STATES)
+        let state_source =
+            asked.last().copied().filter(|state_source| self.members.contains_key(state_source));
+        let progress = state_source.and_then(|state_source| {
+            endpoint.connection(state_source)?.receive_progress(crate::lockstep::message::STATES)
         });
         // A trickle does not count, or one player could keep everyone out.
         if let Some(progress) = progress.filter(|it| it.done_bytes > *received + (64 << 10)) {
             (*received, *deadline) = (progress.done_bytes, now + PATIENCE);
         }
-        if donor.is_none() || now >= *deadline {
+        if state_source.is_none() || now >= *deadline {
             let asked = std::mem::take(asked);
             self.ask_next(endpoint, asked, now);
         }
@@ -96,9 +97,11 @@ impl MatchRoom {
     }
 
     /// It is asked after the others from now on. This is a count, so that once all have failed they take turns.
-    pub(super) fn blame_donor(&mut self, donor: Option<ClientId>) {
-        if let Some(donor) = donor.and_then(|donor| self.members.get_mut(&donor)) {
-            donor.failed_saves = donor.failed_saves.saturating_add(1);
+    pub(super) fn blame_donor(&mut self, state_source: Option<ClientId>) {
+        if let Some(state_source) =
+            state_source.and_then(|state_source| self.members.get_mut(&state_source))
+        {
+            state_source.failed_saves = state_source.failed_saves.saturating_add(1);
         }
     }
 
@@ -113,14 +116,16 @@ impl MatchRoom {
     fn ask_next(&mut self, endpoint: &mut ServerEndpoint, mut asked: Vec<ClientId>, now: Time) {
         self.blame_donor(asked.last().copied());
         let fit = self.members.iter().filter(|(client, it)| {
-            it.seated.is_some() && !it.checksums.is_astray && !asked.contains(client)
+            it.last_inputs.is_some() && !it.checksums.is_desynced && !asked.contains(client)
         });
-        let donor =
+        let state_source =
             fit.min_by_key(|(_, it)| (it.failed_saves, it.is_missing)).map(|(&client, _)| client);
         self.state_request = None;
-        let Some(donor) = donor else { return self.begin(endpoint, self.waiting(), None) };
-        tell(endpoint, [donor], &ToSession::AskSave);
-        asked.push(donor);
+        let Some(state_source) = state_source else {
+            return self.begin(endpoint, self.waiting(), None);
+        };
+        tell(endpoint, [state_source], &ToSession::AskSave);
+        asked.push(state_source);
         self.state_request = Some(StateRequest { asked, deadline: now + PATIENCE, received: 0 });
     }
 

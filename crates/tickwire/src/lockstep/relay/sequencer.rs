@@ -92,7 +92,7 @@ impl Sequencer {
         loop {
             let tick = self.ticks + 1;
             let is_awaited = |it: &Member| {
-                it.seated.is_some() && it.trusted_from <= tick && !it.uplink.has_passed(tick)
+                it.last_inputs.is_some() && it.trusted_from <= tick && !it.uplink.has_passed(tick)
             };
             let waits = members.values().any(is_awaited);
             if let Some(until) = self.gathering_until {
@@ -110,8 +110,7 @@ impl Sequencer {
             // After a long wait, or a stall of its own, the match does not race to make up for it all.
             let (reading, latest) = (self.watch.read(now), tick as f64 + catch_up);
             self.watch.set(reading.min(latest), now);
-            // A wait that is made up for costs nothing, so that much is always left, less a tick: the relay may
-            // look that much later, and would then take an input that is past its time.
+            // Always allow the wait that catching up can recover, less one tick for the relay's polling delay.
             let most = (self.max_wait - (catch_up - 1.0)).max(0.0);
             self.spent = (self.spent + (reading - latest).max(0.0) - REFUND).clamp(0.0, most);
             self.write_tick(tick, members);
@@ -119,7 +118,7 @@ impl Sequencer {
     }
 
     /// Puts a machine's players in the next tick.
-    pub fn seat(&mut self, member: &mut Member) {
+    pub fn entry(&mut self, member: &mut Member) {
         self.write_leavers();
         for (place, &player) in member.players.iter().enumerate() {
             Entry::Join(
@@ -129,7 +128,7 @@ impl Sequencer {
             )
             .put(&mut self.stream.bytes);
         }
-        member.seated = Some(vec![Vec::new(); member.players.len()].into());
+        member.last_inputs = Some(vec![Vec::new(); member.players.len()].into());
     }
 
     fn write_leavers(&mut self) {
@@ -147,11 +146,11 @@ impl Sequencer {
                 .queue
                 .pop_front_if(|(stamp, _)| *stamp == tick)
                 .map(|(_, inputs)| inputs);
-            if inputs.is_some() && member.seated.is_none() {
-                self.seat(member);
+            if inputs.is_some() && member.last_inputs.is_none() {
+                self.entry(member);
                 member.trusted_from = tick + probation;
             }
-            let (Some(seated), out) = (&mut member.seated, &mut self.stream.bytes) else {
+            let (Some(last_inputs), out) = (&mut member.last_inputs, &mut self.stream.bytes) else {
                 continue;
             };
             if std::mem::replace(&mut member.is_missing, inputs.is_none()) != inputs.is_none() {
@@ -159,14 +158,14 @@ impl Sequencer {
             }
             match inputs {
                 None => member.trusted_from = tick + probation,
-                Some(inputs) if Inputs::ptr_eq(&inputs, seated) => {}
+                Some(inputs) if Inputs::ptr_eq(&inputs, last_inputs) => {}
                 Some(inputs) => {
                     for (player, (old, new)) in
-                        member.players.iter().zip(seated.iter().zip(inputs.iter()))
+                        member.players.iter().zip(last_inputs.iter().zip(inputs.iter()))
                     {
                         Entry::put_input(player.get(), old, new, out);
                     }
-                    *seated = inputs;
+                    *last_inputs = inputs;
                 }
             }
         }

@@ -14,7 +14,7 @@ use crate::limits::{
     DEFAULT_TIMEOUT, MAX_ROLLBACK_TICKS,
 };
 use crate::lockstep::Input;
-use crate::lockstep::terms::{Application, Build, RoomChoice, Rules};
+use crate::lockstep::terms::{Build, RoomChoice, RoomRequest, Rules};
 use crate::lockstep::types::Types;
 use crate::lockstep::{State, message};
 use crate::schema::Type;
@@ -39,7 +39,7 @@ pub struct SessionBuilder<I, S = ()> {
     pub(super) game: String,
     pub(super) version: u32,
     build_id: String,
-    pub(super) application: Application,
+    pub(super) request: RoomRequest,
     config: SessionConfig,
     pub(super) name: Option<String>,
     pub(super) password: zeroize::Zeroizing<String>,
@@ -66,7 +66,7 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
             game,
             version: 0,
             build_id: String::new(),
-            application: Application {
+            request: RoomRequest {
                 build: None,
                 rules,
                 room: RoomChoice::Any(String::new()),
@@ -132,7 +132,7 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
 
     /// How many play at this machine. The default is one.
     pub fn local_players(mut self, players: u8) -> Self {
-        self.application.players = players;
+        self.request.players = players;
         self
     }
 
@@ -170,38 +170,38 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
     /// In a late join, runs the match from its first tick while the relay has that, and not from another
     /// player's saved state.
     pub fn replay_from_start(mut self) -> Self {
-        self.application.prefers_replay = true;
+        self.request.prefers_replay = true;
         self
     }
 
     /// Joins the room with this code, on a relay that has many. Case does not matter.
     pub fn room(mut self, code: impl Into<String>) -> Self {
-        self.application.room = RoomChoice::Existing(code.into());
+        self.request.room = RoomChoice::Existing(code.into());
         self
     }
 
     /// Opens a room, whose [code](crate::lockstep::Lobby::room) the relay makes up.
     pub fn new_room(mut self) -> Self {
-        self.application.room = RoomChoice::New;
+        self.request.room = RoomChoice::New;
         self
     }
 
     /// Joins the room with this code, and opens it if need be: for codes from a matchmaker. The default is this,
     /// with the empty code.
     pub fn open_room(mut self, code: impl Into<String>) -> Self {
-        self.application.room = RoomChoice::Any(code.into());
+        self.request.room = RoomChoice::Any(code.into());
         self
     }
 
     /// For a room that this session opens: the player limit. The default is 16.
     pub fn max_players(mut self, players: u8) -> Self {
-        self.application.rules.max_players = players;
+        self.request.rules.max_players = players;
         self
     }
 
     /// For a room that this session opens: how many may watch. The default is 16.
     pub fn max_spectators(mut self, spectators: u16) -> Self {
-        self.application.rules.max_spectators = spectators;
+        self.request.rules.max_spectators = spectators;
         self
     }
 
@@ -211,27 +211,27 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
     /// What a wait takes beyond 250 ms is lost to the match and comes off later waits, until ten times as long has
     /// been played.
     pub fn max_wait(mut self, longest: Duration) -> Self {
-        self.application.rules.max_wait_ms = longest.as_millis().try_into().unwrap_or(u32::MAX);
+        self.request.rules.max_wait_ms = longest.as_millis().try_into().unwrap_or(u32::MAX);
         self
     }
 
     /// For a room that this session opens: compares states only after every so many ticks, or with zero never.
     /// The default is every tick.
     pub fn checksum_interval(mut self, ticks: u32) -> Self {
-        self.application.rules.checksum_interval = ticks;
+        self.request.rules.checksum_interval = ticks;
         self
     }
 
     /// For a room that this session opens: admits no new player once the match has started. Spectators, and
     /// players who come back, still get in.
     pub fn no_late_join(mut self) -> Self {
-        self.application.rules.allows_late_join = false;
+        self.request.rules.allows_late_join = false;
         self
     }
 
     /// For a room that this session opens: lets only the master pause and resume.
     pub fn only_master_pauses(mut self) -> Self {
-        self.application.rules.anyone_pauses = false;
+        self.request.rules.anyone_pauses = false;
         self
     }
 
@@ -258,7 +258,7 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
     /// the ticket has expired.
     pub fn rejoin(mut self, ticket: impl Into<Option<RejoinTicket>>) -> Self {
         self.ticket = ticket.into();
-        self.application.is_rejoining = self.ticket.is_some();
+        self.request.is_rejoining = self.ticket.is_some();
         self
     }
 
@@ -284,7 +284,7 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
         self,
         open: impl FnOnce(Duration) -> Result<(Io, Destination), Error>,
     ) -> Result<Session<I, S>, Error> {
-        let Self { game, version, mut application, mut config, .. } = self;
+        let Self { game, version, mut request, mut config, .. } = self;
         let wrong = |cause: &dyn fmt::Display| Error::Setting(cause.to_string());
         let types =
             Types::new::<I, S>(self.input_type, self.state_type).map_err(|it| wrong(&it))?;
@@ -302,9 +302,9 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
             config.least_delay as usize,
             MAX_ROLLBACK_TICKS as usize,
         )?;
-        application.build = Some(build).filter(|_| !config.is_tool);
-        application.check().map_err(Error::Setting)?;
-        config.rollback *= u32::from(application.players > 0);
+        request.build = Some(build).filter(|_| !config.is_tool);
+        request.check().map_err(Error::Setting)?;
+        config.rollback *= u32::from(request.players > 0);
 
         let mut link = ClientConfig::new(message::game_name(&game)?, version, message::channels());
         let ClientConfig { settings, credentials } = &mut link;
@@ -313,14 +313,14 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
         settings.acks_payloads_lazily = true;
         credentials.name = self.name.unwrap_or_default();
         credentials.password = Password::new(&self.password);
-        credentials.payload = application.to_payload();
+        credentials.payload = request.to_payload();
         (credentials.pinned_key, credentials.token, credentials.ticket) =
             (self.key, self.token, self.ticket);
         if config.is_tool {
             credentials.game = "".into();
         }
         let (io, destination) = open(settings.max_stall)?;
-        let controls = Controls::new(&types.input, application.players);
+        let controls = Controls::new(&types.input, request.players);
         Ok(Session {
             endpoint: ClientEndpoint::new(link, io, destination)?,
             config,

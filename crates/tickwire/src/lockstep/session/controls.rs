@@ -1,4 +1,4 @@
-//! This machine's inputs, from the game's players to the relay.
+//! This machine's inputs, from the game to the relay.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -94,7 +94,7 @@ impl<I: Input> Controls<I> {
     /// Makes what is held the input of a tick.
     pub fn stamp(&mut self, tick: u64, lead: f64) {
         if tick != std::mem::replace(&mut self.newest, tick) + 1 {
-            Entry::Leap(tick).put(&mut self.stream.bytes);
+            Entry::SkipTo(tick).put(&mut self.stream.bytes);
         }
         let (layout, mut inputs) = (&self.input.layout, Vec::new());
         for (place, players) in (0..).zip(&mut self.players) {
@@ -127,18 +127,18 @@ impl<I: Input> Controls<I> {
     }
 
     /// Takes each confirmed tick in turn, and has what it lacks of this machine's presses happen later.
-    pub fn confirm(&mut self, table: &TickInputs<I>, local: &[PlayerId]) {
+    pub fn confirm(&mut self, tick_inputs: &TickInputs<I>, local: &[PlayerId]) {
         for (place, &player) in local.iter().enumerate().take(self.players.len()) {
-            let player = table.place_of(player).ok().map(|at| &table.players[at]);
+            let player = tick_inputs.place_of(player).ok().map(|at| &tick_inputs.players[at]);
             // A newcomer is not in the match until one of its inputs is on time.
             let Some(player) = player.filter(|it| !it.is_missing()) else {
-                return self.repeat_presses(table.ticks);
+                return self.repeat_presses(tick_inputs.ticks);
             };
             if let Some(taps) = &mut self.players[place].taps
                 && let Some((pad, previous)) =
                     as_pad(player.input()).zip(as_pad(player.previous_input()))
             {
-                taps.confirm(table.ticks, pad, previous);
+                taps.confirm(tick_inputs.ticks, pad, previous);
             }
         }
     }

@@ -122,14 +122,14 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
         run: impl FnOnce(Served) -> Result<Runner, Error>,
     ) -> Result<Session<I, S>, Error> {
         let name = printable(self.name.as_deref().unwrap_or_default());
-        let rules = self.application.rules;
+        let rules = self.request.rules;
         let relay = RelayBuilder::hosted(&self.game, self.version)?
             .password(&self.password)
             .timeout(self.timeout);
         let relay = relay.name(&name[..name.floor_char_boundary(MAX_NAME_BYTES)]);
         let machines = usize::from(rules.max_players) + usize::from(rules.max_spectators);
         let mut relay = listen(relay.max_clients(machines.min(MAX_CLIENTS)))?;
-        self.application.room = RoomChoice::Any(String::new());
+        self.request.room = RoomChoice::Any(String::new());
         let address = relay.local_addr();
         let (io, route) = relay.io_mut().for_local_client()?;
         let mut session = self.start(|_| Ok((io, Destination::Route(route))))?;

@@ -246,12 +246,12 @@ impl<I: Input, S: State> Session<I, S> {
                 self.raise(SessionEvent::Message { from, name: printable(&name), bytes });
             }
             ToSession::AskSave => self.play.iter_mut().for_each(|play| play.owes_save = true),
-            ToSession::AskEvidence(tick) => {
+            ToSession::AskStateDump(tick) => {
                 let state = self.play.as_ref().and_then(|play| play.checksums.state_after(tick));
                 let (size, state) = (state.map_or(0, <[u8]>::len), state.map(<[u8]>::to_vec));
-                self.send_state(size, ToRelay::Evidence(state), ToRelay::Evidence(None));
+                self.send_state(size, ToRelay::StateDump(state), ToRelay::StateDump(None));
             }
-            ToSession::Examine(tick, sound) => {
+            ToSession::CompareState(tick, sound) => {
                 let own = self.play.as_ref().and_then(|play| play.checksums.state_after(tick));
                 let finding =
                     own.and_then(|own| crate::lockstep::state::compare(&self.types, own, &sound));

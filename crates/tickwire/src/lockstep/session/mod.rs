@@ -2,11 +2,11 @@
 
 mod builder;
 mod checksums;
+mod commands;
 mod controls;
 #[cfg(feature = "net")]
 mod host;
 mod link;
-mod orders;
 mod taps;
 mod ticks;
 mod time_sync;
@@ -180,7 +180,7 @@ impl<I: Input, S: State> Session<I, S> {
 
     /// The last tick that has run with everyone's real inputs. Decide who has won by this.
     pub fn confirmed_tick(&self) -> Tick {
-        Tick::new(self.play.as_ref().map_or(0, |play| play.timeline.reader.table.ticks))
+        Tick::new(self.play.as_ref().map_or(0, |play| play.timeline.reader.tick_inputs.ticks))
     }
 
     /// The latest confirmed tick that has a [checksum](super::checksum), and that checksum.
@@ -218,7 +218,7 @@ impl<I: Input, S: State> Session<I, S> {
         let Some(Match { timeline, .. }) = &self.play else { return stats };
         SessionStats {
             delay_ticks: self.controls.newest.saturating_sub(timeline.tick()),
-            predicted_ticks: timeline.tick() - timeline.reader.table.ticks,
+            predicted_ticks: timeline.tick() - timeline.reader.tick_inputs.ticks,
             behind_ticks: self.behind(),
             rollbacks: timeline.rollbacks,
             ..stats

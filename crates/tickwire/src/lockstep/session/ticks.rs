@@ -12,7 +12,7 @@ use crate::lockstep::replay_writer::ReplayWriter;
 use crate::lockstep::{SessionError, State, Turn, state};
 use crate::{ClientState, Reason, Time, Warning};
 
-/// A catch-up players out ticks for this long, and then lets the game update.
+/// A catch-up hands out ticks for this long, and then lets the game update.
 const CATCH_UP_SLICE: Duration = Duration::from_millis(50);
 /// The seconds between the saved states in a recording.
 const KEY_SECS: u64 = 30;
@@ -152,7 +152,7 @@ impl<I: Input, S: State> Session<I, S> {
                 .map_or(Ok(Progress::Current), |play| play.timeline.review(state))?
             {
                 Progress::Settled => self.note_settled(state, now),
-                Progress::Again(table) => break Some(table),
+                Progress::Again(tick_inputs) => break Some(tick_inputs),
                 Progress::Current => break None,
             }
         };
@@ -163,8 +163,8 @@ impl<I: Input, S: State> Session<I, S> {
             (self.endpoint.state() == ClientState::Disconnected, self.is_catching_up());
         let due = self.play.as_ref().map_or(0, |play| self.due_tick(play));
         let Some(Match { timeline, setup, .. }) = &mut self.play else { return Ok(None) };
-        if let Some(table) = again {
-            return Ok(Some(Turn::new(table, setup, true, true)));
+        if let Some(tick_inputs) = again {
+            return Ok(Some(Turn::new(tick_inputs, setup, true, true)));
         }
         // No guess will be confirmed now, so every machine ends at a tick that is real.
         if is_over {
@@ -175,8 +175,8 @@ impl<I: Input, S: State> Session<I, S> {
         if !is_again && (tick > due || is_behind && now - self.frame.0 > CATCH_UP_SLICE) {
             return Ok(None);
         }
-        let (table, is_confirmed) = match timeline.confirmed()? {
-            Some(table) => (Some(table), true),
+        let (tick_inputs, is_confirmed) = match timeline.confirmed()? {
+            Some(tick_inputs) => (Some(tick_inputs), true),
             None if is_over => return Ok(None),
             None => {
                 let own = self
@@ -184,48 +184,49 @@ impl<I: Input, S: State> Session<I, S> {
                     .made(tick)
                     .into_iter()
                     .flat_map(|made| self.lobby.local.iter().zip(&made.inputs));
-                let table = timeline.guess(state, |table| {
+                let tick_inputs = timeline.guess(state, |tick_inputs| {
                     for (&player, input) in own {
-                        if let Ok(at) = table.place_of(player) {
-                            (table.players[at].input, table.players[at].missed) =
+                        if let Ok(at) = tick_inputs.place_of(player) {
+                            (tick_inputs.players[at].input, tick_inputs.players[at].missed) =
                                 (input.clone(), 0);
                         }
                     }
                 });
-                (table, false)
+                (tick_inputs, false)
             }
         };
-        let Some(table) = table else {
+        let Some(tick_inputs) = tick_inputs else {
             self.config.rollback = 0;
             self.raise(SessionEvent::Warning(Warning::NoRollback));
             return Ok(None);
         };
         timeline.furthest = timeline.furthest.max(tick);
-        Ok(Some(Turn::new(table, setup, is_again || is_behind, is_confirmed)))
+        Ok(Some(Turn::new(tick_inputs, setup, is_again || is_behind, is_confirmed)))
     }
 
     fn note_settled(&mut self, state: &S, now: Time) {
         let Some(Match { timeline, checksums, .. }) = &mut self.play else { return };
-        let table = &timeline.reader.table;
+        let tick_inputs = &timeline.reader.tick_inputs;
         let names_fields = self.types.state.is_some();
         checksums.note(
-            table.ticks,
+            tick_inputs.ticks,
             || timeline.settled(state).fingerprint(names_fields),
             names_fields,
             now,
         );
-        let own = self.lobby.local.first().and_then(|&player| table.place_of(player).ok());
-        if own.is_some_and(|at| table.players[at].is_missing()) {
+        let own = self.lobby.local.first().and_then(|&player| tick_inputs.place_of(player).ok());
+        if own.is_some_and(|at| tick_inputs.players[at].is_missing()) {
             self.stats.missed_inputs += 1;
         }
-        self.controls.confirm(table, &self.lobby.local);
+        self.controls.confirm(tick_inputs, &self.lobby.local);
         self.write_recording(|replay_writer, play| {
             let reader = &play.timeline.reader;
-            replay_writer.add(reader.taken_bytes(), reader.table.ticks, now)?;
-            if reader.table.ticks < play.next_key {
+            replay_writer.add(reader.taken_bytes(), reader.tick_inputs.ticks, now)?;
+            if reader.tick_inputs.ticks < play.next_key {
                 return Ok(());
             }
-            play.next_key = reader.table.ticks + KEY_SECS * u64::from(play.setup.build.tick_rate);
+            play.next_key =
+                reader.tick_inputs.ticks + KEY_SECS * u64::from(play.setup.build.tick_rate);
             play.timeline
                 .settled(state)
                 .save()
@@ -258,19 +259,19 @@ impl<I: Input, S: State> Session<I, S> {
             return;
         };
         let reader = &play.timeline.reader;
-        let saved =
-            (reader.table.ticks > 0).then(|| saved.or_else(|| play.timeline.settled(state).save()));
+        let saved = (reader.tick_inputs.ticks > 0)
+            .then(|| saved.or_else(|| play.timeline.settled(state).save()));
         let opened = match saved {
             Some(None) => Err(io::Error::other(
                 "it began in the middle of the match, and the state can't be saved",
             )),
-            saved => replay_writer.open(&play.setup, reader.table.ticks).and_then(|()| {
+            saved => replay_writer.open(&play.setup, reader.tick_inputs.ticks).and_then(|()| {
                 saved.flatten().map_or(Ok(()), |saved| {
                     replay_writer.add_keyframe(&pack(&reader.keyframe(saved)))
                 })
             }),
         };
-        play.next_key = reader.table.ticks + KEY_SECS * u64::from(play.setup.build.tick_rate);
+        play.next_key = reader.tick_inputs.ticks + KEY_SECS * u64::from(play.setup.build.tick_rate);
         opened.unwrap_or_else(|error| self.end_recording(&error));
     }
 

@@ -11,7 +11,7 @@ use crate::lockstep::state::{Backup, Settled};
 use crate::lockstep::turn::TickInputs;
 
 struct Guess<I, S> {
-    table: Arc<TickInputs<I>>,
+    tick_inputs: Arc<TickInputs<I>>,
     before: Backup<S>,
 }
 
@@ -41,7 +41,7 @@ pub(super) enum Progress<I> {
 impl<I: Input, S: State> Timeline<I, S> {
     pub fn new(reader: InputReader<I>) -> Self {
         Self {
-            furthest: reader.table.ticks,
+            furthest: reader.tick_inputs.ticks,
             reader,
             guesses: VecDeque::new(),
             has_news: false,
@@ -51,7 +51,7 @@ impl<I: Input, S: State> Timeline<I, S> {
     }
 
     pub fn tick(&self) -> u64 {
-        self.reader.table.ticks + self.guesses.len() as u64
+        self.reader.tick_inputs.ticks + self.guesses.len() as u64
     }
 
     /// The state after the reader's tick.
@@ -64,17 +64,17 @@ impl<I: Input, S: State> Timeline<I, S> {
         if std::mem::take(&mut self.has_news) {
             return Ok(Progress::Settled);
         }
-        let table = if self.guesses.is_empty() {
+        let tick_inputs = if self.guesses.is_empty() {
             None
         } else {
             self.reader.next().map_err(Reason::violation)?
         };
-        let Some(table) = table else { return Ok(Progress::Current) };
-        if self.guesses.pop_front_if(|guess| guess.table.plays_like(&table)).is_some() {
+        let Some(tick_inputs) = tick_inputs else { return Ok(Progress::Current) };
+        if self.guesses.pop_front_if(|guess| guess.tick_inputs.plays_like(&tick_inputs)).is_some() {
             return Ok(Progress::Settled);
         }
         (self.has_news, self.rollbacks) = (true, self.rollbacks + 1);
-        self.undo_guesses(state).map(|()| Progress::Again(table))
+        self.undo_guesses(state).map(|()| Progress::Again(tick_inputs))
     }
 
     pub fn undo_guesses(&mut self, state: &mut S) -> Result<(), Reason> {
@@ -84,13 +84,13 @@ impl<I: Input, S: State> Timeline<I, S> {
 
     /// The next tick, if that has arrived and no guess is open.
     pub fn confirmed(&mut self) -> Result<Option<Arc<TickInputs<I>>>, Reason> {
-        let table = if self.guesses.is_empty() {
+        let tick_inputs = if self.guesses.is_empty() {
             self.reader.next().map_err(Reason::violation)?
         } else {
             None
         };
-        self.has_news = table.is_some();
-        Ok(table)
+        self.has_news = tick_inputs.is_some();
+        Ok(tick_inputs)
     }
 
     /// The next tick if the others go on as they were. `own` puts in this machine's inputs. `None` if the state
@@ -101,15 +101,16 @@ impl<I: Input, S: State> Timeline<I, S> {
         own: impl FnOnce(&mut TickInputs<I>),
     ) -> Option<Arc<TickInputs<I>>> {
         let (before, decoder) = (Backup::of(state)?, &self.reader.decoder);
-        let mut table =
-            decoder.follow(self.guesses.back().map_or(&self.reader.table, |guess| &guess.table));
-        table
+        let mut tick_inputs = decoder.follow(
+            self.guesses.back().map_or(&self.reader.tick_inputs, |guess| &guess.tick_inputs),
+        );
+        tick_inputs
             .players
             .iter_mut()
             .for_each(|player| player.input = decoder.without_presses(&player.input));
-        own(&mut table);
-        let table = Arc::new(table);
-        self.guesses.push_back(Guess { table: table.clone(), before });
-        Some(table)
+        own(&mut tick_inputs);
+        let tick_inputs = Arc::new(tick_inputs);
+        self.guesses.push_back(Guess { tick_inputs: tick_inputs.clone(), before });
+        Some(tick_inputs)
     }
 }

@@ -82,7 +82,7 @@ pub(in crate::snapshot) enum Ending {
 pub(in crate::snapshot) const MAX_ENDING_BYTES: usize = 20;
 
 /// Starts a payload with which of the client's two models it uses. The top of the range stays free, so
-/// no snapshot's first byte is [`BESIDE`](crate::event::BESIDE).
+/// no snapshot's first byte is 0xff, which marks events.
 pub(in crate::snapshot) fn model_place(coder: &mut impl Coder, place: bool) -> bool {
     coder.bit(1 << 8, false);
     coder.raw(1, place.into()) == 1

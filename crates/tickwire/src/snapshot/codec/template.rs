@@ -27,7 +27,7 @@ enum Template {
     DormantBaseline,
     /// The entity that entered just before it in this chunk.
     Previous,
-    /// Another row or dormant baseline of the baseline.
+    /// Another live or dormant row of the baseline.
     Similar,
     Nothing,
 }
@@ -38,7 +38,7 @@ const TEMPLATES: [Template; 4] =
 /// The rows that an entering entity can start from.
 pub(super) struct Templates<'a> {
     pub base: &'a Baseline<'a>,
-    /// The slots of the baseline that hold a row or a dormant baseline.
+    /// The slots of the baseline that hold a live or dormant row.
     pub others: Mask,
     pub dormant_baseline: Option<&'a Row>,
     pub previous: Option<&'a Row>,

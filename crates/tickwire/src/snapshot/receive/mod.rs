@@ -1,20 +1,20 @@
 //! The client's side of snapshots. It trusts nothing that it is given.
 
 pub(super) mod change;
-mod holdings;
 mod mirror;
 mod models;
 mod page;
 mod state;
+mod table;
 mod timeline;
 
 use foldhash::HashMap;
 
 use self::change::{Change, Departure};
-use self::holdings::Holdings;
 use self::mirror::Mirror;
 use self::models::Models;
 use self::state::State;
+use self::table::EntityTable;
 use self::timeline::{Parts, Timeline};
 use super::byte_counter::{Breakdown, ByteCounter, Spent};
 use super::codec::names::Names;
@@ -165,7 +165,7 @@ impl Receiver {
             ToClient::Removals(list) => {
                 let mut input = ByteReader::new(list);
                 while !input.rest().is_empty() {
-                    self.state.holdings.take_removal(world, Removal::read(&mut input)?);
+                    self.state.table.take_removal(world, Removal::read(&mut input)?);
                 }
                 return Ok(self.count_message(world));
             }
@@ -193,7 +193,7 @@ impl Receiver {
         if self.options.adopt_schema {
             *world = World::new(&schema).into_client();
         }
-        self.state.holdings.mirror = Mirror::new(&schema, world.schema())?;
+        self.state.table.mirror = Mirror::new(&schema, world.schema())?;
         let mut work = Workspace::default();
         (work.room, work.byte_counter) = (
             MAX_CLIENT_STATE_BYTES,
@@ -279,7 +279,7 @@ impl Receiver {
         if self.newest.is_some_and(|newest| newest.tick != stamp.tick) {
             return false;
         }
-        self.state.holdings.settle(world, &self.state.pages, stamp.seq, true);
+        self.state.table.settle(world, &self.state.pages, stamp.seq, true);
         self.progress = 256;
         self.whole.replace(stamp).is_none_or(|before| before.tick != stamp.tick)
     }
@@ -290,7 +290,7 @@ impl Receiver {
         self.state.release(self.timeline.newest());
         let kept = self.tick_rate().map_or(0, |rate| HISTORY_SECS * u64::from(rate));
         self.state
-            .holdings
+            .table
             .history
             .iter_mut()
             .for_each(|history| history.forget_before(stamp.tick.get().saturating_sub(kept)));
@@ -308,13 +308,13 @@ impl Receiver {
 
     /// Call it after a batch of payloads.
     pub fn settle(&mut self, world: &mut World) {
-        self.state.holdings.settle(world, &self.state.pages, self.timeline.newest(), false);
+        self.state.table.settle(world, &self.state.pages, self.timeline.newest(), false);
     }
 
     /// Starts to keep what a view needs.
     pub fn keep_history(&mut self) {
-        if self.state.holdings.history.is_none() {
-            self.state.holdings.keep_history();
+        if self.state.table.history.is_none() {
+            self.state.table.keep_history();
         }
     }
 
@@ -332,17 +332,17 @@ impl Receiver {
     }
 
     pub fn history(&self) -> (Option<&History>, &Mirror) {
-        (self.state.holdings.history.as_ref(), &self.state.holdings.mirror)
+        (self.state.table.history.as_ref(), &self.state.table.mirror)
     }
 
     /// The entities whose past has grown since the last call.
     pub fn take_dirty(&mut self) -> impl Iterator<Item = Entity> {
-        self.state.holdings.dirty.drain()
+        self.state.table.dirty.drain()
     }
 
     /// An event may be one tick's value of a component.
     pub fn note_event(&mut self, tick: u64, kind: usize, entity: Entity, record: &Flat) {
-        let Holdings { mirror, history, dirty, .. } = &mut self.state.holdings;
+        let EntityTable { mirror, history, dirty, .. } = &mut self.state.table;
         if let Some((history, (_, component))) =
             history.as_mut().zip(mirror.theirs.sampled().find(|(other, _)| *other == kind))
         {
@@ -352,7 +352,7 @@ impl Receiver {
     }
 
     pub fn poll_change(&mut self) -> Option<Change> {
-        self.state.holdings.poll_change()
+        self.state.table.poll_change()
     }
 
     pub fn newest(&self) -> Option<Stamp> {
@@ -365,7 +365,7 @@ impl Receiver {
     }
 
     pub fn confirmed_tick(&self, entity: Entity) -> Option<Tick> {
-        let own = self.state.holdings.confirmed(&self.state.pages, entity)?;
+        let own = self.state.table.confirmed(&self.state.pages, entity)?;
         Some(self.whole.map_or(own.tick, |whole| whole.tick.max(own.tick)))
     }
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::Departure;
-use super::holdings::Holdings;
 use super::models::Models;
 use super::page::Page;
+use super::table::EntityTable;
 use crate::schema::flat::Part;
 use crate::snapshot::baseline::Departures;
 use crate::snapshot::byte_counter::Spent;
@@ -16,9 +16,9 @@ use crate::snapshot::codec::Codec;
 use crate::snapshot::codec::names::Names;
 use crate::snapshot::codec::payload::{ChunkContext, ChunkHead};
 use crate::snapshot::frame::Frame;
+use crate::snapshot::interest::Gone;
 use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::row::Row;
-use crate::snapshot::view::Gone;
 use crate::snapshot::{REORDER_WINDOW, Seq, Stamp, TOO_MUCH_STATE};
 use crate::wire::bytes::Malformed;
 use crate::wire::range::{Coder, Decoder};
@@ -39,7 +39,7 @@ struct Release {
 #[derive(Debug, Default)]
 pub(super) struct State {
     pub pages: HashMap<u32, Page>,
-    pub holdings: Holdings,
+    pub table: EntityTable,
     /// They wait until payloads from before them would be late.
     releases: VecDeque<Release>,
     /// The pages of the latest payload.
@@ -126,10 +126,10 @@ impl State {
                         (_, true) => Gone::Away(Departure::OutOfView),
                         _ => Gone::Away(Departure::Destroyed),
                     };
-                self.holdings.leave(world, place, old.entity, gone, stamp, held_until.seq);
+                self.table.leave(world, place, old.entity, gone, stamp, held_until.seq);
             }
             new.into_iter()
-                .for_each(|new| self.holdings.arrive(world, place, new, stamp, held_until.tick));
+                .for_each(|new| self.table.arrive(world, place, new, stamp, held_until.tick));
             shown.set(slot, new.cloned());
         }
         page.enforce_limit();
@@ -175,7 +175,7 @@ impl State {
     pub fn clear(&mut self, world: &mut World) {
         self.pages = HashMap::default();
         self.releases.clear();
-        self.holdings.clear(world);
+        self.table.clear(world);
     }
 
     /// The bytes that all kept states take, counting what they share once.
@@ -185,7 +185,7 @@ impl State {
             self.releases.len() * size_of::<Release>() + self.pages.len() * size_of::<Page>();
         let frames = || self.pages.values().flat_map(Page::frames);
         bytes += frames().map(Frame::own_bytes).sum::<usize>();
-        for row in frames().flat_map(Frame::rows).chain(self.holdings.unsettled_rows()) {
+        for row in frames().flat_map(Frame::rows).chain(self.table.unsettled_rows()) {
             if seen.insert(Arc::as_ptr(row).addr()) {
                 let parts = row.flat.parts.iter().filter(|part| seen.insert(part.address()));
                 bytes += row.own_bytes() + parts.map(Part::weight).sum::<usize>();

@@ -11,9 +11,9 @@ use super::stride::Effort;
 use crate::schema::flat::Part;
 use crate::snapshot::Seq;
 use crate::snapshot::baseline::{Departures, DormantBaselines};
+use crate::snapshot::interest::page_version::PageVersion;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Model;
-use crate::snapshot::view::page_version::PageVersion;
 
 /// The page versions, baselines and model of a body.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -11,12 +11,12 @@ use super::plan::{Pages, Plan};
 use super::watch::Lookout;
 use super::{Outlet, Settings};
 use crate::schema::Schema;
+use crate::snapshot::interest::page_version::PageVersion;
+use crate::snapshot::interest::{Marks, Replica};
 use crate::snapshot::learn::Samples;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::message::ToClient;
 use crate::snapshot::model::Model;
-use crate::snapshot::view::page_version::PageVersion;
-use crate::snapshot::view::{Marks, Replica};
 use crate::snapshot::{MAX_LARGE_BYTES, Stamp};
 use crate::world::World;
 

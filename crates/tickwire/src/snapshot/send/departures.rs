@@ -10,10 +10,10 @@ use foldhash::HashMap;
 use super::pages::PageLinks;
 use crate::schema::Entity;
 use crate::snapshot::baseline::Departures;
+use crate::snapshot::interest::Gone;
+use crate::snapshot::interest::page_version::PageVersion;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::message::Removal;
-use crate::snapshot::view::Gone;
-use crate::snapshot::view::page_version::PageVersion;
 use crate::snapshot::{Departure, Seq, Stamp};
 
 /// An entity has left a slot, and the client has not acknowledged that.

@@ -14,9 +14,9 @@ use super::watch::Watches;
 use super::{Outlet, Standing};
 use crate::snapshot::codec::names::NameNumbers;
 use crate::snapshot::codec::payload::MAX_ANCHOR_AGE;
+use crate::snapshot::interest::ClientInterest;
 use crate::snapshot::message::ToClient;
 use crate::snapshot::model::Model;
-use crate::snapshot::view::ClientInterest;
 use crate::snapshot::{
     MAX_PAYLOADS_IN_FLIGHT, MAX_REMEMBERED_PAGES, MAX_SNAPSHOTS_IN_FLIGHT, REORDER_WINDOW, Seq,
     Stamp,

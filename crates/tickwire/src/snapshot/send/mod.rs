@@ -1,4 +1,4 @@
-//! The server's side of snapshots. It knows no transport: bytes go to an [`Outlet`].
+//! The server's side of snapshots. Its bytes go to an [`Outlet`].
 
 mod allowance;
 mod bodies;
@@ -26,9 +26,9 @@ use self::rooms::Rooms;
 use self::watch::Lookout;
 pub(crate) use self::watch::Presence;
 use super::history::History;
+use super::interest::{Audience, Replica};
 use super::learn::{Learner, Limits};
 use super::message::{ToClient, ToServer};
-use super::view::{Audience, Replica};
 use super::{MAX_CLIENT_SAMPLE_BYTES, MAX_MODEL_CELLS, Stamp};
 use crate::transport::{ClientId, DeliveryStatus};
 use crate::wire::bytes::Malformed;
@@ -86,6 +86,8 @@ pub(crate) struct Sender {
     world: u64,
     /// Which world the last tick began with.
     ticked_world: u64,
+    /// The last that was refused with a warning.
+    foreign_world: Option<u64>,
     /// Of one client, until they are settled together.
     statuses: Vec<DeliveryStatus>,
 }
@@ -100,6 +102,7 @@ impl Sender {
             map: None,
             world: world.identity(),
             ticked_world: world.identity(),
+            foreign_world: None,
             statuses: Vec::new(),
         }
     }
@@ -133,7 +136,11 @@ impl Sender {
         self.map.as_deref()
     }
 
-    pub fn settle(&mut self, client: ClientId, statuses: impl Iterator<Item = DeliveryStatus>) {
+    pub fn on_delivery_statuses(
+        &mut self,
+        client: ClientId,
+        statuses: impl Iterator<Item = DeliveryStatus>,
+    ) {
         self.statuses.clear();
         self.statuses.extend(statuses);
         if let Some(link) = self.links.get_mut(&client) {
@@ -234,7 +241,10 @@ impl Sender {
     ) {
         if self.world != world.identity() {
             if *world.schema() != self.composer.schema {
-                return world.warn(Warning::ForeignWorld);
+                if self.foreign_world.replace(world.identity()) != Some(world.identity()) {
+                    world.warn(Warning::ForeignWorld);
+                }
+                return;
             }
             self.start_over(world, outlet);
         }

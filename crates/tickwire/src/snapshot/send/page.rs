@@ -6,9 +6,9 @@ use smallvec::SmallVec;
 
 use super::departures::Vacancies;
 use crate::snapshot::baseline::{Departures, DormantBaselines, Version};
+use crate::snapshot::interest::page_version::PageVersion;
 use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::row::Row;
-use crate::snapshot::view::page_version::PageVersion;
 use crate::snapshot::{MAX_BASELINE_SENDS, Seq, Stamp};
 
 /// An unchanged slot is sent again after this many sends of its page, to keep its baseline.

@@ -13,10 +13,10 @@ use super::departures::Moves;
 use super::page::{PageLink, Ticket};
 use super::stride::Stride;
 use crate::snapshot::Stamp;
+use crate::snapshot::interest::Gone;
+use crate::snapshot::interest::page_version::PageVersion;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::row::Row;
-use crate::snapshot::view::Gone;
-use crate::snapshot::view::page_version::PageVersion;
 
 #[derive(Debug, Default)]
 pub(super) struct PageLinks(HashMap<u32, Arc<PageLink>>);

@@ -11,8 +11,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::pages::PageLinks;
 use crate::schema::{Entity, Schema};
+use crate::snapshot::interest::{ClientInterest, Replica};
 use crate::snapshot::mask::Mask;
-use crate::snapshot::view::{ClientInterest, Replica};
 use crate::world::Group;
 
 /// How urgent it is that an entity has gone. It is cheap to say.

@@ -9,8 +9,8 @@ use foldhash::HashSet;
 use super::pages::PageLinks;
 use crate::schema::Entity;
 use crate::snapshot::Seq;
+use crate::snapshot::interest::{ClientInterest, Replica};
 use crate::snapshot::mask::Mask;
-use crate::snapshot::view::{ClientInterest, Replica};
 use crate::world::World;
 
 /// How a client stands to an entity, as of a snapshot.

@@ -52,7 +52,7 @@ impl Lifecycle {
     }
 
     /// Our own stall of this length must not count as the peer's silence.
-    pub fn forgive(&mut self, stall: Duration, now: Time) {
+    pub fn extend_deadlines(&mut self, stall: Duration, now: Time) {
         self.heard_at = (self.heard_at + stall).min(now);
         if let Phase::Lingering { until, delivered_bytes: Some(_) } = &mut self.phase {
             *until += stall;

@@ -181,8 +181,8 @@ impl Connection {
     }
 
     /// Our own stall of this length must not count as the peer's silence.
-    pub fn forgive(&mut self, stall: Duration, now: Time) {
-        self.lifecycle.forgive(stall, now);
+    pub fn extend_deadlines(&mut self, stall: Duration, now: Time) {
+        self.lifecycle.extend_deadlines(stall, now);
     }
 
     fn give_up_all(&mut self) {

@@ -1,6 +1,6 @@
 //! A room: what it holds, and the order in which its parts are served.
 
-mod orders;
+mod commands;
 mod recording;
 mod roster;
 mod streams;

@@ -7,11 +7,11 @@ use crate::endpoint::ServerEndpoint;
 use crate::lockstep::PlayerId;
 use crate::lockstep::message::{Roster, RosterEntry, ToSession};
 use crate::lockstep::relay::member::{Member, name_of};
-use crate::lockstep::terms::Application;
+use crate::lockstep::terms::RoomRequest;
 use crate::{ClientId, ClientInfo, Reason, Time};
 
 /// Changes to the roster go out no more often, so that one machine can't make the relay flood the others.
-const ROLL_INTERVAL: Duration = Duration::from_millis(100);
+const ROSTER_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A machine that was dropped, and may come back.
 pub(super) struct DroppedPlayer {
@@ -62,19 +62,15 @@ impl MatchRoom {
         self.members.iter().find_map(|(&client, member)| Some((client, *member.players.first()?)))
     }
 
-    pub fn check(
-        &self,
-        application: &Application,
-        previous: Option<ClientId>,
-    ) -> Result<(), Reason> {
-        application.build.iter().try_for_each(|build| self.build.admit(build))?;
+    pub fn check(&self, request: &RoomRequest, previous: Option<ClientId>) -> Result<(), Reason> {
+        request.build.iter().try_for_each(|build| self.build.admit(build))?;
         let others = || {
             self.machines()
                 .filter(|machine| Some(machine.0) != previous)
                 .map(|machine| machine.1.len())
         };
         let (wanted, had) =
-            (usize::from(application.players), self.occupancy().0 - others().sum::<usize>());
+            (usize::from(request.players), self.occupancy().0 - others().sum::<usize>());
         let is_full = match wanted {
             0 => {
                 others().filter(|&players| players == 0).count()
@@ -96,7 +92,7 @@ impl MatchRoom {
         endpoint: &mut ServerEndpoint,
         client: ClientId,
         info: &ClientInfo,
-        application: &Application,
+        request: &RoomRequest,
         now: Time,
     ) -> Result<(), Reason> {
         self.dropped.retain(|it| Some(it.0) != info.previous_client());
@@ -110,14 +106,14 @@ impl MatchRoom {
             (0..=u8::MAX)
                 .map(PlayerId)
                 .filter(|player| !taken.contains(player))
-                .take(application.players.into()),
+                .take(request.players.into()),
         );
-        players.truncate(application.players.into());
+        players.truncate(request.players.into());
         self.members.insert(
             client,
             Member {
                 returning,
-                ..Member::new(players.clone(), info.name().into(), application.prefers_replay)
+                ..Member::new(players.clone(), info.name().into(), request.prefers_replay)
             },
         );
         tell(
@@ -137,16 +133,16 @@ impl MatchRoom {
 
     /// It can come back `until` then.
     pub fn remove(&mut self, client: ClientId, until: Option<Time>) {
-        let Some(Member { players, name, seated, donor, checksums, .. }) =
+        let Some(Member { players, name, last_inputs, state_source, checksums, .. }) =
             self.members.remove(&client)
         else {
             return;
         };
         // A checksum is the only sign that it could run from the state that it was given.
-        self.blame_donor(donor.filter(|_| checksums.is_empty()));
+        self.blame_donor(state_source.filter(|_| checksums.is_empty()));
         (self.has_new_roster, self.wake) = (true, Time::ZERO);
         if let Some(game) = &mut self.game {
-            game.leavers.extend(players.iter().filter(|_| seated.is_some()));
+            game.leavers.extend(players.iter().filter(|_| last_inputs.is_some()));
         }
         match until {
             Some(until) if self.game.is_some() && !players.is_empty() => {
@@ -158,7 +154,7 @@ impl MatchRoom {
     }
 
     fn roster(&self) -> Roster {
-        let seats = self.machines().flat_map(|(_, players, name, is_ready)| {
+        let entries = self.machines().flat_map(|(_, players, name, is_ready)| {
             players.iter().enumerate().map(move |(place, &player)| RosterEntry {
                 player,
                 name: name_of(name, place, player),
@@ -166,10 +162,10 @@ impl MatchRoom {
                 is_connected: is_ready.is_some(),
             })
         });
-        let mut seats = Vec::from_iter(seats);
-        seats.sort_by_key(|seat| seat.player);
+        let mut entries = Vec::from_iter(entries);
+        entries.sort_by_key(|entry| entry.player);
         let spectators = self.members.values().filter(|it| it.players.is_empty()).count() as u16;
-        Roster { seats, master: self.master().map(|(_, player)| player), spectators }
+        Roster { entries, master: self.master().map(|(_, player)| player), spectators }
     }
 
     /// Forgets those who have not come back, and tells of changes. Returns when to look again.
@@ -177,7 +173,7 @@ impl MatchRoom {
         self.dropped.retain(|&(_, until)| until > now);
         self.has_new_roster |= self.reserved.extract_if(.., |it| it.until <= now).count() > 0;
         if self.has_new_roster && now >= self.next_roll {
-            (self.has_new_roster, self.next_roll) = (false, now + ROLL_INTERVAL);
+            (self.has_new_roster, self.next_roll) = (false, now + ROSTER_INTERVAL);
             tell(endpoint, self.members.keys().copied(), &ToSession::Roster(self.roster()));
         }
         let expiries = self.reserved.iter().map(|it| it.until);

@@ -98,7 +98,7 @@ impl PageVersion {
     }
 }
 
-/// A page's page version, and the next one while that is being made.
+/// A page's version, and the next one while that is being made.
 #[derive(Debug, Default)]
 pub(super) struct Editor {
     pub current: Arc<PageVersion>,

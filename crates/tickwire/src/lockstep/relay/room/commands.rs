@@ -68,7 +68,7 @@ impl MatchRoom {
             }
             ToRelay::Checksums { first, sums } => self.take_checksums(client, first, &sums, now),
             ToRelay::Save(save) => self.take_save(endpoint, client, save, now),
-            ToRelay::Evidence(state) => self.take_evidence(endpoint, client, state, now),
+            ToRelay::StateDump(state) => self.take_state_dump(endpoint, client, state, now),
             ToRelay::Finding(finding) => self.take_finding(endpoint, client, finding),
             // It may have been the master when it asked.
             ToRelay::Start { .. } | ToRelay::Pause(_) | ToRelay::Kick(..) | ToRelay::Message(_) => {
@@ -103,7 +103,7 @@ impl MatchRoom {
             Some(member)
                 .filter(|it| !it.players.is_empty())
                 .into_iter()
-                .for_each(|member| game.seat(member));
+                .for_each(|member| game.entry(member));
         }
         self.events.push(RelayEvent::MatchStarted(self.code.clone()));
     }

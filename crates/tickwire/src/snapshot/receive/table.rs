@@ -16,9 +16,9 @@ use super::page::Page;
 use crate::Tick;
 use crate::schema::{ComponentId, Entity};
 use crate::snapshot::history::History;
+use crate::snapshot::interest::Gone;
 use crate::snapshot::message::Removal;
 use crate::snapshot::row::Row;
-use crate::snapshot::view::Gone;
 use crate::snapshot::{REORDER_WINDOW, Seq, Stamp};
 use crate::world::World;
 
@@ -44,7 +44,7 @@ struct Held {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Holdings {
+pub(super) struct EntityTable {
     pub mirror: Mirror,
     held: HashMap<Entity, Held>,
     /// Those in no place or in several, or whose one place is behind.
@@ -59,7 +59,7 @@ pub(super) struct Holdings {
     pub dirty: HashSet<Entity>,
 }
 
-impl Holdings {
+impl EntityTable {
     /// Starts to keep the past, with what is held now.
     pub fn keep_history(&mut self) {
         self.history = Some(History::default());
