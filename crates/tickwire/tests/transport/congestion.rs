@@ -241,3 +241,17 @@ fn hellos_to_a_server_that_is_gone_slow_down() {
     });
     assert!(eager >= 18 && all - eager < 52, "{eager} and then {}", all - eager);
 }
+
+#[test]
+fn no_run_of_luck_makes_jitter_pass_for_a_slow_link() {
+    for seed in 0..20 {
+        let mut game = Game::pair(seed, distant().rate(10_000_000).jitter(ms(25)).queue(ms(250)));
+        let (id, start) = (game.id(0), game.network.now());
+        game.server.send(id, LOW, vec![0; 10 * MIB]).unwrap();
+        while game.players[0].messages(LOW).is_empty() {
+            assert!(game.network.now() - start < ms(14_500), "seed {seed}");
+            game.server.send(id, Channel::UNRELIABLE, [0; 200]).unwrap();
+            game.step();
+        }
+    }
+}

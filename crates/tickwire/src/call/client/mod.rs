@@ -92,7 +92,10 @@ impl CallClient {
         let route = self.routes.as_ref().and_then(|routes| routes.incoming.get(call)?.as_ref());
         let converter = route.and_then(|route| route.reply.as_ref());
         let converter = converter.ok_or_else(|| CallError::NoReply(request.name().into()))?;
-        self.post(Outgoing::new(Head::Answer(id), convert(&Draft::of(answer), converter)?), endpoint)
+        self.post(
+            Outgoing::new(Head::Answer(id), convert(&Draft::of(answer), converter)?),
+            endpoint,
+        )
     }
 
     pub fn decline(

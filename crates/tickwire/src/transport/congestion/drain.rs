@@ -14,6 +14,8 @@ const FUTILE_DRAINS: u8 = 2;
 /// Delay that comes back although the rate has not is tolerated, by this step up to this limit.
 const TOLERANCE_STEP_SECS: f64 = 0.01;
 const MAX_TOLERANCE_SECS: f64 = 0.04;
+/// A queue that falls to this share by itself was none.
+const FALSE_ALARM_SHARE: f64 = 0.6;
 /// About how long a queue grows before we hear of it.
 const NEWS_SECS: f64 = 0.2;
 /// When a drain may start early: see [`Controller::has_crept_up`].
@@ -41,6 +43,16 @@ pub(super) struct Drain {
     rate_before: f64,
     /// What the link carried just after a jump in delay, if that is what started the drain.
     probed_rate: Option<f64>,
+    /// What was believed of the link before, if this drain was the first to change that.
+    belief_before: Option<Belief>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Belief {
+    limit: f64,
+    limit_met_at: Option<Time>,
+    capacity: f64,
+    tolerance: f64,
 }
 
 impl Drain {
@@ -104,6 +116,12 @@ impl Controller {
             (self.last_capacity, self.limit_met_at) = (0.0, None);
             return self.raise(rate_before.min(3.0 * self.rate));
         }
+        let belief_before = previous.is_none().then_some(Belief {
+            limit: self.limit,
+            limit_met_at: self.limit_met_at,
+            capacity: self.last_capacity,
+            tolerance: self.tolerance,
+        });
         if previous.is_none() {
             self.tolerance = if self.rate < self.last_capacity {
                 (self.tolerance + TOLERANCE_STEP_SECS).min(MAX_TOLERANCE_SECS)
@@ -132,6 +150,7 @@ impl Controller {
             futile,
             rate_before,
             probed_rate: None,
+            belief_before,
         });
     }
 
@@ -156,6 +175,7 @@ impl Controller {
             futile: 0,
             rate_before: self.rate,
             probed_rate,
+            belief_before: None,
         });
     }
 
@@ -175,6 +195,18 @@ impl Controller {
             && self.keeps_up(flow)
         {
             self.delay.rebase();
+            self.drain = None;
+            return true;
+        }
+        // Our own queue can't shrink before the drain has had any effect, so this was jitter.
+        if let Some(belief) = drain.belief_before
+            && packet.at < drain.since
+            && queue < FALSE_ALARM_SHARE * drain.queue
+        {
+            (self.limit, self.limit_met_at) = (belief.limit, belief.limit_met_at);
+            self.last_capacity = belief.capacity;
+            self.tolerance = (belief.tolerance + TOLERANCE_STEP_SECS).min(MAX_TOLERANCE_SECS);
+            self.raise(drain.rate_before);
             self.drain = None;
             return true;
         }
