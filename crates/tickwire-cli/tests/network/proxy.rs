@@ -40,8 +40,13 @@ fn the_chat_example_works_through_a_fifth_of_loss() {
 }
 
 #[test]
-fn the_carrier_example_talks_without_a_socket() {
-    assert_eq!(succeeds(&mut Command::new(example("carrier"))), "NO SOCKET WAS OPENED");
+fn the_carrier_example_talks_through_a_socket_and_a_pipe() {
+    assert_eq!(succeeds(&mut Command::new(example("carrier"))), "THROUGH A SOCKET\nTHROUGH A PIPE");
+}
+
+#[test]
+fn the_tokio_example_counts_down() {
+    assert_eq!(succeeds(&mut Command::new(example("tokio"))), "lift-off");
 }
 
 /// Sends 100 numbered datagrams of 222 bytes. Returns those that came through, and when the last did.

@@ -66,7 +66,7 @@ fn a_server_and_its_clients_stay_flat_for_minutes() {
 
 #[test]
 fn a_relay_and_its_sessions_stay_flat_for_minutes() {
-    assert_flat(in_use(room, secs(40)), 100_000, 100);
+    assert_flat(in_use(room, secs(80)), 100_000, 100);
 }
 
 /// The samples of the rarest kinds of change take more than a day to fill their windows, by about 400 KB here.

@@ -116,7 +116,9 @@ impl Controller {
             (self.last_capacity, self.limit_met_at) = (0.0, None);
             return self.raise(rate_before.min(3.0 * self.rate));
         }
-        let belief_before = previous.is_none().then_some(Belief {
+        // Snapshots that fill the link leave in uneven bursts, whose queue does shrink by itself.
+        let is_even = self.has_backlog(now) || flow.sent < 0.6 * self.rate;
+        let belief_before = (previous.is_none() && is_even).then_some(Belief {
             limit: self.limit,
             limit_met_at: self.limit_met_at,
             capacity: self.last_capacity,

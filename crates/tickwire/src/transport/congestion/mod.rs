@@ -345,7 +345,10 @@ impl Controller {
 
     /// The rate that the sender has asked for. The flow understates it at the start of a burst.
     fn used_rate(&self, now: Time, flow: Flow) -> f64 {
-        let is_eager = self.backlog_at.is_some_and(|at| now.secs_since(at) < BACKLOG_SECS);
-        if is_eager { self.rate } else { flow.sent.min(self.rate) }
+        if self.has_backlog(now) { self.rate } else { flow.sent.min(self.rate) }
+    }
+
+    fn has_backlog(&self, now: Time) -> bool {
+        self.backlog_at.is_some_and(|at| now.secs_since(at) < BACKLOG_SECS)
     }
 }
