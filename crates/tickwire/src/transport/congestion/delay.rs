@@ -44,6 +44,10 @@ pub(super) struct QueueDelay {
     /// The newest period comes first.
     periods: Option<[Lowest; PERIODS]>,
     period_start: Time,
+    /// These three follow from `periods`, and are asked for many times in each acknowledgement.
+    base: f64,
+    lowest_round_trip: f64,
+    noise: f64,
     /// The newest sample comes first.
     recent_micros: [i64; RECENT],
     recent_at: Time,
@@ -60,8 +64,8 @@ pub(super) struct QueueDelay {
     calm: Option<(i64, Time)>,
     /// How far delays differ for no other reason than the peer's frame rate, in seconds.
     blur: f64,
-    /// The last sample's packet, and the bytes of ours that it may have waited for.
-    own_backlog: Option<(SentPacket, f64)>,
+    /// When the last sample's packet left, the bytes sent by then, and those that it may have waited for.
+    own_backlog: Option<(Time, u64, f64)>,
 }
 
 impl QueueDelay {
@@ -80,7 +84,7 @@ impl QueueDelay {
             peak_micros: i64::MAX,
         };
         let Some(mut periods) = self.periods else {
-            self.periods = Some([sample(wrapped); PERIODS]);
+            self.set_periods([sample(wrapped); PERIODS]);
             (self.period_start, self.recent_at) = (now, now);
             (self.recent_micros, self.jitter) = ([wrapped; RECENT], INITIAL_JITTER_SECS);
             (self.lulls, self.lull_start) = ([wrapped; 2], now);
@@ -117,19 +121,31 @@ impl QueueDelay {
             periods[0].peak_micros = periods[0].peak_micros.min(*peak);
             self.calm = None;
         }
-        self.periods = Some(periods);
+        self.set_periods(periods);
         one_way_micros as f64 * 1e-6
+    }
+
+    fn set_periods(&mut self, periods: [Lowest; PERIODS]) {
+        let lowest = periods.into_iter().fold(periods[0], Lowest::min);
+        let noise = match lowest.peak_micros {
+            i64::MAX => 0,
+            peak => (peak - lowest.one_way_micros).min(MAX_NOISE_MICROS),
+        };
+        self.periods = Some(periods);
+        self.base = lowest.one_way_micros as f64 * 1e-6;
+        self.lowest_round_trip = lowest.round_trip_micros as f64 * 1e-6;
+        self.noise = noise as f64 * 1e-6;
     }
 
     /// The bytes that `packet` waits for on a link that carries just `rate`, with those of earlier
     /// trains.
     fn follow_backlog(&mut self, packet: &SentPacket, rate: f64) -> f64 {
-        let earlier = self.own_backlog.map_or(0.0, |(last, bytes)| {
-            let sent = packet.total_bytes.saturating_sub(last.total_bytes) as f64;
-            bytes + sent - rate * packet.at.secs_since(last.at)
+        let earlier = self.own_backlog.map_or(0.0, |(at, total_bytes, bytes)| {
+            let sent = packet.total_bytes.saturating_sub(total_bytes) as f64;
+            bytes + sent - rate * packet.at.secs_since(at)
         });
         let bytes = earlier.max(packet.train_bytes.into());
-        self.own_backlog = Some((*packet, bytes));
+        self.own_backlog = Some((packet.at, packet.total_bytes, bytes));
         bytes
     }
 
@@ -152,14 +168,7 @@ impl QueueDelay {
     /// How far above its lowest the delay goes even when all is calm, in seconds. Packets that
     /// keep their order all wait for the unluckiest, so a busy link shows this much with no queue.
     pub fn noise(&self) -> f64 {
-        let Some(periods) = self.periods else { return 0.0 };
-        let lowest = periods.into_iter().fold(periods[0], Lowest::min);
-        if lowest.peak_micros == i64::MAX {
-            return 0.0;
-        }
-        let noise =
-            (lowest.peak_micros - lowest.one_way_micros).min(MAX_NOISE_MICROS) as f64 * 1e-6;
-        if noise > self.blur + 2.0 * STAMP_MICROS as f64 * 1e-6 { noise } else { 0.0 }
+        if self.noise > self.blur + 2.0 * STAMP_MICROS as f64 * 1e-6 { self.noise } else { 0.0 }
     }
 
     /// A drain is under way. The moments after it are the calmest that a busy link has, so they
@@ -193,14 +202,12 @@ impl QueueDelay {
 
     /// The one-way delay of the empty path, offset included.
     pub fn base(&self) -> f64 {
-        let periods = self.periods.iter().flatten();
-        periods.map(|period| period.one_way_micros).min().unwrap_or(0) as f64 * 1e-6
+        self.base
     }
 
     /// The round trip of the empty path, in seconds.
     pub fn lowest_round_trip(&self) -> f64 {
-        let periods = self.periods.iter().flatten();
-        periods.map(|period| period.round_trip_micros).min().unwrap_or(0) as f64 * 1e-6
+        self.lowest_round_trip
     }
 
     /// How many samples [`standing`](Self::standing) looks at.
@@ -231,12 +238,14 @@ impl QueueDelay {
     /// Takes the present delay for that of the empty path.
     pub fn rebase(&mut self) {
         let standing = self.standing_micros();
-        for period in self.periods.iter_mut().flatten() {
+        let Some(mut periods) = self.periods else { return };
+        for period in &mut periods {
             let rise = (standing - period.one_way_micros).max(0);
             period.round_trip_micros += rise;
             period.peak_micros = period.peak_micros.saturating_add(rise);
             period.one_way_micros = standing;
         }
+        self.set_periods(periods);
         (self.lulls, self.calm) = ([standing; 2], None);
     }
 }

@@ -143,7 +143,7 @@ impl Controller {
         self.cut(now, capacity * resume_share(capacity), used_rate);
         (self.last_capacity, self.queue_was_empty) = (capacity, false);
         let samples_needed = self.delay.filter_len();
-        self.drain = Some(Drain {
+        self.drain = Some(Box::new(Drain {
             rate,
             since: now,
             until,
@@ -153,7 +153,7 @@ impl Controller {
             rate_before,
             probed_rate: None,
             belief_before,
-        });
+        }));
     }
 
     /// The delay is high, and the cause may be a stall, a longer route or jitter. None of them
@@ -168,7 +168,7 @@ impl Controller {
     ) {
         let (_, until) = self.plan_drain(now, packet, queue, flow.carried);
         self.queue_was_empty = false;
-        self.drain = Some(Drain {
+        self.drain = Some(Box::new(Drain {
             rate: (0.3 * flow.carried.min(self.rate)).max(TRICKLE_RATE),
             since: now,
             until: until.max(now.after_secs(MIN_PROBE_SECS)),
@@ -178,7 +178,7 @@ impl Controller {
             rate_before: self.rate,
             probed_rate,
             belief_before: None,
-        });
+        }));
     }
 
     /// Returns whether a drain is under way, or its outcome is not known yet.
@@ -189,7 +189,7 @@ impl Controller {
         queue: f64,
         flow: Option<Flow>,
     ) -> bool {
-        let Some(mut drain) = self.drain else { return false };
+        let Some(mut drain) = self.drain.take() else { return false };
         // A queue of ours would empty now that far less is sent, and so deliver faster than that.
         if let Some((probed_rate, flow)) = drain.probed_rate.zip(flow)
             && flow.sent < 0.6 * probed_rate
@@ -197,7 +197,6 @@ impl Controller {
             && self.keeps_up(flow)
         {
             self.delay.rebase();
-            self.drain = None;
             return true;
         }
         // Our own queue can't shrink before the drain has had any effect, so this was jitter.
@@ -209,7 +208,6 @@ impl Controller {
             self.last_capacity = belief.capacity;
             self.tolerance = (belief.tolerance + TOLERANCE_STEP_SECS).min(MAX_TOLERANCE_SECS);
             self.raise(drain.rate_before);
-            self.drain = None;
             return true;
         }
         drain.samples_needed -= usize::from(packet.at >= drain.until);
@@ -227,7 +225,6 @@ impl Controller {
             drain.queue = drain.queue.max(queue);
             self.delay.on_draining(now);
         }
-        self.drain = Some(drain);
-        drain.samples_needed > 0
+        self.drain.insert(drain).samples_needed > 0
     }
 }

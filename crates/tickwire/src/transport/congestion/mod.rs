@@ -70,7 +70,8 @@ pub(super) struct Controller {
     /// How far the sent bytes have got, and how far the acknowledged ones.
     sent_bytes: u64,
     acked_bytes: u64,
-    drain: Option<Drain>,
+    /// Boxed, since there is seldom one, and every acknowledgement reads this struct.
+    drain: Option<Box<Drain>>,
     /// The rate that was last found to be too much, and when.
     limit: f64,
     limit_met_at: Option<Time>,
@@ -130,7 +131,7 @@ impl Controller {
     }
 
     pub fn rate(&self, now: Time) -> f64 {
-        self.drain.and_then(|drain| drain.rate_at(now)).unwrap_or(self.rate)
+        self.drain.as_ref().and_then(|drain| drain.rate_at(now)).unwrap_or(self.rate)
     }
 
     /// The rate while the window is full, or the peer has stopped acknowledging.
@@ -256,7 +257,7 @@ impl Controller {
         if self.follow_drain(now, packet, queue, flow) {
             return;
         }
-        let ended_drain = self.drain.take();
+        let ended_drain = self.drain.take().map(|drain| *drain);
         let is_in_doubt = self.may_noise_hide_queue(now, queue, ended_drain.is_some());
         if let Some(flow) = flow.filter(|_| is_in_doubt && !is_standing) {
             self.start_test_drain(now, packet, queue, flow, None);
