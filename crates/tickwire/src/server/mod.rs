@@ -350,7 +350,7 @@ impl Server {
 impl Server {
     /// Starts the next tick, if it is due. Call it until it returns `None`.
     ///
-    /// After a stall it hands out at most [`MAX_CATCH_UP`] of ticks at once. The rest of the lost
+    /// After a stall it hands out at most [`MAX_CATCH_UP`](crate::limits::MAX_CATCH_UP) of ticks at once. The rest of the lost
     /// time is skipped, and tick numbers go on without a gap.
     pub fn next_tick(&mut self) -> Option<Step<'_>> {
         self.end_tick();

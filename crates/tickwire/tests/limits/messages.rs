@@ -139,7 +139,7 @@ fn the_allowed_rate_stays_at_32_kbit_on_a_slower_link_and_never_falls_below_16()
         game.step_with(|_| {});
         game.client().stats().allowed_bytes_per_sec * 8
     }));
-    let count = |rates_of: fn(u64) -> bool| rates.iter().filter(|&&it| rates_of(it as u64)).count();
+    let count = |rates_of: fn(u64) -> bool| rates.iter().filter(|&&it| rates_of(it)).count();
     assert_eq!(rates.iter().min(), Some(&16_000));
     // A rate between the two lasts only while a queue is emptied.
     assert!(count(|it| it == 32_000) > 5 * count(|it| (16_001..32_000).contains(&it)));

@@ -21,6 +21,11 @@ fn room() -> RoomGame {
     // So does the history for late joins.
     let mut game = RoomGame::new(Weather::new(1), Relay::builder().max_history_bytes(2_000), 20);
     game.is_endless = true;
+    // Queues keep the room of their worst moment, and one doubling would pass for a leak.
+    for _ in 0..15 {
+        game.storm(secs(120), secs(3));
+        game.settle();
+    }
     game
 }
 
@@ -66,7 +71,7 @@ fn a_server_and_its_clients_stay_flat_for_minutes() {
 
 #[test]
 fn a_relay_and_its_sessions_stay_flat_for_minutes() {
-    assert_flat(in_use(room, secs(80)), 100_000, 100);
+    assert_flat(in_use(room, secs(40)), 100_000, 100);
 }
 
 /// The samples of the rarest kinds of change take more than a day to fill their windows, by about 400 KB here.

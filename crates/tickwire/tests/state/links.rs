@@ -48,7 +48,7 @@ impl Herd {
                 place.0 = place.0.map(|it| it + self.random.random_range(-0.5..0.5));
             }
         }
-        let is_frame = self.network.now().as_micros() / 1000 % 16 == 0;
+        let is_frame = (self.network.now().as_micros() / 1000).is_multiple_of(16);
         if is_frame {
             self.client.update().unwrap();
         }

@@ -284,7 +284,7 @@ impl ClientEndpoint {
     }
 
     pub fn sleep_until(&mut self, deadline: Time) -> Result<(), Error> {
-        self.io.sleep_until(deadline.min(self.next_wake))
+        self.io.sleep_until(deadline.min(self.next_wake()))
     }
 
     /// Turns what has just happened on the connection into events.
