@@ -5,6 +5,11 @@ use tickwire::{Channel, Client, ClientEvent, Server, ServerEvent};
 
 use crate::game::*;
 
+/// The heap memory that dropping a value gives back.
+pub fn held_by<T>(value: T) -> usize {
+    (-allocation_counter::measure(|| drop(value)).bytes_current) as usize
+}
+
 const CHANNELS: [Channel; 4] =
     [Channel::UNRELIABLE, Channel::SEQUENCED, Channel::UNORDERED, Channel::ORDERED];
 const FRAMES: usize = 1000;

@@ -3,6 +3,7 @@
 use tickwire::sim::Link;
 use tickwire::{Channel, Reason, SendError};
 
+use crate::allocation::held_by;
 use crate::game::*;
 
 /// Queues different messages for a player until one is refused. Returns how many bytes were taken.

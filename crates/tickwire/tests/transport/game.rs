@@ -75,8 +75,3 @@ impl Game {
         seen.clone()
     }
 }
-
-/// The heap memory that dropping a value gives back.
-pub fn held_by<T>(value: T) -> usize {
-    (-allocation_counter::measure(|| drop(value)).bytes_current) as usize
-}

@@ -7,6 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use tickwire::sim::Link;
 use tickwire::{Channel, Client, ClientEvent, MessageId, Protocol, Reason, ServerEvent};
 
+use crate::allocation::held_by;
 use crate::game::*;
 
 fn zeros(len: usize) -> Arc<[u8]> {
