@@ -270,3 +270,41 @@ fn junk_from_a_relay_is_played_or_ends_the_session() {
     }
     assert!(ended > 100 && played > 30, "{ended} ended, and {played} played");
 }
+
+#[test]
+fn machines_that_hoard_inputs_are_removed_once_the_relay_holds_128_mib() {
+    const ROGUES: u8 = 160;
+    let network = Network::new(1);
+    let mut relay = network.relay(Relay::builder().max_input_rate(1 << 20)).unwrap();
+    let honest = Session::builder("test").max_players(ROGUES + 1).start_with(ROGUES + 1);
+    let (mut honest, mut state) = (network.session(honest, relay.local_addr()).unwrap(), 0);
+    let mut run = |relay: &mut Relay, rogues: &mut [Rogue], frames: u32| {
+        for _ in 0..frames {
+            network.advance(FRAME);
+            relay.update().unwrap();
+            play(&mut honest, &mut state);
+            rogues.iter_mut().for_each(Rogue::update);
+        }
+        assert!(honest.is_connected());
+    };
+    run(&mut relay, &mut [], 20);
+    let request = RoomRequest {
+        build: Some(build()),
+        rules: RULES,
+        room: RoomChoice::Any(String::new()),
+        players: 1,
+        prefers_replay: false,
+        is_rejoining: false,
+    };
+    let join = |_| Rogue::join(&network, &relay, request.to_payload());
+    let mut rogues = Vec::from_iter((0..ROGUES).map(join));
+    run(&mut relay, &mut rogues, 120);
+
+    // The first byte of each stream never comes, so the rest has to wait.
+    let segment = [vec![1], vec![0; 1_000_000]].concat();
+    rogues.iter_mut().for_each(|rogue| rogue.send(INPUTS, segment.clone()).unwrap());
+    run(&mut relay, &mut rogues, 900);
+    let reasons = Vec::from_iter(rogues.iter().filter_map(Rogue::reason));
+    assert!(reasons.iter().all(|it| it.to_string().contains("no room left")), "{reasons:?}");
+    assert_eq!(usize::from(ROGUES) - reasons.len(), (128 << 20) / 1_000_000);
+}
