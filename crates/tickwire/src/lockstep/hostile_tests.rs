@@ -27,9 +27,17 @@ fn io(network: &Network) -> Io {
 struct Rogue(ClientEndpoint);
 
 impl Rogue {
-    fn join(network: &Network, relay: &Relay, payload: Vec<u8>) -> Self {
+    fn join(network: &Network, relay: &Relay) -> Self {
+        let request = RoomRequest {
+            build: Some(build()),
+            rules: RULES,
+            room: RoomChoice::Any(String::new()),
+            players: 1,
+            prefers_replay: false,
+            is_rejoining: false,
+        };
         let mut config = ClientConfig::new("test".into(), 0, channels());
-        config.credentials.payload = payload;
+        config.credentials.payload = request.to_payload();
         let relay = Destination::Route(Route::new(relay.local_addr()));
         Self(ClientEndpoint::new(config, io(network), relay).unwrap())
     }
@@ -113,18 +121,8 @@ impl Table {
                 relay.local_addr(),
             )
         };
-        let request = RoomRequest {
-            build: Some(build()),
-            rules: RULES,
-            room: RoomChoice::Any(String::new()),
-            players: 1,
-            prefers_replay: false,
-            is_rejoining: false,
-        };
-        let (honest, rogue) = (
-            [(); 2].map(|()| (join().unwrap(), 0)),
-            Rogue::join(&network, &relay, request.to_payload()),
-        );
+        let (honest, rogue) =
+            ([(); 2].map(|()| (join().unwrap(), 0)), Rogue::join(&network, &relay));
         let mut table = Self { network, relay, honest, rogue };
         (0..10).for_each(|_| table.run_honest());
         table
@@ -288,15 +286,7 @@ fn machines_that_hoard_inputs_are_removed_once_the_relay_holds_128_mib() {
         assert!(honest.is_connected());
     };
     run(&mut relay, &mut [], 20);
-    let request = RoomRequest {
-        build: Some(build()),
-        rules: RULES,
-        room: RoomChoice::Any(String::new()),
-        players: 1,
-        prefers_replay: false,
-        is_rejoining: false,
-    };
-    let join = |_| Rogue::join(&network, &relay, request.to_payload());
+    let join = |_| Rogue::join(&network, &relay);
     let mut rogues = Vec::from_iter((0..ROGUES).map(join));
     run(&mut relay, &mut rogues, 120);
 
