@@ -5,7 +5,7 @@ use std::time::Duration;
 use arena::mission::{Briefing, Mission};
 use arena::net::{self, Match, Settings};
 use arena::rules::items::{self, COIN, Pickup, Wear};
-use arena::rules::{self, Body, ChangeMission, Controls, Kick, Player, Score};
+use arena::rules::{self, Body, ChangeMission, Controls, Kick, Player, Score, SetPace};
 use glam::vec3;
 use tickwire::sim::{Link, Network};
 use tickwire::{Client, ClientEvent, Server};
@@ -128,6 +128,22 @@ fn only_the_host_changes_the_mission_and_kicks() {
     game.run(1.0);
     assert!(matches!(&game.farewells[..], [why] if why.contains("the host has kicked you")));
     assert_eq!(game.server.world().query::<&Inventory<Wear>>().count(), 1);
+}
+
+#[test]
+fn the_host_pauses_and_slows_the_match_until_it_leaves() {
+    let mut game = Game::new(1, &[]);
+    game.join("Guest", "wrong");
+    game.join("Host", "open up");
+    assert!(game.players[0].0.call(&SetPace::default()).is_err());
+    game.players[1].0.call(&SetPace { is_paused: true, is_slow: true }).unwrap();
+    game.run(2.0);
+    let guest = &game.players[0].0;
+    assert_eq!((guest.is_paused(), guest.time_scale()), (true, rules::SLOW_MOTION));
+    assert_eq!(guest.tick(), Some(game.server.tick()));
+    game.players[1].0.disconnect();
+    game.run(2.0);
+    assert_eq!((game.players[0].0.is_paused(), game.players[0].0.time_scale()), (false, 1.0));
 }
 
 #[test]

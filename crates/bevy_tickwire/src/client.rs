@@ -7,9 +7,10 @@ use bevy_ecs::prelude::*;
 use tickwire::{Client, ClientEvent};
 
 use crate::calls::{self, Delivery, Origin};
+use crate::events::Shown;
 use crate::inbox::{self, Inbox};
 use crate::links::{Id, Links};
-use crate::predict::Parked;
+use crate::parked::Parked;
 use crate::{GameProtocol, requests};
 
 /// Insert it to join a server. It removes itself once the connection has ended, and the server's entities and
@@ -18,14 +19,14 @@ use crate::{GameProtocol, requests};
 pub struct NetClient {
     pub(crate) client: Client,
     pub(crate) links: Links,
-    /// The predicted entities that the running tick lacks. A later one of this frame may bring them back.
+    /// The predicted entities that the running tick lacks.
     pub(crate) parked: HashMap<Id, Parked>,
     /// What the running tick has spawned.
     pub(crate) spawned: Vec<Entity>,
     /// The game has despawned these, or removed a component. Each is put back as the view has it.
     pub(crate) stale: Vec<Id>,
     pub(crate) inbox: Inbox,
-    shown: Vec<tickwire::Event>,
+    shown: Vec<Shown>,
 }
 
 impl NetClient {
@@ -75,7 +76,8 @@ fn poll(world: &mut World) {
         match event {
             // The step's own were triggered when it emitted them.
             ClientEvent::Event(event) if event.is_predicted() => {}
-            ClientEvent::Event(event) => client.shown.push(event),
+            ClientEvent::Event(event) => client.shown.push(Shown::Emitted(event)),
+            ClientEvent::EventWithdrawn(event) => client.shown.push(Shown::Withdrawn(event)),
             ClientEvent::Call(_)
             | ClientEvent::Reply(_)
             | ClientEvent::MapChanged(_)

@@ -6,7 +6,7 @@ use bevy_ecs::prelude::*;
 use tickwire::Wire;
 
 use crate::links::Links;
-use crate::{Asker, Audience, calls, events, requests};
+use crate::{Asker, Audience, calls, events, parked, requests};
 
 /// What can be sent as an event, a call or a reply.
 pub trait Sendable: Wire + Clone + Send + Sync {}
@@ -58,6 +58,12 @@ pub trait NetCommands: Sealed {
                 links.id(entity).into_iter().for_each(|id| theirs.teleport(id));
             }
         });
+    }
+
+    /// Despawns an entity in the step, on either side. A client that predicts it only disables it until the
+    /// server agrees, so that it comes back whole if the server does not.
+    fn despawn_predicted(&mut self, entity: Entity) {
+        self.run(move |world| parked::despawn_predicted(world, entity));
     }
 
     /// Triggers [`FromServer`](crate::FromServer) at these clients. On a client it does nothing, so that one system

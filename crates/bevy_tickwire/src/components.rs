@@ -5,13 +5,13 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::world::DeferredWorld;
 
 use crate::mirrored::Mirrored;
-use crate::{NetClient, NetServer};
+use crate::{NetClient, NetServer, publish};
 
 /// On a server: clients get this entity, with its registered components, whether or not it is disabled.
 ///
 /// On a client it comes after those, so an observer of `On<Add, Replicated>` finds the entity whole.
 #[derive(Component, Debug, Clone, Copy, Default, PartialEq)]
-#[component(on_add = begin_replicating, on_remove = end_replicating)]
+#[component(on_add = begin_replicating, on_despawn = publish::ending, on_remove = end_replicating)]
 pub struct Replicated;
 
 /// The client that owns this entity. The entity is despawned with it, unless an observer of

@@ -6,7 +6,7 @@ use bevy_ecs::prelude::*;
 
 use crate::links::Links;
 use crate::mirrored::Mirrored;
-use crate::{CurrentTick, NetClient, NetServer, binding, unfiltered};
+use crate::{CurrentTick, NetClient, NetServer, binding, clock, unfiltered};
 
 /// Tells one server or client from the next that a game puts in its place.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,5 +47,6 @@ pub(crate) fn clean_up(world: &mut World) {
     for binding in binding::all(world) {
         binding.disconnect(world);
     }
+    clock::disconnect(world);
     world.resource_mut::<CurrentTick>().is_replay = false;
 }

@@ -22,6 +22,23 @@ pub struct Emitted<E: Send + Sync + 'static> {
     pub event: E,
 }
 
+/// An event that this client has predicted, and has had as [`Emitted`], did not happen on the server.
+#[derive(EntityEvent, Debug)]
+#[non_exhaustive]
+pub struct Withdrawn<E: Send + Sync + 'static> {
+    /// To what. It is `Entity::PLACEHOLDER` if the entity has gone.
+    pub entity: Entity,
+    /// What.
+    pub event: E,
+}
+
+/// What a client has yet to trigger.
+#[derive(Debug)]
+pub(crate) enum Shown {
+    Emitted(tickwire::Event),
+    Withdrawn(tickwire::Event),
+}
+
 type Emit = Box<dyn FnOnce(&mut Step<'_>) + Send + Sync>;
 
 /// What a server has emitted since its last tick. It leaves with the next.
@@ -76,10 +93,12 @@ pub(crate) fn emit<E: Wire + Clone + Send + Sync>(
     let is_shown = if world.contains_resource::<NetServer>() {
         emit_on_server(world, entity, Box::new(move |tick| tick.emit(id, sent)))
     } else {
-        in_tick(world, |tick| {
-            tick.emit(id, sent);
-            tick.is_predicted(id) && !tick.is_replay()
-        })
+        // tickwire knows whether the player has had it already, in this run of the tick or from the server.
+        let count = |world: &World| {
+            Some(world.get_resource::<NetClient>()?.prediction_stats().predicted_events)
+        };
+        let before = count(world);
+        in_tick(world, |tick| tick.emit(id, sent)).map(|()| count(world) > before)
     };
     if is_shown == Some(true) {
         world.trigger(Emitted { entity: entity.unwrap_or(Entity::PLACEHOLDER), event });
@@ -115,10 +134,13 @@ fn emit_on_server(world: &mut World, entity: Option<Entity>, emit: Emit) -> Opti
     Some(is_shown)
 }
 
-pub(crate) fn deliver<E: Wire + Send + Sync>(world: &mut World, shown: &tickwire::Event) {
-    if let Some((mut event, links)) = shown.get::<E>().zip(Links::of(world)) {
-        let entity = links.inward(shown.entity().into());
-        map_value(world, &mut event, Links::inward);
-        world.trigger(Emitted { entity, event });
+pub(crate) fn deliver<E: Wire + Send + Sync>(world: &mut World, shown: &Shown) {
+    let (Shown::Emitted(theirs) | Shown::Withdrawn(theirs)) = shown;
+    let Some((mut event, links)) = theirs.get::<E>().zip(Links::of(world)) else { return };
+    let entity = links.inward(theirs.entity().into());
+    map_value(world, &mut event, Links::inward);
+    match shown {
+        Shown::Emitted(_) => world.trigger(Emitted { entity, event }),
+        Shown::Withdrawn(_) => world.trigger(Withdrawn { entity, event }),
     }
 }

@@ -106,8 +106,8 @@ pub(crate) fn apply_to_entity(world: &mut World, entity: Entity) -> Option<()> {
     let old = replace(&mut server.applied.entities, entity, new);
     let theirs = server.world_mut();
     theirs.set_owner(id, owner);
-    if let Some(client) = controller.filter(|_| controller != old.controller) {
-        theirs.control(id, client);
+    if controller != old.controller {
+        theirs.control(id, controller);
     }
     if is_predicted != theirs.is_predicted(id) {
         theirs.set_predicted(id, is_predicted);
@@ -182,8 +182,8 @@ pub(crate) fn host_sees(world: &World, host: Entity, entity: Entity) -> bool {
 fn is_out_of_range(world: &World, host: Entity, entity: Entity) -> Option<bool> {
     let server = world.get_resource::<NetServer>()?;
     let position = |entity| server.world().position(server.links.id(entity)?);
-    let distance = world.get_resource::<ViewDistance>().map(|it| it.0).filter(|&it| it > 0.0)?;
-    let distance = world.get::<ViewDistanceOverride>(host).map_or(distance, |it| it.0);
+    let distance = world.get_resource::<ViewDistance>()?.0;
+    let distance = world.get::<ViewDistanceOverride>(host).map_or(distance, |it| it.0).max(0.0);
     let centre = match focus(world, host)? {
         LooksFrom::Entity(entity) => position(entity)?,
         LooksFrom::Point(point) => point,

@@ -7,6 +7,7 @@
 mod binding;
 mod calls;
 mod client;
+mod clock;
 mod commands;
 mod components;
 mod connection;
@@ -18,6 +19,7 @@ mod input;
 mod interest;
 mod links;
 mod mirrored;
+mod parked;
 mod plugin;
 mod predict;
 mod publish;
@@ -32,7 +34,7 @@ pub use commands::{NetCommands, Sendable};
 pub use components::{
     ControlledBy, Interpolated, Mine, OwnedBy, Owns, Predicted, Replicated, SpawnedFor,
 };
-pub use events::Emitted;
+pub use events::{Emitted, Withdrawn};
 pub use form::{Replicable, WireForm};
 pub use hindsight::Hindsight;
 pub use input::LocalInput;
@@ -57,7 +59,8 @@ pub mod prelude {
         InRoom, InRooms, Interpolated, LocalClient, LocalInput, LooksFrom, Mine, NetApp, NetClient,
         NetClientEvent, NetCommands, NetServer, NetServerEvent, NetVisibility, NoReply, OwnedBy,
         Owns, Predicted, Replicated, Replied, SendPriority, ShownTo, SpawnedFor, TickwirePlugin,
-        TickwireSystems, Unanswered, ViewDistance, ViewDistanceOverride, WireForm, is_authority,
+        TickwireSystems, Unanswered, ViewDistance, ViewDistanceOverride, WireForm, Withdrawn,
+        is_authority,
     };
 }
 

@@ -9,9 +9,12 @@ use bevy_state::prelude::*;
 use bevy_time::{Fixed, Time, TimePlugin};
 use tickwire::{ClientState, ProtocolBuilder, Step, Tick};
 
+use crate::clock::SharedPace;
 use crate::connection::{LastConnection, clean_up};
 use crate::mirrored::Requirements;
-use crate::{GameProtocol, NetClient, NetServer, client, predict, publish, requests, server};
+use crate::{
+    GameProtocol, NetClient, NetServer, client, clock, predict, publish, requests, server,
+};
 
 /// Runs whichever of [`NetServer`] and [`NetClient`] the app has. Add it after `DefaultPlugins` or `MinimalPlugins`.
 #[derive(Debug)]
@@ -98,19 +101,28 @@ impl Plugin for TickwirePlugin {
 
         let receive =
             (clean_up, server::receive, client::receive, requests::settle, follow_state).chain();
-        let predicting = (clean_up, predict::run)
-            .chain()
-            .after(Loop::FixedMainLoop)
-            .before(Loop::AfterFixedMainLoop);
-        app.insert_resource(GameProtocol::new(self.0.clone()))
+        let serving = (clock::share_servers_pace, clock::run_servers_ticks).chain();
+        let following = clock::share_clients_pace.run_if(resource_exists::<NetClient>);
+        let ticks = (
+            clean_up,
+            serving.run_if(is_authority),
+            (clean_up, predict::run, following).chain().in_set(TickwireSystems::Predict),
+        );
+        let ticks = ticks.chain().after(Loop::FixedMainLoop).before(Loop::AfterFixedMainLoop);
+        let mut protocol = GameProtocol::new(self.0.clone());
+        protocol.set_timestep(app.world().resource::<Time<Fixed>>().timestep());
+        app.insert_resource(protocol)
+            .init_resource::<SharedPace>()
             .init_resource::<CurrentTick>()
             .init_resource::<LastConnection>()
             .init_resource::<Requirements>()
             .init_state::<ConnectionState>()
+            .add_observer(clock::note_new_timestep)
             .add_observer(publish::note_removed_setting)
-            .configure_sets(RunFixedMainLoop, Loop::FixedMainLoop.run_if(not(predict::keeps_pace)))
+            .configure_sets(RunFixedMainLoop, Loop::FixedMainLoop.run_if(not(clock::keeps_pace)))
             .add_systems(PreUpdate, receive.in_set(TickwireSystems::Receive))
-            .add_systems(RunFixedMainLoop, predicting.in_set(TickwireSystems::Predict))
+            .add_systems(RunFixedMainLoop, ticks)
+            .add_systems(First, clock::follow_timestep)
             .add_systems(
                 ServerTick::Begin,
                 (clean_up, server::begin_tick.run_if(is_authority)).chain(),

@@ -2,27 +2,23 @@
 //! it every entity holds what should be drawn.
 
 use bevy_app::FixedMain;
-use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
-use bevy_time::{Fixed, Time, Virtual};
+use bevy_time::{Fixed, Time};
 
 use crate::binding::{self, Source, put};
 use crate::links::Id;
 use crate::mirrored::Mirrored;
 use crate::{
-    CurrentTick, GameProtocol, Interpolated, Mine, NetClient, Predicted, Replicated, client,
-    unfiltered,
+    CurrentTick, GameProtocol, Interpolated, Mine, NetClient, Predicted, Replicated, client, clock,
+    parked, unfiltered,
 };
 
-/// A predicted entity that the running tick lacks. It is disabled meanwhile.
-#[derive(Debug)]
-pub(crate) struct Parked {
-    entity: Entity,
-    /// The game had disabled it, so it stays so.
-    was_disabled: bool,
-}
-
 impl NetClient {
+    /// Whether its clock runs the fixed schedule.
+    pub(crate) fn predicts(&self) -> bool {
+        self.is_connected() && self.protocol().schema().input().is_some()
+    }
+
     /// Whether a tick has spawned it.
     pub(crate) fn note_spawn(&mut self, entity: Entity) -> bool {
         let is_in_tick = self.client.current_tick().is_some();
@@ -64,15 +60,11 @@ impl NetClient {
     }
 }
 
-/// Whether the client's clock says when ticks run, in place of Bevy's.
-pub(crate) fn keeps_pace(client: Option<Res<NetClient>>) -> bool {
-    client.is_some_and(|it| it.is_connected() && it.protocol().schema().input().is_some())
-}
-
 pub(crate) fn run(world: &mut World) {
     while run_tick(world).is_some() {}
-    *world.resource_mut::<Time>() = world.resource::<Time<Virtual>>().as_generic();
+    clock::leave_ticks(world);
     let gone = show_view(world).unwrap_or_default();
+    clock::set_clients_overstep(world);
     client::deliver(world);
     // A child that is still in view leaves its parent first, or it would be despawned too.
     if let Some(mut client) = world.get_resource_mut::<NetClient>() {
@@ -89,32 +81,21 @@ fn run_tick(world: &mut World) -> Option<()> {
     let ids = client.predicted();
     *world.resource_mut() = tick;
     for entity in Vec::from_iter(unfiltered::with::<Predicted>(world)) {
-        park_unless_among(world, entity, &ids);
+        let id = world.get_resource::<NetClient>()?.links.id(entity);
+        if let Some(id) = id.filter(|id| !ids.contains(id)) {
+            parked::park(world, id, entity);
+        }
     }
     load(world, if tick.is_replay { Source::Replay } else { Source::Tick }, &ids);
     world.resource::<GameProtocol>().deal_inputs.into_iter().for_each(|deal| deal(world));
 
-    let mut time = world.resource_mut::<Time<Fixed>>();
-    if !tick.is_replay || time.delta() != duration {
-        time.set_timestep(duration);
-        time.advance_by(duration);
-    }
-    *world.resource_mut::<Time>() = time.as_generic();
+    world.resource_mut::<Time<Fixed>>().set_timestep(duration);
+    clock::enter_tick(world, tick.number, duration);
     let pairs = world.get_resource::<NetClient>()?.predicted_pairs();
     binding::all(world).into_iter().for_each(|binding| binding.before_step(world, &pairs));
     world.get_resource_mut::<NetClient>()?.spawned.clear();
     world.run_schedule(FixedMain);
     end_tick(world)
-}
-
-fn park_unless_among(world: &mut World, entity: Entity, ids: &[Id]) -> Option<()> {
-    let was_disabled = world.get::<Disabled>(entity).is_some();
-    let mut client = world.get_resource_mut::<NetClient>()?;
-    let id = client.links.id(entity).filter(|id| !ids.contains(id))?;
-    client.links.unlink(entity);
-    client.parked.insert(id, Parked { entity, was_disabled });
-    world.get_entity_mut(entity).ok()?.insert(Disabled);
-    Some(())
 }
 
 fn end_tick(world: &mut World) -> Option<()> {
@@ -147,15 +128,29 @@ fn show_view(world: &mut World) -> Option<Vec<Entity>> {
     ids.append(&mut client.stale);
     ids.sort_unstable();
     ids.dedup();
-    let (ids, gone): (Vec<_>, Vec<_>) =
+    let (mut ids, gone): (Vec<_>, Vec<_>) =
         ids.iter().partition(|&&id| client.last_view().contains(id));
-    let gone = gone
-        .iter()
-        .flat_map(|id| [client.parked.remove(id).map(|it| it.entity), client.links.entity(*id)]);
-    let gone = gone.flatten().collect();
+    // The view is still on its way to the end of what the step has despawned outright.
+    let is_there = |id| client.links.entity(id).is_some() || client.parked.contains_key(&id);
+    ids.retain(|&id| {
+        is_there(id) || client.world().contains(id) || !client.last_view().is_predicted(id)
+    });
+    let gone = gone.into_iter().filter_map(|id| leave_view(world, id)).collect();
     load(world, Source::View, &ids);
     mend_references(world);
     Some(gone)
+}
+
+/// Returns the entity if it has gone for good. One that the server still has may come back.
+fn leave_view(world: &mut World, id: Id) -> Option<Entity> {
+    let client = world.get_resource::<NetClient>()?;
+    let (linked, is_parked) = (client.links.entity(id), client.parked.contains_key(&id));
+    let was_predicted = is_parked || world.get::<Predicted>(linked?).is_some();
+    if !was_predicted || client.confirmed_tick(id).is_none() {
+        return linked.or_else(|| parked::wake(world, id));
+    }
+    parked::park(world, id, linked?);
+    None
 }
 
 /// Maps again the components that name an entity which has come or gone.
@@ -194,12 +189,7 @@ fn load(world: &mut World, source: Source, ids: &[Id]) -> Option<()> {
 }
 
 fn summon(world: &mut World, id: Id) -> Option<Entity> {
-    let parked = world.get_resource_mut::<NetClient>()?.parked.remove(&id);
-    let entity = match parked.filter(|it| world.get_entity(it.entity).is_ok()) {
-        Some(Parked { entity, was_disabled: true }) => entity,
-        Some(Parked { entity, .. }) => world.entity_mut(entity).remove::<Disabled>().id(),
-        None => world.spawn(Mirrored::default()).id(),
-    };
+    let entity = parked::wake(world, id).unwrap_or_else(|| world.spawn(Mirrored::default()).id());
     world.get_resource_mut::<NetClient>()?.links.link(id, entity);
     Some(entity)
 }

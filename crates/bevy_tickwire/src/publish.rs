@@ -1,6 +1,9 @@
 //! Bringing a server's tickwire world up to date with Bevy's.
 
+use bevy_ecs::change_detection::Tick as ChangeTick;
+use bevy_ecs::lifecycle::HookContext;
 use bevy_ecs::prelude::*;
+use bevy_ecs::world::DeferredWorld;
 
 use crate::interest::{self, ViewDistance};
 use crate::links::Links;
@@ -14,6 +17,11 @@ macro_rules! settings {
     ($($setting:ty),*) => {
         type Settings = ($($setting,)*);
         type AnyChanged = Or<($(Changed<$setting>,)*)>;
+
+        fn has_new_setting(entity: EntityRef<'_>, since: ChangeTick, now: ChangeTick) -> bool {
+            let ticks = [$(entity.get_change_ticks::<$setting>(),)*];
+            ticks.iter().flatten().any(|ticks| ticks.is_changed(since, now))
+        }
     };
 }
 
@@ -68,6 +76,15 @@ pub(crate) fn link_new(world: &mut World) {
     }
 }
 
+/// Gives tickwire the place at which an entity ends, so that clients draw it all the way there.
+pub(crate) fn ending(mut world: DeferredWorld<'_>, HookContext { entity, .. }: HookContext) {
+    let Some(server) = world.get_resource::<NetServer>() else { return };
+    // tickwire would send it to those who saw the entity before.
+    if !has_new_setting(world.entity(entity), server.published_at, world.read_change_tick()) {
+        binding::all(&world).iter().for_each(|binding| binding.publish_ending(&mut world, entity));
+    }
+}
+
 pub(crate) fn all(world: &mut World) {
     link_new(world);
     let mut changed = unfiltered::changed::<AnyChanged>(world);
@@ -90,4 +107,8 @@ pub(crate) fn all(world: &mut World) {
     changed.extend(due);
     changed.iter().for_each(|&entity| _ = interest::apply_to_entity(world, entity));
     changed.iter().for_each(|&client| _ = interest::apply_to_client(world, client));
+    let now = world.increment_change_tick();
+    if let Some(mut server) = world.get_resource_mut::<NetServer>() {
+        server.published_at = now;
+    }
 }

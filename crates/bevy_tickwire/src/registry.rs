@@ -3,11 +3,12 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::marker::PhantomData;
+use std::time::Duration;
 
 use bevy_app::App;
 use bevy_ecs::entity::{EntityMapper, MapEntities};
 use bevy_ecs::prelude::*;
-use tickwire::{Call, Caller, Event as NetEvent, Protocol, ProtocolBuilder, ProtocolError, Wire};
+use tickwire::{Call, Caller, Protocol, ProtocolBuilder, ProtocolError, Wire};
 
 use crate::binding::{
     self, Binding, ComponentBinding, Forms, Kept, ResourceBinding, RollbackBinding,
@@ -24,10 +25,12 @@ type MapAny = fn(&mut dyn std::any::Any, &mut dyn EntityMapper);
 #[derive(Resource)]
 pub struct GameProtocol {
     base: ProtocolBuilder,
+    /// That of `Time<Fixed>`, as last seen.
+    timestep: Option<Duration>,
     additions: Vec<Addition>,
     pub(crate) bindings: Vec<&'static dyn Binding>,
     pub(crate) deal_inputs: Option<fn(&mut World)>,
-    pub(crate) events: Vec<fn(&mut World, &NetEvent)>,
+    pub(crate) events: Vec<fn(&mut World, &events::Shown)>,
     pub(crate) calls: Vec<fn(&mut World, &Call, calls::Origin) -> calls::Delivery>,
     pub(crate) call_names: Vec<NamedEntities>,
     mappers: HashMap<TypeId, MapAny>,
@@ -36,12 +39,30 @@ pub struct GameProtocol {
 impl GameProtocol {
     pub(crate) fn new(base: ProtocolBuilder) -> Self {
         let (additions, bindings, events, calls, call_names, mappers) = Default::default();
-        Self { base, additions, bindings, deal_inputs: None, events, calls, call_names, mappers }
+        Self {
+            base,
+            timestep: None,
+            additions,
+            bindings,
+            deal_inputs: None,
+            events,
+            calls,
+            call_names,
+            mappers,
+        }
     }
 
     /// For `Server::builder` or `Client::builder`.
     pub fn build(&self) -> Result<Protocol, ProtocolError> {
         self.additions.iter().fold(self.base.clone(), |builder, add| add(builder)).build()
+    }
+
+    pub(crate) fn set_timestep(&mut self, timestep: Duration) {
+        let rate = (timestep.as_secs_f64().recip().round() as u32).max(1);
+        // Until the game changes it, the timestep is the builder's own.
+        if self.timestep.replace(timestep).is_some_and(|before| before != timestep) {
+            self.base = self.base.clone().tick_rate(rate);
+        }
     }
 
     fn add(&mut self, add: impl Fn(ProtocolBuilder) -> ProtocolBuilder + Send + Sync + 'static) {

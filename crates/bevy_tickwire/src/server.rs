@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 
+use bevy_ecs::change_detection::Tick as ChangeTick;
 use bevy_ecs::lifecycle::HookContext;
 use bevy_ecs::prelude::*;
 use bevy_ecs::world::DeferredWorld;
@@ -12,7 +13,7 @@ use crate::calls::{self, Origin};
 use crate::events::Outbox;
 use crate::interest::Applied;
 use crate::links::Links;
-use crate::{CurrentTick, GameProtocol, publish, requests, unfiltered};
+use crate::{CurrentTick, GameProtocol, clock, publish, requests, unfiltered};
 
 /// Insert it to serve, and remove it to stop. It removes itself once it has shut down.
 #[derive(Resource, Debug)]
@@ -26,13 +27,15 @@ pub struct NetServer {
     pub(crate) outbox: Outbox,
     /// It has not yet taken in what the app had before it.
     pub(crate) is_new: bool,
+    /// Bevy's change tick at which tickwire's world was last brought up to date.
+    pub(crate) published_at: ChangeTick,
 }
 
 impl NetServer {
     /// Its protocol must be that of [`GameProtocol::build`].
     pub fn new(server: Server) -> Self {
-        let (links, clients, due, applied, outbox) = Default::default();
-        Self { server, links, clients, due, applied, outbox, is_new: true }
+        let (links, clients, due, applied, outbox, published_at) = Default::default();
+        Self { server, links, clients, due, applied, outbox, is_new: true, published_at }
     }
 
     /// The entity of a client that has joined.
@@ -185,7 +188,9 @@ pub(crate) fn begin_tick(world: &mut World) {
     let NetServer { server, outbox, .. } = server.into_inner();
     let mut tick = server.step();
     outbox.send(&mut tick);
+    let (number, duration) = (tick.tick(), tick.duration());
     *world.resource_mut() = CurrentTick::keep_open(tick);
+    clock::enter_tick(world, number, duration);
     world.resource::<GameProtocol>().deal_inputs.into_iter().for_each(|deal| deal(world));
 }
 

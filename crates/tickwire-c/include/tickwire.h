@@ -309,6 +309,16 @@ typedef struct tw_tick {
   uint64_t reserved[4];
 } tw_tick;
 
+// How the game's clock runs at a server or a client.
+typedef struct tw_clock {
+  // 1 is the normal pace.
+  double time_scale;
+  // On a client: how far the last `tw_view` was from the tick before the newest to the newest, from 0 to 1.
+  double tick_fraction;
+  bool is_paused;
+  uint64_t reserved[4];
+} tw_clock;
+
 // Whom a server calls. Set one of `all`, `clients`, `all_but` and `room`. With none, as with an empty list, nobody gets the call.
 typedef struct tw_to {
   bool all;
@@ -644,6 +654,9 @@ typedef uint32_t tw_option_flags;
 // The machines' states have differed since `tick`. `name` is the field, if that is known, and `text` explains it.
 #define TW_DESYNC 22
 
+// A `TW_EMITTED` that this client predicted did not happen on the server. Read it in the same way.
+#define TW_EVENT_WITHDRAWN 23
+
 // The address of the handle's own socket, with the real port.
 #define TW_LOCAL_ADDRESS 1
 
@@ -879,7 +892,7 @@ tw_status tw_change_map(tw_handle server, const char *name);
 tw_status tw_map_loaded(tw_handle client);
 
 // Makes an entity a client's player. That client owns it, looks from it and predicts it, and at each tick the entity
-// has that client's input.
+// has that client's input. With `TW_NO_CLIENT` nobody plays it any more.
 tw_status tw_control(tw_handle server, tw_entity entity, tw_client client);
 
 // Gives an entity an owner, or none.
@@ -947,6 +960,16 @@ tw_status tw_rewind(tw_handle handle, tw_entity shooter, tw_handle *past);
 // has moved.
 tw_status tw_estimate(tw_handle handle, tw_handle *present);
 
+// On a server or a session: stops the game for everyone at the same tick, or has it go on. Calls and messages still
+// flow.
+tw_status tw_set_paused(tw_handle handle, bool is_paused);
+
+// Makes ticks come `scale` times as often for everyone, from 0.01 to 10. Each keeps its `dt`.
+tw_status tw_set_time_scale(tw_handle server, double scale);
+
+// A change shows here once this machine has come to its tick.
+tw_status tw_get_clock(tw_handle handle, struct tw_clock *clock);
+
 // Has the other side do something: exactly once, in order, and after the state that it names. A server calls `to`,
 // or all if that is null. A client calls its server, but does nothing in a tick, so that one step serves both sides.
 tw_status tw_call(tw_handle handle, const struct tw_to *to, struct tw_in call);
@@ -1002,9 +1025,6 @@ tw_status tw_set_ready(tw_handle session, bool is_ready);
 // On the master: starts the match once all the others are ready. Every turn has the settings, which Rust reads as
 // a `Vec<u8>`.
 tw_status tw_start(tw_handle session, const void *settings, size_t size);
-
-// Stops the match for everyone at the same tick, or has it go on.
-tw_status tw_set_paused(tw_handle session, bool is_paused);
 
 // On the master: removes a player's machine from the room.
 tw_status tw_kick_player(tw_handle session, uint8_t player, const char *explanation);

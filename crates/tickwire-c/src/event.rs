@@ -66,6 +66,8 @@ pub const TW_PAUSED: tw_event_kind = 20;
 pub const TW_RESUMED: tw_event_kind = 21;
 /// The machines' states have differed since `tick`. `name` is the field, if that is known, and `text` explains it.
 pub const TW_DESYNC: tw_event_kind = 22;
+/// A `TW_EMITTED` that this client predicted did not happen on the server. Read it in the same way.
+pub const TW_EVENT_WITHDRAWN: tw_event_kind = 23;
 
 /// The `player` of an event that has none.
 pub const TW_NO_PLAYER: u32 = 0xffff_ffff;
@@ -219,11 +221,8 @@ impl Peer {
             ClientEvent::HostChanged => tw_event::new(TW_HOST_CHANGED),
             ClientEvent::Warning(warning) => held.worded(TW_WARNING, "", warning),
             ClientEvent::MapChanged(map) => held.worded(TW_MAP_CHANGED, &map, ""),
-            ClientEvent::Event(event) => tw_event {
-                entity: entity_number(event.entity()),
-                tick: event.tick().get(),
-                ..held.readable(TW_EMITTED, self.game.on_wire(event.name()), event.value())
-            },
+            ClientEvent::Event(event) => self.emitted(TW_EMITTED, &event),
+            ClientEvent::EventWithdrawn(event) => self.emitted(TW_EVENT_WITHDRAWN, &event),
             ClientEvent::SpawnConfirmed { predicted, entity, .. } => tw_event {
                 entity: entity_number(entity),
                 previous: entity_number(predicted),
@@ -234,6 +233,14 @@ impl Peer {
             }
             _ => return None,
         })
+    }
+
+    fn emitted(&mut self, kind: tw_event_kind, event: &tickwire::Event) -> tw_event {
+        tw_event {
+            entity: entity_number(event.entity()),
+            tick: event.tick().get(),
+            ..self.held.readable(kind, self.game.on_wire(event.name()), event.value())
+        }
     }
 
     fn at_session(&mut self, event: SessionEvent) -> Option<tw_event> {

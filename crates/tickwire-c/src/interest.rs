@@ -42,12 +42,10 @@ fn set<T>(
 }
 
 /// Makes an entity a client's player. That client owns it, looks from it and predicts it, and at each tick the entity
-/// has that client's input.
+/// has that client's input. With `TW_NO_CLIENT` nobody plays it any more.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_control(server: tw_handle, entity: tw_entity, client: tw_client) -> tw_status {
-    with_entity(server, entity, |world, entity| {
-        foreign::client(client).map(|client| world.control(entity, client))
-    })
+    set(server, entity, World::control, optional_client(client))
 }
 
 /// Gives an entity an owner, or none.

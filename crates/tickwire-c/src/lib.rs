@@ -9,6 +9,7 @@
 mod arguments;
 mod call;
 mod change;
+mod clock;
 mod connection;
 mod event;
 mod foreign;

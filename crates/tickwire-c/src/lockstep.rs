@@ -291,14 +291,6 @@ pub unsafe extern "C" fn tw_start(
     })
 }
 
-/// Stops the match for everyone at the same tick, or has it go on.
-#[unsafe(no_mangle)]
-pub extern "C" fn tw_set_paused(session: tw_handle, is_paused: bool) -> tw_status {
-    with_match(session, |game| {
-        Ok(if is_paused { game.session.pause() } else { game.session.resume() }?)
-    })
-}
-
 /// On the master: removes a player's machine from the room.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_kick_player(session: tw_handle, player: u8, explanation: Text) -> tw_status {

@@ -10,7 +10,7 @@ const OPENING: &str = "/* tickwire for C99 and C++20: multiplayer for games. Gen
  * field that a table lists must be set. Start each struct of ours from zeros, as `{0}` and `{.name = ...}` do. */";
 
 /// In the order in which a reader needs them.
-const MODULES: [&str; 17] = [
+const MODULES: [&str; 18] = [
     "status",
     "foreign",
     "handle",
@@ -24,6 +24,7 @@ const MODULES: [&str; 17] = [
     "change",
     "interest",
     "tick",
+    "clock",
     "call",
     "arguments",
     "lockstep",

@@ -97,19 +97,36 @@ pub const DEFAULT_TICK_RATE: u32 = 60;
 pub const MAX_TICK_RATE: u32 = 1000;
 /// How much of a stall a server makes up for with ticks.
 pub const MAX_CATCH_UP: Duration = Duration::from_millis(250);
+/// The lowest [time scale](crate::Server::set_time_scale).
+pub const MIN_TIME_SCALE: f64 = 0.01;
+/// The highest, as far as that keeps within [`MAX_TICK_RATE`].
+pub const MAX_TIME_SCALE: f64 = 10.0;
+/// The longest that a pause, a resume or a time scale waits for clients to hear of it.
+pub const MAX_PACE_NOTICE: Duration = Duration::from_millis(1500);
 /// The longest name of a map, in bytes of UTF-8.
 pub const MAX_MAP_NAME_BYTES: usize = 4 * KIB;
 /// Snapshots that wait for a client which takes them one at a time. Older ones are applied unseen.
 pub const MAX_WAITING_SNAPSHOT_BYTES: usize = 64 * MIB;
 
-/// The ticks that a client may run ahead of the newest snapshot, by default and at most.
+/// How far a client may run ahead of the newest snapshot, unless the protocol sets a number of ticks.
+pub const DEFAULT_INPUT_SPAN: Duration = Duration::from_secs(2);
+/// The fewest ticks that this comes to.
 pub const DEFAULT_INPUT_WINDOW: u32 = 128;
-/// See [`DEFAULT_INPUT_WINDOW`].
+/// The most ticks that a client may run ahead.
 pub const MAX_INPUT_WINDOW: u32 = 2048;
 /// How long the server repeats a client's last input before it runs a neutral one.
 pub const INPUT_REPEAT: Duration = Duration::from_millis(250);
-/// The presses of one player that wait for a tick.
-pub(crate) const MAX_WAITING_PRESSES: usize = 128;
+/// The presses of one player that wait for a tick on its machine, as in a pause, a stall or an outage.
+pub const MAX_WAITING_PRESSES: usize = 2048;
+/// Those that have had their tick, and that the server has not acknowledged. Later ones wait.
+pub(crate) const MAX_PRESSES_IN_FLIGHT: usize = 128;
+/// The longest time between two of an owner's writes that a check is told of, and that of which the
+/// value stood still. Otherwise a player could wait, and then jump far.
+pub const MAX_WRITE_GAP: Duration = Duration::from_secs(3);
+/// See [`MAX_WRITE_GAP`].
+pub const MAX_WRITE_REST: Duration = Duration::from_secs(1);
+/// The moving entities whose last place is sent, of those that are despawned between two snapshots.
+pub(crate) const MAX_ENDINGS: usize = 4096;
 /// The packed size of an input, an event, or a component that its owner writes.
 pub const MAX_SIGNAL_BYTES: usize = 512;
 /// How long after its tick an event is still shown, by default.

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::input::InputWindow;
 use crate::limits::{
-    DEFAULT_CALL_RATE, DEFAULT_EVENT_LIFE, DEFAULT_INPUT_WINDOW, DEFAULT_TICK_RATE, MAX_CALL_RATE,
-    MAX_INPUT_WINDOW, MAX_TICK_RATE,
+    DEFAULT_CALL_RATE, DEFAULT_EVENT_LIFE, DEFAULT_TICK_RATE, MAX_CALL_RATE, MAX_INPUT_WINDOW,
+    MAX_TICK_RATE,
 };
 use crate::owner_write::Check;
 use crate::schema::{Caller, ComponentType, Schema, SchemaError};
@@ -27,7 +28,7 @@ pub struct Protocol {
     send_rate: u32,
     schema: Schema,
     locals: Arc<[DeclareLocal]>,
-    pub(crate) input_window: u32,
+    pub(crate) input_window: InputWindow,
     pub(crate) event_life: Duration,
     pub(crate) call_rate: u32,
     pub(crate) calls_follow_state: bool,
@@ -47,7 +48,7 @@ impl Protocol {
             send_rate: None,
             components: Vec::new(),
             locals: Vec::new(),
-            input_window: DEFAULT_INPUT_WINDOW,
+            input_window: InputWindow::default(),
             event_life: DEFAULT_EVENT_LIFE,
             call_rate: DEFAULT_CALL_RATE,
             calls_follow_state: false,
@@ -114,7 +115,7 @@ pub struct ProtocolBuilder {
     send_rate: Option<u32>,
     components: Vec<Result<ComponentType, SchemaError>>,
     locals: Vec<DeclareLocal>,
-    input_window: u32,
+    input_window: InputWindow,
     event_life: Duration,
     call_rate: u32,
     calls_follow_state: bool,
@@ -176,7 +177,7 @@ impl ProtocolBuilder {
 
     /// Adds a component that an entity's owner writes in its own world, for games whose players trust
     /// each other. The server passes a write on if `check` accepts it, given the old value, the new one
-    /// and the time between them. Otherwise, or when the server writes it, the owner is overruled.
+    /// and the time between the owner's frames that wrote them. Otherwise, or when the server writes it, the owner is overruled.
     #[doc(alias("client authority", "ClientNetworkTransform"))]
     pub fn owner_writes<T: Wire + Component>(
         mut self,
@@ -200,9 +201,10 @@ impl ProtocolBuilder {
         self
     }
 
-    /// Sets how many ticks a client may run ahead of its newest snapshot. The default is 128.
+    /// Sets how many ticks a client may run ahead of its newest snapshot. The default is two
+    /// seconds' worth, and 128 at least.
     pub fn input_window(mut self, ticks: u32) -> Self {
-        self.input_window = ticks;
+        self.input_window = InputWindow(Some(ticks));
         self
     }
 
@@ -299,9 +301,9 @@ impl ProtocolBuilder {
                 "the send rate is {send_rate}, and must be from 1 to the tick rate, {tick_rate}"
             )));
         }
-        if !(8..=MAX_INPUT_WINDOW).contains(&input_window) {
+        if let Some(ticks) = input_window.0.filter(|it| !(8..=MAX_INPUT_WINDOW).contains(it)) {
             return Err(ProtocolError(format!(
-                "the input window is {input_window} ticks, and must be from 8 to {MAX_INPUT_WINDOW}"
+                "the input window is {ticks} ticks, and must be from 8 to {MAX_INPUT_WINDOW}"
             )));
         }
         if !(1..=MAX_CALL_RATE).contains(&call_rate) {

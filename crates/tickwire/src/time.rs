@@ -32,9 +32,19 @@ impl Time {
         self.0
     }
 
+    /// Seconds since the start.
+    pub(crate) fn secs(self) -> f64 {
+        self.secs_since(Self::ZERO)
+    }
+
     /// Seconds since `earlier`, or zero if that is later.
     pub(crate) fn secs_since(self, earlier: Self) -> f64 {
         self.0.saturating_sub(earlier.0) as f64 * 1e-6
+    }
+
+    /// The moment `span` earlier, or the start.
+    pub(crate) fn before(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(u64::try_from(span.as_micros()).unwrap_or(u64::MAX)))
     }
 
     /// The moment `secs` seconds later.

@@ -6,7 +6,7 @@ use tickwire_items::Clerk;
 use crate::brain;
 use crate::mission::{Mission, Running};
 use crate::rules::items::{self, Bag, CATALOGUE, UseMedkit, Wear};
-use crate::rules::{self, Body, ChangeMission, Controls, Kick, Player, Playlist, Score};
+use crate::rules::{self, Body, ChangeMission, Controls, Kick, Player, Playlist, Score, SetPace};
 
 /// How near a player must be to look into an opponent's bag.
 const PEEK: f32 = 10.0;
@@ -90,6 +90,10 @@ impl Match {
             }
             ServerEvent::Left { client, .. } => {
                 world.owned_by(client).into_iter().for_each(|entity| _ = world.despawn(entity));
+                // Nobody else could end its pause.
+                if server.host().is_none() {
+                    set_pace(server, SetPace::default());
+                }
             }
             ServerEvent::Call { client, call } => self.answer(server, client, &call),
             ServerEvent::Warning(warning) => eprintln!("{warning}"),
@@ -97,10 +101,12 @@ impl Match {
         }
     }
 
-    /// The library lets only the host's `ChangeMission` and `Kick` through.
+    /// The library lets only the host's `ChangeMission`, `SetPace` and `Kick` through.
     fn answer(&mut self, server: &mut Server, client: ClientId, call: &Call) {
         if let Some(ChangeMission(number)) = call.get() {
             self.start_mission(server, number);
+        } else if let Some(pace) = call.get() {
+            set_pace(server, pace);
         } else if let Some(Kick(player)) = call.get() {
             match server.world().owner(player) {
                 Some(victim) => _ = server.kick(victim, "the host has kicked you"),
@@ -127,6 +133,15 @@ impl Match {
         server.withdraw_all();
         _ = server.keep("mission", &Operator::new("start-mission").string(&mission.name));
         self.mission = Some(mission.start());
+    }
+}
+
+fn set_pace(server: &mut Server, SetPace { is_paused, is_slow }: SetPace) {
+    _ = server.set_time_scale(if is_slow { rules::SLOW_MOTION } else { 1.0 });
+    if is_paused {
+        server.pause();
+    } else {
+        server.resume();
     }
 }
 

@@ -129,6 +129,16 @@ pub struct ChangeMission(pub u8);
 #[derive(Wire, Clone, Copy, Debug)]
 pub struct Kick(pub Entity);
 
+/// The host's call.
+#[derive(Wire, Clone, Copy, Debug, Default)]
+pub struct SetPace {
+    pub is_paused: bool,
+    pub is_slow: bool,
+}
+
+/// The time scale of slow motion.
+pub const SLOW_MOTION: f64 = 0.25;
+
 pub fn protocol() -> anyhow::Result<Protocol> {
     let protocol =
         Protocol::builder("arena").tick_rate(TICK_RATE).send_rate(20).input::<Controls>();
@@ -138,6 +148,7 @@ pub fn protocol() -> anyhow::Result<Protocol> {
     let protocol = protocol.items::<Wear>().component::<Bag>().component::<Pickup>();
     let protocol = protocol.call::<UseMedkit>(Caller::Client).resource::<Playlist>();
     let protocol = protocol.call::<ChangeMission>(Caller::Host).call::<Kick>(Caller::Host);
+    let protocol = protocol.call::<SetPace>(Caller::Host);
     let calls = crate::mission::CALLS.into_iter();
     Ok(calls.fold(protocol, |protocol, name| protocol.operator(name, Caller::Server)).build()?)
 }

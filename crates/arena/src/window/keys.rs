@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use arena::rules::{ChangeMission, Controls, Kick, Playlist};
+use arena::rules::{ChangeMission, Controls, Kick, Playlist, SetPace};
 use macroquad::prelude::*;
 use tickwire::Client;
 use tickwire::sim::Link;
@@ -22,6 +22,7 @@ pub struct Keys {
     has_mouse: bool,
     lag: usize,
     loss: usize,
+    pace: SetPace,
     pub hides_prediction: bool,
     pub hides_interpolation: bool,
 }
@@ -73,6 +74,20 @@ impl Keys {
         })
     }
 
+    /// It counts from what it has asked for, since the server's answer is a round trip or two away.
+    pub fn set_pace_as_host(&mut self, client: &mut Client) -> anyhow::Result<()> {
+        let (pause, slow) = (is_key_pressed(KeyCode::B), is_key_pressed(KeyCode::Z));
+        if pause || slow {
+            let pace = SetPace {
+                is_paused: self.pace.is_paused ^ pause,
+                is_slow: self.pace.is_slow ^ slow,
+            };
+            client.call(&pace)?;
+            self.pace = pace;
+        }
+        Ok(())
+    }
+
     /// A line for each switch, with whether it is on.
     pub fn describe(&self, lighting: &Lighting, is_host: bool) -> Vec<(String, bool)> {
         let mut lines = vec![
@@ -89,7 +104,8 @@ impl Keys {
         lines.extend(
             lights.map(|((key, (_, name)), is_on)| (format!("{key}  light: {name}"), is_on)),
         );
-        let for_host = ["M  next mission", "X  kick the nearest"].into_iter().filter(|_| is_host);
+        let for_host = ["B  pause", "Z  slow motion", "M  next mission", "X  kick the nearest"];
+        let for_host = for_host.into_iter().filter(|_| is_host);
         lines.extend(
             ["Tab  bag, and trade"].into_iter().chain(for_host).map(|it| (it.into(), true)),
         );

@@ -91,10 +91,12 @@ async fn run(mut client: Client, weather: Sender<Link>) -> Result<()> {
                 briefing.handle(call, client.world());
             }
         }
-        let said = keys::call_as_host(&mut client).and(bag.update(&mut client, &events));
+        let called = keys::call_as_host(&mut client).and(keys.set_pace_as_host(&mut client));
+        let said = called.and(bag.update(&mut client, &events));
         overlay.tell(
             briefing.messages.drain(..).chain(said.unwrap_or_else(|it| vec![it.to_string()])),
         );
+        scene.advance(if client.is_paused() { 0.0 } else { client.time_scale() });
         lighting.tint = scene::place(briefing.tint);
         let switches = keys.describe(&lighting, client.is_host());
 

@@ -27,6 +27,8 @@ pub struct Overlay {
     /// Each with the time until which it is shown.
     news: VecDeque<(String, f64)>,
     hit_until: f64,
+    /// What the game's clock does, if that is not the usual.
+    pace: &'static str,
 }
 
 fn centred(text: &str, y: f32, size: u16, colour: Color) {
@@ -60,6 +62,11 @@ impl Overlay {
     }
 
     pub fn measure(&mut self, client: &Client) {
+        self.pace = match client.is_paused() {
+            true => "Paused",
+            false if client.time_scale() < 1.0 => "Slow motion",
+            false => "",
+        };
         let elapsed = get_time() - self.sampled_at;
         if elapsed >= SAMPLE_SECS {
             let (stats, corrections) = (client.stats(), client.prediction_stats().corrections);
@@ -86,6 +93,7 @@ impl Overlay {
         for ((text, _), line) in self.news.iter().filter(|it| get_time() < it.1).zip(0_u8..) {
             centred(text, 76.0 + 24.0 * f32::from(line), 24, WHITE);
         }
+        centred(self.pace, height / 2.0 - 80.0, 48, YELLOW);
         draw_circle_lines(
             width / 2.0,
             height / 2.0,

@@ -22,6 +22,8 @@ enum Effect {
 pub struct Scene {
     /// Each with the time at which it began.
     effects: Vec<(Effect, f64)>,
+    /// The game's, in seconds, so that effects stop and slow down with it.
+    time: f64,
 }
 
 /// The game and macroquad have different versions of glam.
@@ -46,6 +48,11 @@ impl Effect {
 }
 
 impl Scene {
+    /// Call it once a frame, with the game's seconds in one of real time.
+    pub fn advance(&mut self, pace: f64) {
+        self.time += pace * f64::from(get_frame_time());
+    }
+
     pub fn note(&mut self, event: &Event, world: &World) {
         let tracer =
             event.get::<Shot>().zip(world.get::<Body>(event.entity())).map(|(shot, body)| {
@@ -53,7 +60,7 @@ impl Scene {
                 Effect::Tracer { from: gun(eye(body), (to - eye(body)).normalize_or_zero())[1], to }
             });
         let blast = event.get().map(|Blast(centre)| Effect::Blast(place(centre)));
-        self.effects.extend(tracer.or(blast).map(|effect| (effect, get_time())));
+        self.effects.extend(tracer.or(blast).map(|effect| (effect, self.time)));
     }
 
     /// `me` is the player to look from, where it is to be shown.
@@ -65,7 +72,7 @@ impl Scene {
         lighting: &Lighting,
         briefing: &Briefing,
     ) {
-        self.effects.retain(|(effect, since)| get_time() - since < effect.seconds());
+        self.effects.retain(|(effect, since)| self.time - since < effect.seconds());
         let eye = me.map_or(vec3(0.0, 9.0, 12.0), |(_, body)| eye(&body));
         let look = place(gaze(controls.yaw, controls.pitch));
         clear_background(Color::new(0.03, 0.04, 0.08, 1.0));
@@ -82,7 +89,7 @@ impl Scene {
         lighting.apply(eye, self.lights(world));
 
         draw_level(lighting);
-        draw_props(world, briefing);
+        draw_props(world, briefing, self.time as f32);
         for (entity, (body, player)) in
             world.query::<(&Body, &Player)>().filter(|(_, (_, player))| player.health > 0)
         {
@@ -99,7 +106,7 @@ impl Scene {
         {
             let carrier = flag.carrier.and_then(|carrier| world.get::<Body>(carrier));
             let foot = carrier.map_or(place(flag.position), |body| place(body.position) + Vec3::Y);
-            let wave = Quat::from_rotation_y(get_time() as f32);
+            let wave = Quat::from_rotation_y(self.time as f32);
             draw_rod(foot, foot + Vec3::Y * 2.4, 0.04, STEEL);
             draw_box(
                 foot + wave * vec3(0.5, 2.05, 0.0),
@@ -130,7 +137,7 @@ impl Scene {
     /// The effects, each with how far it has come from 0 to 1.
     fn ages(&self) -> impl Iterator<Item = (&Effect, f32)> {
         self.effects.iter().map(|(effect, since)| {
-            (effect, ((get_time() - since) / effect.seconds()).min(1.0) as f32)
+            (effect, ((self.time - since) / effect.seconds()).min(1.0) as f32)
         })
     }
 
@@ -174,8 +181,8 @@ fn draw_level(lighting: &Lighting) {
 }
 
 /// The pickups and the mission's markers.
-fn draw_props(world: &World, briefing: &Briefing) {
-    let spin = Quat::from_rotation_y(2.0 * get_time() as f32) * Quat::from_rotation_x(0.6);
+fn draw_props(world: &World, briefing: &Briefing, time: f32) {
+    let spin = Quat::from_rotation_y(2.0 * time) * Quat::from_rotation_x(0.6);
     for (_, Pickup { position, item }) in world.query::<&Pickup>() {
         let paint = Paint(super::panel::colour(item), true);
         draw_box(place(*position) + Vec3::Y * 0.7, Vec3::splat(0.2), spin, paint);

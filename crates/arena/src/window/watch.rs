@@ -58,6 +58,7 @@ pub async fn run(mut playback: Playback) -> Result<()> {
             }
         }
         overlay.measure(&client);
+        scene.advance(if is_paused { 0.0 } else { 1.0 });
         let world = client.view();
         for event in &events {
             scene.note(event, world);

@@ -6,11 +6,12 @@ use std::marker::PhantomData;
 
 use bevy_ecs::component::ComponentMutability;
 use bevy_ecs::prelude::*;
+use bevy_ecs::world::DeferredWorld;
 
 use super::{Binding, Forms, Pairs, Source, Undo, put};
 use crate::links::{Id, Links, map_component};
 use crate::mirrored::{self, Requirer};
-use crate::{NetClient, Replicable, Replicated, unfiltered};
+use crate::{NetClient, NetServer, Replicable, Replicated, unfiltered};
 
 pub(crate) struct ComponentBinding<C>(pub PhantomData<C>);
 
@@ -35,6 +36,20 @@ impl<C: Replicable> Binding for ComponentBinding<C> {
                 links.note_named::<C>(entity, named);
             }
             forms.write(theirs, id, value.as_ref());
+        }
+    }
+
+    fn publish_ending(&self, world: &mut DeferredWorld<'_>, entity: Entity) {
+        let (since, now) = (world.resource::<NetServer>().published_at, world.read_change_tick());
+        let ticks = world.entity(entity).get_change_ticks::<C>();
+        let value =
+            world.get::<C>(entity).filter(|_| ticks.is_some_and(|it| it.is_changed(since, now)));
+        let Some(mut value) = value.cloned() else { return };
+        let forms = world.resource::<Forms<C>>().clone();
+        let NetServer { links, server, .. } = world.resource_mut::<NetServer>().into_inner();
+        if let Some(id) = links.id(entity) {
+            map_component(&mut value, |it| links.outward(it));
+            forms.write(server.world_mut(), id, Some(&value));
         }
     }
 

@@ -6,6 +6,7 @@ mod resource;
 mod rollback;
 
 use bevy_ecs::prelude::*;
+use bevy_ecs::world::DeferredWorld;
 
 pub(crate) use self::component::ComponentBinding;
 pub(crate) use self::forms::Forms;
@@ -35,6 +36,9 @@ pub(crate) trait Binding: Sync {
 
     /// On a server: copies it to tickwire, for these entities.
     fn publish(&self, _: &mut World, _: &[Entity]) {}
+
+    /// On a server: copies it to tickwire for an entity that is being despawned.
+    fn publish_ending(&self, _: &mut DeferredWorld<'_>, _: Entity) {}
 
     /// On a server: copies it to tickwire for one entity, until that is undone.
     fn preview(&self, _: &mut World, _: Entity) -> Option<Undo> {

@@ -1,6 +1,7 @@
 //! Headless apps on a simulated network that loses a tenth of its packets.
 
 mod calls;
+mod clock;
 mod disabled;
 mod endings;
 mod events;
@@ -11,3 +12,4 @@ mod interest;
 mod own_components;
 mod prediction;
 mod replication;
+mod transitions;

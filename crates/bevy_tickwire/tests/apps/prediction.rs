@@ -5,7 +5,7 @@ use bevy_tickwire::prelude::*;
 use crate::game::*;
 
 /// Two players, with the server's entity for the first and that client's own.
-fn duel(seed: u64) -> (Game, Entity, Entity) {
+pub fn duel(seed: u64) -> (Game, Entity, Entity) {
     let mut game = Game::new(seed, 2);
     let [player, _] = [0, 1].map(|at| game.spawn((Body::default(), ControlledBy(game.joined[at]))));
     game.run(240);
@@ -13,7 +13,7 @@ fn duel(seed: u64) -> (Game, Entity, Entity) {
     (game, player, mine)
 }
 
-fn shove(game: &mut Game, player: Entity) {
+pub fn shove(game: &mut Game, player: Entity) {
     game.edit(player).get_mut::<Body>().unwrap().at[1] += 1.0;
 }
 

@@ -35,7 +35,13 @@ static float shown(tw_handle client, tw_entity entity) {
   return body_of(view, entity).at[0];
 }
 
+static bool imagines_a_bang;
+
 static void step(tw_handle game, const tw_tick *tick) {
+  if (imagines_a_bang && !tick->is_authority && !tick->is_replay) {
+    OK(tw_emit(game, runner, TW_IN(Bang, &(Bang){3})));
+    imagines_a_bang = false;
+  }
   for (tw_entity entity = TW_NO_ENTITY; SOME(tw_next_entity(game, "Controls", &entity));) {
     Controls controls;
     Body body;
@@ -89,6 +95,39 @@ static void play(Rig *rig, tw_handle first, tw_handle second) {
   OK(tw_get_stats(first, TW_NO_CLIENT, &after));
   OK(tw_get_text(first, TW_MISPREDICTION, mistake, sizeof mistake));
   EXPECT(after.corrections > before.corrections && body_of(first, runner).at[1] == 50 && strstr(mistake, "Body"));
+}
+
+static void the_clock_and_control(const Rig *rig, tw_handle first) {
+  tw_clock clock;
+  OK(tw_set_paused(rig->server, true));
+  run(rig, 60);
+  OK(tw_get_clock(first, &clock));
+  const float stopped = body_of(rig->server, runner).at[0];
+  EXPECT(clock.is_paused && shown(first, runner) == stopped);
+
+  EXPECT(tw_set_time_scale(rig->server, 0) < 0 && tw_set_paused(first, false) < 0);
+  OK(tw_set_time_scale(rig->server, 0.5));
+  OK(tw_set_paused(rig->server, false));
+  run(rig, 60);
+  const float before = body_of(rig->server, runner).at[0];
+  run(rig, 60);
+  OK(tw_get_clock(first, &clock));
+  EXPECT(!clock.is_paused && clock.time_scale == 0.5);
+  NEAR(body_of(rig->server, runner).at[0], before + 30, 1.5);
+  OK(tw_set_time_scale(rig->server, 1));
+  run(rig, 60);
+
+  Bang bang;
+  imagines_a_bang = true;
+  EXPECT(await(rig, first, TW_EVENT_WITHDRAWN).entity == runner);
+  OK(tw_read(first, TW_OUT(Bang, &bang)));
+  EXPECT(bang.power == 3);
+
+  OK(tw_control(rig->server, runner, TW_NO_CLIENT));
+  const float left_at = body_of(rig->server, runner).at[0];
+  run(rig, 60);
+  EXPECT(body_of(rig->server, runner).at[0] == left_at);
+  OK(tw_control(rig->server, runner, rig->ids[0]));
 }
 
 static int count_bodies(tw_handle world, tw_handle nested) {
@@ -150,6 +189,7 @@ int main(void) {
   OK(tw_control(rig.server, shooter, rig.ids[1]));
   run(&rig, 120);
   play(&rig, first, second);
+  the_clock_and_control(&rig, first);
   loops_over_two_rewinds_nest(&rig);
   interest(&rig);
   finish(&rig);

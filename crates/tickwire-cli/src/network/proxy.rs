@@ -8,7 +8,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use mio::net::UdpSocket;
 use mio::{Events, Interest, Poll, Token};
 use tickwire::Time;
@@ -27,8 +27,19 @@ const IDLE: Duration = Duration::from_secs(180);
 const READS_PER_TURN: usize = 1024;
 const LISTENER: Token = Token(usize::MAX);
 
+#[derive(Clone, Copy, ValueEnum)]
+enum NamedLink {
+    /// 15 ms each way, 0.5% loss, and a spike of up to 150 ms about every 5 s
+    Wifi,
+    /// 40 ms each way, 5 Mbit/s behind a queue of 2 s, and a stall of up to 1.2 s about every 20 s
+    Lte,
+    /// 300 ms each way, 1% loss, and 10 Mbit/s
+    Satellite,
+}
+
 #[derive(Args)]
-#[command(after_help = "Example:
+#[command(after_help = "Examples:
+  tickwire proxy --listen 127.0.0.1:7778 --to 127.0.0.1:7777 --link lte
   tickwire proxy --listen 127.0.0.1:7778 --to 127.0.0.1:7777 --delay 50ms --loss 5%")]
 pub struct Proxy {
     /// Where clients connect
@@ -37,15 +48,18 @@ pub struct Proxy {
     /// The real server
     #[arg(long, value_name = "ADDR")]
     to: String,
+    /// A link like a real one. The flags below change it
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    link: Option<NamedLink>,
     /// The delay each way, as in 50 or 50ms
-    #[arg(long, value_name = "TIME", default_value = "0", value_parser = units::millis)]
-    delay: Duration,
+    #[arg(long, value_name = "TIME", value_parser = units::millis)]
+    delay: Option<Duration>,
     /// Each delay is up to this much longer or shorter
-    #[arg(long, value_name = "TIME", default_value = "0", value_parser = units::millis)]
-    jitter: Duration,
+    #[arg(long, value_name = "TIME", value_parser = units::millis)]
+    jitter: Option<Duration>,
     /// The chance that a datagram is lost, each way, as in 20% or 0.2
-    #[arg(long, value_name = "CHANCE", default_value = "0", value_parser = units::chance)]
-    loss: f64,
+    #[arg(long, value_name = "CHANCE", value_parser = units::chance)]
+    loss: Option<f64>,
     /// The chance that a datagram arrives twice
     #[arg(long, value_name = "CHANCE", default_value = "0", value_parser = units::chance)]
     duplicate: f64,
@@ -58,21 +72,33 @@ pub struct Proxy {
     /// Each client's bits a second, each way, as in 500kbit or 10mbit
     #[arg(long, value_parser = units::rate)]
     rate: Option<u64>,
-    /// A datagram that would wait longer than this for the rate is dropped
-    #[arg(long, value_name = "TIME", default_value = "250ms", value_parser = units::millis)]
-    queue: Duration,
+    /// A datagram that would wait longer than this for the rate is dropped [default: 250ms]
+    #[arg(long, value_name = "TIME", value_parser = units::millis)]
+    queue: Option<Duration>,
     /// The same seed loses the same datagrams
     #[arg(long, default_value_t = 0)]
     seed: u64,
 }
 
 impl Proxy {
-    pub fn run(self) -> Result<()> {
-        let link = Link::new().delay(self.delay).jitter(self.jitter).loss(self.loss);
-        let link = link.duplicates(self.duplicate).corruption(self.corrupt).queue(self.queue);
-        let link = link.reorder(self.reorder, Duration::from_millis(50));
+    fn link(&self) -> Link {
+        let link = match self.link {
+            None => Link::new(),
+            Some(NamedLink::Wifi) => Link::wifi(),
+            Some(NamedLink::Lte) => Link::lte(),
+            Some(NamedLink::Satellite) => Link::satellite(),
+        };
+        let link = self.delay.map_or(link, |delay| link.delay(delay));
+        let link = self.jitter.map_or(link, |jitter| link.jitter(jitter));
+        let link = self.loss.map_or(link, |loss| link.loss(loss));
         let link = self.rate.map_or(link, |rate| link.rate(rate));
+        let link = self.queue.map_or(link, |queue| link.queue(queue));
+        let link = link.reorder(self.reorder, Duration::from_millis(50));
+        link.duplicates(self.duplicate).corruption(self.corrupt)
+    }
 
+    pub fn run(self) -> Result<()> {
+        let link = self.link();
         let listen = match self.listen.trim() {
             port if port.starts_with(':') && !port.starts_with("::") => format!("0.0.0.0{port}"),
             address => address.into(),
@@ -91,9 +117,7 @@ impl Proxy {
         ensure!(!is_own_ip || server.port() != address.port(), "--to is the proxy's own address");
 
         note!("listening on {address}");
-        let rate = self.rate.map_or("no rate limit".into(), |it| format!("{} kbit/s", it / 1000));
-        let (delay, jitter, loss) = (self.delay, self.jitter, self.loss * 100.0);
-        note!("to {server}, each way: {delay:?} ± {jitter:?}, {loss:.1}% loss, {rate}");
+        note!("to {server}, each way: {link}");
         let (sessions, tokens) = Default::default();
         Relay { poll, listener, server, link, seed: self.seed, sessions, tokens, next_token: 0 }
             .run()
@@ -213,7 +237,7 @@ impl Relay {
         let socket = open(&self.poll, (local, 0).into(), token)?;
         socket.connect(self.server)?;
         let seed = self.seed.rotate_left(32) ^ (2 * token.0 as u64);
-        let [up, down] = [seed, seed ^ 1].map(|seed| Line::new(self.link, seed));
+        let [up, down] = Line::pair(self.link, seed);
         self.sessions.insert(token, Session { client, socket, up, down, active_at: Time::ZERO });
         self.tokens.insert(client, token);
         self.next_token += 1;

@@ -80,6 +80,8 @@ fn the_proxy_loses_by_its_seed_and_delays_by_its_flags() {
 
     let (arrived, took) = through(&["--delay", "150"]);
     assert!(arrived.into_iter().eq(0..100) && took >= Duration::from_millis(150), "{took:?}");
+    let (arrived, took) = through(&["--link", "satellite", "--loss", "0"]);
+    assert!(arrived.len() == 100 && took >= Duration::from_millis(285), "{took:?}");
     let (arrived, took) = through(&["--rate", "500kbit", "--queue", "1s"]);
     assert!(arrived.len() == 100 && took >= Duration::from_millis(399), "{took:?}");
 }
@@ -97,6 +99,7 @@ fn the_proxy_refuses_flags_that_it_could_misread() {
         ("--delay=-5", "must start with a number"),
         ("--delay=0,5s", "the unit must be"),
         ("--jitter=99999999999999999999999s", "the limit is a year"),
+        ("--link=dialup", "wifi, lte, satellite"),
         ("--rate=10", "as in 500kbit"),
         ("--rate=10MB/s", "bits a second"),
     ] {

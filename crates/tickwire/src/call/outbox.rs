@@ -126,7 +126,8 @@ impl Outbox {
             {
                 // What it names comes into the view with a snapshot, which may be of a later tick.
                 let tick = wait.tick.max(timed.unwrap_or(0));
-                Wait { tick, is_timed: timed.is_some(), ..wait }.put(&mut self.batch);
+                Wait { tick, is_timed: timed.is_some() && !wait.is_between_ticks, ..wait }
+                    .put(&mut self.batch);
                 head.put(&mut self.batch, &body.bytes);
                 self.overdue = self.overdue.saturating_sub(1);
                 self.pop();

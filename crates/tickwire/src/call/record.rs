@@ -91,6 +91,8 @@ pub(crate) struct Wait {
     pub state_watch: u64,
     /// The client is refilling after a reset, so it needs the tick even if nothing is awaited. It does not travel.
     pub is_refilling: bool,
+    /// The state is of a pause. Only the watch tells that it has come, and `tick` is the one after. It does not travel.
+    pub is_between_ticks: bool,
 }
 
 const PRESENCES: [Presence; 3] = [Presence::Held, Presence::Awaited, Presence::Absent];

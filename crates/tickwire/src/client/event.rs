@@ -33,8 +33,12 @@ pub enum ClientEvent {
     /// Something has happened at the tick that the [view](crate::Client::view) now shows, or in this
     /// client's own step.
     Event(Event),
+    /// An event that this client's step has shown was wrong: the server has had none like it. This
+    /// comes about half a second and a round trip later.
+    EventWithdrawn(Event),
     /// The server has spawned what this client's step [did](crate::Step::spawn_for), so the entity
-    /// has another handle from now on.
+    /// has another handle from now on. Components that travel are given the new one, and in the
+    /// client's [world](crate::Client::world) the old one goes on working.
     #[non_exhaustive]
     SpawnConfirmed {
         /// The handle that it had.

@@ -19,7 +19,7 @@ use crate::call::{
 };
 use crate::clock::ClientClock;
 use crate::endpoint::{ClientEndpoint, ClientEndpointEvent, ClientState, ServerInfo};
-use crate::event::EventReceiver;
+use crate::event::{EventReceiver, Shown};
 use crate::input::{FullWindow, InputSender};
 use crate::limits::MAX_WAITING_EVENTS;
 use crate::owner_write::WriteSender;
@@ -29,11 +29,10 @@ use crate::schema::{Difference, Schema, Value};
 use crate::snapshot::history::Moment;
 use crate::snapshot::{Breakdown, Change, SnapshotClient, SnapshotOptions};
 use crate::tick::ClientTick;
-use crate::time::ticks_in;
 use crate::transport::{ChannelStats, MessageBytes, Progress, RejoinTicket, Unsent};
 use crate::{
-    Channel, ClientId, Entity, Error, Event, MessageId, Protocol, Reason, SendError, Stats, Step,
-    Tick, Time, Wire, World,
+    Channel, ClientId, Entity, Error, MessageId, Protocol, Reason, SendError, Stats, Step, Tick,
+    Time, Wire, World,
 };
 
 /// No datagram says that a tick is due, so a client that waits for one looks this often.
@@ -79,15 +78,16 @@ impl Client {
             clock: ClientClock::new(protocol.tick_rate()),
             world: protocol.new_world().into_client(),
             snapshots: SnapshotClient::new(snapshots),
-            inputs: InputSender::new(protocol.schema(), protocol.input_window, packet_rate),
+            inputs: InputSender::new(
+                protocol.schema(),
+                protocol.input_window,
+                full_window,
+                packet_rate,
+            ),
             writes: WriteSender::default(),
             events: EventReceiver::default(),
             calls: CallClient::default(),
-            prediction: Prediction::new(
-                protocol.schema(),
-                protocol.input_window.into(),
-                full_window,
-            ),
+            prediction: Prediction::new(protocol.schema()),
             view: View::default(),
             recording: Recording::default(),
             unpolled: VecDeque::new(),
@@ -97,6 +97,7 @@ impl Client {
 
     fn parts(&mut self) -> ClientTick<'_> {
         ClientTick {
+            protocol: &self.protocol,
             endpoint: &mut self.endpoint,
             clock: &mut self.clock,
             world: &mut self.world,
@@ -302,6 +303,7 @@ impl Client {
 
     fn receive(&mut self) -> Result<(), Error> {
         self.end_tick();
+        self.parts().begin_frame();
         let result = self.endpoint.receive();
         self.dispatch();
         result
@@ -346,13 +348,18 @@ impl Client {
         let map = self.take_new_map();
         self.unpolled.extend(map);
         while let Some(outcome) = self.prediction.next_spawn_outcome() {
-            self.unpolled.push_back(match outcome {
+            match outcome {
                 SpawnOutcome::Confirmed { predicted, entity } => {
                     self.events.rename(predicted, entity);
-                    ClientEvent::SpawnConfirmed { predicted, entity }
+                    self.view.rename(predicted, entity);
+                    self.unpolled.push_back(ClientEvent::SpawnConfirmed { predicted, entity });
                 }
-                SpawnOutcome::Withdrawn(entity) => ClientEvent::SpawnWithdrawn(entity),
-            });
+                SpawnOutcome::Withdrawn(entity) => {
+                    let events = self.events.withdraw_spawn(entity);
+                    self.unpolled.extend(events.into_iter().map(ClientEvent::EventWithdrawn));
+                    self.unpolled.push_back(ClientEvent::SpawnWithdrawn(entity));
+                }
+            }
         }
     }
 
@@ -380,7 +387,7 @@ impl Client {
                 .next_warning()
                 .or_else(|| self.next_call_event())
                 .or_else(|| self.next_warning())
-                .or_else(|| is_open.then(|| self.next_due_event())?.map(ClientEvent::Event))
+                .or_else(|| is_open.then(|| self.next_due_event())?)
         {
             self.unpolled.push_front(event);
         }
@@ -405,15 +412,11 @@ impl Client {
         }
     }
 
-    /// The next of the server's events whose tick is now shown.
-    fn next_due_event(&mut self) -> Option<Event> {
-        let max_age_ticks = ticks_in(self.protocol.event_life, self.clock.rate());
-        let (now, view) = (self.now(), self.clock.view());
-        self.events.next(
-            view.read(now)?.min(view.end()?),
-            max_age_ticks,
-            self.protocol.input_window.into(),
-        )
+    fn next_due_event(&mut self) -> Option<ClientEvent> {
+        Some(match self.parts().next_event()? {
+            Shown::Event(event) => ClientEvent::Event(event),
+            Shown::Withdrawn(event) => ClientEvent::EventWithdrawn(event),
+        })
     }
 }
 
@@ -426,9 +429,8 @@ impl Client {
     }
 
     /// The world, to add what stays on this machine, such as a component for drawing. A change to a
-    /// component that travels lasts only until the server's value changes. An entity that this client's
-    /// step [spawned](crate::Step::spawn_for) is made anew with each snapshot until it is confirmed, and
-    /// keeps only the components that the protocol has as [`local`](crate::ProtocolBuilder::local).
+    /// component that travels lasts only until the server's value changes. What is added stays through a
+    /// wrongly predicted despawn, and through the confirmation of a predicted [spawn](crate::Step::spawn_for).
     pub fn world_mut(&mut self) -> &mut World {
         &mut self.world
     }
@@ -581,10 +583,28 @@ impl Client {
         self.inputs.has_started().then(|| Tick::new(self.prediction.newest_tick()))
     }
 
+    /// Whether this client has come to the tick at which the server has [paused](crate::Server::pause).
+    pub fn is_paused(&self) -> bool {
+        self.clock.is_paused()
+    }
+
+    /// The server's [time scale](crate::Server::set_time_scale) at the tick that this client has come to.
+    pub fn time_scale(&self) -> f64 {
+        self.clock.time_scale()
+    }
+
+    /// How far the last [`view`](Self::view) was from the tick before the newest to the newest, from 0 to 1.
+    /// Blend by it what the step moves outside the world.
+    #[doc(alias("overstep", "interpolation alpha"))]
+    pub fn tick_fraction(&self) -> f64 {
+        (self.view.predicted_time() + 1.0 - self.prediction.tick() as f64).clamp(0.0, 1.0)
+    }
+
     /// How prediction and interpolation are doing.
     pub fn prediction_stats(&self) -> PredictionStats {
         PredictionStats {
             late_inputs: self.inputs.late_count(),
+            predicted_events: self.events.predicted_count(),
             lead: self.clock.lead(),
             view_delay: self.clock.view_delay(),
             ..self.prediction.stats().clone()

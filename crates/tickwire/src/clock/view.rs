@@ -2,89 +2,109 @@
 
 use std::collections::VecDeque;
 
-use super::steering::{RecentPeak, SteeredTime};
-use super::{SNAP_SECS, SPARE_SECS, in_ticks};
-use crate::Time;
-use crate::limits::MAX_EXTRAPOLATION;
+use super::SPARE_SECS;
+use super::schedule::Schedule;
+use super::steering::{FAR_SECS, RecentPeak, correction, fast_forward};
 use crate::snapshot::history::Moment;
+
+/// After a longer outage the view cuts to the present.
+const JUMP_SECS: f64 = 2.0;
+const MAX_TICKS: usize = 1024;
 
 /// Runs just far enough behind the snapshots that the next has nearly always arrived.
 #[derive(Debug)]
-pub(crate) struct ViewClock {
-    rate: f64,
-    /// The local time at which a snapshot arrives, less the tick of the one before. That covers the
-    /// send rate, jitter and loss alike.
+pub(super) struct ViewClock {
+    /// The local time at which there was news, less the server's time of the first snapshot that
+    /// could have brought it. That covers jitter and loss alike.
     lags: RecentPeak,
-    /// The mean of the local time of arrival less the snapshot's own tick.
-    usual_lag: f64,
+    /// The mean of the local time of arrival less the snapshot's own time.
+    usual_lag: Option<f64>,
     /// Of the snapshots that have arrived, ascending.
     ticks: VecDeque<u64>,
-    clock: Option<SteeredTime>,
-    /// The local time when it was last read.
-    now: f64,
+    /// The reading in ticks, and the local time of that.
+    reading: Option<(f64, f64)>,
+    /// What it would have read then if no snapshot were missing.
+    target: f64,
+    delay: f64,
 }
 
 impl ViewClock {
-    pub fn new(rate: u32) -> Self {
+    pub fn new() -> Self {
         Self {
-            rate: rate.into(),
-            lags: RecentPeak::new(256, 3),
-            usual_lag: 0.0,
+            lags: RecentPeak::new(256, 3, FAR_SECS),
+            usual_lag: None,
             ticks: VecDeque::new(),
-            clock: None,
-            now: 0.0,
+            reading: None,
+            target: 0.0,
+            delay: 0.0,
         }
     }
 
-    pub fn on_snapshot(&mut self, now: Time, tick: u64) {
-        let now = in_ticks(now, self.rate);
-        match self.ticks.back() {
-            Some(&before) if before >= tick => return,
-            Some(&before) => {
-                self.lags.add(now - before as f64, SNAP_SECS * self.rate + (tick - before) as f64);
-                self.usual_lag += (now - tick as f64 - self.usual_lag) / 16.0;
-            }
-            None => self.usual_lag = now - tick as f64,
+    pub fn note_tick(&mut self, tick: u64) {
+        if self.ticks.back().is_none_or(|&newest| newest < tick) {
+            self.ticks.push_back(tick);
+            self.ticks.drain(..self.ticks.len().saturating_sub(MAX_TICKS));
         }
-        self.ticks.push_back(tick);
-        self.ticks.drain(..self.ticks.len().saturating_sub(1024));
     }
 
-    /// The time to show now, in ticks.
-    pub fn read(&mut self, now: Time) -> Option<f64> {
-        self.now = in_ticks(now, self.rate);
-        let target = self.now - self.lags.estimate()? - SPARE_SECS * self.rate;
-        let (snap, end) = ((SNAP_SECS * self.rate).max(2.0), self.end()?);
-        let clock = self.clock.get_or_insert(SteeredTime::new(self.now, target));
-        clock.follow(self.now, target, self.rate, snap);
-        // The server has stalled. Nothing beyond the end was shown, so this is no step back.
-        if clock.time - target > snap {
-            clock.time = clock.time.min(end);
-        }
-        Some(clock.time)
+    /// See the fields of these names.
+    pub fn measure(&mut self, lag: f64, own_lag: f64) {
+        self.lags.add(lag);
+        let usual = self.usual_lag.get_or_insert(own_lag);
+        *usual += (own_lag - *usual) / 16.0;
     }
 
-    /// The latest time that the snapshots so far can show.
-    pub fn end(&self) -> Option<f64> {
-        Some(*self.ticks.back()? as f64 + self.reach())
+    /// The time to show now, in ticks. Snapshots are `interval` seconds apart, and motion goes on
+    /// for `reach` ticks beyond the newest.
+    pub fn read(
+        &mut self,
+        now: f64,
+        schedule: &Schedule,
+        interval: f64,
+        reach: f64,
+    ) -> Option<f64> {
+        let target_time = now - self.lags.estimate()? - interval - SPARE_SECS;
+        self.target = schedule.tick_at(target_time);
+        let (tick, read_at) = self.reading.unwrap_or((self.target, now));
+        let elapsed = now - read_at;
+        let error =
+            schedule.secs_between(schedule.advance(tick, elapsed, target_time), self.target);
+        let missed = (error - FAR_SECS).max(0.0);
+        let made_up = match error > JUMP_SECS {
+            true => error,
+            false => correction(error - missed, elapsed, FAR_SECS) + fast_forward(missed, elapsed),
+        };
+        let pause = schedule.pause_tick(target_time).map_or(f64::INFINITY, |tick| tick as f64);
+        let end = (*self.ticks.back()? as f64 + reach).min(pause);
+        let tick = schedule.advance(tick, elapsed + made_up, target_time).min(end);
+        self.reading = Some((tick, now));
+        self.delay =
+            now - self.usual_lag? - target_time + schedule.secs_between(tick, self.target.min(end));
+        Some(tick)
     }
 
-    /// The ticks for which motion goes on beyond the newest snapshot.
-    pub fn reach(&self) -> f64 {
-        MAX_EXTRAPOLATION.as_secs_f64() * self.rate
+    pub fn usual_lag(&self) -> Option<f64> {
+        self.usual_lag
+    }
+
+    pub fn reading(&self) -> Option<f64> {
+        Some(self.reading?.0)
+    }
+
+    /// The last reading, or where that would be without an outage.
+    pub fn target(&self) -> f64 {
+        self.reading().map_or(self.target, |tick| tick.max(self.target))
     }
 
     /// Where a time lies among the snapshots that have arrived.
     pub fn moment(&self, time: f64) -> Option<Moment> {
-        let end = self.end()?;
-        let next =
-            self.ticks.partition_point(|&tick| tick as f64 <= time).min(self.ticks.len() - 1);
-        let (from, to) = (self.ticks[next.saturating_sub(1)], self.ticks[next]);
-        Some(Moment::between(from, to, time.min(end)))
+        let last = self.ticks.len().checked_sub(1)?;
+        let next = self.ticks.partition_point(|&tick| tick as f64 <= time).min(last);
+        Some(Moment::between(self.ticks[next.saturating_sub(1)], self.ticks[next], time))
     }
 
-    pub fn delay_secs(&self) -> f64 {
-        self.clock
-            .map_or(0.0, |clock| (self.now - self.usual_lag - clock.time).max(0.0) / self.rate)
+    /// How long after their usual arrival snapshots are shown.
+    pub fn delay(&self) -> f64 {
+        self.delay
     }
 }

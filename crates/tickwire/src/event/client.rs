@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use super::predicted::{PredictedEvents, Verdict};
 use super::{Event, EventRecord};
-use crate::Tick;
-use crate::input::wire::Report;
+use crate::input::InputSender;
 use crate::limits::MAX_WAITING_EVENTS;
 use crate::schema::packed::Unpacker;
 use crate::schema::pairing::pair;
@@ -12,6 +12,24 @@ use crate::schema::project::Flow;
 use crate::schema::signal::Converter;
 use crate::schema::{Entity, Schema, SchemaError};
 use crate::wire::bytes::Malformed;
+use crate::{Tick, World};
+
+/// What the game is to be told.
+pub(crate) enum Shown {
+    Event(Event),
+    Withdrawn(Event),
+}
+
+/// Where the view stands. All is in ticks.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct ViewState {
+    pub time: f64,
+    /// Where it would be without an outage. Events grow too old by this.
+    pub target: f64,
+    pub event_life: f64,
+    /// The tick of the newest snapshot.
+    pub newest: u64,
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct EventReceiver {
@@ -19,14 +37,19 @@ pub(crate) struct EventReceiver {
     theirs: Option<Schema>,
     /// By the server's event; `None` for one that this build lacks.
     converters: Vec<Option<Converter>>,
-    waiting: BTreeMap<u64, EventRecord>,
+    /// By number.
+    waiting: BTreeMap<u64, Event>,
     /// Events below this number are shown, or given up.
     next_number: u64,
-    /// Those that this client has predicted, and so must not show again, each with whether the
-    /// input of its tick had a press.
-    predicted: VecDeque<(Event, bool)>,
-    /// The predicted events that the game has yet to be given.
+    /// The view's target when the first that waits had to wait for a verdict. None grows older meanwhile.
+    held_since: Option<f64>,
+    predicted: PredictedEvents,
+    /// The predicted events that the game has yet to be given, and how many there have been.
     fresh: VecDeque<Event>,
+    predicted_count: u64,
+    /// The ticks up to which predictions have been given up, and snapshots have arrived.
+    expired_to: u64,
+    newest_tick: u64,
 }
 
 impl EventReceiver {
@@ -45,10 +68,9 @@ impl EventReceiver {
         &mut self,
         bytes: &[u8],
         mut arrived: impl FnMut(&EventRecord),
-    ) -> Result<Option<Report>, Malformed> {
-        let Some(theirs) = &self.theirs else { return Ok(None) };
+    ) -> Result<(), Malformed> {
+        let Some(theirs) = &self.theirs else { return Ok(()) };
         let mut payload = Unpacker::new(bytes);
-        let report = payload.input.flag()?.then(|| Report::read(&mut payload.input)).transpose()?;
         let mut last: Option<(u64, u64)> = None;
         while payload.input.flag()? {
             let input = &mut payload.input;
@@ -67,67 +89,14 @@ impl EventReceiver {
             let signal =
                 theirs.event_signals().get(kind).ok_or(Malformed("an event is unknown"))?;
             let record = payload.signal(&signal.layout)?;
-            if number >= self.next_number && self.waiting.len() < MAX_WAITING_EVENTS {
-                self.waiting.entry(number).or_insert_with(|| {
-                    let event = EventRecord { tick, kind, entity, record };
-                    arrived(&event);
-                    event
-                });
+            let is_new = number >= self.next_number && !self.waiting.contains_key(&number);
+            if is_new && self.waiting.len() < MAX_WAITING_EVENTS {
+                let event = EventRecord { tick: tick.min(u64::MAX / 2), kind, entity, record };
+                arrived(&event);
+                self.waiting.extend(self.translate(&event).map(|event| (number, event)));
             }
         }
-        payload.input.finish().map(|()| report)
-    }
-
-    /// An event of this client's own step. It is shown at once, and the server's copy never.
-    pub fn predict(&mut self, event: Event, follows_press: bool) {
-        if self.predicted.len() == MAX_WAITING_EVENTS {
-            self.predicted.pop_front();
-        }
-        self.predicted.push_back((event.clone(), follows_press));
-        self.fresh.push_back(event);
-    }
-
-    pub fn next_predicted(&mut self) -> Option<Event> {
-        self.fresh.pop_front()
-    }
-
-    /// An entity that this client had spawned is now known by the server's handle.
-    pub fn rename(&mut self, old: Entity, new: Entity) {
-        self.predicted
-            .iter_mut()
-            .filter(|(event, _)| event.entity == old)
-            .for_each(|(event, _)| event.entity = new);
-    }
-
-    /// What was predicted for later ticks than this may now happen at any time.
-    pub fn bring_forward(&mut self, tick: u64) {
-        self.predicted
-            .iter_mut()
-            .for_each(|(event, _)| event.tick = event.tick.min(Tick::new(tick)));
-    }
-
-    /// Which of the predicted events is the server's `event`.
-    fn find_predicted(&self, event: &Event, max_age_ticks: f64) -> Option<usize> {
-        let tick = event.tick.get();
-        let mut candidates =
-            self.predicted.iter().enumerate().filter(|(_, (own, follows_press))| {
-                let late = tick as f64 - own.tick.get() as f64;
-                // A spawn that lived between two snapshots never learned the server's handle.
-                let is_same_entity =
-                    own.entity == event.entity || own.entity.is_provisional() && late <= 1.0;
-                is_same_entity
-                    && own.name() == event.name()
-                    && late >= -1.0
-                    && (late <= max_age_ticks || *follows_press)
-            });
-        let has_equal_waiting = |own: &Event| {
-            let same_time = self.waiting.values().take_while(|other| other.tick <= tick + 1);
-            same_time
-                .filter_map(|other| self.translate(other))
-                .any(|it| it.name() == own.name() && it.record == own.record)
-        };
-        let equal = candidates.clone().find(|(_, (own, _))| own.record == event.record);
-        equal.or_else(|| candidates.find(|(_, (own, _))| !has_equal_waiting(own))).map(|(at, _)| at)
+        payload.input.finish()
     }
 
     /// `None` if this build lacks the event.
@@ -140,25 +109,75 @@ impl EventReceiver {
         Some(Event { tick: Tick::new(tick), entity, is_predicted: false, signal, record })
     }
 
-    /// The next event up to the tick `time`, unless it is more than `max_age_ticks` ticks older. A
-    /// late press can put the server's event up to `window` ticks after the predicted one.
-    pub fn next(&mut self, time: f64, max_age_ticks: f64, window: u64) -> Option<Event> {
-        loop {
-            let entry =
-                self.waiting.first_entry().filter(|entry| entry.get().tick as f64 <= time)?;
-            let (number, event) = entry.remove_entry();
-            self.next_number = number.saturating_add(1);
-            let (tick, Some(event)) = (event.tick, self.translate(&event)) else {
-                continue;
-            };
-            while self.predicted.pop_front_if(|(own, _)| own.tick.get() + window < tick).is_some() {
+    /// The server repeats an event for `event_life` ticks, and its twin may be `tolerance` ticks from a prediction.
+    pub fn on_snapshot(&mut self, tick: u64, event_life: f64, tolerance: u64) {
+        self.predicted.set_tolerance(tolerance);
+        if tick.saturating_sub(std::mem::replace(&mut self.newest_tick, tick)) as f64 > event_life {
+            self.predicted.doubt_up_to(tick);
+        }
+    }
+
+    /// An event of this client's own step. It is shown at once, and the server's twin never.
+    pub fn predict(&mut self, event: Event, is_replay: bool, press: Option<u64>, world: &World) {
+        if self.predicted.emit(&event, is_replay, press, world) {
+            self.fresh.push_back(event);
+            self.predicted_count += 1;
+        }
+    }
+
+    pub fn next_predicted(&mut self) -> Option<Event> {
+        self.fresh.pop_front()
+    }
+
+    pub fn predicted_count(&self) -> u64 {
+        self.predicted_count
+    }
+
+    /// The ticks after `confirmed` will run again.
+    pub fn roll_back(&mut self, confirmed: u64) {
+        self.predicted.roll_back(confirmed, self.waiting.values());
+    }
+
+    /// An entity that this client had spawned is now known by the server's handle.
+    pub fn rename(&mut self, old: Entity, new: Entity) {
+        self.predicted.rename(old, new);
+    }
+
+    /// A spawn was wrong. Returns its events that have been shown and were wrong too.
+    pub fn withdraw_spawn(&mut self, entity: Entity) -> Vec<Event> {
+        self.predicted.withdraw_spawn(entity)
+    }
+
+    /// What was predicted for later ticks than this may now happen at any time.
+    pub fn bring_forward(&mut self, tick: u64) {
+        self.predicted.bring_forward(tick);
+    }
+
+    /// The next event that the view has reached, or else a prediction that has turned out wrong.
+    pub fn next(&mut self, view: ViewState, world: &World, inputs: &InputSender) -> Option<Shown> {
+        while let Some((&number, event)) = self.waiting.first_key_value()
+            && event.tick.get() as f64 <= view.time
+        {
+            let (later, is_predicted) =
+                (self.waiting.values().skip(1), world.is_predicted(event.entity));
+            let verdict = self.predicted.judge(event, later, view.newest, is_predicted);
+            if verdict == Verdict::Wait {
+                self.held_since.get_or_insert(view.target);
+                return None;
             }
-            let matching =
-                self.find_predicted(&event, max_age_ticks).and_then(|at| self.predicted.remove(at));
-            if matching.is_none() && time - tick as f64 <= max_age_ticks {
-                return Some(event);
+            let age = self.held_since.unwrap_or(view.target) - event.tick.get() as f64;
+            self.next_number = number.saturating_add(1);
+            let event = self.waiting.remove(&number);
+            if verdict == Verdict::Show && age <= view.event_life {
+                return event.map(Shown::Event);
             }
         }
+        self.held_since = None;
+        let tick = (view.time as u64).min(view.newest);
+        if std::mem::replace(&mut self.expired_to, tick) < tick {
+            self.predicted.expire(tick, |press| inputs.press_run_by(press));
+        }
+        self.predicted.next_withdrawn().map(Shown::Withdrawn)
     }
 
     pub fn clear(&mut self) {

@@ -3,12 +3,15 @@
 //! They travel beside the snapshots, in payloads that repeat each event until it is acknowledged.
 
 mod client;
+mod endings;
 mod outbox;
+mod predicted;
 mod server;
 
 use std::fmt;
 
-pub(crate) use self::client::EventReceiver;
+pub(crate) use self::client::{EventReceiver, Shown, ViewState};
+pub(crate) use self::endings::{EndingSender, receive_endings};
 pub(crate) use self::server::EventSender;
 use crate::Tick;
 use crate::schema::flat::Flat;
@@ -62,7 +65,8 @@ impl Event {
         self.entity
     }
 
-    /// Whether this client's own step emitted it, ahead of the server. It will not come again.
+    /// Whether this client's own step emitted it, ahead of the server. It will not come again, but it may be
+    /// [withdrawn](crate::ClientEvent::EventWithdrawn).
     pub fn is_predicted(&self) -> bool {
         self.is_predicted
     }

@@ -4,11 +4,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::EventRecord;
-use crate::input::wire::Report;
 use crate::limits::{MAX_SIGNAL_BYTES, MAX_WAITING_EVENTS};
 use crate::schema::Schema;
 use crate::schema::packed::pack;
-use crate::transport::PayloadKind;
+use crate::transport::{Connection, PayloadKind};
 
 /// The payloads of events that go with one snapshot.
 const MAX_PAYLOADS: usize = 16;
@@ -41,24 +40,19 @@ impl Outbox {
         self.waiting.drain(from..to);
     }
 
-    /// Hands out payloads with the report and the events, each with its tag.
-    pub fn send(
-        &self,
-        schema: &Schema,
-        capacity: usize,
-        mut report: Option<Report>,
-        mut send: impl FnMut(u64, &[u8]),
-    ) {
-        let mut waiting = self.waiting.iter().peekable();
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
+    /// Queues all that wait.
+    pub fn send(&self, schema: &Schema, connection: &mut Connection) {
+        let (mut waiting, capacity) =
+            (self.waiting.iter().peekable(), connection.max_payload_bytes());
         for _ in 0..MAX_PAYLOADS {
-            if report.is_none() && waiting.peek().is_none() {
-                return;
+            if waiting.peek().is_none() {
+                break;
             }
             let mut out = PayloadKind::Events.writer();
-            out.flag(report.is_some());
-            if let Some(report) = report.take() {
-                report.put(&mut out);
-            }
             let (first, mut last) = (waiting.peek().map_or(0, |(number, _)| *number), None);
             while out.len() < capacity - MAX_SIGNAL_BYTES - 48
                 && let Some((number, event)) = waiting.next()
@@ -76,7 +70,7 @@ impl Outbox {
             }
             out.flag(false);
             let span = last.map_or(0, |(last, _)| last + 1 - first);
-            send(first << 16 | span, &out.into_bytes());
+            connection.send_payload(PayloadKind::Events, first << 16 | span, &out.into_bytes());
         }
     }
 }

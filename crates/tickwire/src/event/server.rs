@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::EventRecord;
 use super::outbox::Outbox;
+use crate::clock::ServerClock;
 use crate::endpoint::ServerEndpoint;
-use crate::input::InputReceiver;
 use crate::limits::MAX_EMITTED_EVENTS;
 use crate::schema::Schema;
 use crate::schema::flat::Flat;
 use crate::schema::packed::fits_signal;
-use crate::snapshot::Audience;
 use crate::snapshot::history::History;
 use crate::snapshot::send::Sender;
-use crate::transport::PayloadKind;
+use crate::world::Audience;
 use crate::{ClientId, Entity, Warning, World};
 
 /// An event that waits for the next snapshot.
@@ -49,8 +49,8 @@ impl Emitted {
 #[derive(Debug)]
 pub(crate) struct EventSender {
     schema: Schema,
-    /// For how many ticks an event is sent again.
-    life_ticks: u64,
+    /// For how long an event is sent again.
+    life: Duration,
     emitted: Vec<Emitted>,
     /// The tick of the newest event. The wire needs them in order.
     newest_tick: u64,
@@ -60,9 +60,9 @@ pub(crate) struct EventSender {
 }
 
 impl EventSender {
-    pub fn new(schema: &Schema, life_ticks: u64) -> Self {
+    pub fn new(schema: &Schema, life: Duration) -> Self {
         let (emitted, outboxes, samples) = Default::default();
-        Self { schema: schema.clone(), life_ticks, emitted, newest_tick: 0, outboxes, samples }
+        Self { schema: schema.clone(), life, emitted, newest_tick: 0, outboxes, samples }
     }
 
     pub fn add_client(&mut self, client: ClientId) {
@@ -162,16 +162,16 @@ impl EventSender {
         self.samples.clear();
     }
 
-    /// Queues each client's events to go with the snapshot of `tick`. The report on its inputs rides along.
+    /// Queues each client's events to go with the latest snapshot.
     pub fn send(
         &mut self,
-        tick: u64,
+        clock: &ServerClock,
         world: &World,
         snapshots: &Sender,
-        inputs: &mut InputReceiver,
         endpoint: &mut ServerEndpoint,
     ) {
-        let now = endpoint.now();
+        let oldest =
+            clock.tick().saturating_sub((self.life.as_secs_f64() * clock.speed()).ceil() as u64);
         for (&client, outbox) in &mut self.outboxes {
             if snapshots.is_on_map(client) {
                 for event in
@@ -179,29 +179,23 @@ impl EventSender {
                 {
                     outbox.push(event.clone());
                 }
-                outbox.forget_before(tick.saturating_sub(self.life_ticks));
+                outbox.forget_before(oldest);
             } else {
                 outbox.forget_before(u64::MAX);
             }
-            let Some(connection) = endpoint.connection_mut(client) else { continue };
-            let (capacity, report) =
-                (connection.max_payload_bytes(), inputs.take_report(client, now));
-            outbox.send(&self.schema, capacity, report, |tag, bytes| {
-                connection.send_payload(PayloadKind::Events, tag, bytes);
-            });
         }
         self.emitted.clear();
+        self.resend(endpoint);
     }
 
-    /// Queues what is unacknowledged again, while no snapshot does. Returns whether there was any.
+    /// Queues what is unacknowledged. Returns whether there was any.
     pub fn resend(&mut self, endpoint: &mut ServerEndpoint) -> bool {
         let mut has_sent = false;
-        for (&client, outbox) in &self.outboxes {
-            let Some(connection) = endpoint.connection_mut(client) else { continue };
-            outbox.send(&self.schema, connection.max_payload_bytes(), None, |tag, bytes| {
-                connection.send_payload(PayloadKind::Events, tag, bytes);
+        for (&client, outbox) in self.outboxes.iter().filter(|(_, outbox)| !outbox.is_empty()) {
+            if let Some(connection) = endpoint.connection_mut(client) {
+                outbox.send(&self.schema, connection);
                 has_sent = true;
-            });
+            }
         }
         has_sent
     }

@@ -3,11 +3,13 @@
 use std::any::type_name;
 use std::time::Duration;
 
-use super::InputStatus;
+use super::held::HeldInput;
 use super::log::InputLog;
-use super::wire::Report;
-use crate::clock::ClientClock;
+use super::{FullWindow, Input, InputStatus, InputWindow};
+use crate::clock::{ClientClock, Report, Sending, tries};
+use crate::limits::DEFAULT_INPUT_SPAN;
 use crate::schema::flat::Flat;
+use crate::schema::packed::{check_input, fits_signal};
 use crate::schema::project::Flow;
 use crate::schema::signal::{Converter, Signal};
 use crate::schema::writer::Writer;
@@ -18,6 +20,8 @@ use crate::{Error, Time, Warning, Wire, World};
 
 /// Inputs are sent again this often while no tick runs.
 const IDLE_RESEND: Duration = Duration::from_millis(100);
+/// The packets that carry an input even on a link that has lost none.
+const MIN_COPIES: u32 = 2;
 
 #[derive(Debug)]
 pub(crate) struct InputSender {
@@ -25,12 +29,18 @@ pub(crate) struct InputSender {
     signal: Option<Signal>,
     /// To the server's input, once its schema has arrived and if both builds have one.
     converter: Option<Converter>,
-    window_ticks: u32,
+    window: InputWindow,
+    full_window: FullWindow,
     /// The most packets in a second, if the game has set that.
     packet_rate: Option<u32>,
+    held: HeldInput,
+    /// How long the last tick took.
+    tick_secs: f64,
     log: InputLog,
-    /// The input of the tick that is running, and whether it has a press.
-    current: Option<(InputStatus, bool)>,
+    /// Some tick has had an input.
+    has_started: bool,
+    /// The input of the tick that is running, and the number of its press.
+    current: Option<(InputStatus, Option<u64>)>,
     /// The newest tick for which a packet has left, and when it did.
     sent_tick: u64,
     sent_at: Time,
@@ -38,13 +48,22 @@ pub(crate) struct InputSender {
 }
 
 impl InputSender {
-    pub fn new(schema: &Schema, window_ticks: u32, packet_rate: Option<u32>) -> Self {
+    pub fn new(
+        schema: &Schema,
+        window: InputWindow,
+        full_window: FullWindow,
+        packet_rate: Option<u32>,
+    ) -> Self {
         Self {
             signal: schema.input_signal().cloned(),
             converter: None,
-            window_ticks,
+            window,
+            full_window,
             packet_rate,
+            held: HeldInput::default(),
+            tick_secs: f64::INFINITY,
             log: InputLog::default(),
+            has_started: false,
             current: None,
             sent_tick: 0,
             sent_at: Time::ZERO,
@@ -66,7 +85,20 @@ impl InputSender {
 
     /// Whether any tick has had an input.
     pub fn has_started(&self) -> bool {
-        !self.log.is_empty()
+        self.has_started
+    }
+
+    /// How many ticks the client may be ahead of its newest snapshot.
+    pub fn window(&self, clock: &ClientClock) -> u64 {
+        self.window.ticks(clock.speed())
+    }
+
+    pub fn sending(&self, tick_rate: u32, loss: f64) -> Sending {
+        Sending {
+            loss,
+            ticks_per_packet: self.ticks_per_packet(tick_rate),
+            stops_in_silence: self.full_window == FullWindow::Pause,
+        }
     }
 
     pub fn set<T: Wire>(&mut self, input: &T, now: Time) -> Result<Option<Warning>, Error> {
@@ -97,30 +129,43 @@ impl InputSender {
         if let Some((field, _)) = Writer::append(layout, &mut record, write) {
             tracing::warn!("the input `{field}` is out of range or not a number");
         }
-        self.log.set(layout, record, now.secs_since(Time::ZERO)).map_err(Error::Setting)
+        check_input(layout, record.all()).map_err(Error::Setting)?;
+        // What was pressed long before there was a game to play is no order for it.
+        if !self.has_started {
+            self.held.drop_presses_before(now.secs() - DEFAULT_INPUT_SPAN.as_secs_f64());
+        }
+        Ok(self.held.set_at(layout, record, now.secs(), self.tick_secs))
     }
 
     /// Drops the presses that no tick has taken.
     pub fn drop_presses(&mut self) {
-        self.log.drop_presses_before(f64::INFINITY);
+        self.held.drop_presses_before(f64::INFINITY);
     }
 
     /// Makes what the game has set the input of a new tick. `seen` is what the player was shown.
-    pub fn stamp(&mut self, tick: u64, seen: Option<Moment>, clock: &mut ClientClock, now: Time) {
+    pub fn stamp(&mut self, tick: u64, seen: Option<Moment>, clock: &ClientClock, now: Time) {
         let Some((signal, converter)) = self.signal.as_ref().zip(self.converter.as_ref()) else {
             return;
         };
-        let window_secs = f64::from(self.window_ticks) / f64::from(clock.rate());
-        self.log.drop_presses_before(now.secs_since(Time::ZERO) - window_secs);
-        self.log.stamp(tick, clock.input().local_time(now), seen, &signal.layout, converter);
-        self.log.forget_before(tick.saturating_sub(self.window_ticks.into()));
+        let is_held = self.held.is_key_held();
+        let (ours, layout) = (&signal.layout, &converter.to.layout);
+        let record =
+            if self.log.takes_press() { self.held.take(ours) } else { self.held.latest(ours) };
+        let mut theirs = Input { record: converter.convert(record.all()), seen };
+        // An input that the server's build makes too large is as good as lost.
+        if converter.projection.is_some() && !fits_signal(layout, theirs.record.all()) {
+            theirs = Input::neutral(layout);
+        }
+        self.log.push(tick, now, Input { record, seen }, (theirs, is_held), layout);
+        self.log.forget_before(tick.saturating_sub(2 * self.window(clock)));
+        (self.has_started, self.tick_secs) = (true, clock.tick_secs());
     }
 
     /// Gives the predicted entities the input that the server should run at `tick`.
     pub fn apply(&mut self, tick: u64, rate: u32, world: &mut World) {
         let Some(Signal { layout, .. }) = &self.signal else { return };
         let (input, status) = self.log.input_of(tick, layout, rate);
-        self.current = Some((status, input.has_press(layout)));
+        self.current = Some((status, self.log.press_of(tick)));
         for (_, row) in world.predicted_rows().collect::<Vec<_>>() {
             world.storage_mut().give_input(row, input.record.all());
         }
@@ -130,20 +175,25 @@ impl InputSender {
         Some(self.current?.0)
     }
 
-    pub fn has_press(&self) -> bool {
-        self.current.is_some_and(|(_, has_press)| has_press)
+    /// The number of the running tick's press.
+    pub fn press(&self) -> Option<u64> {
+        self.current?.1
     }
 
-    /// Gives up all inputs, so that their ticks can have new ones. It fails while the server lacks a press.
-    pub fn start_over(&mut self) -> bool {
-        let has_started = self.signal.as_ref().is_some_and(|it| self.log.start_epoch(&it.layout));
-        if has_started {
-            self.sent_tick = 0;
+    /// The tick by which the server should have run a press, once it has that.
+    pub fn press_run_by(&self, number: u64) -> Option<u64> {
+        self.log.press_run_by(number)
+    }
+
+    /// Gives up the inputs after `tick`, so that those ticks can have new ones.
+    pub fn go_back(&mut self, tick: u64) {
+        if let Some(converter) = &self.converter {
+            self.log.go_back(tick, &converter.to.layout);
         }
-        has_started
+        self.sent_tick = 0;
     }
 
-    pub fn ticks_per_packet(&self, tick_rate: u32) -> u64 {
+    fn ticks_per_packet(&self, tick_rate: u32) -> u64 {
         self.packet_rate.map_or(1, |rate| tick_rate.div_ceil(rate).into())
     }
 
@@ -156,19 +206,29 @@ impl InputSender {
         newest_tick >= self.sent_tick + self.ticks_per_packet(tick_rate)
     }
 
-    /// Whether inputs may have been lost, and no tick has sent them again.
-    pub fn is_resend_due(&self, tick_rate: u32, now: Time) -> bool {
-        now - self.sent_at >= IDLE_RESEND.max(2 * self.packet_interval(tick_rate))
-            && self.log.has_unacknowledged()
+    /// Queues the new inputs, and earlier ones as often as the link's loss asks. The server has run
+    /// the ticks up to `latest`.
+    pub fn send(&mut self, newest_tick: u64, latest: u64, connection: &mut Connection, now: Time) {
+        self.sent_tick = newest_tick;
+        self.queue(latest, tries(connection.loss()).max(MIN_COPIES), connection, now);
     }
 
-    /// Queues all that the server has not acknowledged.
-    pub fn send(&mut self, newest_tick: u64, connection: &mut Connection, now: Time) {
-        (self.sent_tick, self.sent_at) = (newest_tick, now);
+    /// Queues what may have been lost or left behind, if no tick has sent it for a while.
+    pub fn resend(&mut self, latest: u64, tick_rate: u32, connection: &mut Connection, now: Time) {
+        if now - self.sent_at >= IDLE_RESEND.max(2 * self.packet_interval(tick_rate))
+            && self.log.has_unacknowledged(latest)
+        {
+            self.queue(latest, u32::MAX, connection, now);
+        }
+    }
+
+    fn queue(&mut self, latest: u64, copies: u32, connection: &mut Connection, now: Time) {
+        self.sent_at = now;
         if let Some(converter) = &self.converter
             && connection.takes_payloads(now)
         {
-            self.log.send(&converter.to.layout, connection.max_payload_bytes(), |tag, bytes| {
+            let (layout, capacity) = (&converter.to.layout, connection.max_payload_bytes());
+            self.log.send(layout, capacity, (latest, copies), |tag, bytes| {
                 connection.send_payload(PayloadKind::Inputs, tag, bytes);
             });
         }
@@ -178,11 +238,15 @@ impl InputSender {
         self.log.acknowledge(tag);
     }
 
+    pub fn on_snapshot(&mut self, tick: u64) {
+        self.log.on_snapshot(tick);
+    }
+
     /// The server says how early an input was, which steers the clock.
     pub fn on_report(&mut self, report: Report, clock: &mut ClientClock) {
         if let Some((tick, made)) = self.log.made(report) {
-            clock.input().on_report(tick, made, report.slack);
-            self.late_count += u64::from(report.slack < 0.0);
+            clock.on_report(tick, made, report.slack);
+            self.late_count += u64::from(report.is_late);
         }
     }
 

@@ -32,12 +32,22 @@ impl Overflow {
     }
 }
 
+/// An input whose presses no tick has had.
+#[derive(Debug)]
+struct Waiting {
+    record: Flat,
+    /// When it was set, in seconds.
+    set_at: f64,
+    /// It has a flag that was set the time before too, so a key is being held.
+    is_held: bool,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct HeldInput {
     /// What the game set last, without its presses.
     latest: Option<Flat>,
-    /// The inputs whose presses no tick has had, oldest first. Each has the time at which it was set, in seconds.
-    waiting: VecDeque<(Flat, f64)>,
+    /// Oldest first.
+    waiting: VecDeque<Waiting>,
     /// What the game set last, if that had a press.
     last_pressed: Option<Flat>,
     overflow: Overflow,
@@ -46,22 +56,35 @@ pub(crate) struct HeldInput {
 impl HeldInput {
     /// For presses that never grow too old.
     pub fn set(&mut self, layout: &Layout, record: Flat) -> Option<Warning> {
-        self.set_at(layout, record, f64::INFINITY)
+        self.set_at(layout, record, f64::MAX, f64::INFINITY)
     }
 
-    pub fn set_at(&mut self, layout: &Layout, mut record: Flat, now_secs: f64) -> Option<Warning> {
+    /// Presses that are more than `tick_secs` apart never share a tick, so they keep their order.
+    pub fn set_at(
+        &mut self,
+        layout: &Layout,
+        mut record: Flat,
+        now_secs: f64,
+        tick_secs: f64,
+    ) -> Option<Warning> {
         if self.waiting.is_empty() {
             self.overflow.note_empty();
         }
         let now_pressed = layout.has_press(&record).then(|| record.clone());
         // A flag that stays set is a key that is held, and must not pile up when frames outrun ticks.
+        let mut is_held = false;
         if let Some(before) = std::mem::replace(&mut self.last_pressed, now_pressed) {
-            let waits = |press: &&Press| self.waiting.iter().any(|it| press.is_in(&it.0));
+            let waits = |press: &&Press| self.waiting.iter().any(|it| press.is_in(&it.record));
             let held = layout.presses.iter().filter(|it| it.is_flag && it.is_in(&before));
-            held.filter(waits).for_each(|press| press.release(&mut record));
+            held.clone().filter(waits).for_each(|press| press.release(&mut record));
+            is_held = { held }.any(|press| press.is_in(&record));
         }
         if layout.has_press(&record) {
-            self.enqueue(layout, record.clone(), now_secs);
+            self.enqueue(
+                layout,
+                Waiting { record: record.clone(), set_at: now_secs, is_held },
+                tick_secs,
+            );
             layout.presses.iter().for_each(|press| press.release(&mut record));
         }
         self.latest = Some(record);
@@ -72,18 +95,27 @@ impl HeldInput {
         self.waiting.len()
     }
 
-    fn enqueue(&mut self, layout: &Layout, record: Flat, now_secs: f64) {
+    fn enqueue(&mut self, layout: &Layout, new: Waiting, tick_secs: f64) {
         // Presses of different fields share a tick.
         if let Some(last) = self.waiting.back_mut()
-            && !layout.presses.iter().any(|press| press.is_in(&last.0) && press.is_in(&record))
-            && let Some(both) = with_presses(layout, &record, &last.0)
+            && new.set_at - last.set_at <= tick_secs
+            && !layout
+                .presses
+                .iter()
+                .any(|press| press.is_in(&last.record) && press.is_in(&new.record))
+            && let Some(record) = with_presses(layout, &new.record, &last.record)
         {
-            *last = (both, now_secs);
+            *last = Waiting { record, is_held: last.is_held || new.is_held, ..new };
         } else if self.waiting.len() < MAX_WAITING_PRESSES {
-            self.waiting.push_back((record, now_secs));
+            self.waiting.push_back(new);
         } else {
             self.overflow.note_drop();
         }
+    }
+
+    /// Whether the next tick's input has a flag that is being held.
+    pub fn is_key_held(&self) -> bool {
+        self.waiting.front().is_some_and(|waiting| waiting.is_held)
     }
 
     /// The input of the next tick.
@@ -91,20 +123,29 @@ impl HeldInput {
         let latest = self.latest.as_ref().unwrap_or(layout.zeros());
         match self.waiting.pop_front() {
             // The input that a press came in is known to fit.
-            Some((pressed, _)) => with_presses(layout, latest, &pressed).unwrap_or(pressed),
+            Some(Waiting { record, .. }) => with_presses(layout, latest, &record).unwrap_or(record),
             None => latest.clone(),
         }
+    }
+
+    /// The same without presses, which go on waiting.
+    pub fn latest(&self, layout: &Layout) -> Flat {
+        self.latest.as_ref().unwrap_or(layout.zeros()).clone()
     }
 
     /// Has the presses of an input that was taken come next.
     pub fn put_back(&mut self, layout: &Layout, record: &Flat) {
         if layout.has_press(record) {
-            self.waiting.push_front((record.clone(), f64::INFINITY));
+            self.waiting.push_front(Waiting {
+                record: record.clone(),
+                set_at: f64::MAX,
+                is_held: false,
+            });
         }
     }
 
     pub fn drop_presses_before(&mut self, secs: f64) {
-        self.waiting.retain(|&(_, set_at)| set_at >= secs);
+        self.waiting.retain(|waiting| waiting.set_at >= secs);
     }
 }
 

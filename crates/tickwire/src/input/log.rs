@@ -1,79 +1,87 @@
 //! A client's own inputs, kept to send again and to replay.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
-use super::held::HeldInput;
-use super::{Input, InputStatus, wire};
-use crate::Warning;
-use crate::limits::MAX_SIGNAL_BYTES;
-use crate::schema::flat::Flat;
+use super::wire::{PayloadWriter, Stamped};
+use super::{Input, InputStatus};
+use crate::Time;
+use crate::clock::Report;
+use crate::limits::{MAX_INPUT_WINDOW, MAX_PRESSES_IN_FLIGHT};
 use crate::schema::layout::Layout;
-use crate::schema::packed::check_input;
-use crate::schema::signal::Converter;
-use crate::snapshot::history::Moment;
-use crate::transport::PayloadKind;
 
-/// With more unacknowledged, the oldest wait.
-const MAX_PAYLOADS: usize = 4;
+/// With more to send at once, the oldest and the newest go, and those between wait.
+const MAX_PAYLOADS: usize = 8;
 
 #[derive(Debug)]
 struct Entry {
     own: Input,
     /// In the server's schema.
-    theirs: Input,
-    /// When it was made, in ticks of the client's own time.
-    made: f64,
-    acknowledged: bool,
+    theirs: Stamped,
+    made: Time,
+    /// How many times it has been sent.
+    sends: u32,
+}
+
+/// What the server has once a payload has arrived.
+#[derive(Debug)]
+struct Flight {
+    tag: u64,
+    /// The inputs up to this tick, or all of those that could be of use. Zero for an earlier epoch.
+    tick: u64,
+    /// The presses below this number.
+    presses: u64,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct InputLog {
-    held: HeldInput,
     entries: BTreeMap<u64, Entry>,
+    /// The presses that the server has not acknowledged, oldest first.
+    presses: VecDeque<Stamped>,
+    next_press: u64,
+    /// The server should have run the presses below this number by this tick.
+    presses_run: (u64, u64),
+    flights: VecDeque<Flight>,
+    next_tag: u64,
     newest_sent: u64,
+    newest_acknowledged: u64,
     epoch: u64,
 }
 
 impl InputLog {
-    pub fn set(
-        &mut self,
-        layout: &Layout,
-        record: Flat,
-        now: f64,
-    ) -> Result<Option<Warning>, String> {
-        check_input(layout, record.all())?;
-        Ok(self.held.set_at(layout, record, now))
+    pub fn takes_press(&self) -> bool {
+        self.presses.len() < MAX_PRESSES_IN_FLIGHT
     }
 
-    /// Drops the presses from before `time` that no tick has taken.
-    pub fn drop_presses_before(&mut self, time: f64) {
-        self.held.drop_presses_before(time);
-    }
-
-    /// Gives up all inputs, so that their ticks can have new ones. The server still runs their presses,
-    /// so this fails until it has them all.
-    pub fn start_epoch(&mut self, layout: &Layout) -> bool {
-        let mut unacknowledged = self.entries.values().filter(|entry| !entry.acknowledged);
-        if unacknowledged.any(|entry| entry.own.has_press(layout)) {
-            return false;
-        }
-        self.entries.clear();
-        (self.epoch, self.newest_sent) = (self.epoch + 1, 0);
-        true
-    }
-
-    /// Makes what is held the input of a tick.
-    pub fn stamp(
+    /// `theirs` is the same input in the server's `layout`, with whether a key in it is being held.
+    pub fn push(
         &mut self,
         tick: u64,
-        made: f64,
-        seen: Option<Moment>,
+        made: Time,
+        own: Input,
+        (theirs, is_held): (Input, bool),
         layout: &Layout,
-        converter: &Converter,
     ) {
-        let own = Input { record: self.held.take(layout), seen };
-        let theirs = Input { record: converter.convert(own.record.all()), seen };
-        self.entries.insert(tick, Entry { own, theirs, made, acknowledged: false });
+        let press = theirs.has_press(layout).then_some(self.next_press);
+        let theirs = Stamped { tick, input: theirs, press, is_held };
+        if press.is_some() {
+            self.presses.push_back(theirs.clone());
+            self.next_press += 1;
+        }
+        self.entries.insert(tick, Entry { own, theirs, made, sends: 0 });
+    }
+
+    /// Gives up the inputs after `tick`, so that those ticks can have new ones. Their presses still run.
+    pub fn go_back(&mut self, tick: u64, layout: &Layout) {
+        self.entries.split_off(&(tick + 1));
+        // The server starts over, so what is kept goes again. Its presses travel on their own.
+        for Entry { theirs, sends, .. } in self.entries.values_mut() {
+            (theirs.input, theirs.press, *sends) = (theirs.input.without_presses(layout), None, 1);
+        }
+        // Given to a tick that is long past, they can't pass for the input of one that is to come.
+        let past = tick.saturating_sub(MAX_INPUT_WINDOW.into());
+        self.presses.iter_mut().for_each(|press| press.tick = press.tick.min(past));
+        self.flights.iter_mut().for_each(|flight| flight.tick = 0);
+        (self.epoch, self.newest_sent, self.newest_acknowledged) = (self.epoch + 1, 0, 0);
     }
 
     /// What the server should run at a tick.
@@ -82,8 +90,22 @@ impl InputLog {
         Input::repeat_or_neutral(last.map(|(then, entry)| (&entry.own, tick - then)), layout, rate)
     }
 
+    /// The number of the press in a tick's input.
+    pub fn press_of(&self, tick: u64) -> Option<u64> {
+        self.entries.get(&tick)?.theirs.press
+    }
+
+    /// The tick by which the server should have run a press, once it has that.
+    pub fn press_run_by(&self, number: u64) -> Option<u64> {
+        (number < self.presses_run.0).then_some(self.presses_run.1)
+    }
+
+    fn first_press(&self) -> u64 {
+        self.next_press - self.presses.len() as u64
+    }
+
     /// The tick of a report, and when its input was made.
-    pub fn made(&self, report: wire::Report) -> Option<(u64, f64)> {
+    pub fn made(&self, report: Report) -> Option<(u64, Time)> {
         let tick = report.tick_up_to(self.newest_sent)?;
         Some((tick, self.entries.get(&tick)?.made))
     }
@@ -96,52 +118,70 @@ impl InputLog {
 
     /// `tag` is one that [`InputLog::send`] gave.
     pub fn acknowledge(&mut self, tag: u64) {
-        let (first, epoch, count) = (tag >> 16, tag >> 12 & 0xf, tag & 0xfff);
-        if epoch == self.epoch & 0xf {
-            self.entries.range_mut(first..first + count).for_each(|(_, it)| it.acknowledged = true);
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
-    }
-
-    pub fn has_unacknowledged(&self) -> bool {
-        self.entries.values().any(|entry| !entry.acknowledged)
-    }
-
-    /// Hands out payloads of all that is unacknowledged, each with its tag.
-    pub fn send(&mut self, layout: &Layout, capacity: usize, mut send: impl FnMut(u64, &[u8])) {
-        let mut entries = self.entries.iter().filter(|(_, entry)| !entry.acknowledged).peekable();
-        let (mut payloads, neutral) = (Vec::new(), Input::neutral(layout));
-        while let Some(&(&first, _)) = entries.peek() {
-            let (mut out, mut before, mut count) = (PayloadKind::Inputs.writer(), &neutral, 0);
-            wire::put_head(
-                &mut out,
-                self.epoch,
-                first,
-                (self.newest_sent + 1).saturating_sub(first),
-            );
-            while out.len() < capacity - MAX_SIGNAL_BYTES - 160
-                && let Some(&(&tick, entry)) =
-                    entries.peek().filter(|(tick, _)| **tick == first + count)
-            {
-                let mark = out.mark();
-                wire::put_input(&mut out, layout, tick, before, &entry.theirs);
-                // A change can be larger than a whole input, since it also clears the old variant.
-                if count > 0 && out.len() >= capacity {
-                    out.go_back(mark);
-                    break;
-                }
-                entries.next();
-                (before, count) = (&entry.theirs, count + 1);
+        while let Some(flight) = self.flights.pop_front_if(|flight| flight.tag <= tag) {
+            if flight.tag < tag {
+                continue;
             }
-            out.flag(false);
-            payloads.push((first << 16 | (self.epoch & 0xf) << 12 | count, out.into_bytes()));
+            self.newest_acknowledged = self.newest_acknowledged.max(flight.tick);
+            while self.presses.pop_front_if(|it| it.press < Some(flight.presses)).is_some() {}
         }
-        // An input that the server's build makes too large is as good as lost.
-        let fitting = payloads.iter().rev().filter(|(_, bytes)| bytes.len() <= capacity);
-        fitting.take(MAX_PAYLOADS).for_each(|(tag, bytes)| send(*tag, bytes));
+    }
+
+    /// The server runs one late press in each tick, from about `tick` on.
+    pub fn on_snapshot(&mut self, tick: u64) {
+        let ((before, run_by), number) = (self.presses_run, self.first_press());
+        self.presses_run = (number, run_by.max(tick) + (number - before));
+    }
+
+    /// Whether the server may lack something that it can still use.
+    pub fn has_unacknowledged(&self, latest: u64) -> bool {
+        let newest = self.entries.last_key_value().map_or(0, |(&tick, _)| tick);
+        !self.presses.is_empty() || newest > self.newest_acknowledged.max(latest)
+    }
+
+    /// Hands out payloads, each with its tag. They hold the presses, and those inputs after the tick
+    /// `latest` that have left fewer than `copies` times.
+    pub fn send(
+        &mut self,
+        layout: &Layout,
+        capacity: usize,
+        (latest, copies): (u64, u32),
+        mut send: impl FnMut(u64, &[u8]),
+    ) {
+        let is_due = |(tick, entry): &(&u64, &Entry)| {
+            entry.sends == 0
+                || entry.sends < copies && **tick > latest.max(self.newest_acknowledged)
+        };
+        let recent = self.entries.iter().rev().take_while(is_due).last();
+        let first = recent.map_or(u64::MAX, |(&tick, _)| tick);
+        let older = self.presses.iter().take_while(|press| press.tick < first);
+        let recent = self.entries.range(first..).map(|(_, it)| (&it.theirs, it.sends == 0));
+        let mut inputs = older.map(|press| (press, false)).chain(recent).peekable();
+
+        let mut payloads = Vec::new();
+        while inputs.peek().is_some() {
+            let mut writer = PayloadWriter::new(layout, self.epoch, capacity);
+            let mut flight = Flight { tag: 0, tick: 0, presses: 0 };
+            // The server takes no press after a gap, so only a payload that can have none counts.
+            let mut next_press = self.first_press();
+            while let Some((added, _)) = inputs.next_if(|&(it, is_fresh)| writer.add(it, is_fresh))
+            {
+                flight.tick = added.tick;
+                next_press += u64::from(added.press == Some(next_press));
+            }
+            flight.presses = next_press;
+            payloads.push((flight, writer.finish()));
+        }
+        if payloads.len() > MAX_PAYLOADS {
+            payloads.drain(MAX_PAYLOADS / 2..payloads.len() - MAX_PAYLOADS / 2);
+        }
+        for (flight, bytes) in payloads {
+            self.next_tag += 1;
+            send(self.next_tag, &bytes);
+            self.flights.push_back(Flight { tag: self.next_tag, ..flight });
+        }
+        self.flights.drain(..self.flights.len().saturating_sub(2 * MAX_INPUT_WINDOW as usize));
+        self.entries.range_mut(first..).for_each(|(_, entry)| entry.sends += 1);
         self.newest_sent = self.entries.last_key_value().map_or(0, |(&tick, _)| tick);
     }
 }

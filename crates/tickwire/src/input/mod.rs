@@ -9,16 +9,17 @@ pub(crate) mod held;
 mod hostile_tests;
 mod latch;
 mod log;
+mod presses;
 mod queue;
 mod server;
-pub(crate) mod wire;
+mod wire;
 
 use std::time::Duration;
 
 pub(crate) use self::client::InputSender;
 pub use self::latch::InputLatch;
 pub(crate) use self::server::InputReceiver;
-use crate::limits::INPUT_REPEAT;
+use crate::limits::{DEFAULT_INPUT_SPAN, DEFAULT_INPUT_WINDOW, INPUT_REPEAT, MAX_INPUT_WINDOW};
 use crate::schema::flat::{Flat, Part};
 use crate::schema::layout::{Layout, Press};
 use crate::snapshot::history::Moment;
@@ -48,15 +49,27 @@ pub struct InputStats {
     pub waited: Duration,
 }
 
-/// What a client does when the server has not confirmed a whole window of its ticks.
+/// What a client does when the server is silent, or has not confirmed a whole window of its ticks.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FullWindow {
-    /// It runs no more ticks until it hears from the server.
+    /// It slows to a stop within half a second, until it hears from the server.
     #[default]
     Pause,
     /// It goes on, and is corrected when it does.
     Continue,
+}
+
+/// How far a client may run ahead of its newest snapshot: so many ticks, or else a span of time.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct InputWindow(pub Option<u32>);
+
+impl InputWindow {
+    /// At `speed` ticks a second.
+    pub fn ticks(self, speed: f64) -> u64 {
+        let in_span = (DEFAULT_INPUT_SPAN.as_secs_f64() * speed) as u32;
+        self.0.unwrap_or(in_span.clamp(DEFAULT_INPUT_WINDOW, MAX_INPUT_WINDOW)).into()
+    }
 }
 
 /// One tick's input.
@@ -78,6 +91,12 @@ impl Input {
         layout.has_press(&self.record)
     }
 
+    pub fn without_presses(&self, layout: &Layout) -> Self {
+        let mut input = self.clone();
+        layout.presses.iter().for_each(|press| press.release(&mut input.record));
+        input
+    }
+
     /// What runs `gap` ticks after the last input that there was. Server and client agree on it.
     pub fn repeat_or_neutral(
         last: Option<(&Self, u64)>,
@@ -88,9 +107,7 @@ impl Input {
         match last {
             Some((input, 0)) => (input.clone(), InputStatus::Fresh),
             Some((input, gap)) if gap <= repeat_ticks => {
-                let mut input = input.clone();
-                layout.presses.iter().for_each(|press| press.release(&mut input.record));
-                (input, InputStatus::Repeated)
+                (input.without_presses(layout), InputStatus::Repeated)
             }
             _ => (Self::neutral(layout), InputStatus::Neutral),
         }

@@ -3,87 +3,89 @@
 use std::collections::BTreeMap;
 
 use super::queue::InputQueue;
-use super::wire::Report;
-use super::{Input, InputStats, InputStatus};
-use crate::clock::TickTime;
+use super::{Input, InputStats, InputStatus, InputWindow};
+use crate::clock::{Report, ServerClock, tries};
+use crate::endpoint::ServerEndpoint;
+use crate::limits::MAX_PACE_NOTICE;
 use crate::schema::Schema;
 use crate::schema::packed::Unpacker;
 use crate::wire::bytes::Malformed;
-use crate::{ClientId, Entity, Time, World};
+use crate::{ClientId, Time, World};
+
+/// What a notice to clients allows for jitter, and for each time that loss makes it go again.
+const NOTICE_SPARE_SECS: f64 = 0.055;
 
 #[derive(Debug)]
 pub(crate) struct InputReceiver {
     schema: Schema,
-    window_ticks: u64,
+    window: InputWindow,
     /// Empty if the game has no input.
     queues: BTreeMap<ClientId, InputQueue>,
-    /// The entities that got an input in the last tick, ascending.
-    driven: Vec<Entity>,
     /// Of all clients that there have been.
     missed: u64,
 }
 
 impl InputReceiver {
-    pub fn new(schema: &Schema, window_ticks: u64) -> Self {
-        Self {
-            schema: schema.clone(),
-            window_ticks,
-            queues: BTreeMap::new(),
-            driven: Vec::new(),
-            missed: 0,
-        }
+    pub fn new(schema: &Schema, window: InputWindow) -> Self {
+        Self { schema: schema.clone(), window, queues: BTreeMap::new(), missed: 0 }
     }
 
     pub fn add_client(&mut self, client: ClientId) {
         if let Some(signal) = self.schema.input_signal() {
-            self.queues.insert(client, InputQueue::new(&signal.layout, self.window_ticks));
+            self.queues.insert(client, InputQueue::new(&signal.layout));
         }
     }
 
-    pub fn remove_client(&mut self, client: ClientId) {
-        self.queues.remove(&client);
-    }
-
-    pub fn on_new_world(&mut self) {
-        self.driven.clear();
+    pub fn remove_client(&mut self, client: ClientId, world: &mut World) {
+        if self.queues.remove(&client).is_some() {
+            world.end_inputs_of(client);
+        }
     }
 
     pub fn receive(
         &mut self,
         client: ClientId,
         payload: &[u8],
-        now: TickTime,
+        clock: &ServerClock,
+        now: Time,
     ) -> Result<(), Malformed> {
-        match self.queues.get_mut(&client).zip(self.schema.input_signal()) {
-            Some((queue, signal)) => {
-                queue.receive(&mut Unpacker::new(payload), &signal.layout, now)
-            }
-            None => Ok(()),
-        }
+        let Some((queue, signal)) = self.queues.get_mut(&client).zip(self.schema.input_signal())
+        else {
+            return Ok(());
+        };
+        let window = self.window.ticks(clock.speed());
+        queue.receive(&mut Unpacker::new(payload), &signal.layout, window, clock, now)
     }
 
     /// Gives each player's entities the input of the tick that begins.
-    pub fn apply(&mut self, world: &mut World, now: TickTime) {
+    pub fn apply(&mut self, world: &mut World, clock: &ServerClock) {
         let signal = self.schema.input_signal().filter(|_| *world.schema() == self.schema);
         let Some(layout) = signal.map(|signal| &signal.layout) else { return };
         for queue in self.queues.values_mut() {
             let before = queue.stats().missed;
-            queue.advance(layout, now);
+            queue.advance(layout, clock);
             self.missed += queue.stats().missed - before;
         }
-        let before = std::mem::take(&mut self.driven);
-        for (entity, row) in world.player_rows().collect::<Vec<_>>() {
+        for (_, row) in world.player_rows().collect::<Vec<_>>() {
             let Some(owner) = world.control_at(row).owner else { continue };
-            let input = self.queues.get(&owner).map(|queue| queue.current().0.record.all());
-            world.storage_mut().give_input(row, input.unwrap_or(layout.zero()));
-            self.driven.push(entity);
-        }
-        // One that has lost its player must not keep its last input, presses and all.
-        for entity in before.into_iter().filter(|it| self.driven.binary_search(it).is_err()) {
-            if let Some(row) = world.storage().row(entity) {
-                world.storage_mut().give_input(row, layout.zero());
+            match self.queues.get(&owner) {
+                Some(queue) => world.give_players_input(row, queue.current().0.record.all()),
+                // Its player is not there, so it keeps what a bot has given it.
+                None if world.storage().has_input(row) => {}
+                None => world.storage_mut().give_input(row, layout.zero()),
             }
         }
+    }
+
+    /// How many seconds ahead a change of pace has to be announced, for no client to run past it.
+    pub fn notice_secs(&self, endpoint: &ServerEndpoint) -> f64 {
+        let needs = self.queues.iter().filter_map(|(&client, queue)| {
+            let connection = endpoint.connection(client)?;
+            let round_trip = connection.round_trip().as_secs_f64();
+            let spare = NOTICE_SPARE_SECS * f64::from(tries(connection.loss()));
+            Some(1.25 * round_trip + queue.ahead_secs()? + spare)
+        });
+        needs.fold(0.0, f64::max).min(MAX_PACE_NOTICE.as_secs_f64())
     }
 
     /// What a client's entities have in the present tick.
@@ -92,8 +94,13 @@ impl InputReceiver {
     }
 
     /// How early a client's inputs have been, if it is time to tell it.
-    pub fn take_report(&mut self, client: ClientId, now: Time) -> Option<Report> {
-        self.queues.get_mut(&client)?.take_report(now)
+    pub fn take_report(
+        &mut self,
+        client: ClientId,
+        clock: &ServerClock,
+        now: Time,
+    ) -> Option<Report> {
+        self.queues.get_mut(&client)?.take_report(clock, now)
     }
 
     pub fn stats(&self, client: ClientId) -> Option<InputStats> {

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::Key;
+use super::wire::Write;
 use crate::limits::MAX_SIGNAL_BYTES;
 use crate::schema::flat::Flat;
-use crate::schema::packed::{fits_signal, pack};
+use crate::schema::packed::fits_signal;
 use crate::schema::project::Flow;
 use crate::schema::signal::Converter;
 use crate::schema::{Schema, SchemaError};
@@ -14,20 +15,42 @@ use crate::transport::{Connection, PayloadKind};
 use crate::{Entity, Time, Warning, World};
 
 const MAX_PAYLOADS: usize = 8;
+/// A game that writes less often than it has frames is taken to do so at least this often.
+const MAX_STRIDE: Duration = Duration::from_millis(100);
 
+/// A component as the game has left it.
 #[derive(Debug)]
-struct Write {
-    /// In this build's layout, and the teleports that it follows.
-    state: (Flat, u8),
+struct State {
+    /// In this build's layout, with the entity's epoch and this client's teleports of it.
+    value: (Flat, u8, u8),
+    /// The start of the frame that wrote it, and the time since the write before.
+    at: Time,
+    stride: Duration,
+    /// Until when it stood still, and the first payload that can have said so. `None` once one has arrived.
+    rest: Option<(Time, u64)>,
     /// The first payload that can have carried it; `None` once one has arrived, or if none can.
     since: Option<u64>,
+}
+
+impl State {
+    /// Takes a new value that was written in the frame which began at `at`. The one before began at `before`.
+    fn change(&mut self, value: (Flat, u8, u8), [before, at]: [Time; 2], payload: u64) {
+        if at > self.at {
+            let (gap, stride) = (at - self.at, (at - before).max(self.stride.min(MAX_STRIDE)));
+            if 2 * gap > 5 * stride {
+                self.rest = Some((at.before(stride), payload));
+            }
+            (self.at, self.stride) = (at, gap);
+        }
+        (self.value, self.since) = (value, Some(payload));
+    }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct WriteSender {
     /// This build's component, the server's, and the way from one to the other.
     components: Vec<(u16, u16, Converter)>,
-    writes: BTreeMap<Key, Write>,
+    states: BTreeMap<Key, State>,
     in_flight: VecDeque<(u64, Vec<Key>)>,
     payloads: u64,
     sent_at: Time,
@@ -51,62 +74,98 @@ impl WriteSender {
         &'a self,
         world: &'a World,
     ) -> impl Iterator<Item = (Entity, u32, u16)> + 'a {
-        self.components.iter().flat_map(move |&(component, ..)| {
-            let holders = world
-                .player_rows()
-                .filter(move |&(_, row)| world.storage().replicated_at(row).contains(&component));
-            holders.map(move |(entity, row)| (entity, row, component))
-        })
+        let rows = world.player_rows().take_while(|_| !self.components.is_empty());
+        rows.flat_map(|(entity, row)| self.written_at(world, row).map(move |it| (entity, row, it)))
+    }
+
+    /// Those of one row.
+    pub fn written_at<'a>(&'a self, world: &'a World, row: u32) -> impl Iterator<Item = u16> + 'a {
+        let components = self.components.iter().map(|&(component, ..)| component);
+        components.filter(move |it| world.storage().replicated_at(row).contains(it))
+    }
+
+    /// Notes what the game has written in the later of two `frames`.
+    pub fn sample(&mut self, world: &World, frames: [Time; 2]) {
+        let (mut known, payload) = (std::mem::take(&mut self.states), self.payloads);
+        let refresh = |(entity, row, component)| {
+            let control = world.control_at(row);
+            let value =
+                (world.storage().record(row, component), control.epoch, control.own_teleports);
+            let state = match known.remove(&(entity, component)).filter(|it| it.value.1 == value.1)
+            {
+                Some(state) if state.value == value => state,
+                Some(mut state) => {
+                    state.change(value, frames, payload);
+                    state
+                }
+                // It is the server's value, unless the game has written over it at once.
+                None => State {
+                    value,
+                    at: frames[1],
+                    stride: frames[1] - frames[0],
+                    rest: Some((frames[0], payload)),
+                    since: Some(payload),
+                },
+            };
+            ((entity, component), state)
+        };
+        self.states = self.written(world).map(refresh).collect();
     }
 
     /// Queues all that the server has not acknowledged, about once in each `interval`.
     pub fn send(
         &mut self,
         world: &World,
+        frames: [Time; 2],
         interval: Duration,
         connection: &mut Connection,
         now: Time,
     ) {
-        if self.components.is_empty()
-            || now - self.sent_at < interval * 3 / 4
-            || !connection.takes_payloads(now)
-        {
+        if self.components.is_empty() {
+            return;
+        }
+        self.sample(world, frames);
+        let mut due =
+            Vec::from_iter(self.states.iter_mut().filter(|(_, state)| state.since.is_some()));
+        // A repeat must not take the turn of the write that this frame may yet make.
+        let has_news = due.iter().any(|(_, state)| state.since == Some(self.payloads));
+        let pause = if has_news {
+            interval * 3 / 4
+        } else {
+            (2 * interval).max(frames[1] - frames[0] + interval)
+        };
+        if due.is_empty() || now - self.sent_at < pause || !connection.takes_payloads(now) {
             return;
         }
         self.sent_at = now;
-        let mut known = std::mem::take(&mut self.writes);
-        let refresh = |(entity, row, component)| {
-            let state = (world.storage().record(row, component), world.control_at(row).teleports);
-            let same = known.remove(&(entity, component)).filter(|write| write.state == state);
-            ((entity, component), same.unwrap_or(Write { state, since: Some(self.payloads) }))
-        };
-        self.writes = self.written(world).map(refresh).collect();
-
-        let mut due: Vec<_> =
-            self.writes.iter_mut().filter(|(_, write)| write.since.is_some()).collect();
         // Should they not all fit, each gets its turn.
-        let first = (self.payloads as usize).wrapping_mul(7919).checked_rem(due.len()).unwrap_or(0);
+        let first = (self.payloads as usize).wrapping_mul(7919) % due.len();
         due.rotate_left(first);
         for _ in 0..MAX_PAYLOADS {
             let (mut out, mut keys) = (PayloadKind::OwnerWrites.writer(), Vec::new());
+            let mut before = Time::ZERO;
             while out.len() < connection.max_payload_bytes() - MAX_SIGNAL_BYTES - 160
-                && let Some((&(entity, own), Write { state: (record, teleports), since })) =
-                    due.pop()
-                && let Some((_, their, converter)) =
+                && let Some((&(entity, own), state)) = due.pop()
+                && let Some((_, component, converter)) =
                     self.components.iter().find(|(id, ..)| *id == own)
             {
-                let record = converter.convert(record.all());
-                if !fits_signal(&converter.to.layout, record.all()) {
+                let ((record, epoch, teleports), layout) = (&state.value, &converter.to.layout);
+                let write = Write {
+                    entity,
+                    component: *component,
+                    epoch: *epoch,
+                    teleports: *teleports,
+                    at: state.at,
+                    rested_until: state.rest.map(|(until, _)| until),
+                    record: converter.convert(record.all()),
+                };
+                if !fits_signal(layout, write.record.all()) {
                     let component = world.schema().at(own).name().into();
                     world.warn(Warning::WriteDropped { entity, component });
-                    *since = None;
+                    state.since = None;
                     continue;
                 }
-                out.flag(true);
-                [entity.bits(), u64::from(*their), u64::from(*teleports)]
-                    .into_iter()
-                    .for_each(|number| out.small(number));
-                pack(&converter.to.layout, record.all(), &mut out);
+                write.put(std::mem::replace(&mut before, write.at), layout, &mut out);
                 keys.push((entity, own));
             }
             if keys.is_empty() {
@@ -125,8 +184,9 @@ impl WriteSender {
         for key in
             flight.and_then(|at| self.in_flight.remove(at)).into_iter().flat_map(|(_, keys)| keys)
         {
-            if let Some(write) = self.writes.get_mut(&key) {
-                write.since.take_if(|since| *since <= payload);
+            if let Some(state) = self.states.get_mut(&key) {
+                state.since.take_if(|since| *since <= payload);
+                state.rest.take_if(|(_, since)| *since <= payload);
             }
         }
     }

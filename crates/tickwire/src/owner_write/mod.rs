@@ -1,10 +1,15 @@
 //! Client authority: components that their owner writes, and that the server checks and passes on.
 //!
+//! Each write carries the time of the frame that made it. The server checks it on arrival, and plays
+//! the accepted ones into its world a little later, as evenly as the owner made them.
+//!
 //! The owner ignores the server's copy, which is only its own echo, until the server overrules it
-//! with a teleport. Each write says how many teleports its sender has seen, and an outdated one is dropped.
+//! by raising the entity's epoch. A write from an earlier epoch is dropped.
 
 mod client;
 mod server;
+mod track;
+mod wire;
 
 pub(crate) use self::client::WriteSender;
 pub(crate) use self::server::{Check, WriteValidator};

@@ -77,23 +77,43 @@ impl<'a> Glimpse<'a> {
         match self.when {
             When::AsItIs => as_it_is(),
             When::Earlier(history, moment) => {
-                let (record, floats) =
-                    history.track(entity)?.at_moment(moment)?.component(schema, component)?;
+                let pose = history.track(entity)?.at_moment(moment)?;
+                let now = self.world.storage().row(entity).map(|row| self.world.control_at(row));
+                if let Some(now) = now.filter(|now| now.teleports != pose.row().teleports) {
+                    // An owner must not be able to hide from shots by saying that it has teleported.
+                    return now.is_owners_teleport.then(as_it_is)?;
+                }
+                let (record, floats) = pose.component(schema, component)?;
                 Some(read(&mut Reader::new(schema.layout(component), record).with(&floats)))
             }
             When::Later { .. } if self.world.is_predicted(entity) => as_it_is(),
-            When::Later { receiver, time, reach } => receiver
-                .pose(entity, time, reach)
-                .and_then(|pose| receiver.history().1.read(schema, component, pose, read))
-                .or_else(as_it_is),
+            When::Later { receiver, time, reach } => {
+                let is_resting = receiver.resting_since(entity, reach as u64 / 2).is_some();
+                receiver
+                    .pose(entity, time, if is_resting { 0.0 } else { reach })
+                    .and_then(|pose| receiver.history().1.read(schema, component, pose, read))
+                    .or_else(as_it_is)
+            }
         }
     }
 
     /// The entities of which it may know components.
     pub fn entities(&self) -> Vec<Entity> {
         match self.when {
-            When::Earlier(history, _) => {
-                history.entities().into_iter().filter(|it| it.id().is_some()).collect()
+            When::Earlier(history, moment) => {
+                let is_left_out = |&entity: &Entity| {
+                    let row = self.world.storage().row(entity);
+                    let pose = history.track(entity).and_then(|track| track.at_moment(moment));
+                    pose.zip(row).is_some_and(|(pose, row)| {
+                        let now = self.world.control_at(row);
+                        now.teleports != pose.row().teleports && !now.is_owners_teleport
+                    })
+                };
+                history
+                    .entities()
+                    .into_iter()
+                    .filter(|it| it.id().is_some() && !is_left_out(it))
+                    .collect()
             }
             _ => self.world.entities().collect(),
         }

@@ -1,78 +1,116 @@
 //! Interpolation: the entities that a client does not predict, drawn between two snapshots.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::schema::Entity;
+use super::smoothing::{Jump, Smoothing};
 use crate::snapshot::Row;
 use crate::snapshot::receive::Receiver;
-use crate::world::World;
+use crate::{Entity, Time, World};
 
-#[derive(Debug)]
+/// A guess that has lasted longer than this is blended out when news comes. A shorter one is too close
+/// to be seen, and leaving it alone keeps the view exactly what the server rewinds to.
+const MIN_GUESS_SECS: f64 = 0.04;
+const MAX_BLEND_SECS: f64 = 0.25;
+
+/// A frame's moment on the timeline of the others.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Frame {
+    pub now: Time,
+    /// In ticks, as is the next.
+    pub time: f64,
+    /// How far motion goes on where news is missing.
+    pub reach: f64,
+    pub tick_secs: f64,
+}
+
+/// An entity that may look different in the next frame.
+#[derive(Debug, Default)]
+struct Moving {
+    /// What the view has of it.
+    shown: Option<Arc<Row>>,
+    /// The tick beyond which the last frame was a guess, if it was or may have been.
+    known_until: Option<u64>,
+    has_news: bool,
+    /// It is not drawn earlier than this, because it has been seen later already.
+    floor: f64,
+}
+
+#[derive(Debug, Default)]
 pub(super) struct Interpolation {
-    world: World,
-    /// The entities that may look different in the next frame, each with the row that it shows.
-    moving: BTreeMap<Entity, Option<Arc<Row>>>,
-    predicted: BTreeSet<Entity>,
-    /// What has been drawn since the game last asked, if it ever has.
-    dirty: Option<BTreeSet<Entity>>,
+    moving: BTreeMap<Entity, Moving>,
+}
+
+/// Puts an entity in `view` as it is at `time`, or takes it out. Returns the row that it shows.
+pub(super) fn draw(
+    view: &mut World,
+    receiver: &Receiver,
+    entity: Entity,
+    shown: Option<&Row>,
+    (time, reach): (f64, f64),
+) -> Option<Arc<Row>> {
+    let (pose, mirror) = (receiver.pose(entity, time, reach), receiver.history().1);
+    match pose {
+        Some(pose) => mirror.draw(view, shown, pose),
+        None => _ = mirror.local(entity).map(|local| view.despawn(local)),
+    }
+    pose.map(|pose| pose.row().clone())
 }
 
 impl Interpolation {
-    pub fn new(world: World) -> Self {
-        Self { world, moving: BTreeMap::new(), predicted: BTreeSet::new(), dirty: None }
-    }
-
-    pub fn world(&self) -> &World {
-        &self.world
-    }
-
-    pub fn world_mut(&mut self) -> &mut World {
-        &mut self.world
-    }
-
-    pub fn note_changed(&mut self, entity: Entity) {
-        if let Some(dirty) = &mut self.dirty {
-            dirty.insert(entity);
+    pub fn take_news(&mut self, receiver: &mut Receiver) {
+        for (entity, known_until) in receiver.take_dirty() {
+            let moving = self.moving.entry(entity).or_default();
+            moving.known_until = Some(moving.known_until.unwrap_or(known_until).min(known_until));
+            moving.has_news = true;
         }
     }
 
-    pub fn take_dirty(&mut self) -> Vec<Entity> {
-        let all =
-            self.dirty.replace(BTreeSet::new()).unwrap_or_else(|| self.world.entities().collect());
-        all.into_iter().filter(|entity| entity.id().is_some()).collect()
+    /// Has an entity drawn in the next frame, because something else has touched it in the view.
+    pub fn redraw(&mut self, entity: Entity) {
+        self.moving.entry(entity).or_default();
     }
 
-    /// Takes out the entities that were predicted and no longer are.
-    pub fn set_predicted(&mut self, entities: impl Iterator<Item = Entity>) {
-        let before = std::mem::replace(&mut self.predicted, entities.collect());
-        for &entity in before.difference(&self.predicted) {
-            self.world.despawn(entity);
-            self.moving.insert(entity, None);
-        }
+    /// Takes over an entity that has been drawn in another way, and does not show it before the tick `floor`.
+    pub fn adopt(&mut self, entity: Entity, floor: f64) {
+        self.moving.insert(entity, Moving { floor, ..Moving::default() });
     }
 
-    /// Shows the others at `time`. Motion goes on for `reach` ticks where news is missing.
-    pub fn show(&mut self, receiver: &mut Receiver, time: f64, reach: f64) {
-        for entity in receiver.take_dirty() {
-            self.moving.entry(entity).or_default();
-        }
-        let (_, mirror) = receiver.history();
-        if let Some(dirty) = &mut self.dirty {
-            dirty.extend(self.moving.keys().chain(&self.predicted));
-        }
-        self.moving.retain(|&entity, shown| {
-            if self.predicted.contains(&entity) {
+    pub fn entities(&self) -> impl Iterator<Item = Entity> + '_ {
+        self.moving.keys().copied()
+    }
+
+    /// Draws all but the entities that are `predicted`.
+    pub fn show(
+        &mut self,
+        view: &mut World,
+        receiver: &Receiver,
+        smoothing: &mut Smoothing,
+        predicted: impl Fn(Entity) -> bool,
+        [last, frame]: [Frame; 2],
+    ) {
+        self.moving.retain(|&entity, moving| {
+            if predicted(entity) {
                 return false;
             }
-            let pose = receiver.pose(entity, time, reach);
-            match pose {
-                Some(pose) => mirror.draw(&mut self.world, shown.as_deref(), pose),
-                None => _ = mirror.local(entity).map(|local| self.world.despawn(local)),
+            let resting_since = receiver.resting_since(entity, 0);
+            let reach = if resting_since.is_some() { 0.0 } else { frame.reach };
+            let guessed =
+                moving.known_until.map_or(0.0, |tick| (last.time - tick as f64) * frame.tick_secs);
+            if guessed > MIN_GUESS_SECS && (moving.has_news || resting_since.is_some()) {
+                let jump = Jump::News { secs: (guessed + MIN_GUESS_SECS).min(MAX_BLEND_SECS) };
+                smoothing.hide(view, entity, (jump, last.now), |view| {
+                    let then = last.time.min(frame.time).max(moving.floor);
+                    moving.shown =
+                        draw(view, receiver, entity, moving.shown.as_deref(), (then, reach));
+                });
             }
-            *shown = pose.map(|pose| pose.row().clone());
+            let time = frame.time.max(moving.floor);
+            moving.shown = draw(view, receiver, entity, moving.shown.as_deref(), (time, reach));
+            moving.has_news = false;
+            moving.known_until = resting_since.is_none().then(|| receiver.last_news(entity));
             // One that was carried on too far has to come back once it is known to rest.
-            receiver.resting_since(entity).is_none_or(|last| time < last as f64)
+            resting_since.is_none_or(|last| frame.time < (last as f64).max(moving.floor))
         });
     }
 }

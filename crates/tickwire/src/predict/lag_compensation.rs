@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Glimpse, When};
 use crate::World;
+use crate::clock::ServerClock;
 use crate::limits::MAX_EXTRAPOLATION;
 use crate::snapshot::history::{History, Moment};
 use crate::time::ticks_in;
@@ -11,18 +12,17 @@ use crate::time::ticks_in;
 #[derive(Debug)]
 pub(crate) struct LagCompensation {
     max_rewind: Duration,
-    tick_rate: u32,
 }
 
 impl LagCompensation {
-    pub fn new(max_rewind: Duration, tick_rate: u32) -> Self {
-        Self { max_rewind, tick_rate }
+    pub fn new(max_rewind: Duration) -> Self {
+        Self { max_rewind }
     }
 
-    pub fn trim(&self, history: &mut History, tick: u64) {
+    pub fn trim(&self, history: &mut History, clock: &ServerClock) {
         // The snapshot that a player saw may be somewhat older than the moment.
-        let kept = (self.max_rewind.as_secs() + 2) * u64::from(self.tick_rate);
-        history.forget_before(tick.saturating_sub(kept));
+        let kept = (self.max_rewind.as_secs() + 2) * clock.speed() as u64;
+        history.forget_before(clock.tick().saturating_sub(kept));
     }
 
     /// The world as of the moment that a player says it has `seen`, or as it is without one.
@@ -31,9 +31,9 @@ impl LagCompensation {
         world: &'a World,
         history: Option<&'a History>,
         seen: Option<Moment>,
-        tick: u64,
+        clock: &ServerClock,
     ) -> Glimpse<'a> {
-        let moment = seen.filter(|seen| seen.to < tick).map(|seen| self.limit(seen, tick));
+        let moment = seen.filter(|seen| seen.to < clock.tick()).map(|seen| self.limit(seen, clock));
         Glimpse::new(
             world,
             history.zip(moment).map_or(When::AsItIs, |(history, at)| When::Earlier(history, at)),
@@ -41,9 +41,9 @@ impl LagCompensation {
     }
 
     /// A client can claim any moment, so the server keeps it within what could have been seen.
-    fn limit(&self, seen: Moment, tick: u64) -> Moment {
-        let oldest = (tick as f64 - ticks_in(self.max_rewind, self.tick_rate)).max(0.0);
-        let newest = seen.to as f64 + ticks_in(MAX_EXTRAPOLATION, self.tick_rate) + 1.0;
+    fn limit(&self, seen: Moment, clock: &ServerClock) -> Moment {
+        let oldest = (clock.tick() as f64 - self.max_rewind.as_secs_f64() * clock.speed()).max(0.0);
+        let newest = seen.to as f64 + ticks_in(MAX_EXTRAPOLATION, clock.tick_rate()) + 1.0;
         let time = seen.time();
         if time < oldest || time > newest {
             Moment::at(oldest.max(time.min(seen.to as f64)).ceil() as u64)

@@ -9,6 +9,7 @@ mod interpolation;
 mod lag_compensation;
 mod prediction;
 mod saved;
+mod smoothing;
 mod view;
 
 use std::fmt;
@@ -17,8 +18,8 @@ use std::time::Duration;
 pub use self::glimpse::Glimpse;
 pub(crate) use self::glimpse::When;
 pub(crate) use self::lag_compensation::LagCompensation;
-pub(crate) use self::prediction::{Prediction, SpawnOutcome};
-pub(crate) use self::view::View;
+pub(crate) use self::prediction::{Plan, Prediction, SpawnOutcome};
+pub(crate) use self::view::{Sources, View};
 pub use crate::input::{FullWindow, InputLatch, InputStats, InputStatus};
 use crate::{Entity, Tick};
 
@@ -35,6 +36,8 @@ pub struct PredictionStats {
     pub late_inputs: u64,
     /// The ticks that were run again.
     pub replayed_ticks: u64,
+    /// The events that this client's step has shown ahead of the server.
+    pub predicted_events: u64,
     /// How far this client's own tick is ahead of a snapshot that arrives, as a running mean.
     pub lead: Duration,
     /// How long after their usual arrival snapshots are shown.

@@ -1,80 +1,100 @@
 //! The world to draw: other entities a little in the past, and the client's own in the present.
+//!
+//! Each entity is drawn from one of three sources: snapshots, the prediction, or what this client
+//! writes itself. Whenever one revises what the last frame showed, or another takes over, the entity
+//! is drawn again for that frame, and [`Smoothing`] hides the difference.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use super::Prediction;
-use super::interpolation::Interpolation;
+use super::interpolation::{self, Frame, Interpolation};
+use super::smoothing::{Jump, Smoothing};
 use crate::clock::ClientClock;
 use crate::owner_write::WriteSender;
 use crate::snapshot::history::Moment;
 use crate::snapshot::receive::Receiver;
 use crate::{Entity, Time, World};
 
+/// A handover takes this many times the gap between its timelines, so speed changes by less than it has.
+const HANDOVER_SPANS: f64 = 2.0;
+const HANDOVER_SECS: (f64, f64) = (0.1, 3.0);
+
+/// What a frame is drawn from.
+pub(crate) struct Sources<'a> {
+    pub world: &'a World,
+    pub receiver: &'a mut Receiver,
+    pub prediction: &'a mut Prediction,
+    pub writes: &'a WriteSender,
+    pub clock: &'a mut ClientClock,
+    /// The time of the client's own entities, if their clock runs.
+    pub own_time: Option<f64>,
+    pub round_trip: Duration,
+    pub now: Time,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct View {
     /// There from the first frame, so a client that never draws keeps no history.
-    drawn: Option<Interpolation>,
+    scene: Option<Scene>,
     /// The moment at which the last frame showed the others.
     seen: Option<Moment>,
     /// The time in ticks at which it showed the predicted entities.
     predicted_time: f64,
 }
 
+/// The last frame, and what the next needs to know of it.
+#[derive(Debug)]
+struct Scene {
+    world: World,
+    interpolation: Interpolation,
+    smoothing: Smoothing,
+    /// The frame, with its time of the predicted entities.
+    last: (Frame, f64),
+    predicted: BTreeSet<Entity>,
+    /// Each with its epoch, which changes when the server overrules this client.
+    written: BTreeMap<Entity, u8>,
+    /// The handles that predicted spawns have had, and have been given since.
+    renamed: Vec<(Entity, Entity)>,
+    /// What has been drawn since the game last asked, if it ever has.
+    changes: Option<BTreeSet<Entity>>,
+}
+
 impl View {
-    /// Starts a frame with the entities that are not predicted.
-    pub fn draw_others(
-        &mut self,
-        world: &World,
-        receiver: &mut Receiver,
-        prediction: &Prediction,
-        clock: &mut ClientClock,
-        now: Time,
-    ) {
-        // A tool's world takes the server's schema once that arrives.
-        self.drawn.take_if(|drawn| drawn.world().schema() != world.schema());
-        let drawn = self.drawn.get_or_insert_with(|| {
-            receiver.keep_history();
-            Interpolation::new(World::new(world.schema()))
-        });
-        let clock = clock.view();
-        self.seen = clock.read(now).and_then(|time| clock.moment(time));
+    pub fn draw(&mut self, mut sources: Sources<'_>) {
+        let Sources { world, receiver, prediction, clock, own_time, now, .. } = &mut sources;
+        self.seen = clock.view_time(*now).and_then(|time| clock.moment(time));
         let newest = receiver.newest().map_or(0.0, |stamp| stamp.tick.get() as f64);
-        self.predicted_time = self.seen.map_or(newest, Moment::time);
-        drawn.set_predicted(prediction.entities());
-        drawn.show(receiver, self.predicted_time, clock.reach());
-    }
+        let time = self.seen.map_or(newest, Moment::time);
+        let frame = Frame { now: *now, time, reach: clock.reach(), tick_secs: clock.tick_secs() };
+        let drawn_time = prediction.drawn_time(*own_time);
+        self.predicted_time = if own_time.is_some() { drawn_time } else { time };
 
-    /// Adds the predicted entities, at `own_time` if the clock of inputs runs.
-    pub fn draw_predicted(&mut self, prediction: &Prediction, own_time: Option<f64>, now: Time) {
-        let (Some(drawn), tick) = (&mut self.drawn, prediction.tick() as f64) else { return };
-        let share = own_time.map_or(1.0, |time| (time - tick).clamp(0.0, 1.0));
-        if own_time.is_some() {
-            self.predicted_time = tick - 1.0 + share;
-        }
-        prediction.draw(drawn.world_mut(), share, now);
-    }
-
-    /// Shows what this client writes itself as it is now, and not as the server echoes it.
-    pub fn draw_writes(&mut self, world: &World, writes: &WriteSender) {
-        let Some(drawn) = &mut self.drawn else { return };
-        for (entity, row, component) in writes.written(world) {
-            let storage = drawn.world_mut().storage_mut();
-            if let Some(drawn_row) = storage.row(entity) {
-                storage.store_exact(
-                    drawn_row,
-                    component,
-                    world.storage().exact_record(row, component).all(),
-                );
-                drawn.note_changed(entity);
-            }
-        }
+        // A tool's world takes the server's schema once that arrives.
+        self.scene.take_if(|scene| scene.world.schema() != world.schema());
+        let scene = self.scene.get_or_insert_with(|| {
+            receiver.keep_history();
+            Scene::new(World::new(world.schema()), (frame, drawn_time))
+        });
+        scene.draw(sources, frame, drawn_time);
     }
 
     /// The last frame, if there has been one.
     pub fn world(&self) -> Option<&World> {
-        self.drawn.as_ref().map(Interpolation::world)
+        self.scene.as_ref().map(|scene| &scene.world)
     }
 
     pub fn take_changes(&mut self) -> Vec<Entity> {
-        self.drawn.as_mut().map(Interpolation::take_dirty).unwrap_or_default()
+        let Some(Scene { changes, world, .. }) = &mut self.scene else { return Vec::new() };
+        let all = changes.replace(BTreeSet::new()).unwrap_or_else(|| world.entities().collect());
+        all.into_iter().filter(|entity| entity.id().is_some()).collect()
+    }
+
+    /// An entity that this client had spawned is now known by the server's handle.
+    pub fn rename(&mut self, old: Entity, new: Entity) {
+        if let Some(scene) = self.scene.as_mut().filter(|scene| scene.predicted.contains(&old)) {
+            scene.renamed.push((old, new));
+        }
     }
 
     pub fn seen(&self) -> Option<Moment> {
@@ -83,5 +103,181 @@ impl View {
 
     pub fn predicted_time(&self) -> f64 {
         self.predicted_time
+    }
+}
+
+impl Scene {
+    fn new(world: World, last: (Frame, f64)) -> Self {
+        Self {
+            world,
+            interpolation: Interpolation::default(),
+            smoothing: Smoothing::default(),
+            last,
+            predicted: BTreeSet::new(),
+            written: BTreeMap::new(),
+            renamed: Vec::new(),
+            changes: None,
+        }
+    }
+
+    fn draw(&mut self, sources: Sources<'_>, frame: Frame, own_time: f64) {
+        let Sources { world, receiver, prediction, writes, clock, round_trip, .. } = sources;
+        self.follow_renames();
+        self.interpolation.take_news(receiver);
+        let (last, last_own) = std::mem::replace(&mut self.last, (frame, own_time));
+
+        // A clock that has jumped is a correction too. The last frame then counts as just before this one.
+        let frame_ticks = frame.now.secs_since(last.now) / frame.tick_secs;
+        let has_jumped = clock.take_jumped()
+            || !(0.0..=1.5 * frame_ticks + 1.0).contains(&(own_time - last_own));
+        let last_own = if has_jumped { own_time - frame_ticks } else { last_own };
+        let is_revised = prediction.take_revised() || has_jumped;
+
+        let predicted = std::mem::replace(&mut self.predicted, prediction.entities().collect());
+        let written =
+            writes.written(world).map(|(it, row, _)| (it, world.control_at(row).epoch)).collect();
+        let written = std::mem::replace(&mut self.written, written);
+        let gap = (own_time - frame.time) * frame.tick_secs;
+        let secs = HANDOVER_SPANS * gap.max((round_trip + clock.view_delay()).as_secs_f64());
+        let handover = Handover {
+            world,
+            receiver,
+            prediction,
+            writes,
+            // The view goes back if it has run past a pause.
+            last: Frame { time: last.time.min(frame.time), ..last },
+            last_own,
+            secs: secs.clamp(HANDOVER_SECS.0, HANDOVER_SECS.1),
+        };
+        let mut own = &predicted | &self.predicted;
+        own.extend(written.keys().chain(self.written.keys()));
+        for entity in own {
+            let before = (predicted.contains(&entity), written.get(&entity).copied());
+            self.hand_over(entity, before, is_revised, &handover);
+            self.changes.iter_mut().for_each(|changes| _ = changes.insert(entity));
+        }
+
+        for entity in self.smoothing.entities().chain(self.written.keys().copied()) {
+            self.interpolation.redraw(entity);
+        }
+        if let Some(changes) = &mut self.changes {
+            changes.extend(self.interpolation.entities());
+        }
+        let is_predicted = |entity| self.predicted.contains(&entity);
+        self.interpolation.show(
+            &mut self.world,
+            receiver,
+            &mut self.smoothing,
+            is_predicted,
+            [last, frame],
+        );
+        for &entity in &self.predicted {
+            prediction.draw(&mut self.world, entity, own_time);
+        }
+        for &entity in self.written.keys() {
+            draw_writes(&mut self.world, entity, world, writes);
+        }
+        self.smoothing.apply(&mut self.world, frame.now);
+    }
+
+    fn follow_renames(&mut self) {
+        for (old, new) in std::mem::take(&mut self.renamed) {
+            self.predicted.remove(&old);
+            self.predicted.insert(new);
+            self.smoothing.rename(old, new);
+            self.changes.iter_mut().for_each(|changes| _ = changes.insert(old));
+            let Some(from) = self.world.storage().row(old) else { continue };
+            let (teleports, storage) =
+                (self.world.control_at(from).teleports, self.world.storage_mut());
+            let to = storage.row_or_spawn(new);
+            for component in storage.replicated_at(from).to_vec() {
+                storage.store_exact(to, component, storage.exact_record(from, component).all());
+            }
+            self.world.mirror_control(to, true, true, teleports);
+            self.world.despawn(old);
+        }
+    }
+
+    /// Hides what would jump of an entity that is or was predicted or written. `before` tells which it was.
+    fn hand_over(
+        &mut self,
+        entity: Entity,
+        before: (bool, Option<u8>),
+        is_revised: bool,
+        at: &Handover<'_>,
+    ) {
+        let (is_predicted, epoch) = (self.predicted.contains(&entity), self.written.get(&entity));
+        let is_written = epoch.is_some();
+        let mut floor = 0.0;
+        let jump = if before == (is_predicted, epoch.copied()) {
+            if !(is_predicted && is_revised) {
+                return;
+            }
+            Jump::Correction
+        } else {
+            if !is_predicted {
+                // It must not go back to before a teleport or its own spawn, which have been shown.
+                let shown = self
+                    .world
+                    .storage()
+                    .row(entity)
+                    .map(|row| self.world.control_at(row).teleports);
+                let earlier =
+                    at.receiver.pose(entity, at.last.time, 0.0).map(|it| it.row().teleports);
+                if shown != earlier && !is_written {
+                    floor = at.receiver.last_news(entity) as f64;
+                }
+                self.interpolation.adopt(entity, floor);
+            }
+            let wait_secs = (floor - at.last.time).max(0.0) * at.last.tick_secs;
+            Jump::Handover { wait_secs, secs: at.secs }
+        };
+        self.smoothing.hide(&mut self.world, entity, (jump, at.last.now), |view| {
+            let then = if is_predicted { at.last_own } else { at.last.time.max(floor) };
+            // The prediction keeps nothing from before the newest snapshot.
+            let is_known = at.receiver.pose(entity, then, 0.0).is_some();
+            if is_predicted && (at.prediction.has_time(then) || !is_known) {
+                at.prediction.draw(view, entity, then);
+            } else {
+                let is_moving = !is_predicted && at.receiver.resting_since(entity, 0).is_none();
+                let reach = if is_moving { at.last.reach } else { 0.0 };
+                interpolation::draw(view, at.receiver, entity, None, (then, reach));
+            }
+            if is_written {
+                draw_writes(view, entity, at.world, at.writes);
+            }
+        });
+    }
+}
+
+/// The sources, and the last frame's times on both timelines.
+struct Handover<'a> {
+    world: &'a World,
+    receiver: &'a Receiver,
+    prediction: &'a Prediction,
+    writes: &'a WriteSender,
+    last: Frame,
+    last_own: f64,
+    /// How long a handover takes.
+    secs: f64,
+}
+
+/// Shows what this client writes itself as it is now, and not as the server echoes it.
+fn draw_writes(view: &mut World, entity: Entity, world: &World, writes: &WriteSender) {
+    let Some((row, drawn_row)) = world.storage().row(entity).zip(view.storage().row(entity)) else {
+        return;
+    };
+    let own = world.control_at(row);
+    if !own.is_predicted {
+        view.mirror_control(
+            drawn_row,
+            true,
+            false,
+            own.epoch_teleports.wrapping_add(own.own_teleports),
+        );
+    }
+    for component in writes.written_at(world, row) {
+        let record = world.storage().exact_record(row, component);
+        view.storage_mut().store_exact(drawn_row, component, record.all());
     }
 }

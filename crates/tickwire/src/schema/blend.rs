@@ -3,8 +3,8 @@
 //! The smooth numbers of a record are taken out as floats, one for each op of its layout, worked
 //! on, and laid over the record again by a [`Reader`].
 
-use super::flat::Record;
-use super::layout::{Layout, OpKind};
+use super::flat::{Flat, Record};
+use super::layout::{Layout, Op, OpKind};
 use super::reader::Reader;
 
 /// How a smooth number moves.
@@ -52,7 +52,7 @@ impl Floats {
     }
 
     /// What leads from one record to another, the short way round.
-    pub fn change(layout: &Layout, from: Record<'_>, to: Record<'_>) -> Self {
+    fn change(layout: &Layout, from: Record<'_>, to: Record<'_>) -> Self {
         let choices = layout.ops.iter().filter(|op| matches!(op.kind, OpKind::Choice(_)));
         let same_variants = { choices }.all(|op| from.scalars[op.at] == to.scalars[op.at]);
         let (Self(from), Self(mut change)) = (Self::of(layout, from), Self::of(layout, to));
@@ -72,7 +72,7 @@ impl Floats {
     }
 
     /// Moves these numbers by `share` of a change.
-    pub fn add(&mut self, layout: &Layout, change: &Self, share: f64) {
+    fn add(&mut self, layout: &Layout, change: &Self, share: f64) {
         for smooth in layout.smooth.iter().filter(|_| change.0.len() == layout.ops.len()) {
             let (floats, change) = (&mut self.0[smooth.ops()], &change.0[smooth.ops()]);
             if share == 0.0 || change.iter().all(|&amount| amount == 0.0) {
@@ -90,11 +90,85 @@ impl Floats {
             }
         }
     }
+}
 
-    /// Adds `share` of another change to this one.
-    pub fn accumulate(&mut self, other: &Self, share: f64) {
-        self.0.iter_mut().zip(&other.0).for_each(|(sum, amount)| *sum += share * amount);
+/// What turns the smooth numbers of one record into those of another. A share of it can be laid over
+/// later records, to hide a jump.
+#[derive(Debug, Clone)]
+pub(crate) struct Offset(Floats);
+
+impl Offset {
+    /// `None` if the two do not differ.
+    pub fn between(layout: &Layout, from: Record<'_>, to: Record<'_>) -> Option<Self> {
+        let mut change = Floats::change(layout, from, to);
+        if change.0.iter().all(|amount| amount.is_nan() || *amount == 0.0) {
+            return None;
+        }
+        // A rotation may flip its sign later, so it takes a turn and no sum.
+        let (from, to) = (Floats::of(layout, from), Floats::of(layout, to));
+        for ops in rotations(layout) {
+            let ([w, x, y, z], to) = (quaternion(&from.0[ops.clone()]), &to.0[ops.clone()]);
+            let turn = multiply(quaternion(to), [w, -x, -y, -z]);
+            let is_turned = change.0[ops.clone()].iter().any(|&amount| amount != 0.0);
+            let turn = if is_turned { turn.map(|it| it * turn[0].signum()) } else { IDENTITY };
+            change.0[ops].copy_from_slice(&turn);
+        }
+        Some(Self(change))
     }
+
+    pub fn apply(&self, layout: &Layout, floats: &mut Floats, share: f64) {
+        for smooth in &layout.smooth {
+            let (floats, change) = (&mut floats.0[smooth.ops()], &self.0.0[smooth.ops()]);
+            match smooth.course {
+                Blending::Line => floats[0] += share * change[0],
+                Blending::Turn(turn) => floats[0] = wrap(floats[0] + share * change[0], turn),
+                Blending::Rotation => {
+                    let turn: [f64; 4] = std::array::from_fn(|at| {
+                        IDENTITY[at] + share * (change[at] - IDENTITY[at])
+                    });
+                    let length = dot(&turn, &turn).sqrt();
+                    let turned = multiply(turn.map(|it| it / length), quaternion(floats));
+                    floats.copy_from_slice(&turned);
+                }
+            }
+        }
+    }
+}
+
+impl Layout {
+    /// What of a record is needed to blend toward it, without anything that is owner-only.
+    pub fn smooth_part(&self, record: Record<'_>) -> Flat {
+        let mut part = self.zeros().clone();
+        let choices = self.ops.iter().filter(|op| matches!(op.kind, OpKind::Choice(_)));
+        let smooth = self.smooth.iter().flat_map(Smooth::ops).map(|op| match &self.ops[op] {
+            Op { at, kind: OpKind::Rotation { index, .. } } => at + index,
+            op => op.at,
+        });
+        for at in smooth.chain(choices.map(|op| op.at)).filter(|&at| !self.scalars[at].private) {
+            part.scalars[at] = record.scalars[at];
+        }
+        part
+    }
+}
+
+/// Which part of a rotation is its real one does not matter here, as long as it is always the same.
+const IDENTITY: [f64; 4] = [1.0, 0.0, 0.0, 0.0];
+
+fn rotations(layout: &Layout) -> impl Iterator<Item = std::ops::Range<usize>> + '_ {
+    layout.smooth.iter().filter(|it| it.course == Blending::Rotation).map(Smooth::ops)
+}
+
+fn quaternion(parts: &[f64]) -> [f64; 4] {
+    [parts[0], parts[1], parts[2], parts[3]]
+}
+
+fn multiply([a, b, c, d]: [f64; 4], [w, x, y, z]: [f64; 4]) -> [f64; 4] {
+    [
+        a * w - b * x - c * y - d * z,
+        a * x + b * w + c * z - d * y,
+        a * y - b * z + c * w + d * x,
+        a * z + b * y - c * x + d * w,
+    ]
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {

@@ -53,6 +53,10 @@ impl Entity {
         self.id().is_some_and(|id| (FIRST_PROVISIONAL_ID..END_OF_PROVISIONAL_IDS).contains(&id))
     }
 
+    pub(crate) const fn provisional_range() -> std::ops::Range<Self> {
+        Self::from_id(FIRST_PROVISIONAL_ID)..Self::from_id(END_OF_PROVISIONAL_IDS)
+    }
+
     pub(crate) const fn for_resource(component: u16) -> Self {
         Self(FIRST_RESOURCE + component as u64)
     }

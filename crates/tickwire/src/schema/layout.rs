@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Entity;
 use super::blend::Smooth;
-use super::flat::{Flat, Offset, Record};
+use super::flat::{Flat, Offset, Part, Record};
 use super::quantise::{AngleSteps, IntBounds, Steps};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -117,13 +117,41 @@ impl Layout {
         !self.smooth.is_empty()
     }
 
+    /// The scalars that hold entities.
+    fn entity_scalars(&self) -> impl Iterator<Item = usize> + '_ {
+        let kind = ScalarKind::Int { bits: Entity::BITS, signed: false };
+        let plain = self.ops.iter().filter(|op| matches!(op.kind, OpKind::Plain));
+        plain.map(|op| op.at).filter(move |&at| self.scalars[at].kind == kind)
+    }
+
+    /// A record with other entities in the place of those that it names.
+    pub fn map_entities(&self, record: Record<'_>, map: &impl Fn(Entity) -> Entity) -> Flat {
+        let mut mapped = Flat::default();
+        mapped.push(record);
+        for at in self.entity_scalars() {
+            mapped.scalars[at] = map(Entity::from_bits(record.scalars[at])).bits();
+        }
+        for (slot, part) in self.parts.iter().zip(&mut mapped.parts) {
+            if let Some(item) = slot.item().filter(|item| item.has_entities()) {
+                let mut items = Flat::default();
+                for index in 0..part.len() {
+                    items.push(item.map_entities(part.item(item, index), map).all());
+                }
+                *part = Part::list(item, part.len(), items);
+            }
+        }
+        mapped
+    }
+
+    pub fn has_entities(&self) -> bool {
+        self.entity_scalars().next().is_some()
+            || self.parts.iter().filter_map(PartSlot::item).any(Self::has_entities)
+    }
+
     /// The entities that a record names.
     pub fn find_entities(&self, record: Record<'_>, found: &mut BTreeSet<Entity>) {
-        for op in self.ops.iter().filter(|op| matches!(op.kind, OpKind::Plain)) {
-            let entity = Entity::from_bits(record.scalars[op.at]);
-            let kind = ScalarKind::Int { bits: Entity::BITS, signed: false };
-            found.extend(entity.id().filter(|_| self.scalars[op.at].kind == kind).map(|_| entity));
-        }
+        let named = self.entity_scalars().map(|at| Entity::from_bits(record.scalars[at]));
+        found.extend(named.filter(|entity| entity.id().is_some()));
         for (slot, part) in self.parts.iter().zip(record.parts) {
             if let Some(item) = slot.item() {
                 (0..part.len()).for_each(|index| item.find_entities(part.item(item, index), found));

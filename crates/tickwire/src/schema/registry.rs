@@ -263,6 +263,10 @@ impl Schema {
         (self.0.events.len() - self.0.sampled.len()..).zip(self.0.sampled.iter().copied())
     }
 
+    pub(crate) fn has_owner_written(&self) -> bool {
+        self.owner_written().next().is_some()
+    }
+
     pub(crate) fn owner_written(&self) -> impl Iterator<Item = u16> + '_ {
         self.0.owner_written.iter().copied()
     }

@@ -18,11 +18,11 @@ use std::time::Duration;
 pub use self::builder::ServerBuilder;
 pub use self::event::ServerEvent;
 use crate::call::{CallError, CallServer, Callable, Caller, Flush, RequestId, ReturnAddress, To};
-use crate::clock::ServerClock;
+use crate::clock::{ClockSender, ServerClock};
 use crate::endpoint::{
     Ban, ClientInfo, Destination, GameLevels, GroupSendError, ServerEndpoint, ServerEndpointEvent,
 };
-use crate::event::{EventRecord, EventSender};
+use crate::event::{EndingSender, EventRecord, EventSender};
 use crate::input::{InputReceiver, InputStats};
 use crate::owner_write::WriteValidator;
 use crate::predict::LagCompensation;
@@ -30,8 +30,7 @@ use crate::record::RecordedTick;
 use crate::record::recorder::Recording;
 use crate::snapshot::send::{Sender, Settings};
 use crate::snapshot::{Budget, Standing};
-use crate::tick::ServerTick;
-use crate::time::ticks_in;
+use crate::tick::{ServerTick, WorldGuard};
 use crate::transport::join::Password;
 use crate::transport::{
     Carrier, CarrierId, ChannelStats, MessageBytes, Progress, PublicKey, Route, Stats, Unsent,
@@ -50,12 +49,15 @@ pub struct Server {
     protocol: Protocol,
     endpoint: ServerEndpoint,
     clock: ServerClock,
+    clock_sender: ClockSender,
     world: World,
+    world_guard: WorldGuard,
     /// A game that has only messages pays nothing for snapshots.
     snapshots: Option<Sender>,
     inputs: InputReceiver,
     writes: WriteValidator,
     events: EventSender,
+    endings: EndingSender,
     calls: CallServer,
     lag_compensation: LagCompensation,
     recording: Recording,
@@ -85,12 +87,15 @@ impl Server {
             endpoint,
             clock: ServerClock::new(tick_rate, protocol.send_rate()),
             snapshots: (!schema.is_empty()).then(|| Sender::new(&world, settings)),
+            clock_sender: ClockSender::default(),
+            world_guard: WorldGuard::new(&world),
             world,
-            inputs: InputReceiver::new(schema, protocol.input_window.into()),
+            inputs: InputReceiver::new(schema, protocol.input_window),
             writes: WriteValidator::new(schema, protocol.checks.clone()),
-            events: EventSender::new(schema, ticks_in(event_life, tick_rate).ceil() as u64),
+            events: EventSender::new(schema, event_life),
+            endings: EndingSender::default(),
             calls: CallServer::new(schema, protocol.call_rate, protocol.calls_follow_state),
-            lag_compensation: LagCompensation::new(max_rewind, tick_rate),
+            lag_compensation: LagCompensation::new(max_rewind),
             recording: Recording::default(),
             unpolled: VecDeque::new(),
             protocol,
@@ -102,11 +107,14 @@ impl Server {
             protocol: &self.protocol,
             endpoint: &mut self.endpoint,
             clock: &mut self.clock,
+            clock_sender: &mut self.clock_sender,
             world: &mut self.world,
+            world_guard: &mut self.world_guard,
             snapshots: self.snapshots.as_mut(),
             inputs: &mut self.inputs,
             writes: &mut self.writes,
             events: &mut self.events,
+            endings: &mut self.endings,
             calls: &mut self.calls,
             lag_compensation: &self.lag_compensation,
             recording: &mut self.recording,
@@ -189,9 +197,9 @@ impl Server {
         Some(event)
     }
 
-    /// Serves the clients until the next tick is due.
+    /// Serves the clients until the next tick is due, and in a pause or slow motion for a tick's usual length.
     pub fn wait(&mut self) -> Result<(), Error> {
-        self.wait_until(self.clock.next_due())
+        self.serve_until(self.clock.wait_deadline(self.now()), |_| false)
     }
 
     /// Serves the clients until there is an event, for `timeout` at most. For a server that has no
@@ -203,7 +211,7 @@ impl Server {
     /// [`wait`](Self::wait) for an async task, on any runtime. Cancelling it loses nothing.
     #[cfg(feature = "net")]
     pub async fn wait_async(&mut self) -> Result<(), Error> {
-        self.serve_until_async(self.clock.next_due(), |_| false).await
+        self.serve_until_async(self.clock.wait_deadline(self.now()), |_| false).await
     }
 
     /// [`wait_for_event`](Self::wait_for_event) for an async task, on any runtime. Cancelling it loses nothing.
@@ -239,11 +247,6 @@ impl Server {
 
     pub(crate) fn now(&self) -> Time {
         self.endpoint.now()
-    }
-
-    /// Serves the clients until `deadline`. It reads at least once.
-    fn wait_until(&mut self, deadline: Time) -> Result<(), Error> {
-        self.serve_until(deadline, |_| false)
     }
 
     /// Serves the clients until `deadline`, or until `done`. It reads at least once, and leaves the
@@ -290,7 +293,13 @@ impl Server {
     }
 
     fn receive(&mut self) -> Result<(), Error> {
+        self.clock.end_burst();
+        self.read()
+    }
+
+    fn read(&mut self) -> Result<(), Error> {
         self.end_tick();
+        self.clock.note_read(self.now());
         // The last tick may have ended connections, whose places are free once this has run.
         self.dispatch();
         let result = self.endpoint.receive();
@@ -351,13 +360,20 @@ impl Server {
     /// Starts the next tick, if it is due. Call it until it returns `None`.
     ///
     /// After a stall it hands out at most [`MAX_CATCH_UP`](crate::limits::MAX_CATCH_UP) of ticks at once. The rest of the lost
-    /// time is skipped, and tick numbers go on without a gap.
+    /// time is skipped, and tick numbers go on without a gap. If ticks take longer than they should,
+    /// the game slows down, and clients follow.
     pub fn next_tick(&mut self) -> Option<Step<'_>> {
         self.end_tick();
+        if self.clock.is_read_overdue(self.now()) {
+            // A carrier that is broken says so again in the next update.
+            _ = self.read();
+        }
         self.clock.advance_if_due(self.endpoint.now()).then(|| self.begin_tick())
     }
 
-    /// Starts the next tick now, for a game or an engine that keeps the pace itself.
+    /// Starts the next tick now, for a game or an engine that keeps the pace itself. Clients follow
+    /// that pace. Such a game heeds [`is_paused`](Self::is_paused) and [`time_scale`](Self::time_scale) itself;
+    /// in a pause, this runs a single tick.
     pub fn step(&mut self) -> Step<'_> {
         self.step_with(None)
     }
@@ -393,6 +409,37 @@ impl Server {
         let mut parts = self.parts();
         parts.begin();
         Step::on_server(parts)
+    }
+
+    /// Stops the game's clock, for the server and every client at the same tick. Returns the last tick
+    /// that runs, which is about a round trip away, so that no client has passed it.
+    ///
+    /// Calls, messages, joins and changes to the [world](Self::world_mut) go on.
+    pub fn pause(&mut self) -> Tick {
+        Tick::new(self.parts().change_pace(ServerClock::pause))
+    }
+
+    /// Ends a pause, once the clients have had a round trip's time to start ahead of the server.
+    pub fn resume(&mut self) {
+        self.parts().change_pace(ServerClock::resume);
+    }
+
+    /// Whether a pause has begun and not ended.
+    pub fn is_paused(&self) -> bool {
+        self.clock.is_paused(self.now())
+    }
+
+    /// Makes ticks come `scale` times as often, for slow motion or fast forward. Each still stands for
+    /// the same [`dt`](Step::dt). Returns the last tick at the old pace, as [`pause`](Self::pause) does.
+    #[doc(alias("timeScale", "time dilation", "slow motion"))]
+    pub fn set_time_scale(&mut self, scale: f64) -> Result<Tick, Error> {
+        let change = |clock: &mut ServerClock, now, lead| clock.set_time_scale(scale, now, lead);
+        self.parts().change_pace(change).map(Tick::new)
+    }
+
+    /// The time scale of the next tick.
+    pub fn time_scale(&self) -> f64 {
+        self.clock.time_scale()
     }
 
     /// The tick that is running or ran last. The first is number 1.

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use foldhash::HashMap;
-use rand::SeedableRng;
+use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::line::InFlight;
@@ -88,7 +88,9 @@ impl Fabric {
 
     fn site(&mut self, ip: IpAddr) -> usize {
         self.site_by_ip.get(&ip).copied().unwrap_or_else(|| {
-            let [up, down] = [(); 2].map(|()| Shaper::new(Link::new(), self.fork_rng()));
+            let rngs = [(); 2].map(|()| self.fork_rng());
+            let stall_seed = rngs[0].clone().random();
+            let [up, down] = rngs.map(|rng| Shaper::new(Link::new(), rng, stall_seed));
             self.sites.push(Site { up, down, traffic: Traffic::default() });
             self.site_by_ip.insert(ip, self.sites.len() - 1);
             self.sites.len() - 1

@@ -71,7 +71,16 @@ pub struct Line<T> {
 impl<T: Clone> Line<T> {
     /// A line whose luck follows from `seed`.
     pub fn new(link: Link, seed: u64) -> Self {
-        let shaper = Shaper::new(link, ChaCha8Rng::seed_from_u64(seed));
+        Self::with_seeds(link, seed, seed)
+    }
+
+    /// The two directions of one link, which [stall](Link::stalls) together.
+    pub fn pair(link: Link, seed: u64) -> [Self; 2] {
+        [seed, seed ^ 1].map(|own| Self::with_seeds(link, own, seed))
+    }
+
+    fn with_seeds(link: Link, seed: u64, stall_seed: u64) -> Self {
+        let shaper = Shaper::new(link, ChaCha8Rng::seed_from_u64(seed), stall_seed);
         Self { shaper, in_flight: InFlight::new() }
     }
 

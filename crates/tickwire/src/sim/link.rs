@@ -1,8 +1,10 @@
 //! What a link does to datagrams.
 
+use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
-use rand::Rng;
+use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::Time;
@@ -18,6 +20,8 @@ pub struct Link {
     loss: f64,
     burst_chance: f64,
     burst_length: Duration,
+    stall_spacing: Duration,
+    stall_length: Duration,
     duplicates: f64,
     reorder_chance: f64,
     reorder_delay: Duration,
@@ -33,6 +37,25 @@ impl Default for Link {
     }
 }
 
+/// Its delay, loss, rate and stalls.
+impl fmt::Display for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} ± {:?}, {:.1}% loss, ", self.delay, self.jitter, self.loss * 100.0)?;
+        match self.bits_per_sec {
+            Some(rate) => write!(f, "{} kbit/s", rate / 1000)?,
+            None => f.write_str("no rate limit")?,
+        }
+        if !self.stall_spacing.is_zero() {
+            write!(
+                f,
+                ", a stall of up to {:?} about every {:?}",
+                self.stall_length, self.stall_spacing
+            )?;
+        }
+        Ok(())
+    }
+}
+
 impl Link {
     /// A perfect link: no delay, no loss and no limit.
     pub const fn new() -> Self {
@@ -42,6 +65,8 @@ impl Link {
             loss: 0.0,
             burst_chance: 0.0,
             burst_length: Duration::ZERO,
+            stall_spacing: Duration::ZERO,
+            stall_length: Duration::ZERO,
             duplicates: 0.0,
             reorder_chance: 0.0,
             reorder_delay: Duration::ZERO,
@@ -55,6 +80,33 @@ impl Link {
     /// A link that carries nothing.
     pub const fn dead() -> Self {
         Self::new().loss(1.0)
+    }
+
+    /// Home Wi-Fi and a nearby server: 15 ms each way, 0.5% loss, and a spike of up to 150 ms about
+    /// every 5 s, as when the radio scans.
+    pub const fn wifi() -> Self {
+        let ms = Duration::from_millis;
+        Self::new()
+            .delay(ms(15))
+            .jitter(ms(4))
+            .loss(0.005)
+            .stalls(ms(5000), ms(150))
+            .rate(30_000_000)
+    }
+
+    /// A phone on the move: 40 ms each way, 0.1% loss, 5 Mbit/s behind a queue of 2 s, and a stall of up
+    /// to 1.2 s about every 20 s, as at a change of cell.
+    pub const fn lte() -> Self {
+        let ms = Duration::from_millis;
+        let link =
+            Self::new().delay(ms(40)).jitter(ms(12)).loss(0.001).stalls(ms(20_000), ms(1200));
+        link.rate(5_000_000).queue(ms(2000))
+    }
+
+    /// A geostationary satellite: 300 ms each way, 1% loss, and 10 Mbit/s behind a queue of 600 ms.
+    pub const fn satellite() -> Self {
+        let ms = Duration::from_millis;
+        Self::new().delay(ms(300)).jitter(ms(15)).loss(0.01).rate(10_000_000).queue(ms(600))
     }
 
     /// The time one way.
@@ -78,6 +130,13 @@ impl Link {
     /// The chance that a datagram starts an outage, in which all are lost for `length`.
     pub const fn bursts(mut self, chance: f64, length: Duration) -> Self {
         (self.burst_chance, self.burst_length) = (chance, length);
+        self
+    }
+
+    /// About once in every `spacing` nothing moves, for a third of `longest` or up to all of it. Nothing is
+    /// lost, unless a [queue](Self::queue) overflows. Both directions of a machine's link stall together.
+    pub const fn stalls(mut self, spacing: Duration, longest: Duration) -> Self {
+        (self.stall_spacing, self.stall_length) = (spacing, longest);
         self
     }
 
@@ -152,6 +211,10 @@ pub(super) struct Shaper {
     /// Datagrams that found the queue full.
     pub overflows: u64,
     rng: ChaCha8Rng,
+    /// Stalls follow from this and the time alone, so two directions can share them.
+    stall_seed: u64,
+    /// The latest span of `stall_spacing` that was asked about, and when it stalls.
+    stall: Option<(Link, u64, Range<Time>)>,
     busy_until_nanos: u128,
     outage_until: Time,
     /// When the last datagram that kept its place was through.
@@ -159,11 +222,13 @@ pub(super) struct Shaper {
 }
 
 impl Shaper {
-    pub fn new(link: Link, rng: ChaCha8Rng) -> Self {
+    pub fn new(link: Link, rng: ChaCha8Rng, stall_seed: u64) -> Self {
         Self {
             link,
             overflows: 0,
             rng,
+            stall_seed,
+            stall: None,
             busy_until_nanos: 0,
             outage_until: Time::ZERO,
             last_through: Time::ZERO,
@@ -178,6 +243,25 @@ impl Shaper {
         Time::ZERO.after_secs(span.as_secs_f64() * self.rng.random::<f64>()) - Time::ZERO
     }
 
+    /// The first moment from `time` on at which the link moves.
+    fn after_stall(&mut self, time: Time) -> Time {
+        let (link, spacing) = (self.link, self.link.stall_spacing);
+        let Some(span) = u128::from(time.as_micros()).checked_div(spacing.as_micros()) else {
+            return time;
+        };
+        self.stall.take_if(|stall| (stall.0, stall.1) != (link, span as u64));
+        let (.., stall) = self.stall.get_or_insert_with(|| {
+            let mut rng = ChaCha8Rng::seed_from_u64(self.stall_seed);
+            rng.set_stream(span as u64);
+            let length =
+                link.stall_length.min(spacing).as_secs_f64() * rng.random_range(1.0 / 3.0..1.0);
+            let start = (spacing.as_secs_f64() - length) * rng.random::<f64>();
+            let start = Time::from_micros((span * spacing.as_micros()) as u64).after_secs(start);
+            (link, span as u64, start..start.after_secs(length))
+        });
+        if stall.contains(&time) { stall.end } else { time }
+    }
+
     /// Takes a datagram of `len` bytes across, unless it is lost. What is lost by chance has used
     /// the rate all the same.
     pub fn cross(&mut self, mut trip: Trip, len: usize) -> Option<Trip> {
@@ -185,9 +269,11 @@ impl Shaper {
         if len + 48 > link.mtu {
             return None;
         }
+        let entry_nanos = u128::from(trip.departure.as_micros()) * 1000;
+        trip.departure = self.after_stall(trip.departure);
         if let Some(bits_per_sec) = link.bits_per_sec {
-            let entry_nanos = u128::from(trip.departure.as_micros()) * 1000;
-            let start_nanos = self.busy_until_nanos.max(entry_nanos);
+            let start_nanos =
+                self.busy_until_nanos.max(u128::from(trip.departure.as_micros()) * 1000);
             if start_nanos - entry_nanos > link.queue.as_nanos() {
                 self.overflows += 1;
                 return None;

@@ -59,6 +59,10 @@ pub(crate) struct Track {
     samples: VecDeque<Sample>,
     /// Components as they were at ticks between snapshots, ascending by tick.
     extras: VecDeque<(u64, u16, Flat)>,
+    /// The tick at which it was despawned, with what its smooth components had come to.
+    ending: Option<(u64, Arc<Row>)>,
+    /// The last sample has changed within its tick, as in a pause, so it tells nothing of speed.
+    is_amended: bool,
 }
 
 #[derive(Debug, Default)]
@@ -83,7 +87,8 @@ impl History {
         if row.is_none() && !self.tracks.contains_key(&entity) {
             return;
         }
-        let samples = &mut self.tracks.entry(entity).or_default().samples;
+        let Track { samples, is_amended, .. } = self.tracks.entry(entity).or_default();
+        *is_amended = held_until == tick;
         while samples.pop_back_if(|(then, _)| *then >= tick).is_some() {}
         if let Some((_, last)) =
             samples.back().filter(|(then, _)| *then < held_until && held_until < tick)
@@ -105,6 +110,24 @@ impl History {
         self.growth.push_back((tick, entity));
     }
 
+    /// `row` lacks what is owner-only, which stays as it was. If it is news, returns the tick of the state before.
+    pub fn record_ending(&mut self, tick: u64, mut row: Row, schema: &Schema) -> Option<u64> {
+        let track = self.tracks.get_mut(&row.entity)?;
+        let last = track.index_at(tick as f64 - 0.5).and_then(|index| track.sample(index));
+        let (before, last) = last.filter(|_| track.ending.as_ref().is_none_or(|it| it.0 < tick))?;
+        let (mut known, mut scalars) = (last.records(schema), row.flat.scalars.iter_mut());
+        for &component in &row.components {
+            let known = known.seek(component);
+            for ((at, scalar), value) in
+                schema.layout(component).scalars.iter().enumerate().zip(&mut scalars)
+            {
+                *value = known.filter(|_| scalar.private).map_or(*value, |known| known.scalars[at]);
+            }
+        }
+        track.ending = Some((tick, Arc::new(row)));
+        Some(before)
+    }
+
     /// Keeps only what it takes to show `tick` and later ones.
     pub fn forget_before(&mut self, tick: u64) {
         let most = self.tracks.len().saturating_mul(MAX_SAMPLES);
@@ -112,7 +135,9 @@ impl History {
             && (then < tick || self.growth.len() > most)
         {
             self.growth.pop_front();
-            let Some(Track { samples, extras }) = self.tracks.get_mut(&entity) else { continue };
+            let Some(Track { samples, extras, .. }) = self.tracks.get_mut(&entity) else {
+                continue;
+            };
             while samples.get(1).is_some_and(|&(next, _)| next < tick) {
                 samples.pop_front();
             }
@@ -145,6 +170,11 @@ impl Track {
         self.samples.back().map_or(extra, |&(tick, _)| tick.max(extra))
     }
 
+    /// The tick from which it looks the same for good, if no news comes.
+    pub fn settled_tick(&self) -> u64 {
+        self.last_tick().max(self.ending.as_ref().map_or(0, |&(tick, _)| tick))
+    }
+
     fn index_at(&self, time: f64) -> Option<usize> {
         self.samples.partition_point(|&(tick, _)| tick as f64 <= time).checked_sub(1)
     }
@@ -158,11 +188,26 @@ impl Track {
     pub fn at_time(&self, time: f64, reach: f64) -> Option<Pose<'_>> {
         let index = self.index_at(time)?;
         let this = self.sample(index)?;
+        let is_before_next = |end: u64| {
+            self.samples
+                .get(index + 1)
+                .is_none_or(|(next, row)| end < next + u64::from(row.is_none()))
+        };
+        if let Some((end, row)) =
+            self.ending.as_ref().filter(|it| this.0 < it.0 && is_before_next(it.0))
+        {
+            return (time < *end as f64).then_some(Pose {
+                from: this,
+                to: (*end, row),
+                time,
+                track: self,
+            });
+        }
         let (from, to, time) = if index + 1 < self.samples.len() {
             (this, self.sample(index + 1).unwrap_or(this), time)
         } else {
             let before = index.checked_sub(1).and_then(|index| self.sample(index));
-            if self.last_tick() > this.0 {
+            if self.last_tick() > this.0 || self.is_amended {
                 (this, this, time)
             } else {
                 (before.unwrap_or(this), this, time.min(this.0 as f64 + reach))

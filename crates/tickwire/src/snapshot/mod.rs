@@ -24,7 +24,6 @@ pub(crate) mod send;
 
 pub use byte_counter::{Breakdown, FieldCost};
 pub(crate) use client::{SnapshotClient, SnapshotOptions};
-pub(crate) use interest::Audience;
 pub use meter::{Meter, MeterError, Reading};
 #[cfg(feature = "net")]
 pub(crate) use model::topic::free_untrained_topics;

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::schema::flat::{Flat, Part, Record, same};
-use crate::schema::{Entity, Schema};
+use crate::schema::reader::Reader;
+use crate::schema::writer::Writer;
+use crate::schema::{Entity, Schema, Value};
 
 /// A row never changes once it is shared, so frames and baselines hold it by reference.
 #[derive(Debug, Clone, Default)]
@@ -16,6 +18,8 @@ pub(crate) struct Row {
     pub mine: bool,
     /// Counts the entity's teleports.
     pub teleports: u8,
+    /// For an owner that may write the entity: it changes when the server overrules that.
+    pub epoch: u8,
     /// On the server, the entity's row in the world. It does not travel.
     pub source: u32,
     /// Ascending. In a row that its client predicts, they are the exact twins.
@@ -40,13 +44,26 @@ impl Row {
 
     #[inline]
     pub fn same_shape(&self, other: &Self) -> bool {
-        (self.mine, self.teleports) == (other.mine, other.teleports)
+        (self.mine, self.teleports, self.epoch) == (other.mine, other.teleports, other.epoch)
             && same(&self.components, &other.components)
     }
 
     #[inline]
     pub fn is_predicted(&self, schema: &Schema) -> bool {
         self.components.first().is_some_and(|&first| usize::from(first) >= schema.len())
+    }
+
+    /// A predicted row as a client would get it that does not predict it.
+    pub fn rounded(&self, schema: &Schema) -> Self {
+        let mut row = Self { components: SmallVec::new(), flat: Flat::default(), ..*self };
+        for (exact, record) in self.records(schema) {
+            let (plain, mut input) =
+                (schema.plain(exact), Reader::new(schema.layout(exact), record));
+            let value = Value::read(schema.at(plain).ty(), &mut input);
+            Writer::append(schema.layout(plain), &mut row.flat, |out| value.write(out));
+            row.components.push(plain);
+        }
+        row
     }
 
     /// Whether the two hold the same, whichever entities they belong to.

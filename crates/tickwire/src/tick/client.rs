@@ -8,20 +8,26 @@
 //! 6. The view is drawn.
 
 use crate::call::CallClient;
-use crate::clock::ClientClock;
+use crate::clock::{ClientClock, OwnTime};
 use crate::endpoint::ClientEndpoint;
-use crate::event::EventReceiver;
+use crate::event::{EventReceiver, Shown, ViewState, receive_endings};
 use crate::input::InputSender;
 use crate::owner_write::WriteSender;
-use crate::predict::{Prediction, View};
+use crate::predict::{Plan, Prediction, Sources, View};
 use crate::record::recorder::{RecordedGame, Recording};
 use crate::snapshot::SnapshotClient;
 use crate::snapshot::receive::{Outcome, Refusal};
 use crate::transport::{Arrival, DeliveryStatus, PayloadKind, Stream};
-use crate::{Reason, Tick, World};
+use crate::{Protocol, Reason, Tick, World};
+
+/// Beside a frame's ticks, a client runs this many seconds' worth at once. More it skips.
+const CATCH_UP_SECS: f64 = 0.125;
+/// A predicted event and the server's can be this far apart, or as far as the client runs ahead.
+const EVENT_TOLERANCE_SECS: f64 = 0.5;
 
 /// The parts of a client that a tick works with.
 pub(crate) struct ClientTick<'a> {
+    pub protocol: &'a Protocol,
     pub endpoint: &'a mut ClientEndpoint,
     pub clock: &'a mut ClientClock,
     pub world: &'a mut World,
@@ -37,6 +43,12 @@ pub(crate) struct ClientTick<'a> {
 
 /// 1. What has arrived.
 impl ClientTick<'_> {
+    /// What the game has written until now belongs to the frame before.
+    pub fn begin_frame(&mut self) {
+        self.writes.sample(self.world, self.clock.frames());
+        self.clock.begin_frame(self.endpoint.now());
+    }
+
     /// Takes what the connection holds.
     pub fn receive(&mut self) {
         while let Some(status) = self.endpoint.connection_mut().next_delivery_status() {
@@ -51,8 +63,13 @@ impl ClientTick<'_> {
             }
         }
         while let Some(arrival) = self.endpoint.connection_mut().next_arrival() {
-            let is_calls = matches!(arrival, Arrival::Stream { stream: Stream::Calls, .. });
-            if is_calls || !self.snapshots.is_one_at_a_time() || self.endpoint.awaits_schema() {
+            let is_state = match &arrival {
+                Arrival::Stream { stream, .. } => *stream == Stream::State,
+                Arrival::Payload { bytes, .. } => {
+                    PayloadKind::split_from_server(bytes).0 != PayloadKind::Clock
+                }
+            };
+            if !is_state || !self.snapshots.is_one_at_a_time() || self.endpoint.awaits_schema() {
                 self.apply(arrival);
                 continue;
             }
@@ -108,15 +125,16 @@ impl ClientTick<'_> {
                 match PayloadKind::split_from_server(&bytes) {
                     (PayloadKind::Snapshot, part) => {
                         self.prediction.restore_confirmed(self.world);
-                        return Ok(self.snapshots.begin_batch().payload(
-                            packet_number,
-                            part,
-                            self.world,
-                        )?);
+                        let receiver = self.snapshots.begin_batch();
+                        let is_whole = receiver.payload(packet_number, part, self.world)?;
+                        if let Some(newest) = receiver.newest() {
+                            self.clock.note_tick(newest.tick.get());
+                        }
+                        return Ok(is_whole);
                     }
                     (PayloadKind::Events, events) => {
                         let receiver = self.snapshots.receiver_mut();
-                        let report = self.events.receive(events, |event| {
+                        self.events.receive(events, |event| {
                             receiver.note_event(
                                 event.tick,
                                 event.kind,
@@ -124,7 +142,14 @@ impl ClientTick<'_> {
                                 &event.record,
                             );
                         })?;
-                        if let Some(report) = report {
+                    }
+                    (PayloadKind::Endings, endings) => {
+                        receive_endings(endings, self.snapshots.receiver_mut())?;
+                    }
+                    (PayloadKind::Clock, clock) => {
+                        if let Some(report) =
+                            self.clock.receive(packet_number, clock, self.endpoint.now())?
+                        {
                             self.inputs.on_report(report, self.clock);
                         }
                     }
@@ -146,7 +171,7 @@ impl ClientTick<'_> {
         self.writes.on_server_schema(theirs, ours)?;
         self.calls.on_server_schema(theirs, ours)?;
         self.prediction.on_server_schema(theirs, self.world);
-        *self.clock = ClientClock::new(rate);
+        self.clock.set_rate(rate);
         self.endpoint.on_schema();
         Ok(())
     }
@@ -171,6 +196,7 @@ impl ClientTick<'_> {
         if !self.snapshots.end_batch(self.world) {
             return;
         }
+        self.snapshots.receiver_mut().set_speed(self.clock.speed());
         let (now, receiver) = (self.endpoint.now(), self.snapshots.receiver());
         let newest = receiver.newest();
         if let Some(stamp) = newest {
@@ -180,14 +206,40 @@ impl ClientTick<'_> {
                 let game = RecordedGame { game: &server.game, tick_rate: self.clock.rate(), has };
                 self.recording.capture(game, self.world, (tick, stamp.time), now);
             }
-            let round_trip = self.endpoint.connection().stats(now).round_trip;
+            let round_trip = self.endpoint.connection().round_trip();
             let own_tick = self.inputs.has_started().then(|| self.prediction.newest_tick());
             self.clock.on_snapshot(now, tick, round_trip, own_tick);
+            self.inputs.on_snapshot(tick);
+            let tolerance = EVENT_TOLERANCE_SECS.max(self.clock.lead().as_secs_f64());
+            self.events.on_snapshot(
+                tick,
+                self.event_life(),
+                (tolerance * self.clock.speed()) as u64,
+            );
         }
         // Predicted entities arrive together, and in every snapshot.
         let ticks = self.world.predicted_rows().filter_map(|(it, _)| receiver.confirmed_tick(it));
         let tick = ticks.max().or(newest.map(|stamp| stamp.tick));
-        self.prediction.reconcile(self.world, tick.map(Tick::get), now);
+        self.prediction.set_window(self.inputs.window(self.clock));
+        if self.prediction.reconcile(self.world, tick.map(Tick::get)) {
+            self.events.roll_back(self.prediction.tick());
+        }
+    }
+
+    /// In ticks.
+    fn event_life(&self) -> f64 {
+        self.protocol.event_life.as_secs_f64() * self.clock.speed()
+    }
+
+    /// The next of the server's events whose tick is now shown, or a predicted one that was wrong.
+    pub fn next_event(&mut self) -> Option<Shown> {
+        let view = ViewState {
+            time: self.clock.view_time(self.endpoint.now())?,
+            target: self.clock.view_target(),
+            event_life: self.event_life(),
+            newest: self.latest_tick().unwrap_or(0),
+        };
+        self.events.next(view, self.world, self.inputs)
     }
 }
 
@@ -195,9 +247,6 @@ impl ClientTick<'_> {
 impl ClientTick<'_> {
     /// Returns whether one was due.
     pub fn begin(&mut self) -> bool {
-        if self.clock.input().has_restarted() {
-            self.follow_restart();
-        }
         if !self.is_tick_due() {
             return false;
         }
@@ -213,31 +262,38 @@ impl ClientTick<'_> {
 
     pub fn is_tick_due(&mut self) -> bool {
         let Some((time, latest)) = self.own_time().zip(self.latest_tick()) else { return false };
-        self.prediction.plan(time as u64, latest, self.clock.rate(), !self.inputs.has_started())
+        let catch_up = (CATCH_UP_SECS + self.clock.frame_secs()) / self.clock.tick_secs();
+        self.prediction.plan(Plan {
+            time: time.due,
+            latest,
+            missed: time.missed,
+            catch_up: (catch_up.ceil() as u64).max(2),
+            is_starting: !self.inputs.has_started(),
+        })
     }
 
-    /// After a server's stall, goes back from the ticks that were run meanwhile. Waiting for the server
-    /// to reach them would leave the player without control for as long.
-    fn follow_restart(&mut self) {
-        let Some(tick) = self.own_time().map(|time| time as u64) else { return };
-        if self.prediction.newest_tick() > tick {
-            if !self.inputs.start_over() {
-                return;
-            }
-            self.prediction.go_back(self.world, tick.saturating_sub(1));
-            self.events.bring_forward(self.prediction.tick());
-        }
-        self.clock.input().acknowledge_restart();
-    }
-
-    /// The time of this client's own entities, in ticks.
-    fn own_time(&mut self) -> Option<f64> {
+    /// The time of this client's own entities.
+    fn own_time(&mut self) -> Option<OwnTime> {
         let latest = self
             .latest_tick()
             .filter(|_| self.inputs.is_active() && self.endpoint.is_connected())?;
-        let (now, loss) = (self.endpoint.now(), self.endpoint.connection().loss());
-        let ticks_per_packet = self.inputs.ticks_per_packet(self.clock.rate());
-        self.clock.input().read(now, latest + 1, loss, ticks_per_packet as f64)
+        let sending = self.inputs.sending(self.clock.rate(), self.endpoint.connection().loss());
+        let time = self.clock.own_time(self.endpoint.now(), latest, sending)?;
+        if self.clock.take_gone_back() && self.prediction.newest_tick() > time.due {
+            self.go_back(time.due);
+        }
+        let window =
+            if sending.stops_in_silence { self.inputs.window(self.clock) } else { u64::MAX / 2 };
+        Some(OwnTime { due: time.due.min(latest + window), ..time })
+    }
+
+    /// Gives up the ticks after `tick`, which were run past a pause or a long stall. Waiting for the
+    /// server to reach them would leave the player without control for as long.
+    fn go_back(&mut self, tick: u64) {
+        self.inputs.go_back(tick);
+        self.prediction.go_back(self.world, tick);
+        self.events.roll_back(self.prediction.tick());
+        self.events.bring_forward(self.prediction.tick());
     }
 
     fn latest_tick(&self) -> Option<u64> {
@@ -250,12 +306,13 @@ impl ClientTick<'_> {
     pub fn finish(&mut self) {
         let (now, was_replay) = (self.endpoint.now(), self.prediction.is_replaying());
         self.prediction.set_kept_open(false);
-        self.prediction.end_tick(self.world, now);
+        self.prediction.end_tick(self.world);
         if !was_replay
             && self.inputs.is_packet_due(self.prediction.newest_tick(), self.clock.rate())
             && !self.is_tick_due()
         {
-            self.inputs.send(self.prediction.newest_tick(), self.endpoint.connection_mut(), now);
+            let (newest, latest) = (self.prediction.newest_tick(), self.latest_tick().unwrap_or(0));
+            self.inputs.send(newest, latest, self.endpoint.connection_mut(), now);
             self.flush();
         }
     }
@@ -273,11 +330,11 @@ impl ClientTick<'_> {
         let (now, rate) = (self.endpoint.now(), self.clock.rate());
         self.recording.flush_if_due(self.world, now);
         if self.endpoint.is_connected() {
+            let (latest, interval) =
+                (self.latest_tick().unwrap_or(0), self.inputs.packet_interval(rate));
             let connection = self.endpoint.connection_mut();
-            if self.inputs.is_resend_due(rate, now) {
-                self.inputs.send(self.prediction.newest_tick(), connection, now);
-            }
-            self.writes.send(self.world, self.inputs.packet_interval(rate), connection, now);
+            self.inputs.resend(latest, rate, connection, now);
+            self.writes.send(self.world, self.clock.frames(), interval, connection, now);
         }
         self.calls.flush(self.endpoint.connection_mut());
         self.endpoint.transmit();
@@ -287,15 +344,16 @@ impl ClientTick<'_> {
 /// 6. The view.
 impl ClientTick<'_> {
     pub fn draw(&mut self) {
-        let (now, own_time) = (self.endpoint.now(), self.own_time());
-        self.view.draw_others(
-            self.world,
-            self.snapshots.receiver_mut(),
-            self.prediction,
-            self.clock,
-            now,
-        );
-        self.view.draw_predicted(self.prediction, own_time, now);
-        self.view.draw_writes(self.world, self.writes);
+        let own_time = self.own_time().map(|time| time.drawn);
+        self.view.draw(Sources {
+            world: self.world,
+            receiver: self.snapshots.receiver_mut(),
+            prediction: self.prediction,
+            writes: self.writes,
+            clock: self.clock,
+            own_time,
+            round_trip: self.endpoint.connection().round_trip(),
+            now: self.endpoint.now(),
+        });
     }
 }

@@ -7,8 +7,10 @@ mod client;
 mod later;
 mod server;
 mod step;
+mod world_guard;
 
 pub(crate) use self::client::ClientTick;
 pub use self::later::Later;
 pub(crate) use self::server::ServerTick;
 pub use self::step::Step;
+pub(crate) use self::world_guard::WorldGuard;

@@ -1,15 +1,16 @@
 //! A server's tick, from top to bottom.
 //!
 //! 1. Between ticks, clients join and leave, and what they send goes to the part that it is for.
-//! 2. The tick begins, and each player's entities get that tick's input.
+//! 2. The tick begins, and each player's entities get that tick's input and their owner's writes.
 //! 3. The game's step runs.
 //! 4. The tick ends. If a snapshot is due, it is queued with the events and calls that go with it.
 //! 5. What is queued leaves.
 
+use super::WorldGuard;
 use crate::call::{CallServer, Flush};
-use crate::clock::ServerClock;
+use crate::clock::{ClockSender, ServerClock};
 use crate::endpoint::{ClientInfo, ServerEndpoint};
-use crate::event::EventSender;
+use crate::event::{EndingSender, EventSender};
 use crate::input::{Input, InputReceiver, InputStatus};
 use crate::limits::MAX_MAP_NAME_BYTES;
 use crate::owner_write::WriteValidator;
@@ -18,19 +19,22 @@ use crate::record::recorder::{RecordedGame, Recording};
 use crate::snapshot::send::Sender;
 use crate::transport::{Arrival, DeliveryStatus, PayloadKind, Stream};
 use crate::wire::bytes::Malformed;
-use crate::{ClientId, Entity, Error, Protocol, Reason, Tick, Warning, World};
+use crate::{ClientId, Entity, Error, Protocol, Reason, Tick, Time, Warning, World};
 
 /// The parts of a server that a tick works with.
 pub(crate) struct ServerTick<'a> {
     pub protocol: &'a Protocol,
     pub endpoint: &'a mut ServerEndpoint,
     pub clock: &'a mut ServerClock,
+    pub clock_sender: &'a mut ClockSender,
     pub world: &'a mut World,
+    pub world_guard: &'a mut WorldGuard,
     /// `None` in a game that has only messages.
     pub snapshots: Option<&'a mut Sender>,
     pub inputs: &'a mut InputReceiver,
     pub writes: &'a mut WriteValidator,
     pub events: &'a mut EventSender,
+    pub endings: &'a mut EndingSender,
     pub calls: &'a mut CallServer,
     pub lag_compensation: &'a LagCompensation,
     pub recording: &'a mut Recording,
@@ -43,15 +47,19 @@ impl ServerTick<'_> {
         self.world.add_viewer(client);
         if let Some(snapshots) = &mut self.snapshots {
             snapshots.add_client(client, self.endpoint);
+            self.clock_sender.add_client(client);
             self.inputs.add_client(client);
             self.events.add_client(client);
         }
     }
 
     pub fn remove_client(&mut self, client: ClientId, reason: &Reason) {
+        self.notice_world();
         self.calls.remove_client(client, reason, self.world, self.endpoint);
         self.world.remove_viewer(client);
-        self.inputs.remove_client(client);
+        self.clock_sender.remove_client(client);
+        self.inputs.remove_client(client, self.world);
+        self.writes.remove_client(client, self.world, self.endpoint.now());
         self.events.remove_client(client);
         if let Some(snapshots) = &mut self.snapshots {
             snapshots.remove_client(client);
@@ -83,8 +91,14 @@ impl ServerTick<'_> {
         };
         let statuses = std::iter::from_fn(|| connection.next_delivery_status());
         let of_snapshots = statuses.filter_map(|(kind, status)| {
-            if let (PayloadKind::Events, DeliveryStatus::Delivered(tag)) = (kind, status) {
-                self.events.acknowledge(client, tag);
+            match (kind, status) {
+                (PayloadKind::Events, DeliveryStatus::Delivered(tag)) => {
+                    self.events.acknowledge(client, tag)
+                }
+                (PayloadKind::Clock, DeliveryStatus::Delivered(tag)) => {
+                    self.clock_sender.acknowledge(client, tag)
+                }
+                _ => {}
             }
             (kind == PayloadKind::Snapshot).then_some(status)
         });
@@ -102,9 +116,10 @@ impl ServerTick<'_> {
             Arrival::Payload { packet_number, bytes } => {
                 match PayloadKind::split_from_client(&bytes) {
                     Some((PayloadKind::Inputs, inputs)) => {
-                        self.inputs.receive(client, inputs, self.clock.at(now))
+                        self.inputs.receive(client, inputs, self.clock, now)
                     }
                     Some((PayloadKind::OwnerWrites, writes)) => {
+                        self.notice_world();
                         self.writes.receive(client, packet_number, writes, self.world, now)
                     }
                     // A later build may send more kinds.
@@ -128,9 +143,44 @@ impl ServerTick<'_> {
         self.calls.note_map_change();
         self.flush_calls(None, Flush::WithoutEntities);
         self.events.on_new_map();
+        self.world.take_endings();
+        self.endings.clear();
         let no_state = || Error::Setting("a protocol that has only messages has no map".into());
         self.snapshots.as_mut().ok_or_else(no_state)?.change_map(name, self.endpoint);
         Ok(())
+    }
+
+    /// Changes the pace, far enough ahead for every client to hear of it in time. `change` gets that time in seconds.
+    pub fn change_pace<T>(&mut self, change: impl FnOnce(&mut ServerClock, Time, f64) -> T) -> T {
+        let result =
+            change(self.clock, self.endpoint.now(), self.inputs.notice_secs(self.endpoint));
+        // The notice counts from now, and the game may not call again for a while.
+        if self.clock.has_changed() && self.clock.tick() > 0 {
+            self.send_clock();
+            self.endpoint.transmit(|client| self.calls.backlog_bytes(client));
+        }
+        result
+    }
+
+    /// If the game has put another world in the place of its own, every part starts over with that.
+    fn notice_world(&mut self) {
+        if !self.world_guard.notice(self.world, self.protocol) {
+            return;
+        }
+        self.events.on_new_world();
+        self.writes.on_new_world();
+        self.endings.clear();
+        if let Some(snapshots) = self.snapshots.as_mut().filter(|_| !self.world_guard.is_foreign())
+        {
+            snapshots.start_over(self.world, self.endpoint);
+        }
+    }
+
+    /// Takes what has been despawned, as it was at `tick`.
+    fn collect_endings(&mut self, tick: u64) {
+        if self.snapshots.is_some() && !self.world_guard.is_foreign() {
+            self.endings.collect(self.world, tick);
+        }
     }
 }
 
@@ -138,11 +188,10 @@ impl ServerTick<'_> {
 impl ServerTick<'_> {
     /// Call it once the clock has advanced.
     pub fn begin(&mut self) {
-        if self.snapshots.as_mut().is_some_and(|it| it.notice_world(self.world)) {
-            self.events.on_new_world();
-            self.inputs.on_new_world();
-        }
-        self.inputs.apply(self.world, self.clock.at(self.clock.began()));
+        self.notice_world();
+        self.collect_endings(self.clock.tick() - 1);
+        self.inputs.apply(self.world, self.clock);
+        self.writes.play(self.world, self.clock);
     }
 }
 
@@ -156,7 +205,7 @@ impl ServerTick<'_> {
     pub(super) fn rewind(&self, entity: Entity) -> Glimpse<'_> {
         let seen = self.input_of(entity).and_then(|(input, _)| input.seen);
         let history = self.snapshots.as_ref().and_then(|snapshots| snapshots.history());
-        self.lag_compensation.rewind(self.world, history, seen, self.clock.tick())
+        self.lag_compensation.rewind(self.world, history, seen, self.clock)
     }
 }
 
@@ -164,8 +213,7 @@ impl ServerTick<'_> {
 impl ServerTick<'_> {
     pub fn finish(&mut self) {
         self.clock.set_kept_open(false);
-        let history = self.snapshots.as_mut().and_then(|snapshots| snapshots.history_mut());
-        self.events.sample_components(self.world, self.clock.tick(), history);
+        self.sample_world();
         if self.clock.end_tick(self.endpoint.now()) {
             self.send_snapshot();
         }
@@ -173,7 +221,26 @@ impl ServerTick<'_> {
         self.endpoint.count_tick(self.endpoint.now() - self.clock.began());
     }
 
+    /// Takes what can't wait for a snapshot: the values that are sent at every tick, and what has ended.
+    fn sample_world(&mut self) {
+        self.notice_world();
+        let history = self.snapshots.as_mut().and_then(|snapshots| snapshots.history_mut());
+        self.events.sample_components(self.world, self.clock.tick(), history);
+        self.collect_endings(self.clock.tick());
+    }
+
+    fn send_clock(&mut self) {
+        let now = self.endpoint.now();
+        let report = |client, clock: &ServerClock| self.inputs.take_report(client, clock, now);
+        self.clock_sender.send(self.clock, report, self.endpoint);
+    }
+
     fn send_snapshot(&mut self) {
+        if self.world_guard.is_foreign() {
+            return;
+        }
+        // A client needs the schedule to make sense of the snapshot's arrival.
+        self.send_clock();
         let Some(snapshots) = &mut self.snapshots else { return };
         let (now, tick, timestamp) =
             (self.endpoint.now(), self.clock.tick(), self.clock.timestamp());
@@ -190,10 +257,10 @@ impl ServerTick<'_> {
             self.endpoint,
         );
         if let Some(history) = snapshots.history_mut() {
-            self.lag_compensation.trim(history, tick);
+            self.lag_compensation.trim(history, self.clock);
         }
 
-        if self.recording.is_on() && self.world.schema() == self.protocol.schema() {
+        if self.recording.is_on() && !snapshots.is_between_ticks() {
             self.events.for_recording().for_each(|event| self.recording.event(event.clone()));
             let game = RecordedGame {
                 game: self.protocol.name(),
@@ -203,7 +270,8 @@ impl ServerTick<'_> {
             self.recording.capture(game, self.world, (tick, timestamp), now);
         }
 
-        self.events.send(tick, self.world, snapshots, self.inputs, self.endpoint);
+        self.events.send(self.clock, self.world, snapshots, self.endpoint);
+        self.endings.send(tick, self.world, snapshots, self.endpoint);
         self.flush_calls(None, Flush::WithState);
     }
 
@@ -228,22 +296,34 @@ impl ServerTick<'_> {
         self.recording.flush_if_due(self.world, now);
         if self.clock.tick() == 0
             && self.endpoint.client_count() > 0
+            && !self.clock.is_paused(now)
             && self.world.storage().has_changes()
             && self.clock.is_first_tick_overdue(now)
         {
             self.world.warn(Warning::NotTicking);
         }
 
+        if self.clock.has_stopped(now) {
+            self.notice_world();
+            self.writes.play_without_tick(self.world, now);
+        }
+        if self.clock.is_paused_snapshot_due(now) {
+            self.clock.note_snapshot(now);
+            self.sample_world();
+            self.send_snapshot();
+        } else if self.clock_sender.is_due(now) && self.clock.tick() > 0 {
+            self.send_clock();
+        }
         // A server that has stopped ticking still brings its clients up to its last snapshot.
-        let is_paused = self.clock.is_paused(now);
-        if let Some(snapshots) = self.snapshots.as_mut().filter(|_| is_paused) {
+        let is_idle = self.clock.is_idle(now);
+        if let Some(snapshots) = self.snapshots.as_mut().filter(|_| is_idle) {
             let interval = 2 * self.protocol.send_interval();
             let has_repeated = snapshots.repeat(self.world, interval, self.endpoint);
             if self.events.resend(self.endpoint) || has_repeated {
                 self.clock.note_snapshot(now);
             }
         }
-        self.flush_calls(None, if is_paused { Flush::Paused } else { Flush::WithoutEntities });
+        self.flush_calls(None, if is_idle { Flush::Idle } else { Flush::WithoutEntities });
 
         self.endpoint.transmit(|client| self.calls.backlog_bytes(client));
     }

@@ -114,7 +114,7 @@ impl<'a> Step<'a> {
     /// Shows an event to the clients who can see `entity` now. Call it before despawning that.
     ///
     /// A client that predicts the entity shows it at once, and neither in a replay nor when the
-    /// server's arrives.
+    /// server's arrives. If the server's never does, it is [withdrawn](crate::ClientEvent::EventWithdrawn).
     #[doc(alias("unreliable RPC", "temp entity"))]
     pub fn emit<T: Wire>(&mut self, entity: Entity, event: T) {
         match self.schema().event_signals().iter().position(Signal::is::<T>) {
@@ -151,10 +151,13 @@ impl<'a> Step<'a> {
                 let event = EventRecord { tick: self.tick.get(), kind, entity, record };
                 server.events.emit(event, server.world);
             }
-            Side::Client(client) if !self.is_replay && client.world.is_predicted(entity) => {
+            Side::Client(client) if client.world.is_predicted(entity) => {
+                // The handle may be one that a spawn had before it was confirmed.
+                let storage = client.world.storage();
+                let entity = storage.row(entity).map_or(entity, |row| storage.entity_at(row));
                 let (tick, signal) = (self.tick, signal.clone());
                 let event = Event { tick, entity, is_predicted: true, signal, record };
-                client.events.predict(event, client.inputs.has_press());
+                client.events.predict(event, self.is_replay, client.inputs.press(), client.world);
             }
             Side::Client(_) => {}
         }
@@ -167,7 +170,8 @@ impl<'a> Step<'a> {
 
     /// The world as the owner of `entity` saw it when it gave this tick's input, for a hit test.
     ///
-    /// The server looks back by [`max_rewind`](crate::ServerBuilder::max_rewind) at most. For an
+    /// The server looks back by [`max_rewind`](crate::ServerBuilder::max_rewind) at most, and leaves
+    /// out what has [teleported](World::teleport) since, so that a new life takes no old shots. For an
     /// entity that no client plays, this is the world as it is. On a client it is the last
     /// [`view`](crate::Client::view).
     #[doc(alias("lag compensation", "hitbox history", "backward reconciliation"))]

@@ -6,10 +6,12 @@ use bytes::Bytes;
 
 use crate::wire::bits::BitWriter;
 
-const INPUTS: u8 = 0;
+/// Inputs are most of what a client sends, so they take only the lowest bit. All other kinds are odd.
 const OWNER_WRITES: u8 = 1;
-/// The range coder never starts a snapshot with this, so snapshots need no byte of their own.
+/// The range coder never starts a snapshot with 0xfd or more, so snapshots need no byte of their own.
 const EVENTS: u8 = 0xff;
+const CLOCK: u8 = 0xfe;
+const ENDINGS: u8 = 0xfd;
 
 /// What an unreliable payload holds. It fits one datagram and is never resent, and its sender
 /// learns its [`DeliveryStatus`].
@@ -17,8 +19,12 @@ const EVENTS: u8 = 0xff;
 pub(crate) enum PayloadKind {
     /// To a client: a part of a snapshot.
     Snapshot,
-    /// To a client: events, and the report on its inputs.
+    /// To a client: events.
     Events,
+    /// To a client: the schedule of ticks, and the report on its inputs.
+    Clock,
+    /// To a client: when and where moving entities have ended.
+    Endings,
     /// To a server: a run of inputs.
     Inputs,
     /// To a server: components that their owner has written.
@@ -28,17 +34,16 @@ pub(crate) enum PayloadKind {
 }
 
 impl PayloadKind {
-    /// A writer that holds the kind's first byte, if it has one.
+    /// A writer that holds the kind's mark, if it has one.
     pub fn writer(self) -> BitWriter {
-        let first_byte = match self {
-            Self::Events => Some(EVENTS),
-            Self::Inputs => Some(INPUTS),
-            Self::OwnerWrites => Some(OWNER_WRITES),
-            Self::Snapshot | Self::Lockstep => None,
-        };
         let mut out = BitWriter::default();
-        if let Some(byte) = first_byte {
-            out.bits(8, byte.into());
+        match self {
+            Self::Events => out.bits(8, EVENTS.into()),
+            Self::Clock => out.bits(8, CLOCK.into()),
+            Self::Endings => out.bits(8, ENDINGS.into()),
+            Self::OwnerWrites => out.bits(8, OWNER_WRITES.into()),
+            Self::Inputs => out.flag(false),
+            Self::Snapshot | Self::Lockstep => {}
         }
         out
     }
@@ -47,14 +52,17 @@ impl PayloadKind {
     pub fn split_from_server(payload: &[u8]) -> (Self, &[u8]) {
         match payload {
             [EVENTS, rest @ ..] => (Self::Events, rest),
+            [CLOCK, rest @ ..] => (Self::Clock, rest),
+            [ENDINGS, rest @ ..] => (Self::Endings, rest),
             _ => (Self::Snapshot, payload),
         }
     }
 
-    /// The same for a client's. `None` for a kind that this build does not know.
+    /// The same for a client's. The reader of inputs skips their bit itself. `None` for a kind that this
+    /// build does not know.
     pub fn split_from_client(payload: &[u8]) -> Option<(Self, &[u8])> {
         match payload {
-            [INPUTS, rest @ ..] => Some((Self::Inputs, rest)),
+            [first, ..] if first % 2 == 0 => Some((Self::Inputs, payload)),
             [OWNER_WRITES, rest @ ..] => Some((Self::OwnerWrites, rest)),
             _ => None,
         }

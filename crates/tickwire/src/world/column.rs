@@ -94,6 +94,13 @@ pub(crate) trait AnyColumn: Any + Send + Sync {
 
     fn read(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>);
 
+    fn take_any(&mut self, row: u32) -> Option<Box<dyn Any + Send + Sync>>;
+
+    /// Takes what [`AnyColumn::take_any`] gave.
+    fn put_any(&mut self, row: u32, value: Box<dyn Any + Send + Sync>);
+
+    fn is_rolled_back(&self) -> bool;
+
     /// A copy of a row's value, if the column is rolled back.
     fn save(&self, row: u32) -> Option<Arc<dyn Any + Send + Sync>>;
 
@@ -103,6 +110,20 @@ pub(crate) trait AnyColumn: Any + Send + Sync {
 }
 
 impl<T: Send + Sync + 'static> AnyColumn for Column<T> {
+    fn take_any(&mut self, row: u32) -> Option<Box<dyn Any + Send + Sync>> {
+        Some(Box::new(self.take(row)?))
+    }
+
+    fn put_any(&mut self, row: u32, value: Box<dyn Any + Send + Sync>) {
+        if let Ok(value) = value.downcast() {
+            self.insert(row, *value);
+        }
+    }
+
+    fn is_rolled_back(&self) -> bool {
+        self.copy.is_some()
+    }
+
     fn save(&self, row: u32) -> Option<Arc<dyn Any + Send + Sync>> {
         Some(Arc::new(self.copy?(self.get(row)?)))
     }

@@ -3,8 +3,10 @@
 //! The server's [`World`] is the truth. It notes what is written, so sending it costs what changed
 //! and not what exists. Each client has a `World` too, which holds the part that it may see.
 
+mod audience;
 mod bundle;
 pub(crate) mod column;
+mod despawned;
 mod error;
 pub(crate) mod interest;
 mod ownership;
@@ -14,9 +16,12 @@ mod storage;
 use std::any::type_name;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+pub(crate) use self::audience::Audience;
 use self::bundle::Row;
 pub use self::bundle::{Bundle, Component};
 pub use self::column::Mut;
+use self::despawned::Despawned;
+pub(crate) use self::despawned::Ending;
 pub(crate) use self::error::Warnings;
 pub use self::error::{Warning, WorldError};
 use self::interest::{Exception, Focus, Interest, Rules, Viewer};
@@ -25,7 +30,7 @@ pub(crate) use self::ownership::Control;
 use self::ownership::{Ownership, PredictionScope};
 pub use self::query::{Query, QueryIter, ReadOnlyQuery};
 pub(crate) use self::storage::{SavedLocals, Storage};
-use crate::schema::flat::Flat;
+use crate::schema::flat::{Flat, Record};
 use crate::schema::writer::Writer;
 use crate::schema::{ComponentId, Entity, Schema, Value};
 use crate::transport::ClientId;
@@ -60,6 +65,7 @@ pub struct World {
     storage: Storage,
     ownership: Ownership,
     interest: Interest,
+    despawned: Despawned,
     next_id: u32,
     is_client: bool,
     /// There during a client's step.
@@ -79,6 +85,7 @@ impl World {
             storage: Storage::new(schema),
             ownership: Ownership::default(),
             interest: Interest::default(),
+            despawned: Despawned::default(),
             next_id: 0,
             is_client: false,
             scope: None,
@@ -107,10 +114,12 @@ impl World {
 
     fn spawn_at(&mut self, entity: Entity, components: impl Bundle) {
         let row = self.storage.row_or_spawn(entity);
+        components.insert_at(self, Row(row));
         if let Some(scope) = &mut self.scope {
             scope.add_spawned(entity, row);
+            // A replay spawns it again. What is rolled back starts over with it.
+            self.storage.put_own(row, self.despawned.unpark(entity), |it| !it.is_rolled_back());
         }
-        components.insert_at(self, Row(row));
     }
 
     /// Adds an entity with an id that the game chooses, such as a door's number in a level file.
@@ -125,7 +134,13 @@ impl World {
         if is_reserved {
             return Err(WorldError::IdReserved(id));
         }
-        self.spawn_recorded(id, components)
+        let entity = self.spawn_recorded(id, components)?;
+        let is_there = |entity| self.storage.row(entity).is_some();
+        let teleports = self.despawned.begin_life(entity, self.storage.len(), is_there);
+        if let Some(row) = self.storage.row(entity) {
+            self.set_control(row, Control { teleports, ..Control::default() });
+        }
+        Ok(entity)
     }
 
     /// [`World::spawn_as`] with any id, for a tool that acts out a file and can't choose. A client that
@@ -146,6 +161,13 @@ impl World {
     /// Removes an entity with its components. Returns whether it was there.
     pub fn despawn(&mut self, entity: Entity) -> bool {
         let Some(row) = self.writable_row(entity) else { return false };
+        let (entity, is_predicted) = (self.storage.entity_at(row), self.scope.is_some());
+        let has_ending = self.despawned.wants_ending() && is_predicted == self.is_client;
+        let ending = has_ending.then(|| Ending::of(self, row, is_predicted)).flatten();
+        self.despawned.note(entity, self.ownership.get(row).teleports, ending);
+        if is_predicted {
+            self.despawned.park(entity, self.storage.take_own(row));
+        }
         self.storage.free_row(row);
         self.ownership.set(entity, row, Control::default());
         self.interest.free_row(row);
@@ -264,6 +286,9 @@ impl World {
     fn insert_component<T: Component>(&mut self, row: u32, value: T) {
         let column = self.column_or_new::<T>();
         self.storage.insert(row, column, value);
+        if Some(column) == self.storage.input_column() {
+            self.note_input(row, false);
+        }
     }
 
     #[inline]
@@ -308,6 +333,7 @@ impl World {
         Writer::append(&signal.layout, &mut record, |out| input.write(out));
         if let Some(row) = self.writable_row(entity) {
             self.storage.give_input(row, record.all());
+            self.note_input(row, false);
         }
         Ok(())
     }
@@ -383,19 +409,32 @@ impl World {
 impl World {
     /// Makes an entity a client's player. The client owns it, looks from it and predicts it, and at
     /// each tick the entity has that client's input as a component.
-    #[doc(alias("Possess", "input authority", "ControlledBy", "client-side prediction"))]
-    pub fn control(&mut self, entity: Entity, client: ClientId) {
-        let change = |it: &mut Control| {
-            *it = Control { owner: Some(client), is_controlled: true, is_predicted: true, ..*it };
-        };
-        self.change_control(entity, "control", change);
-        self.change_viewer(client, "control", |viewer| viewer.focus = Focus::Entity(entity));
+    ///
+    /// With `None` it keeps its owner, but nobody plays or predicts it. Its input is then zero, until
+    /// the game inserts one for a bot.
+    #[doc(alias(
+        "Possess",
+        "UnPossess",
+        "input authority",
+        "ControlledBy",
+        "client-side prediction"
+    ))]
+    pub fn control(&mut self, entity: Entity, client: impl Into<Option<ClientId>>) {
+        let client = client.into();
+        self.change_control(entity, "control", |control| {
+            control.set_owner(client.or(control.owner));
+            (control.is_controlled, control.is_predicted) = (client.is_some(), client.is_some());
+        });
+        if let Some(client) = client {
+            self.change_viewer(client, "control", |viewer| viewer.focus = Focus::Entity(entity));
+        }
     }
 
-    /// Gives an entity to a client, or to nobody. The owner sees it and its owner-only data.
+    /// Gives an entity to a client, or to nobody. The owner sees it and its owner-only data. If
+    /// another client [controlled](Self::control) it, that ends.
     #[doc(alias("ChangeOwnership", "GhostOwner"))]
     pub fn set_owner(&mut self, entity: Entity, owner: impl Into<Option<ClientId>>) {
-        self.change_control(entity, "set_owner", |control| control.owner = owner.into());
+        self.change_control(entity, "set_owner", |control| control.set_owner(owner.into()));
     }
 
     /// On the server: the entity's owner. It stays after that client has left.
@@ -415,10 +454,12 @@ impl World {
             return;
         }
         for entity in self.owned_by(from) {
+            let Control { is_controlled, is_predicted, .. } = self.control_of(entity);
             self.set_owner(entity, to);
-            if self.control_of(entity).is_controlled {
-                self.follow(to, entity);
+            if is_controlled {
+                self.control(entity, to);
             }
+            self.set_predicted(entity, is_predicted);
         }
     }
 
@@ -444,12 +485,23 @@ impl World {
         self.control_of(entity).is_predicted
     }
 
-    /// Says that the entity has jumped in this tick, so that no client shows it on the way.
+    /// Says that the entity has jumped in this tick, so that no client shows it on the way, and no
+    /// [rewind](crate::Step::rewind) finds it where it was.
+    ///
+    /// An owner that [writes](crate::ProtocolBuilder::owner_writes) it calls this in its own world.
     pub fn teleport(&mut self, entity: Entity) {
-        if let Some(row) = self.writable_row(entity) {
-            let old = self.ownership.get(row);
-            self.set_control(row, Control { teleports: old.teleports.wrapping_add(1), ..old });
+        let Some(row) = self.writable_row(entity) else { return };
+        let mut control = self.ownership.get(row);
+        if self.is_client && self.scope.is_none() {
+            control.own_teleports = control.own_teleports.wrapping_add(1);
+        } else {
+            control.teleports = control.teleports.wrapping_add(1);
+            control.is_owners_teleport = false;
+            if !self.is_client {
+                control.overrule();
+            }
         }
+        self.set_control(row, control);
     }
 
     pub(crate) fn takes_input(&self, entity: Entity) -> bool {
@@ -474,10 +526,29 @@ impl World {
         change: impl FnOnce(&mut Control),
     ) {
         if let Some(row) = self.row_for_setter(entity, method) {
-            let mut control = self.ownership.get(row);
+            let (before, mut control) = (self.ownership.get(row), self.ownership.get(row));
             change(&mut control);
             self.set_control(row, control);
+            if control.player() != before.player() {
+                self.end_input(row);
+            }
         }
+    }
+
+    /// An entity that has lost its player must not keep the last input, presses and all.
+    fn end_input(&mut self, row: u32) {
+        let schema = self.schema().clone();
+        if let Some(input) =
+            schema.input_signal().filter(|_| self.ownership.get(row).has_players_input)
+        {
+            self.storage.give_input(row, input.layout.zero());
+            self.note_input(row, false);
+        }
+    }
+
+    fn note_input(&mut self, row: u32, has_players_input: bool) {
+        let control = Control { has_players_input, ..self.ownership.get(row) };
+        self.ownership.set(self.storage.entity_at(row), row, control);
     }
 
     /// Whether this is a server's world. A client is warned once of each setter.
@@ -726,6 +797,88 @@ impl World {
         );
     }
 
+    /// On a client: the server has overruled its writes, or given the entity to another.
+    pub(crate) fn mirror_epoch(&mut self, row: u32, epoch: u8) {
+        let old = self.ownership.get(row);
+        self.set_control(
+            row,
+            Control { epoch, own_teleports: 0, epoch_teleports: old.teleports, ..old },
+        );
+    }
+
+    /// Has the owner take the server's values of what it writes. To others nothing has jumped.
+    pub(crate) fn overrule_owner(&mut self, row: u32) {
+        let mut control = self.ownership.get(row);
+        control.overrule();
+        self.set_control(row, control);
+    }
+
+    /// Takes the owner's `count` of its teleports in `epoch`, which each component that it writes brings along.
+    pub(crate) fn take_owners_teleports(&mut self, row: u32, epoch: u8, count: u8) {
+        let mut control = self.ownership.get(row);
+        let new =
+            if epoch == control.epoch { count.wrapping_sub(control.own_teleports) } else { 1 };
+        if new.cast_signed() > 0 {
+            control.own_teleports =
+                if epoch == control.epoch { count } else { control.own_teleports };
+            (control.teleports, control.is_owners_teleport) =
+                (control.teleports.wrapping_add(new), true);
+            self.set_control(row, control);
+        }
+    }
+
+    pub(crate) fn give_players_input(&mut self, row: u32, input: Record<'_>) {
+        self.storage.give_input(row, input);
+        self.note_input(row, true);
+    }
+
+    /// A client has left.
+    pub(crate) fn end_inputs_of(&mut self, client: ClientId) {
+        for (_, row) in self.player_rows().collect::<Vec<_>>() {
+            if self.ownership.get(row).owner == Some(client) {
+                self.end_input(row);
+            }
+        }
+    }
+
+    /// The last states of what was moving when it was despawned, since the last call. The first call
+    /// starts to keep them.
+    pub(crate) fn take_endings(&mut self) -> Vec<Ending> {
+        self.despawned.take_endings()
+    }
+
+    /// Despawns a predicted entity that may come back, and keeps what this client has put on it.
+    pub(crate) fn park(&mut self, entity: Entity) {
+        if let Some(row) = self.storage.row(entity) {
+            self.despawned.park(entity, self.storage.take_own(row));
+            self.despawn(entity);
+        }
+    }
+
+    /// The row of a predicted entity, which comes back if it is not there.
+    pub(crate) fn unpark(&mut self, entity: Entity) -> u32 {
+        let row = self.storage.row_or_spawn(entity);
+        self.storage.put_own(row, self.despawned.unpark(entity), |_| true);
+        row
+    }
+
+    /// The server's `entity` is what this client had spawned as `predicted`, which is parked. It takes
+    /// over what that had, and answers to its handle too.
+    pub(crate) fn confirm_spawn(&mut self, predicted: Entity, entity: Entity) {
+        if let Some(row) = self.storage.row(entity) {
+            self.storage.put_own(row, self.despawned.unpark(predicted), |_| true);
+            self.storage.aliases_mut().insert(predicted, entity);
+        }
+    }
+
+    /// Drops what is kept of the entities that have gone for good.
+    pub(crate) fn forget_despawned(&mut self, may_return: impl Fn(Entity) -> bool) {
+        self.despawned.retain_parked(&may_return);
+        let mut aliases = std::mem::take(self.storage.aliases_mut());
+        aliases.retain(|_, entity| self.contains(*entity) || may_return(*entity));
+        *self.storage.aliases_mut() = aliases;
+    }
+
     /// On the server, the entities that may take an input. On a client, those that it owns.
     pub(crate) fn player_rows(&self) -> impl Iterator<Item = (Entity, u32)> + '_ {
         self.ownership.players().filter_map(|entity| Some((entity, self.storage.row(entity)?)))
@@ -747,6 +900,7 @@ impl World {
         let rows = self.predicted_rows().map(|(_, row)| row);
         self.scope = Some(PredictionScope::new(rows, self.next_id));
         self.next_id = Entity::first_provisional_id(tick);
+        self.despawned.take_endings();
     }
 
     /// Despawns what the step has spawned and this client does not predict. The server sends its own.

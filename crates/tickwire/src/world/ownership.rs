@@ -19,6 +19,37 @@ pub(crate) struct Control {
     pub is_predicted: bool,
     /// A count that wraps. When it changes, nothing is blended across the change.
     pub teleports: u8,
+    /// A count that wraps. It changes when the server overrules the owner's writes, and fences off
+    /// those that are on their way.
+    pub epoch: u8,
+    /// How often the owner has teleported the entity in this epoch.
+    pub own_teleports: u8,
+    /// On a client: `teleports` when the epoch began. Since then that counts only echoes of its own.
+    pub epoch_teleports: u8,
+    /// On the server: the last teleport came with a write of the owner.
+    pub is_owners_teleport: bool,
+    /// On the server: the input that it has is a player's, and not one that the game has given it.
+    pub has_players_input: bool,
+}
+
+impl Control {
+    /// Whose input it gets.
+    pub fn player(&self) -> Option<ClientId> {
+        self.owner.filter(|_| self.is_controlled || self.is_predicted)
+    }
+
+    /// Control is given to a client, and does not pass on with the entity.
+    pub(super) fn set_owner(&mut self, owner: Option<ClientId>) {
+        if self.owner != owner {
+            self.is_predicted &= !self.is_controlled;
+            (self.owner, self.is_controlled) = (owner, false);
+            self.overrule();
+        }
+    }
+
+    pub(super) fn overrule(&mut self) {
+        (self.epoch, self.own_teleports) = (self.epoch.wrapping_add(1), 0);
+    }
 }
 
 #[derive(Debug, Default)]

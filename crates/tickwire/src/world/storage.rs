@@ -20,6 +20,9 @@ use crate::schema::{Entity, Schema, Value};
 /// Copies of the components of one entity that never travel, by column.
 pub(crate) type SavedLocals = Vec<(u16, Arc<dyn Any + Send + Sync>)>;
 
+/// Those components themselves.
+pub(super) type OwnComponents = Vec<(u16, Box<dyn Any + Send + Sync>)>;
+
 pub(crate) struct Storage {
     schema: Schema,
     /// By row; [`Entity::NONE`] where the row is free.
@@ -28,6 +31,8 @@ pub(crate) struct Storage {
     shapes: Vec<SmallVec<[u16; 8]>>,
     free_rows: Vec<u32>,
     rows: HashMap<Entity, u32>,
+    /// On a client: the handles that its predicted spawns had, each with the server's.
+    aliases: HashMap<Entity, Entity>,
     /// A resource is stored as an entity with one component.
     resources: usize,
     /// The schema's components in its order, then its input, then those that never travel.
@@ -51,6 +56,7 @@ impl Storage {
             shapes: Vec::new(),
             free_rows: Vec::new(),
             rows: HashMap::default(),
+            aliases: HashMap::default(),
             resources: 0,
             columns: described().map(column_for).collect(),
             column_of_type: bound.collect(),
@@ -74,7 +80,11 @@ impl Storage {
 
     #[inline]
     pub fn row(&self, entity: Entity) -> Option<u32> {
-        self.rows.get(&entity).copied()
+        self.rows.get(&entity).or_else(|| self.rows.get(self.aliases.get(&entity)?)).copied()
+    }
+
+    pub(super) fn aliases_mut(&mut self) -> &mut HashMap<Entity, Entity> {
+        &mut self.aliases
     }
 
     pub fn row_or_spawn(&mut self, entity: Entity) -> u32 {
@@ -192,6 +202,31 @@ impl Storage {
         (&self.entities, Columns::exclusive(&mut self.columns, &self.column_of_type))
     }
 
+    /// Takes the components that never travel off a row.
+    pub(super) fn take_own(&mut self, row: u32) -> OwnComponents {
+        let first = self.schema.len() + usize::from(self.input_column().is_some());
+        let columns = (0..).zip(&mut self.columns).skip(first);
+        let own =
+            Vec::from_iter(columns.filter_map(|(index, it)| Some((index, it.take_any(row)?))));
+        own.iter().for_each(|&(column, _)| self.detach(row, column));
+        own
+    }
+
+    /// Gives a row those of them that it lacks, and that are `wanted`.
+    pub(super) fn put_own(
+        &mut self,
+        row: u32,
+        own: OwnComponents,
+        wanted: fn(&dyn AnyColumn) -> bool,
+    ) {
+        for (column, value) in own {
+            if wanted(self.column(column)) && !self.shapes[row as usize].contains(&column) {
+                self.columns[usize::from(column)].put_any(row, value);
+                self.attach(row, column);
+            }
+        }
+    }
+
     /// Copies of the row's components that the protocol declares as local.
     pub fn save_locals(&self, row: u32) -> SavedLocals {
         let columns = (0..).zip(&self.columns).skip(self.schema.len());
@@ -270,6 +305,20 @@ impl Storage {
     pub fn store_exact(&mut self, row: u32, component: u16, record: Record<'_>) {
         let schema = self.schema.clone();
         self.store_from(row, component, &mut Reader::new(schema.exact_layout(component), record));
+    }
+
+    pub(super) fn input_column(&self) -> Option<u16> {
+        self.schema.input_signal().map(|_| self.schema.len() as u16)
+    }
+
+    pub fn has_input(&self, row: u32) -> bool {
+        self.input_column().is_some_and(|column| self.shapes[row as usize].contains(&column))
+    }
+
+    pub fn remove_input(&mut self, row: u32) {
+        if self.has_input(row) {
+            self.discard(row, self.schema.len() as u16);
+        }
     }
 
     /// `record` has the layout of the schema's input.

@@ -42,15 +42,16 @@ fn turn(hand: Entity) -> impl Fn(&mut Step<'_>) {
 
 #[test]
 fn the_input_window_goes_from_8_to_2048_ticks() {
-    for window in [8, 2048] {
-        let (mut game, player, _) = playing(protocol().input_window(window), secs(1));
-        game.set_links(Link::dead(), Link::dead());
-        game.run(ms(10 * u64::from(window) + 500));
+    for (window, rate, delay) in [(8, 100, 100), (2048, 1000, 1100)] {
+        let protocol = protocol().tick_rate(rate).send_rate(20).input_window(window);
+        let (mut game, player, _) = playing_at_its_own_rate(protocol, secs(1));
+        game.set_links(Link::new().delay(ms(delay)), Link::new().delay(ms(delay)));
+        game.run(secs(10));
         let [own, latest] = [game.client().tick(), game.client().latest_tick()].map(Option::unwrap);
         assert_eq!(own.get() - latest.get(), u64::from(window));
         game.set_links(Link::new(), Link::new());
         game.client().set_input(&Push(7)).unwrap();
-        game.run(secs(3));
+        game.run(secs(10));
         assert_eq!(game.server.world().get::<Push>(player).unwrap().0, 7, "{window}");
     }
     for window in [7, 2049] {
@@ -100,7 +101,10 @@ fn a_rewind_finds_an_entity_that_has_changed_in_every_tick_since() {
 #[test]
 fn an_estimate_carries_motion_on_for_half_a_second() {
     let (mut game, _, hand) = playing(protocol(), secs(1));
+    game.set_links(Link::new().delay(ms(100)), Link::new().delay(ms(100)));
+    game.run_with(secs(3), turn(hand));
     game.set_links(Link::dead(), Link::dead());
+    game.run_with(ms(150), turn(hand));
     let (client, mut steps) = (&mut game.players[0].client, Vec::new());
     let newest = client.world().get::<Hand>(hand).unwrap().0;
     for _ in 0..100 {

@@ -80,12 +80,12 @@ fn a_session_counts_waiting_presses_and_warns_once_each_time_that_they_overflow(
         let mut table = Table::<I>::new(Relay::builder());
         table.join(session().start_with(1));
         table.run(secs(1));
-        for (presses, warnings) in [(128, 0), (129, 1), (300, 2)] {
+        for (presses, warnings) in [(2048, 0), (2049, 1), (3000, 2)] {
             for input in [&down, &up].repeat(presses) {
                 table.session().set_input(input).unwrap();
             }
-            assert_eq!(table.session().stats().waiting_presses, 128);
-            table.run(secs(12));
+            assert_eq!(table.session().stats().waiting_presses, 2048);
+            table.run(secs(150));
             assert_eq!(table.session().stats().waiting_presses, 0);
             let events = table.machines[0].events.iter();
             let drops =

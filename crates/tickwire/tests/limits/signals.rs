@@ -79,19 +79,19 @@ fn so_does_an_owners_write() {
 }
 
 #[test]
-fn presses_that_do_not_fit_one_input_take_a_tick_each_and_128_can_wait() {
+fn presses_that_do_not_fit_one_input_take_a_tick_each_and_2048_can_wait() {
     #[derive(Wire, Debug, PartialEq)]
     struct Orders(#[wire(press)] Vec<u8>, #[wire(press)] Vec<u8>);
 
     let ticks_with_presses = |inputs: &[Orders]| {
         let mut latch = tickwire::predict::InputLatch::new().unwrap();
         inputs.iter().for_each(|input| latch.set(input));
-        (0..200).filter(|_| latch.take() != Orders(Vec::new(), Vec::new())).count()
+        (0..3000).filter(|_| latch.take() != Orders(Vec::new(), Vec::new())).count()
     };
     let both = |second| [Orders(packed(256), Vec::new()), Orders(Vec::new(), packed(second))];
     assert_eq!([256, 257].map(|second| ticks_with_presses(&both(second))), [1, 2]);
     let many = |count| Vec::from_iter((0..count).map(|_| Orders(vec![1], Vec::new())));
-    assert_eq!([128, 129].map(|count| ticks_with_presses(&many(count))), [128, 128]);
+    assert_eq!([2048, 2049].map(|count| ticks_with_presses(&many(count))), [2048, 2048]);
 }
 
 #[test]
@@ -100,9 +100,9 @@ fn a_client_warns_once_each_time_that_its_presses_overflow() {
     struct Order(#[wire(press)] u8);
 
     let (mut game, _) = playing(protocol().input::<Order>());
-    for (presses, warnings) in [(128, 0), (129, 1), (300, 2)] {
+    for (presses, warnings) in [(2048, 0), (2049, 1), (3000, 2)] {
         (0..presses).for_each(|_| game.client().set_input(&Order(1)).unwrap());
-        game.run(secs(6));
+        game.run(secs(40));
         let is_drop = |it: &&ClientEvent| matches!(it, ClientEvent::Warning(Warning::PressDropped));
         assert_eq!(game.players[0].events.iter().filter(is_drop).count(), warnings);
     }

@@ -114,17 +114,18 @@ fn presses_beyond_the_limit_are_dropped() {
     let mut relay = network.relay(Relay::builder()).unwrap();
     let builder = Session::<Orders>::builder("test").start_with(1);
     let mut session = network.session(builder, relay.local_addr()).unwrap();
-    for order in 0..200 {
+    let orders = (0..=255).cycle();
+    for order in orders.clone().take(2100) {
         session.set_input(&Orders { moves: vec![order], ..Orders::default() }).unwrap();
     }
-    for _ in 0..400 {
+    for _ in 0..5000 {
         network.advance(ms(16));
         relay.update().and(session.update()).unwrap();
         while let Some(turn) = session.next_tick(&mut ()) {
             seen.extend_from_slice(&turn.players()[0].input().moves);
         }
     }
-    assert_eq!(seen, Vec::from_iter(0..128));
+    assert_eq!(seen, Vec::from_iter(orders.take(2048)));
 }
 
 /// Joins a running match and plays 2,000 frames of 10 ms, in which its link fails again and again.

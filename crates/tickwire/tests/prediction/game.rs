@@ -165,3 +165,22 @@ impl Match {
         *self.server.world().get(self.players[player].entity).unwrap()
     }
 }
+
+/// A client whose clock runs three times as fast as it should.
+pub fn racing_client(game: &Match) -> tickwire::Client {
+    struct Racing(tickwire::sim::Machine);
+    impl tickwire::transport::Platform for Racing {
+        fn now(&self) -> tickwire::Time {
+            tickwire::Time::from_micros(self.0.now().as_micros() * 3)
+        }
+        fn unix_time(&self) -> std::time::Duration {
+            self.0.unix_time()
+        }
+        fn fill_random(&mut self, bytes: &mut [u8]) {
+            self.0.fill_random(bytes);
+        }
+    }
+
+    let (socket, clock) = (game.network.socket(), Racing(game.network.machine()));
+    game.builder().connect_on(socket, clock, game.address()).unwrap()
+}

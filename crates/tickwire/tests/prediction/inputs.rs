@@ -113,23 +113,8 @@ fn a_missing_input_is_repeated_and_then_neutral_and_the_game_can_tell() {
 
 #[test]
 fn a_client_whose_clock_races_gains_no_speed() {
-    struct Racing(tickwire::sim::Machine);
-    impl tickwire::transport::Platform for Racing {
-        fn now(&self) -> tickwire::Time {
-            tickwire::Time::from_micros(self.0.now().as_micros() * 3)
-        }
-        fn unix_time(&self) -> std::time::Duration {
-            self.0.unix_time()
-        }
-        fn fill_random(&mut self, bytes: &mut [u8]) {
-            self.0.fill_random(bytes);
-        }
-    }
-
     let mut game = Match::of(2, 1, distant());
-    let builder = Client::builder(game.server.protocol().clone());
-    let (socket, clock) = (game.network.socket(), Racing(game.network.machine()));
-    game.players[1].client = builder.connect_on(socket, clock, game.server.local_addr()).unwrap();
+    game.players[1].client = racing_client(&game);
     game.run(ms(1000));
     let (cheat, entity) = (game.players[1].client.id().unwrap(), game.players[1].entity);
     game.server.world_mut().control(entity, cheat);
@@ -141,8 +126,8 @@ fn a_client_whose_clock_races_gains_no_speed() {
 
 #[test]
 fn when_the_window_is_full_the_game_chooses() {
-    for (policy, leads) in [(FullWindow::Pause, 32..=32), (FullWindow::Continue, 120..=140)] {
-        let mut game = Match::new(1, protocol().input_window(32));
+    for (policy, leads) in [(FullWindow::Pause, 16..=16), (FullWindow::Continue, 120..=140)] {
+        let mut game = Match::new(1, protocol().input_window(16));
         game.admit_as(
             Client::builder(game.server.protocol().clone()).when_window_is_full(policy),
             distant(),

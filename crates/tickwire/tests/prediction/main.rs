@@ -1,5 +1,6 @@
 //! Inputs, prediction, views, events and rewinding, through the public API.
 
+mod clock;
 mod events;
 mod game;
 #[path = "../harness/mod.rs"]
@@ -10,4 +11,5 @@ mod local;
 mod owners;
 mod predicting;
 mod stalls;
+mod transitions;
 mod viewing;

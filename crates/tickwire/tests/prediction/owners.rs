@@ -1,6 +1,9 @@
 //! A component that its owner writes.
 
-use tickwire::Wire;
+use std::time::Duration;
+
+use tickwire::sim::Link;
+use tickwire::{Entity, Wire};
 
 use crate::game::*;
 
@@ -90,4 +93,127 @@ fn an_entity_that_is_only_owned_has_no_input_status() {
     game.world().set_owner(owned, id);
     let tick = game.server.step();
     assert!(tick.input_status(played).is_some() && tick.input_status(owned).is_none());
+}
+
+#[derive(Wire, Debug, Clone, Copy, PartialEq)]
+struct Walker(#[wire(step = 0.001, smooth)] f32);
+
+/// An owner and an onlooker. The check allows 6 m/s, and any jump to below zero.
+fn walking(link: Link) -> (Match, Entity) {
+    let check = |old: &Walker, new: &Walker, time: Duration| {
+        (new.0 - old.0).abs() <= 6.0 * time.as_secs_f32() + 0.002 || new.0 < 0.0 && old.0 >= 0.0
+    };
+    let mut game = Match::new(1, protocol().owner_writes::<Walker>(check));
+    [link, distant()].into_iter().for_each(|link| game.admit(link));
+    let walker = game.world().spawn(Walker(0.0));
+    game.server.world_mut().set_owner(walker, game.players[0].id());
+    game.run(secs(2));
+    (game, walker)
+}
+
+/// One frame of `millis` for the owner, in which it moves at `speed`. Returns whether it had been put back.
+fn walk(
+    game: &mut Match,
+    walker: Entity,
+    speed: f32,
+    millis: u64,
+    mut each_ms: impl FnMut(&mut Match),
+) -> bool {
+    let place = |game: &Match| game.players[0].client.world().get::<Walker>(walker).unwrap().0;
+    let before = place(game);
+    game.frame = frame_of(ms(1));
+    for left in (0..millis).rev() {
+        game.players[0].runs = left == 0;
+        game.step();
+        each_ms(game);
+    }
+    let (now, client) = (place(game), &mut game.players[0].client);
+    client.world_mut().get_mut::<Walker>(walker).unwrap().0 += speed * millis as f32 / 1000.0;
+    client.flush();
+    now != before
+}
+
+#[test]
+fn an_honest_owner_is_never_put_back_and_is_seen_to_move_evenly() {
+    for (frame, link) in [
+        (4, distant()),
+        (16, distant().jitter(ms(30))),
+        (45, distant().jitter(ms(10))),
+        (200, distant()),
+    ] {
+        let (mut game, walker) = walking(link);
+        let mut places = Vec::new();
+        for _ in 0..20_000 / frame {
+            let is_put_back = walk(&mut game, walker, 5.9, frame, |game| {
+                places.push(game.players[1].client.last_view().get::<Walker>(walker).unwrap().0);
+            });
+            assert!(!is_put_back, "{frame} ms");
+        }
+        let speeds = places[8000..].windows(17).map(|it| (it[16] - it[0]) / 0.016);
+        let worst = speeds.map(|speed| (speed / 5.9 - 1.0).abs()).fold(0.0, f32::max);
+        assert!(worst < 0.15, "{frame} ms: {worst}");
+    }
+}
+
+#[test]
+fn an_honest_owner_is_not_put_back_after_rests_loss_or_stalls() {
+    for link in [
+        Link::wifi(),
+        Link::lte(),
+        distant().loss(0.3).reorder(0.2, ms(100)).bursts(0.002, ms(1500)),
+    ] {
+        let (mut game, walker) = walking(link);
+        for frame in 0..3000 {
+            let speed = [5.9, 0.0, 5.9, -5.0][frame / 90 % 4];
+            assert!(!walk(&mut game, walker, speed, 16, |_| {}), "{link:?}: frame {frame}");
+        }
+    }
+}
+
+#[test]
+fn an_owner_whose_clock_races_gains_no_ground() {
+    let (mut game, walker) = walking(distant());
+    game.players[0].client = racing_client(&game);
+    game.run(secs(1));
+    game.server.world_mut().set_owner(walker, game.players[0].client.id());
+    game.run(secs(20));
+    let start = game.network.now();
+    for _ in 0..600 {
+        walk(&mut game, walker, 17.0, 16, |game| {
+            let allowed = 6.0 * 1.005 * (game.network.now() - start + ms(1500)).as_secs_f32();
+            assert!(game.server.world().get::<Walker>(walker).unwrap().0 < allowed);
+        });
+    }
+    assert!(game.server.world().get::<Walker>(walker).unwrap().0 > 5.0);
+}
+
+#[test]
+fn an_owner_teleports_with_no_slide_and_goes_on_writing_but_hides_from_no_shot() {
+    let (mut game, walker) = walking(distant().loss(0.1));
+    let shooter = game.players[1].entity;
+    game.rules =
+        Box::new(move |tick| assert!(tick.rewind(shooter).get::<Walker>(walker).is_some()));
+    for frame in 0..300 {
+        if frame == 100 {
+            let world = game.players[0].client.world_mut();
+            world.insert(walker, Walker(-100.0)).unwrap();
+            world.teleport(walker);
+        }
+        let is_put_back = walk(&mut game, walker, 5.0, 16, |game| {
+            let seen = game.players[1].client.last_view().get::<Walker>(walker).unwrap().0;
+            assert!(!(-80.0..0.0).contains(&seen), "{seen}");
+        });
+        assert!(!is_put_back);
+    }
+    game.run(secs(1));
+    assert!((game.server.world().get::<Walker>(walker).unwrap().0 + 84.0).abs() < 0.01);
+}
+
+#[test]
+fn the_last_write_of_an_owner_that_leaves_counts() {
+    let (mut game, walker) = walking(distant());
+    (0..100).for_each(|_| _ = walk(&mut game, walker, 5.0, 16, |_| {}));
+    let id = game.players.remove(0).id();
+    game.run_until(secs(1), |game| game.left(id).is_some());
+    assert!((game.server.world().get::<Walker>(walker).unwrap().0 - 8.0).abs() < 0.002);
 }

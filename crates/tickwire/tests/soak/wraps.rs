@@ -48,25 +48,6 @@ fn lockstep_ticks_pass_16_bits() {
     game.follows_a_longer_route();
 }
 
-/// An acknowledgement names by four bits how often its client has gone back to earlier ticks.
-#[test]
-fn a_client_goes_back_more_than_16_times() {
-    let (mut game, mut returns) = (StateGame::new(Weather::new(1), 30, 15), 0);
-    game.settle();
-    for _ in 0..20 {
-        game.weather.stall(&mut game.host.spot, secs(3));
-        let mut has_gone_back = false;
-        for _ in 0..200 {
-            let before = game.players[0].client.tick();
-            game.run_frame();
-            has_gone_back |= game.players[0].client.tick() < before;
-        }
-        returns += u32::from(has_gone_back);
-    }
-    assert!(returns > 16, "it went back {returns} times");
-    game.settle();
-}
-
 /// Teleports are counted in a byte.
 #[test]
 fn no_teleport_of_300_slides() {

@@ -51,8 +51,8 @@ fn a_first_snapshot() {
     meter.world_mut().spawn(everything());
     assert_eq!(
         meter.send(Some(1000)).payloads().map(hex).collect::<String>(),
-        "08687f0e09b7fb1844756c45369dc43a000024957a040d99999bc294a991946bf776d4bc7b772a36ef76\
-         2381eb8b4c2b52811ee4d671bd2377e42294bb93f1c5a830a541cabc6c79834b"
+        "084f2c3e0fa0bcce69b817eae747450e000024274cf21f33333555ac9690510689b7c5fb86523ed2c476\
+         5cb75c7d3f306d097f63d913dbc33016225232aebb0c97253bde56cecab26c58"
     );
 }
 
@@ -78,5 +78,5 @@ fn a_match_with_its_models() {
         tick.checked_sub(2).into_iter().for_each(|old| meter.acknowledge(old.into()));
     }
     assert!(meter.breakdown().model() > 0.0);
-    assert_eq!((meter.breakdown().bytes(), hash), (11_682, 5_342_257_576_507_979_954));
+    assert_eq!((meter.breakdown().bytes(), hash), (11_688, 1_196_528_126_580_890_291));
 }

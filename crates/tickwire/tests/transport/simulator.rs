@@ -65,3 +65,23 @@ fn nonsense_in_a_link_does_not_panic() {
     let endless = Link::new().delay(forever).jitter(forever).reorder(1.0, forever).queue(forever);
     assert_eq!(survey(endless.rate(1)).len(), 10_000);
 }
+
+#[test]
+fn both_directions_of_a_link_stall_together_and_lose_nothing() {
+    let span = std::time::Duration::from_millis;
+    let link = Link::new().delay(span(10)).stalls(span(2000), span(600));
+    let [up, down] = tickwire::sim::Line::pair(link, 5).map(|mut line| {
+        let mut delays = Vec::new();
+        for now in (0..21_000).map(|millis| tickwire::Time::ZERO + span(millis)) {
+            if now.as_micros() < 20_000_000 {
+                line.send(now, now, &[0]);
+            }
+            delays.extend(std::iter::from_fn(|| line.receive(now).map(|(sent, _)| now - sent)));
+        }
+        delays
+    });
+    assert_eq!((up.len(), &up), (20_000, &down));
+    let stalls = Vec::from_iter(up.windows(2).filter(|it| it[1] > it[0]).map(|it| it[1]));
+    assert_eq!(stalls.len(), 10);
+    assert!(stalls.iter().all(|it| (span(205)..span(612)).contains(it)), "{stalls:?}");
+}

@@ -26,6 +26,13 @@ pub(crate) struct ClientContext<'a> {
 }
 
 impl ClientContext<'_> {
+    /// A tick for which no snapshot comes counts as shown when its time has come.
+    fn has_shown(&mut self, tick: u64) -> bool {
+        let Some(time) = self.clock.view_time(self.now) else { return true };
+        let is_coming = self.receiver.newest().is_some_and(|newest| newest.tick.get() >= tick);
+        (if is_coming { time } else { self.clock.view_target() }) >= tick as f64
+    }
+
     fn has_state(&self, tick: u64, watch: u64) -> bool {
         self.receiver.passed_watch() >= watch
             || self.receiver.whole().is_some_and(|whole| whole.tick.get() >= tick)
@@ -209,10 +216,7 @@ impl Held {
 
     fn is_due(&mut self, context: &mut ClientContext<'_>, may_wait: bool) -> bool {
         let Self { call, wait, entities, .. } = self;
-        if wait.is_timed
-            && may_wait
-            && context.clock.view().read(context.now).is_some_and(|time| time < wait.tick as f64)
-        {
+        if wait.is_timed && may_wait && !context.has_shown(wait.tick) {
             return false;
         }
         let (receiver, world) = (context.receiver, context.world);

@@ -19,7 +19,7 @@ pub(crate) enum Flush {
     /// The latest snapshot shows the world as it is.
     WithState,
     /// No snapshot is coming, but the latest shows the entities that have not changed since.
-    Paused,
+    Idle,
     /// The connection is ending, so nothing waits.
     Final,
 }
@@ -117,15 +117,23 @@ impl Outboxes {
                 _ if entities.is_empty() && !follows_state => Some(Wait::default()),
                 Flush::WithoutEntities => None,
                 Flush::Final => Some(Wait::default()),
-                Flush::Paused if follows_state && world.storage().has_changes() => None,
-                Flush::Paused if entities.iter().any(|&it| world.storage().has_changed(it)) => None,
-                Flush::WithState | Flush::Paused => {
+                Flush::Idle if follows_state && world.storage().has_changes() => None,
+                Flush::Idle if entities.iter().any(|&it| world.storage().has_changed(it)) => None,
+                Flush::WithState | Flush::Idle => {
                     let (tick, watch, presence) = snapshots.watch(client, entities, world)?;
                     // Records run in order, so only the first needs to wait for the state.
                     let is_first = follows_state && !std::mem::replace(&mut is_watching, true);
                     let state_watch = if is_first { snapshots.watch_all(client) } else { 0 };
-                    let (tick, is_refilling) = (tick.get(), snapshots.is_refilling(client));
-                    Some(Wait { tick, is_timed: false, watch, presence, state_watch, is_refilling })
+                    let is_between_ticks = snapshots.is_between_ticks();
+                    Some(Wait {
+                        tick: tick.get() + u64::from(is_between_ticks),
+                        is_timed: false,
+                        watch,
+                        presence,
+                        state_watch,
+                        is_refilling: snapshots.is_refilling(client),
+                        is_between_ticks,
+                    })
                 }
             });
             !outbox.is_empty()

@@ -32,7 +32,7 @@ impl TimeSync {
     pub fn new(rate: u32, is_fresh: bool, now: Time) -> Self {
         let (mut watch, window) = (Stopwatch::new(rate), WINDOW_SECS * rate.clamp(10, 60) as usize);
         watch.run(true, now);
-        let [lag, lead] = [(); 2].map(|()| RecentPeak::new(window, OUTLIERS));
+        let [lag, lead] = [(); 2].map(|()| RecentPeak::new(window, OUTLIERS, FAR));
         Self {
             watch,
             rate: rate.into(),
@@ -48,12 +48,12 @@ impl TimeSync {
     /// `tick` is the first of those that have just arrived, so an outage is one sample.
     pub fn on_arrival(&mut self, tick: u64, now: Time) {
         if self.watch.is_running() {
-            self.lag.add(self.watch.read(now) - tick as f64, FAR);
+            self.lag.add(self.watch.read(now) - tick as f64);
         }
     }
 
     pub fn on_report(&mut self, needed_lead: f64) {
-        self.lead.add(needed_lead, FAR);
+        self.lead.add(needed_lead);
     }
 
     pub fn advance(&mut self, now: Time) {

@@ -76,15 +76,17 @@ pub(in crate::snapshot) enum Ending {
     Complete { payloads: u64, unchanged_from: u32, messages: Option<u32> },
     /// Within `unchanged`, the pages that it does not name are unchanged.
     Partial { unchanged: Range<u32> },
+    /// Some changes had no room in the snapshot, so it says nothing of what it does not name.
+    Rationed,
 }
 
 /// The most bytes that an ending takes, whatever the model.
 pub(in crate::snapshot) const MAX_ENDING_BYTES: usize = 20;
 
 /// Starts a payload with which of the client's two models it uses. The top of the range stays free, so
-/// no snapshot's first byte is 0xff, which marks events.
+/// no snapshot's first byte is 0xfd or more, which mark other kinds of payload.
 pub(in crate::snapshot) fn model_place(coder: &mut impl Coder, place: bool) -> bool {
-    coder.bit(1 << 8, false);
+    coder.bit(1 << 10, false);
     coder.raw(1, place.into()) == 1
 }
 
@@ -211,22 +213,26 @@ impl<C: Coder> Codec<'_, C> {
                 (2 * payloads - u64::from(messages.is_none()), unchanged_from..0, messages)
             }
             Ending::Partial { ref unchanged } => (0, unchanged.clone(), None),
+            Ending::Rationed => (0, 0..0, None),
         };
         let form = self.number(Topic::PayloadCount, 0, form);
         let messages = (form > 0 && form.is_multiple_of(2))
             .then(|| self.coder.raw(32, messages.unwrap_or(0).into()) as u32);
         let payloads = form.div_ceil(2);
-        let mut page = |context, value: u32| {
-            Ok(self.at_most(Topic::Sweep, context, MAX_PAGES as usize, value as usize)? as u32)
+        let page = |codec: &mut Self, context, value: u32| {
+            Ok(codec.at_most(Topic::Sweep, context, MAX_PAGES as usize, value as usize)? as u32)
         };
         let ending = match form {
-            0 => match page(0, pages.len() as u32)? {
+            0 => match page(self, 0, pages.len() as u32)? {
+                0 if self.coder.raw(1, (*new == Ending::Rationed).into()) == 1 => Ending::Rationed,
                 0 => Ending::Partial { unchanged: 0..0 },
-                len => page(1, pages.start)
+                len => page(self, 1, pages.start)
                     .map(|start| Ending::Partial { unchanged: start..start + len })?,
             },
             1 => Ending::Complete { payloads, unchanged_from: 0, messages },
-            _ => Ending::Complete { payloads, unchanged_from: page(1, pages.start)?, messages },
+            _ => {
+                Ending::Complete { payloads, unchanged_from: page(self, 1, pages.start)?, messages }
+            }
         };
         let still_joining = self.flag(Topic::Joining, 0, joining.is_some());
         Ok((ending, still_joining.then(|| self.coder.raw(8, joining.unwrap_or(0).into()) as u8)))

@@ -18,8 +18,8 @@ use crate::wire::range::Coder;
 
 pub(super) const TOO_LARGE: Malformed = Malformed("an entity is over the size limit");
 
-/// Whether the client owns an entity, its teleports, and which components it has.
-type Shape = ((bool, u8), SmallVec<[u16; 8]>);
+/// Whether the client owns an entity, its teleports, its epoch, and which components it has.
+type Shape = ((bool, u8, u8), SmallVec<[u16; 8]>);
 
 /// What something is coded against. Without an older state, `older` is the same as `base`.
 #[derive(Clone, Copy)]
@@ -92,11 +92,14 @@ impl<C: Coder> Codec<'_, C> {
     ) -> Result<Option<Arc<Row>>, Malformed> {
         let schema = self.schema;
         let shape;
-        let ((mine, teleports), components) = if reshaped {
+        let ((mine, teleports, epoch), components) = if reshaped {
             shape = self.shape(new)?;
             (shape.0, &shape.1)
         } else {
-            ((against.base.mine, against.base.teleports), &against.base.components)
+            (
+                (against.base.mine, against.base.teleports, against.base.epoch),
+                &against.base.components,
+            )
         };
         self.book(Spent::Entities);
         let mut flat = Flat::default();
@@ -115,7 +118,8 @@ impl<C: Coder> Codec<'_, C> {
         if C::ENCODES {
             return self.check_length().map(|()| None);
         }
-        let row = Row { entity, mine, teleports, source: 0, components: components.clone(), flat };
+        let row =
+            Row { entity, mine, teleports, epoch, source: 0, components: components.clone(), flat };
         if row.weight(schema) > MAX_ENTITY_BYTES {
             return Err(TOO_LARGE);
         }
@@ -182,6 +186,9 @@ impl<C: Coder> Codec<'_, C> {
             511,
             usize::from(new.mine) + 2 * usize::from(new.teleports),
         )?;
+        let is_mine = standing % 2 == 1;
+        let has_epoch = is_mine && self.schema.has_owner_written();
+        let epoch = if has_epoch { self.coder.raw(8, new.epoch.into()) as u8 } else { 0 };
         let (mut components, mut next) = (SmallVec::new(), 0);
         loop {
             let step = new.components.get(components.len()).filter(|_| C::ENCODES);
@@ -201,7 +208,7 @@ impl<C: Coder> Codec<'_, C> {
                 {
                     return Err(Malformed("an entity is only partly predicted"));
                 }
-                0 => return Ok(((standing % 2 == 1, (standing / 2) as u8), components)),
+                0 => return Ok(((is_mine, (standing / 2) as u8, epoch), components)),
                 step => next += step,
             }
             components.push(next as u16 - 1);

@@ -1,44 +1,8 @@
-//! Who could see an entity at one moment. It still tells after the entity has gone.
+//! Whether a client is among those who could see an entity.
 
 use super::ClientInterest;
 use super::grid::distance_squared;
-use crate::schema::Entity;
-use crate::transport::ClientId;
-use crate::world::interest::Rules;
-use crate::world::{Visibility, World};
-
-#[derive(Debug)]
-pub(crate) struct Audience {
-    entity: Entity,
-    owner: Option<ClientId>,
-    rules: Rules,
-    /// If it is seen by distance.
-    position: Option<[f32; 3]>,
-}
-
-impl Audience {
-    pub fn of(world: &World, row: u32) -> Self {
-        let rules = world.interest().rules(row).clone();
-        let by_distance =
-            world.interest().view_distance().is_some() && rules.visibility == Visibility::Normal;
-        let position = by_distance.then(|| world.storage().position(row)).flatten();
-        Self {
-            entity: world.storage().entity_at(row),
-            owner: world.control_at(row).owner,
-            rules,
-            position,
-        }
-    }
-
-    pub fn owner(&self) -> Option<ClientId> {
-        self.owner
-    }
-
-    /// Whether a client who is not the owner gets the owner-only data of a component.
-    pub fn allows(&self, client: ClientId, component: u16) -> bool {
-        self.rules.exceptions.get(&client).is_some_and(|it| it.allowed.contains(&component))
-    }
-}
+use crate::world::{Audience, Visibility, World};
 
 impl ClientInterest {
     /// For a client who is not the owner.

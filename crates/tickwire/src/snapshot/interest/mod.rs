@@ -16,7 +16,6 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-pub(crate) use self::audience::Audience;
 pub(super) use self::nearby::Marks;
 use self::nearby::{Nearby, Outlook};
 use self::page_version::PageVersion;

@@ -72,6 +72,7 @@ impl Quantiser {
             entity,
             mine: exact,
             teleports: world.control_at(source).teleports,
+            epoch: if exact { epoch_of(world, source) } else { 0 },
             source,
             components: components.iter().map(form).collect(),
             flat,
@@ -112,14 +113,15 @@ impl Quantiser {
 }
 
 /// What an audience gets of `full`: the owner-only data of the components that it is `allowed`,
-/// and no more. It is `old` itself if that holds the same, and `None` if nothing is left.
+/// and no more. An owner gets the `epoch` too. It is `old` itself if that holds the same, and `None` if nothing is left.
 pub(super) fn restrict(
     schema: &Schema,
     full: &Arc<Row>,
-    mine: bool,
+    epoch: Option<u8>,
     allowed: impl Fn(u16) -> bool,
     old: Option<&Arc<Row>>,
 ) -> Option<Arc<Row>> {
+    let mine = epoch.is_some();
     let withheld = |component| {
         (schema.at(component).is_owner_only() || schema.layout(component).has_private)
             && !allowed(component)
@@ -132,6 +134,7 @@ pub(super) fn restrict(
         source: full.source,
         mine,
         teleports: full.teleports,
+        epoch: epoch.unwrap_or(0),
         ..Row::default()
     };
     for (component, record) in full.records(schema) {
@@ -143,6 +146,11 @@ pub(super) fn restrict(
         row.components.push(component);
     }
     (!row.components.is_empty()).then(|| reuse(old, row))
+}
+
+/// It travels only in a game whose owners write.
+pub(super) fn epoch_of(world: &World, source: u32) -> u8 {
+    if world.schema().has_owner_written() { world.control_at(source).epoch } else { 0 }
 }
 
 fn reuse(old: Option<&Arc<Row>>, new: Row) -> Arc<Row> {

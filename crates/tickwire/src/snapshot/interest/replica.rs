@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::grid::{Grid, Pin, Point};
 use super::pages::{Pool, Seat, SharedPages};
-use super::quantiser::{Quantiser, restrict};
+use super::quantiser::{Quantiser, epoch_of, restrict};
 use crate::schema::Entity;
 use crate::schema::reader::Reader;
 use crate::snapshot::Seq;
@@ -183,7 +183,7 @@ impl Replica {
             self.unplace(source, seq);
         }
         let entry = &mut self.entries[index];
-        let public = restrict(schema, &full, false, |_| false, entry.public.as_ref());
+        let public = restrict(schema, &full, None, |_| false, entry.public.as_ref());
         *entry = Entry {
             public: public.filter(|_| rules.visibility != Visibility::Hidden),
             entity,
@@ -323,7 +323,9 @@ impl Replica {
                 continue;
             }
             let visible = shown.unwrap_or(rules.visibility != Visibility::Hidden);
-            let row = visible.then(|| restrict(world.schema(), full, mine, allowed, old)).flatten();
+            let epoch = mine.then(|| epoch_of(world, full.source));
+            let row =
+                visible.then(|| restrict(world.schema(), full, epoch, allowed, old)).flatten();
             self.set_exception(
                 client,
                 spot,

@@ -62,8 +62,10 @@ impl Mirror {
         };
         world.mirror_control(row, new.mine, new.is_predicted(&self.theirs), new.teleports);
         let is_owner = new.mine && old.is_some_and(|old| old.mine);
-        let is_overruled =
-            old.is_some_and(|old| old.teleports != new.teleports || old.mine != new.mine);
+        let is_overruled = old.is_some_and(|old| (old.mine, old.epoch) != (new.mine, new.epoch));
+        if is_overruled || old.is_none() && new.mine {
+            world.mirror_epoch(row, new.epoch);
+        }
         let is_owners = |theirs| self.theirs.at(theirs).is_written_by_owner();
         self.compare(old, new, |theirs, target, difference| match difference {
             Difference::Removed => _ = world.remove_value(entity, ComponentId(target.component)),

@@ -23,6 +23,7 @@ use super::codec::{Codec, Workspace};
 use super::history::{History, Pose, Track};
 pub(crate) use super::message::Refusal;
 use super::message::{Removal, ToClient, ToServer};
+use super::row::Row;
 use super::{MAX_CLIENT_STATE_BYTES, MAX_PAGES, Seq, Stamp, TOO_MUCH_STATE};
 use crate::Tick;
 use crate::schema::flat::Flat;
@@ -100,6 +101,10 @@ pub(crate) struct Receiver {
     passed_watch: u64,
     /// The last tick whose state a reset has taken.
     emptied: Option<u64>,
+    /// The tick of the newest snapshot that had no room for all changes.
+    rationed_tick: u64,
+    /// The ticks in a second of real time, if a time scale makes those more than usual.
+    speed: u64,
 }
 
 impl Receiver {
@@ -254,6 +259,10 @@ impl Receiver {
                 (unchanged_from..MAX_PAGES, Some(Parts { payloads, messages }))
             }
             Ending::Partial { unchanged } => (unchanged, None),
+            Ending::Rationed => {
+                self.rationed_tick = self.rationed_tick.max(stamp.tick.get());
+                (0..0, None)
+            }
         };
         self.state.confirm_unchanged(unchanged, stamp);
         self.progress = self.progress.max(joining.map_or(256, u16::from));
@@ -288,7 +297,7 @@ impl Receiver {
     fn finish(&mut self, stamp: Stamp) -> Result<(), Malformed> {
         self.newest = self.newest.into_iter().chain([stamp]).max_by_key(|stamp| stamp.seq);
         self.state.release(self.timeline.newest());
-        let kept = self.tick_rate().map_or(0, |rate| HISTORY_SECS * u64::from(rate));
+        let kept = self.tick_rate().map_or(0, |rate| HISTORY_SECS * self.speed.max(rate.into()));
         self.state
             .table
             .history
@@ -318,16 +327,27 @@ impl Receiver {
         }
     }
 
-    /// The tick since which an entity is known to have rested.
-    pub fn resting_since(&self, entity: Entity) -> Option<u64> {
-        let last =
-            self.history().0.and_then(|history| history.track(entity)).map_or(0, Track::last_tick);
-        self.confirmed_tick(entity).is_none_or(|tick| tick.get() > last).then_some(last)
+    pub fn set_speed(&mut self, ticks_per_sec: f64) {
+        self.speed = ticks_per_sec as u64;
+    }
+
+    /// The tick from which an entity is taken to rest. It is known to, or else snapshots have had no
+    /// room for it for over `patience` ticks, and would not tell if it had stopped.
+    pub fn resting_since(&self, entity: Entity, patience: u64) -> Option<u64> {
+        let track = self.history().0.and_then(|history| history.track(entity));
+        let last = track.map_or(0, Track::last_tick);
+        let is_resting = self.rationed_tick > last + patience
+            || self.confirmed_tick(entity).is_none_or(|tick| tick.get() > last);
+        is_resting.then(|| track.map_or(0, Track::settled_tick))
+    }
+
+    /// The tick of an entity's last change that has arrived.
+    pub fn last_news(&self, entity: Entity) -> u64 {
+        self.history().0.and_then(|history| history.track(entity)).map_or(0, Track::last_tick)
     }
 
     /// An entity at `time`. Where news of it is missing, its motion goes on for `reach` ticks.
     pub fn pose(&self, entity: Entity, time: f64, reach: f64) -> Option<Pose<'_>> {
-        let reach = if self.resting_since(entity).is_some() { 0.0 } else { reach };
         self.history().0?.track(entity)?.at_time(time, reach)
     }
 
@@ -335,8 +355,8 @@ impl Receiver {
         (self.state.table.history.as_ref(), &self.state.table.mirror)
     }
 
-    /// The entities whose past has grown since the last call.
-    pub fn take_dirty(&mut self) -> impl Iterator<Item = Entity> {
+    /// The entities whose past has grown since the last call, each with the tick up to which it was known.
+    pub fn take_dirty(&mut self) -> impl Iterator<Item = (Entity, u64)> {
         self.state.table.dirty.drain()
     }
 
@@ -347,7 +367,21 @@ impl Receiver {
             history.as_mut().zip(mirror.theirs.sampled().find(|(other, _)| *other == kind))
         {
             history.record_extra(entity, tick, component, record.clone());
-            dirty.extend(history.track(entity).map(|_| entity));
+            if history.track(entity).is_some() {
+                dirty.entry(entity).or_insert(u64::MAX);
+            }
+        }
+    }
+
+    /// An entity was despawned at `tick`. `row` has its last smooth components.
+    pub fn note_ending(&mut self, tick: u64, row: Row) {
+        let (EntityTable { mirror, history, dirty, .. }, entity) =
+            (&mut self.state.table, row.entity);
+        if let Some(before) =
+            history.as_mut().and_then(|it| it.record_ending(tick, row, &mirror.theirs))
+        {
+            let known_until = dirty.entry(entity).or_insert(before);
+            *known_until = before.min(*known_until);
         }
     }
 

@@ -7,7 +7,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::change::{Change, Departure};
@@ -54,9 +54,10 @@ pub(super) struct EntityTable {
     /// Those of which the game may have something to learn.
     untold: VecDeque<Entity>,
     changes: VecDeque<Change>,
-    /// Kept once the game draws a view, with the entities that have news for that.
+    /// Kept once the game draws a view, with the entities that have news for that. Each has the
+    /// tick up to which it was known before.
     pub history: Option<History>,
-    pub dirty: HashSet<Entity>,
+    pub dirty: HashMap<Entity, u64>,
 }
 
 impl EntityTable {
@@ -72,14 +73,18 @@ impl EntityTable {
 
     fn remember(&mut self, entity: Entity, row: Option<&Arc<Row>>, tick: Tick, held_until: Tick) {
         let Some(history) = &mut self.history else { return };
-        match row {
-            Some(row) if row.is_predicted(&self.mirror.theirs) => history.forget(entity),
-            row => history.record(entity, tick.get(), held_until.get(), row),
-        }
-        self.dirty.insert(entity);
+        // What is predicted has a past too, for when it stops being so.
+        let schema = &self.mirror.theirs;
+        let rounded =
+            row.filter(|row| row.is_predicted(schema)).map(|row| Arc::new(row.rounded(schema)));
+        history.record(entity, tick.get(), held_until.get(), rounded.as_ref().or(row));
+        // In a pause a tick's state can change, and with it all the way there.
+        let known_until = if row.is_some() && held_until == tick { 0 } else { held_until.get() };
+        let earlier = self.dirty.entry(entity).or_insert(known_until);
+        *earlier = known_until.min(*earlier);
         // A game that has stopped drawing has no use for more.
         if self.dirty.len() > 4 * self.held.len() + (1 << 20) {
-            self.dirty.retain(|entity| self.held.contains_key(entity));
+            self.dirty.retain(|entity, _| self.held.contains_key(entity));
         }
     }
 
@@ -216,6 +221,12 @@ impl EntityTable {
             return;
         };
         world.despawn(local);
+        // It has been drawn to its end already, ahead of the others.
+        if let Some(history) =
+            self.history.as_mut().filter(|_| held.row.is_predicted(&self.mirror.theirs))
+        {
+            history.forget(entity);
+        }
         if held.told.is_some() {
             let resource =
                 local.resource().map(|resource| Change::Resource(ComponentId(resource as u16)));

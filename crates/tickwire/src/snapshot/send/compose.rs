@@ -9,7 +9,7 @@ use super::packer::{Order, Outcome, Packer, Reliable, Scratch};
 use super::pages::SharedCache;
 use super::plan::{Pages, Plan};
 use super::watch::Lookout;
-use super::{Outlet, Settings};
+use super::{Budget, Outlet, Settings};
 use crate::schema::Schema;
 use crate::snapshot::interest::page_version::PageVersion;
 use crate::snapshot::interest::{Marks, Replica};
@@ -78,7 +78,8 @@ impl Composer {
             outlet.message(link.client, None, &ToClient::Passed { watch }.to_bytes());
         }
         let dirty = link.tidy();
-        if budget < MIN_BUDGET || link.has_too_much_in_flight(self.stamp.seq) {
+        let is_skipped = self.settings.budget != Budget::Unlimited && link.skips(self.stamp.seq);
+        if budget < MIN_BUDGET || link.has_too_much_in_flight() || is_skipped {
             return;
         }
         let affordable = (budget as f32 / link.slot_bytes) as usize;
@@ -210,6 +211,7 @@ impl Composer {
     /// Sends what was packed.
     fn dispatch(&mut self, link: &mut Link, outlet: &mut impl Outlet) {
         let Scratch { packed, bytes, pieces, .. } = &mut self.scratch;
+        link.snapshots_sent += 1;
         for packed in packed.drain(..) {
             let (tag, bytes, pieces) =
                 (link.new_tag(), &bytes[packed.bytes], &mut pieces[packed.pieces]);
@@ -228,8 +230,14 @@ impl Composer {
                     link.pages.get_mut(number).into_iter().for_each(|page| page.locked |= slots);
                 }
             }
-            let flight =
-                Flight { tag, stamp: self.stamp, pages, names: packed.names, bytes: bytes.len() };
+            let flight = Flight {
+                tag,
+                stamp: self.stamp,
+                snapshot: link.snapshots_sent,
+                pages,
+                names: packed.names,
+                bytes: bytes.len(),
+            };
             link.allowance.spend(bytes.len(), packed.reliable);
             if packed.reliable {
                 link.send_reliably(flight, bytes, outlet);

@@ -23,11 +23,16 @@ use crate::snapshot::{
 };
 use crate::transport::{ClientId, DeliveryStatus};
 
+/// With more on their way, the space between snapshots doubles for each dozen.
+const UNSPACED_SNAPSHOTS: u64 = 120;
+
 /// A payload or a reliable message that waits for its status.
 #[derive(Debug)]
 pub(super) struct Flight {
     pub tag: u64,
     pub stamp: Stamp,
+    /// Which of the snapshots that this client was sent it belongs to.
+    pub snapshot: u64,
     /// Each with its part of that page.
     pub pages: SmallVec<[(u32, u16); 12]>,
     pub names: Vec<u16>,
@@ -66,6 +71,7 @@ pub(super) struct Link {
     pub reliable_count: u32,
     pub moves: Moves,
     next_tag: u64,
+    pub snapshots_sent: u64,
     /// The newest snapshot of which a payload was acknowledged.
     newest: Option<Stamp>,
     pub latest: Option<Latest>,
@@ -96,6 +102,7 @@ impl Link {
             reliable_count: 0,
             moves: Moves::default(),
             next_tag: 0,
+            snapshots_sent: 0,
             newest: None,
             latest: None,
             epoch: 0,
@@ -163,12 +170,21 @@ impl Link {
         self.reliable.iter().any(|flight| !flight.pages.is_empty())
     }
 
-    pub fn has_too_much_in_flight(&self, seq: Seq) -> bool {
+    /// The snapshots that have been sent since the oldest that is still on its way, with that one.
+    fn snapshots_in_flight(&self) -> u64 {
+        self.payloads.front().map_or(0, |oldest| self.snapshots_sent - oldest.snapshot + 1)
+    }
+
+    pub fn has_too_much_in_flight(&self) -> bool {
         self.payloads.len() >= MAX_PAYLOADS_IN_FLIGHT
-            || self
-                .payloads
-                .front()
-                .is_some_and(|oldest| seq - oldest.stamp.seq >= MAX_SNAPSHOTS_IN_FLIGHT)
+            || self.snapshots_in_flight() >= MAX_SNAPSHOTS_IN_FLIGHT
+    }
+
+    /// Whether snapshot `seq` is to be left out. When a round trip holds more snapshots than can be on
+    /// their way, that spreads them out. Otherwise they would come in bursts, with silence between.
+    pub fn skips(&self, seq: Seq) -> bool {
+        let spacing = 1 << (self.snapshots_in_flight().saturating_sub(UNSPACED_SNAPSHOTS) / 12);
+        self.latest.is_some_and(|latest| seq - latest.stamp.seq < spacing)
     }
 
     /// Sends the patch to another model, if the client has a place for it.
@@ -197,7 +213,14 @@ impl Link {
         if !self.moves.removals.is_empty() {
             let message = ToClient::Removals(&std::mem::take(&mut self.moves.removals)).to_bytes();
             let (tag, bytes) = (self.new_tag(), message.len());
-            let flight = Flight { tag, stamp, pages: SmallVec::new(), names: Vec::new(), bytes };
+            let flight = Flight {
+                tag,
+                stamp,
+                snapshot: self.snapshots_sent,
+                pages: SmallVec::new(),
+                names: Vec::new(),
+                bytes,
+            };
             self.send_reliably(flight, &message, outlet);
         }
     }

@@ -26,13 +26,13 @@ use self::rooms::Rooms;
 use self::watch::Lookout;
 pub(crate) use self::watch::Presence;
 use super::history::History;
-use super::interest::{Audience, Replica};
+use super::interest::Replica;
 use super::learn::{Learner, Limits};
 use super::message::{ToClient, ToServer};
 use super::{MAX_CLIENT_SAMPLE_BYTES, MAX_MODEL_CELLS, Stamp};
 use crate::transport::{ClientId, DeliveryStatus};
 use crate::wire::bytes::Malformed;
-use crate::world::{Warning, World};
+use crate::world::{Audience, Warning, World};
 use crate::{Entity, Tick};
 
 /// For all clients' own models together.
@@ -82,12 +82,8 @@ pub(crate) struct Sender {
     learners: BTreeMap<ClientId, Learner>,
     rooms: Rooms,
     map: Option<String>,
-    /// Which world the replica shows.
-    world: u64,
-    /// Which world the last tick began with.
-    ticked_world: u64,
-    /// The last that was refused with a warning.
-    foreign_world: Option<u64>,
+    /// The latest snapshot has the tick of the one before, as in a pause.
+    is_between_ticks: bool,
     /// Of one client, until they are settled together.
     statuses: Vec<DeliveryStatus>,
 }
@@ -100,9 +96,7 @@ impl Sender {
             learners: BTreeMap::new(),
             rooms: Rooms::default(),
             map: None,
-            world: world.identity(),
-            ticked_world: world.identity(),
-            foreign_world: None,
+            is_between_ticks: false,
             statuses: Vec::new(),
         }
     }
@@ -226,8 +220,7 @@ impl Sender {
 
     /// Whether the client must acknowledge something before it gets the next snapshot.
     pub fn is_stalled(&self, client: ClientId) -> bool {
-        let next = self.composer.stamp.seq + 1;
-        self.links.get(&client).is_some_and(|link| link.has_too_much_in_flight(next))
+        self.links.get(&client).is_some_and(Link::has_too_much_in_flight)
     }
 
     /// Takes in the world and sends a snapshot of it. `interval` is the time between snapshots.
@@ -239,16 +232,8 @@ impl Sender {
         interval: Duration,
         outlet: &mut impl Outlet,
     ) {
-        if self.world != world.identity() {
-            if *world.schema() != self.composer.schema {
-                if self.foreign_world.replace(world.identity()) != Some(world.identity()) {
-                    world.warn(Warning::ForeignWorld);
-                }
-                return;
-            }
-            self.start_over(world, outlet);
-        }
         let composer = &mut self.composer;
+        self.is_between_ticks = composer.captures > 0 && composer.stamp.tick == tick;
         composer.stamp = Stamp { seq: composer.stamp.seq + 1, tick, time };
         composer.captures += 1;
         world.touch_predicted();
@@ -261,14 +246,14 @@ impl Sender {
         self.rooms.learn(&ready(&mut self.links), &self.composer);
     }
 
-    /// Whether the game has put another world in the place of its own since this was last asked.
-    pub fn notice_world(&mut self, world: &World) -> bool {
-        std::mem::replace(&mut self.ticked_world, world.identity()) != world.identity()
+    /// Whether the latest snapshot has the tick of the one before, so that its tick does not name it.
+    pub fn is_between_ticks(&self) -> bool {
+        self.is_between_ticks
     }
 
     /// The game has put another world in the place of its own.
-    fn start_over(&mut self, world: &mut World, outlet: &mut impl Outlet) {
-        (self.world, self.composer.replica) = (world.identity(), Replica::default());
+    pub fn start_over(&mut self, world: &mut World, outlet: &mut impl Outlet) {
+        self.composer.replica = Replica::default();
         world.storage_mut().note_all_reshaped();
         for link in self.links.values_mut() {
             world.add_viewer(link.client);

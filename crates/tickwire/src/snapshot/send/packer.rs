@@ -171,7 +171,7 @@ impl<'a> Packer<'a> {
             unchanged_from: self.swept.as_ref().map_or(MAX_PAGES, |swept| swept.start),
             messages: is_awaited.then_some(count),
         };
-        self.close(&if complete { last } else { Ending::Partial { unchanged: 0..0 } });
+        self.close(&if complete { last } else { Ending::Rationed });
         Outcome { bytes: self.payload_bytes, payloads: self.payloads, finished, complete }
     }
 
@@ -278,7 +278,7 @@ impl<'a> Packer<'a> {
     fn next_payload(&mut self) {
         let unchanged = self.swept.clone().unwrap_or_default();
         self.swept = self.swept.as_ref().map(|swept| swept.end..swept.end);
-        self.close(&Ending::Partial { unchanged });
+        self.close(&if self.complete { Ending::Partial { unchanged } } else { Ending::Rationed });
         self.open();
     }
 

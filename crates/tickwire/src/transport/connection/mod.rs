@@ -779,6 +779,10 @@ impl Connection {
         self.peer_max_message_bytes
     }
 
+    pub fn round_trip(&self) -> Duration {
+        Duration::from_secs_f64(self.recovery.round_trip().mean)
+    }
+
     /// The share of packets that were lost lately.
     pub fn loss(&self) -> f64 {
         self.recovery.controller().loss()

@@ -1,0 +1,189 @@
+//! The accepted writes of one component, from their arrival until the server's world has had them.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::wire::Write;
+use crate::clock::steering::fast_forward;
+use crate::limits::{MAX_WRITE_GAP, MAX_WRITE_REST};
+use crate::schema::blend::Floats;
+use crate::schema::flat::Flat;
+use crate::schema::reader::Reader;
+use crate::{Time, World};
+
+/// The time that an owner starts with in hand, since its first write may be later than those after it.
+const FIRST_CREDIT: Duration = Duration::from_millis(1250);
+/// An honest clock may run this much faster than the server's.
+const MAX_DRIFT: f64 = 1.005;
+const MAX_WAITING: usize = 1024;
+
+#[derive(Debug)]
+struct Sample {
+    /// On the owner's clock.
+    at: Time,
+    arrived: Time,
+    record: Flat,
+    teleports: u8,
+}
+
+/// How far to play a track.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Playhead {
+    /// In seconds of the owner's clock, with how far that has moved on.
+    pub time: f64,
+    pub elapsed: f64,
+    /// What has arrived by then is played whatever its time.
+    pub overdue: Time,
+}
+
+impl Playhead {
+    pub fn arrived_by(overdue: Time) -> Self {
+        Self { time: 0.0, elapsed: 0.0, overdue }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Track {
+    pub epoch: u8,
+    /// What the world holds, unless the server's own code has written it since.
+    pub stored: Flat,
+    /// The one that the world has reached, then those that wait. Never empty.
+    samples: VecDeque<Sample>,
+    /// The owner's time that the world has reached, in seconds.
+    played: f64,
+    /// The packet of the newest write. `None` until the owner has told its time in this epoch.
+    packet: Option<u64>,
+    /// What the newest write was checked against, for another of the same frame.
+    checked: (Flat, Duration),
+    /// The real time that has passed and that no write has claimed yet, as of `credited_at`. An owner
+    /// can't claim more, whatever its clock says.
+    credit: Duration,
+    credited_at: Time,
+}
+
+/// Checking.
+impl Track {
+    pub fn new(epoch: u8, record: Flat, now: Time) -> Self {
+        let first = Sample { at: Time::ZERO, arrived: now, record: record.clone(), teleports: 0 };
+        Self {
+            epoch,
+            checked: (record.clone(), Duration::ZERO),
+            stored: record,
+            samples: VecDeque::from([first]),
+            played: 0.0,
+            packet: None,
+            credit: Duration::ZERO,
+            credited_at: now,
+        }
+    }
+
+    /// The owner goes on from `record`. The time that it has in hand does not grow by that.
+    pub fn start_over(&mut self, epoch: u8, record: Flat, now: Time) {
+        *self = Self {
+            credit: self.credit,
+            credited_at: self.credited_at,
+            ..Self::new(epoch, record, now)
+        };
+    }
+
+    fn newest(&self) -> &Sample {
+        &self.samples[self.samples.len() - 1]
+    }
+
+    pub fn is_outdated(&self, write: &Write, packet: u64) -> bool {
+        write.epoch != self.epoch
+            || self.packet.is_some_and(|newest| packet <= newest || write.at < self.newest().at)
+    }
+
+    pub fn has_time(&self) -> bool {
+        self.packet.is_some()
+    }
+
+    pub fn differs(&self, write: &Write) -> bool {
+        write.record != self.newest().record || write.teleports != self.newest().teleports
+    }
+
+    /// When the motion toward a write began.
+    pub fn start_of(&self, write: &Write) -> Time {
+        let unknown = if self.packet.is_none() { write.at } else { Time::ZERO };
+        write.rested_until.unwrap_or(unknown).max(self.newest().at)
+    }
+
+    /// What to check a write against: the value before, and the time since as far as real time bears it out.
+    pub fn claim(&mut self, write: &Write, now: Time) -> &(Flat, Duration) {
+        let passed = now - std::mem::replace(&mut self.credited_at, now);
+        self.credit += passed.mul_f64(MAX_DRIFT);
+        let start = self.start_of(write);
+        let moving = write.at - start;
+        if self.packet.is_some() && write.at == self.newest().at {
+            return &self.checked;
+        }
+        let rest = match self.packet {
+            Some(_) => start - self.newest().at,
+            None => self.credit.saturating_sub(FIRST_CREDIT + moving),
+        };
+        let elapsed =
+            (moving + rest).min(MAX_WRITE_REST).max(moving).min(MAX_WRITE_GAP).min(self.credit);
+        self.credit = self.credit.saturating_sub(moving + rest).min(MAX_WRITE_GAP);
+        self.checked = (self.newest().record.clone(), elapsed);
+        &self.checked
+    }
+
+    pub fn accept(&mut self, write: Write, packet: u64, now: Time) {
+        let (start, newest) = (self.start_of(&write), self.newest());
+        if start > newest.at {
+            let rest = Sample { at: start, arrived: now, record: newest.record.clone(), ..*newest };
+            self.samples.push_back(rest);
+        }
+        let Write { at, record, teleports, .. } = write;
+        self.samples.push_back(Sample { at, arrived: now, record, teleports });
+        self.packet = Some(packet);
+    }
+}
+
+/// Playing.
+impl Track {
+    pub fn is_full(&self) -> bool {
+        self.samples.len() >= MAX_WAITING
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.samples.len() > 1
+    }
+
+    /// Gives the world the component as the owner had it at the playhead. What was held up on its way
+    /// is played quickly, and not skipped.
+    pub fn play(&mut self, head: Playhead, world: &mut World, (row, component): (u32, u16)) {
+        // A rest takes no time to catch up on.
+        while let (from, Some(to)) = (&self.samples[0], self.samples.get(1))
+            && (to.arrived <= head.overdue || to.record == from.record && to.at.secs() <= head.time)
+        {
+            self.pass_sample(world, row);
+        }
+        let from = self.played.max(self.samples[0].at.secs());
+        let behind = (head.time - head.elapsed - from).max(0.0);
+        let time = (head.time - behind + fast_forward(behind, head.elapsed)).max(from);
+        while self.samples.get(1).is_some_and(|next| next.at.secs() <= time) {
+            self.pass_sample(world, row);
+        }
+        self.played = time.min(self.newest().at.secs());
+
+        let (schema, from) = (world.schema().clone(), &self.samples[0]);
+        let layout = schema.layout(component);
+        let to = self.samples.get(1).filter(|to| to.teleports == from.teleports);
+        let floats = to.map_or_else(Floats::default, |to| {
+            let share = (time - from.at.secs()) / to.at.secs_since(from.at);
+            Floats::between(layout, from.record.all(), to.record.all(), share)
+        });
+        let mut input = Reader::new(layout, from.record.all()).with(&floats);
+        world.storage_mut().store_from(row, component, &mut input);
+        self.stored = world.storage().record(row, component);
+    }
+
+    fn pass_sample(&mut self, world: &mut World, row: u32) {
+        let before = self.samples.pop_front().map(|sample| sample.teleports);
+        if before != Some(self.samples[0].teleports) {
+            world.take_owners_teleports(row, self.epoch, self.samples[0].teleports);
+        }
+    }
+}

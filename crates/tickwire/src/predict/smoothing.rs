@@ -1,0 +1,147 @@
+//! Hiding jumps in the view. When an entity's source of truth changes, the difference that this makes
+//! is laid over it, and fades.
+
+use std::collections::BTreeMap;
+
+use crate::schema::blend::{Floats, Offset};
+use crate::schema::flat::Flat;
+use crate::schema::reader::Reader;
+use crate::{Entity, Time, World};
+
+/// A correction fades to about a third in this many seconds, and is dropped after so many such spans.
+const CORRECTION_SECS: f64 = 0.1;
+const CORRECTION_SPANS: f64 = 12.0;
+
+/// Why an entity would jump. Each fades in its own way.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Jump {
+    /// A prediction was wrong. Most of it goes quickly, so that the player soon sees the truth.
+    Correction,
+    /// News has come of what was guessed. It goes evenly, within these seconds.
+    News { secs: f64 },
+    /// It has moved to another timeline. It waits, and then goes gently enough never to turn the
+    /// entity back.
+    Handover { wait_secs: f64, secs: f64 },
+}
+
+impl Jump {
+    /// How much is left after `elapsed` seconds.
+    fn share(self, elapsed: f64) -> f64 {
+        match self {
+            Self::Correction if elapsed >= CORRECTION_SPANS * CORRECTION_SECS => 0.0,
+            Self::Correction => (-elapsed / CORRECTION_SECS).exp(),
+            Self::News { secs } => (1.0 - elapsed / secs).max(0.0),
+            Self::Handover { wait_secs, secs } => {
+                let left = (1.0 - (elapsed - wait_secs) / secs).clamp(0.0, 1.0);
+                left * left * (3.0 - 2.0 * left)
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Fade {
+    jump: Jump,
+    since: Time,
+    offsets: Vec<(u16, Offset)>,
+}
+
+#[derive(Debug, Default)]
+struct Fades {
+    /// A teleport ends them.
+    teleports: u8,
+    /// Apart, so that corrections do not hurry a handover.
+    handover: Option<Fade>,
+    correction: Option<Fade>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Smoothing(BTreeMap<Entity, Fades>);
+
+/// An entity's teleports, and its components that have smooth fields.
+fn read(view: &World, entity: Entity) -> Option<(u8, Vec<(u16, Flat)>)> {
+    let (storage, row) = (view.storage(), view.storage().row(entity)?);
+    let smooth =
+        storage.replicated_at(row).iter().filter(|&&it| view.schema().layout(it).is_smooth());
+    let records = smooth.map(|&component| (component, storage.exact_record(row, component)));
+    Some((view.control_at(row).teleports, records.collect()))
+}
+
+impl Smoothing {
+    /// Call it while `view` holds the entity as the last frame showed it, at the time `then`. `redraw`
+    /// puts it there as its new source has it for that frame.
+    pub fn hide(
+        &mut self,
+        view: &mut World,
+        entity: Entity,
+        (jump, then): (Jump, Time),
+        redraw: impl FnOnce(&mut World),
+    ) {
+        let Some((teleports, shown)) = read(view, entity).filter(|it| !it.1.is_empty()) else {
+            return;
+        };
+        redraw(view);
+        let is_handover = matches!(jump, Jump::Handover { .. });
+        let kept = self.0.remove(&entity).filter(|it| !is_handover && it.teleports == teleports);
+        let mut fades = Fades { teleports, correction: None, ..kept.unwrap_or_default() };
+        fades.lay_over(view, entity, then);
+        let Some((_, redrawn)) = read(view, entity).filter(|it| it.0 == teleports) else { return };
+
+        let schema = view.schema();
+        // What this client writes is its own to move, unless it has just begun or ceased to.
+        let is_own = |component| view.is_mine(entity) && schema.at(component).is_written_by_owner();
+        let offsets =
+            shown.iter().filter(|it| is_handover || !is_own(it.0)).filter_map(|(id, shown)| {
+                let (_, redrawn) = redrawn.iter().find(|(other, _)| other == id)?;
+                Some((*id, Offset::between(schema.exact_layout(*id), redrawn.all(), shown.all())?))
+            });
+        let fade = Some(Fade { jump, since: then, offsets: offsets.collect() });
+        let fade = fade.filter(|fade| !fade.offsets.is_empty());
+        *(if is_handover { &mut fades.handover } else { &mut fades.correction }) = fade;
+        if fades.handover.is_some() || fades.correction.is_some() {
+            self.0.insert(entity, fades);
+        }
+    }
+
+    pub fn rename(&mut self, old: Entity, new: Entity) {
+        if let Some(fades) = self.0.remove(&old) {
+            self.0.insert(new, fades);
+        }
+    }
+
+    /// Those that have to be drawn anew before each [`apply`](Self::apply).
+    pub fn entities(&self) -> impl Iterator<Item = Entity> + '_ {
+        self.0.keys().copied()
+    }
+
+    pub fn apply(&mut self, view: &mut World, now: Time) {
+        self.0.retain(|&entity, fades| fades.lay_over(view, entity, now));
+    }
+}
+
+impl Fades {
+    /// Returns whether anything is left of them.
+    fn lay_over(&mut self, view: &mut World, entity: Entity, now: Time) -> bool {
+        let row = view.storage().row(entity);
+        let Some(row) = row.filter(|&row| view.control_at(row).teleports == self.teleports) else {
+            return false;
+        };
+        let schema = view.schema().clone();
+        for slot in [&mut self.handover, &mut self.correction] {
+            let share =
+                slot.as_ref().map_or(0.0, |fade| fade.jump.share(now.secs_since(fade.since)));
+            slot.take_if(|_| share == 0.0);
+            for (component, offset) in slot.iter().flat_map(|fade| &fade.offsets) {
+                if view.storage().replicated_at(row).contains(component) {
+                    let layout = schema.exact_layout(*component);
+                    let record = view.storage().exact_record(row, *component);
+                    let mut floats = Floats::of(layout, record.all());
+                    offset.apply(layout, &mut floats, share);
+                    let mut input = Reader::new(layout, record.all()).with(&floats);
+                    view.storage_mut().store_from(row, *component, &mut input);
+                }
+            }
+        }
+        self.handover.is_some() || self.correction.is_some()
+    }
+}
