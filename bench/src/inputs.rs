@@ -56,6 +56,9 @@ struct Tally {
     /// Of those, the shots that the server fired too, and that it counted.
     fired: u64,
     counted: u64,
+    /// The shots that the server did not fire, with their shooter alive and dead.
+    not_fired: u64,
+    while_dead: u64,
     errors_cm: Vec<f64>,
     moving_frames: u64,
     frozen_frames: u64,
@@ -71,6 +74,8 @@ impl Tally {
     }
 
     fn server_step(&mut self, tick: &mut Step<'_>) {
+        let players = tick.query::<&Player>();
+        let dead: Vec<Entity> = players.filter(|it| it.1.health == 0).map(|it| it.0).collect();
         for (shooter, shot) in rules::step(tick) {
             let Some((target, drawn)) = self.aimed.remove(&(shooter, tick.tick())) else {
                 continue;
@@ -82,6 +87,14 @@ impl Tally {
                 }));
             self.fired += 1;
             self.counted += u64::from(shot.victim == Some(target));
+        }
+        for ((shooter, _), _) in self.aimed.extract_if(|&(_, then), _| then <= tick.tick()) {
+            // One that has come back in this tick, or has died after the shots, could have fired.
+            let is_dead = tick.get::<Player>(shooter).is_some_and(|it| it.health == 0);
+            match is_dead && dead.contains(&shooter) {
+                true => self.while_dead += 1,
+                false => self.not_fired += 1,
+            }
         }
         for (entity, (body, player)) in tick.query::<(&Body, &Player)>() {
             let trail = self.trails.entry(entity).or_default();
@@ -198,7 +211,8 @@ pub fn run(seed: u64) -> Result<Report> {
         "the bots did not play"
     );
 
-    let hit_percent = 100.0 * tally.counted as f64 / tally.fired as f64;
+    let hit_percent = 100.0 * tally.counted as f64 / (tally.fired + tally.not_fired) as f64;
+    let client_seconds = MATCH.as_secs_f64() * BOTS as f64;
     let mut report = Report::default();
     for (key, value, target) in [
         ("late_percent", 100.0 * missed / (on_time + missed), 0.1),
@@ -208,19 +222,19 @@ pub fn run(seed: u64) -> Result<Report> {
         (
             "view_delay_ms",
             tally.delays_ms.iter().sum::<f64>() / tally.delays_ms.len() as f64,
-            160.0,
+            120.0,
         ),
         ("miss_percent", 100.0 - hit_percent, 1.0),
         ("rewind_error_cm", percentile(&mut tally.errors_cm, 0.99), 2.0),
+        ("bytes_per_sec_up", up / client_seconds, 2600.0),
     ] {
         report.add(key, value);
         report.target(key, target);
     }
     report.add("hit_percent", hit_percent);
     report.add("shots", tally.fired as f64);
-    report.add("shots_not_fired", tally.aimed.len() as f64);
-    let client_seconds = MATCH.as_secs_f64() * BOTS as f64;
+    report.add("shots_not_fired", tally.not_fired as f64);
+    report.add("shots_while_dead", tally.while_dead as f64);
     report.add("bytes_per_sec_down", down / client_seconds);
-    report.add("bytes_per_sec_up", up / client_seconds);
     Ok(report)
 }

@@ -73,7 +73,7 @@ pub type Start = fn(Place) -> Box<dyn End>;
 /// What an honest peer sent.
 pub struct Transcript {
     pub datagrams: Vec<Action>,
-    /// The same, with each packet's parcels and messages in its place.
+    /// The same, with each packet's payloads and messages in its place.
     pub contents: Vec<Action>,
     slot: Vec<u8>,
 }
@@ -133,7 +133,7 @@ impl Duel {
                 Action::Message { lane, bytes } => {
                     writer.message(lane, &bytes).iter().for_each(|it| network.inject(from, to, it));
                 }
-                Action::Parcel(bytes) => network.inject(from, to, &writer.parcel(&bytes)),
+                Action::Payload(bytes) => network.inject(from, to, &writer.payload(&bytes)),
                 Action::Datagram { stranger, bytes } => {
                     let from = SocketAddr::new(from.ip(), from.port() ^ u16::from(stranger));
                     network.inject(from, to, &bytes);

@@ -176,6 +176,9 @@ impl End for Serving {
         let (beast, client) = (Entity::from_id(1005), server.clients().next());
         match (self.frames % 24, client) {
             _ if self.frames == 130 => server.change_map("next").unwrap(),
+            _ if self.frames == 30 => _ = server.set_time_scale(1.5).unwrap(),
+            _ if self.frames == 40 => _ = server.pause(),
+            _ if self.frames == 52 => server.resume(),
             (10, _) => _ = server.call(To::ALL.on_timeline(), &operator(beast)),
             (12, Some(client)) => {
                 _ = server.request(client, &Order(2, vec![Some(beast)]), PATIENCE)

@@ -8,7 +8,7 @@ pub const JOIN_LANE: u8 = 96;
 pub const STATE_LANE: u8 = 97;
 pub const CALL_LANE: u8 = 98;
 const FIRST_RELIABLE_LANE: u8 = 48;
-const PARCEL: u8 = 104;
+const PAYLOAD: u8 = 104;
 const NEXT: u8 = 105;
 const FRAGMENT: u8 = 106;
 const FRAGMENT_BYTES: usize = 1152;
@@ -17,7 +17,7 @@ const TAG_BYTES: usize = 16;
 const SEALED: u8 = 0x80;
 const WIDE: u8 = 0x40;
 const HAS_ACK: u8 = 0x20;
-const LONE_PARCEL: u8 = 0x10;
+const LONE_PAYLOAD: u8 = 0x10;
 const HAS_LIST: u8 = 0x20;
 const HAS_TIMING: u8 = 0x10;
 const TO_THE_END: u8 = 0x80;
@@ -70,8 +70,8 @@ impl Writer {
         self.ack[0] &= WIDE | 0x0f;
     }
 
-    pub fn parcel(&mut self, bytes: &[u8]) -> Vec<u8> {
-        self.packet(&[&[PARCEL | TO_THE_END], bytes])
+    pub fn payload(&mut self, bytes: &[u8]) -> Vec<u8> {
+        self.packet(&[&[PAYLOAD | TO_THE_END], bytes])
     }
 
     pub fn message(&mut self, lane: u8, bytes: &[u8]) -> Vec<Vec<u8>> {
@@ -112,8 +112,8 @@ impl Reader {
             take(rest, if ack & HAS_TIMING == 0 { 1 } else { 3 });
             while ack & HAS_LIST != 0 && take(rest, 1)[0] & 0x80 != 0 {}
         }
-        if flags & LONE_PARCEL != 0 {
-            return vec![Action::Parcel(rest.to_vec())];
+        if flags & LONE_PAYLOAD != 0 {
+            return vec![Action::Payload(rest.to_vec())];
         }
         let (mut actions, mut last) = (Vec::new(), (0, 0));
         while let Some(&code) = rest.split_off_first() {
@@ -123,8 +123,8 @@ impl Reader {
                 lane @ ..FIRST_RELIABLE_LANE => {
                     Some(Action::Message { lane, bytes: body.to_vec() })
                 }
-                PARCEL => Some(Action::Parcel(body.to_vec())),
-                code @ (..PARCEL | NEXT) => {
+                PAYLOAD => Some(Action::Payload(body.to_vec())),
+                code @ (..PAYLOAD | NEXT) => {
                     last =
                         if code == NEXT { (last.0, last.1 + 1) } else { (code, take_varint(body)) };
                     self.piece(last, body.len(), 0, body)

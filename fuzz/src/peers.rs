@@ -91,12 +91,12 @@ fn is_on<const LANE: u8>(action: &Action) -> bool {
     matches!(action, Action::Message { lane, .. } if *lane == LANE)
 }
 
-fn is_parcel(action: &Action) -> bool {
-    matches!(action, Action::Parcel(_))
+fn is_payload(action: &Action) -> bool {
+    matches!(action, Action::Payload(_))
 }
 
 fn is_state(action: &Action) -> bool {
-    is_parcel(action) || is_on::<STATE_LANE>(action)
+    is_payload(action) || is_on::<STATE_LANE>(action)
 }
 
 fn is_call(action: &Action) -> bool {
@@ -119,8 +119,8 @@ pub const SCHEMA: Target = attacks![
 ];
 
 pub const SNAPSHOTS: Target = attacks![
-    Attack::new(&CLIENT, is_parcel).keeping(is_state),
-    Attack::new(&TOOL, is_parcel).keeping(is_state),
+    Attack::new(&CLIENT, is_payload).keeping(is_state),
+    Attack::new(&TOOL, is_payload).keeping(is_state),
 ];
 
 pub const INPUTS: Target = attacks![Attack::new(&SERVER, is_state).keeping(is_state)];

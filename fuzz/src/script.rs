@@ -4,7 +4,7 @@ use std::time::Duration;
 
 /// Between the parts of an input. Lengths in its place would not survive an insertion.
 const SEPARATOR: &[u8] = b"\xf5\xca\x7e";
-const PARCEL: u8 = 104;
+const PAYLOAD: u8 = 104;
 const DATAGRAM: u8 = 105;
 const WAIT: u8 = 128;
 pub const FRAME_ROOT: u8 = 5;
@@ -29,7 +29,7 @@ pub enum Action {
         lane: u8,
         bytes: Vec<u8>,
     },
-    Parcel(Vec<u8>),
+    Payload(Vec<u8>),
     /// From the peer's own address if `stranger` is 0.
     Datagram {
         stranger: u8,
@@ -49,7 +49,7 @@ impl Action {
     pub fn to_bytes(&self) -> Vec<u8> {
         let (kind, bytes) = match self {
             Self::Message { lane, bytes } => (*lane, &bytes[..]),
-            Self::Parcel(bytes) => (PARCEL, &bytes[..]),
+            Self::Payload(bytes) => (PAYLOAD, &bytes[..]),
             Self::Datagram { stranger, bytes } => (DATAGRAM + stranger, &bytes[..]),
             Self::Wait(root) => (WAIT + root, &[][..]),
         };
@@ -59,8 +59,8 @@ impl Action {
     pub fn from_bytes(part: &[u8]) -> Option<Self> {
         let (kind, bytes) = part.split_first().map(|(kind, rest)| (*kind, rest.to_vec()))?;
         Some(match kind {
-            ..PARCEL => Self::Message { lane: kind, bytes },
-            PARCEL => Self::Parcel(bytes),
+            ..PAYLOAD => Self::Message { lane: kind, bytes },
+            PAYLOAD => Self::Payload(bytes),
             DATAGRAM..WAIT => Self::Datagram { stranger: kind - DATAGRAM, bytes },
             WAIT.. => Self::Wait(kind - WAIT),
         })

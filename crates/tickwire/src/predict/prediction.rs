@@ -4,7 +4,7 @@
 //! Snapshots are applied to the server's last state, as for any entity. The prediction is put
 //! aside for that, and put back if the new state bears it out.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::differences::BuildDifferences;
 use super::saved::{Difference, Saved, SavedEntity};
@@ -63,8 +63,8 @@ pub(crate) struct Prediction {
     ended: BTreeMap<u64, Saved>,
     /// What has been drawn may no longer be so.
     is_revised: bool,
-    /// What this client has spawned, until the server confirms it or not, and whether a rollback has undone that.
-    unconfirmed: BTreeMap<Entity, bool>,
+    /// What this client has spawned, until the server confirms it or not.
+    unconfirmed: BTreeSet<Entity>,
     spawn_outcomes: VecDeque<SpawnOutcome>,
     stats: PredictionStats,
 }
@@ -214,7 +214,6 @@ impl Prediction {
         self.history = BTreeMap::from([(tick, self.current.clone())]);
         (self.cursor, self.newest) = (tick, self.newest.max(tick));
         (self.ended, self.is_revised) = (BTreeMap::new(), true);
-        self.unconfirmed.values_mut().for_each(|is_undone| *is_undone = true);
     }
 
     /// Pairs the entities that this client had spawned by `tick` with those that the server has added.
@@ -272,7 +271,7 @@ impl Prediction {
         self.ended.retain(|&tick, _| tick + MAX_UNDRAWN_TICKS > self.cursor);
         self.history.insert(self.cursor, self.current.clone());
         self.unconfirmed
-            .extend(self.current.0.range(Entity::provisional_range()).map(|(&it, _)| (it, false)));
+            .extend(self.current.0.range(Entity::provisional_range()).map(|(&it, _)| it));
         while self.history.len() as u64 > self.window + 1 {
             self.history.pop_first();
         }
@@ -285,14 +284,11 @@ impl Prediction {
             return;
         }
         let open = || self.history.range(self.confirmed_tick + 1..).rev().map(|(_, saved)| saved);
-        let lost = self
-            .unconfirmed
-            .extract_if(.., |entity, _| !open().any(|it| it.0.contains_key(entity)));
-        // One that has lived and ended between two snapshots was no mistake.
-        let undone = lost.filter(|&(_, is_undone)| is_undone);
-        self.spawn_outcomes.extend(undone.map(|(entity, _)| SpawnOutcome::Withdrawn(entity)));
+        let lost =
+            self.unconfirmed.extract_if(.., |entity| !open().any(|it| it.0.contains_key(entity)));
+        self.spawn_outcomes.extend(lost.map(SpawnOutcome::Withdrawn));
         world.forget_despawned(|it| {
-            self.unconfirmed.contains_key(&it) || self.confirmed.0.contains_key(&it)
+            self.unconfirmed.contains(&it) || self.confirmed.0.contains_key(&it)
         });
     }
 }
