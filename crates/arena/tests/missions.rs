@@ -141,7 +141,7 @@ fn the_host_pauses_and_slows_the_match_until_it_leaves() {
     let guest = &game.players[0].0;
     assert_eq!((guest.is_paused(), guest.time_scale()), (true, rules::SLOW_MOTION));
     assert_eq!(guest.tick(), Some(game.server.tick()));
-    game.players[1].0.disconnect();
+    drop(game.players.pop());
     game.run(2.0);
     assert_eq!((game.players[0].0.is_paused(), game.players[0].0.time_scale()), (false, 1.0));
 }

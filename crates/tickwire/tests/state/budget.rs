@@ -41,7 +41,7 @@ fn bits_per_sec(game: &mut Game, ticks: u64) -> u64 {
 
 #[test]
 fn on_a_third_of_the_rate_near_things_stay_fresh_far_ones_update_and_no_queue_builds() {
-    for (seed, count) in [(1, 300), (2, 1500), (3, 6000)] {
+    for (seed, count) in [(1, 300), (2, 1500), (3, 6000), (5, 328), (7, 342), (18, 1687)] {
         let mut game = Game::pair(seed, distant());
         queue_up(&mut game, count);
         bits_per_sec(&mut game, 150);

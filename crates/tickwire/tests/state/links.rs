@@ -87,7 +87,7 @@ fn state_is_fresh_soon_after_a_rise_in_delay() {
 #[test]
 fn state_is_fresh_soon_after_a_stall() {
     let mobile = |delay_ms| link(delay_ms).jitter(ms(8)).queue(ms(2000));
-    for (seed, stall_ms) in (0..).zip([200, 1000, 1000, 2500]) {
+    for (seed, stall_ms) in (0..).zip([200, 1000, 1000, 2500, 420, 460, 500, 940, 970, 1480]) {
         let mut herd = Herd::new(seed, 300);
         (0..4000 + 311 * seed).for_each(|_| _ = herd.step(mobile(30), mobile(30)));
         for left in (0..stall_ms).rev() {

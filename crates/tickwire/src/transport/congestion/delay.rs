@@ -156,7 +156,9 @@ impl QueueDelay {
         let most = lowest.one_way_micros + growth.max(0) + UNWRAP_SLACK_MICROS;
         let least = lowest.one_way_micros + growth.min(0) - UNWRAP_SLACK_MICROS;
         let top = (self.newest_micros + WRAP_MICROS / 2).max(least + WRAP_MICROS).min(most);
-        top - (top - wrapped).rem_euclid(WRAP_MICROS)
+        let delay = top - (top - wrapped).rem_euclid(WRAP_MICROS);
+        // After a stall it may as well be a whole wrap more, so it proves no shorter path.
+        if delay + WRAP_MICROS <= most { delay.max(lowest.one_way_micros) } else { delay }
     }
 
     /// Whether the newest delay is far above the last, as after a stall or a change of route. On a

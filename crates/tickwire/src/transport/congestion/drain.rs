@@ -1,7 +1,7 @@
 //! Emptying a queue that stands, and telling one of our own making from a longer route.
 
 use super::flow::Flow;
-use super::{Controller, MIN_RATE, TRICKLE_RATE};
+use super::{Controller, MIN_RATE, SLOW_FRAME_SECS, TRICKLE_RATE};
 use crate::Time;
 use crate::transport::sent::SentPacket;
 
@@ -19,7 +19,6 @@ const FALSE_ALARM_SHARE: f64 = 0.6;
 /// About how long a queue grows before we hear of it.
 const NEWS_SECS: f64 = 0.2;
 /// When a drain may start early: see [`Controller::has_crept_up`].
-const SLOW_FRAME_SECS: f64 = 0.02;
 const NEAR_CAPACITY: f64 = 0.97;
 /// A test drain lasts long enough for a rate to be measured within it.
 const MIN_PROBE_SECS: f64 = 0.2;

@@ -7,6 +7,8 @@ use crate::transport::sent::SentPacket;
 
 /// Rates are measured over this long.
 const MEASURE_SECS: f64 = 0.15;
+/// The steady rate is measured over one to two of these.
+const STEADY_SECS: f64 = 0.3;
 const MARK_SPACING_SECS: f64 = 0.024;
 
 /// Recent rates, in bytes a second.
@@ -16,6 +18,8 @@ pub(super) struct Flow {
     /// What got through the narrowest point, if all that was lost was lost by chance.
     pub carried: f64,
     pub arrived: f64,
+    /// What was carried over a longer time, which the peer's frames blur less.
+    pub steady: f64,
 }
 
 /// The counters at the moment when the peer read a packet.
@@ -31,6 +35,8 @@ struct Mark {
 #[derive(Debug, Default)]
 pub(super) struct FlowMeter {
     marks: VecDeque<Mark>,
+    /// The older comes first.
+    steady_marks: Option<[Mark; 2]>,
     arrived_bytes: u64,
 }
 
@@ -42,6 +48,7 @@ impl FlowMeter {
     /// Forgets the time before a stall, which says nothing about the link's rate.
     pub fn restart(&mut self) {
         self.marks.clear();
+        self.steady_marks = None;
     }
 
     /// Takes the newest acknowledged packet, and its delay in seconds with any offset.
@@ -58,8 +65,13 @@ impl FlowMeter {
         }
         // A peer whose clock jumps back must not make the marks pile up.
         if self.marks.back().is_some_and(|last| mark.read_at < last.read_at - MEASURE_SECS) {
-            self.marks.clear();
+            self.restart();
         }
+        let steady = self.steady_marks.get_or_insert([mark; 2]);
+        if mark.read_at - steady[1].read_at >= STEADY_SECS {
+            *steady = [steady[1], mark];
+        }
+        let oldest = steady[0];
         if self.marks.back().is_none_or(|last| mark.read_at - last.read_at >= MARK_SPACING_SECS) {
             self.marks.push_back(mark);
         }
@@ -70,6 +82,8 @@ impl FlowMeter {
             sent: bytes / (sent_at - old.sent_at).max(MARK_SPACING_SECS),
             carried: bytes / span,
             arrived: (mark.arrived_bytes - old.arrived_bytes) as f64 / span,
+            steady: (mark.sent_bytes - oldest.sent_bytes) as f64
+                / (mark.read_at - oldest.read_at).max(span),
         })
     }
 }

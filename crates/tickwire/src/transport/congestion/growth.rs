@@ -1,7 +1,7 @@
 //! Raising the rate: boldly while the link's capacity is unknown, and gently near a known limit.
 
 use super::flow::Flow;
-use super::{Controller, EMPTY_SECS, STANDING_SECS};
+use super::{Controller, EMPTY_SECS, SLOW_FRAME_SECS, STANDING_SECS};
 use crate::Time;
 use crate::transport::ack::STAMP_MICROS;
 use crate::transport::sent::SentPacket;
@@ -18,6 +18,8 @@ const LIMIT_FAR: f64 = 0.75;
 const RECOVERY_GROWTH: f64 = 0.12;
 /// A limit that is exceeded by this much with no queue was a false alarm.
 const LIMIT_PASSED: f64 = 1.15;
+/// A rate that is this far above the last capacity has left that behind.
+const LIMIT_LEFT: f64 = 1.25;
 
 impl Controller {
     /// Whether the link may carry far more than the rate, which trains of packets would show.
@@ -28,7 +30,10 @@ impl Controller {
 
     /// Whether the link's capacity is unknown.
     pub(super) fn is_open(&self, now: Time) -> bool {
-        self.limit_met_at.is_none_or(|at| now.secs_since(at) > CALM_SECS)
+        // A slow peer tells of a queue late, so the last limit is not leapt over.
+        let is_near_limit =
+            self.blur() > SLOW_FRAME_SECS && self.rate < LIMIT_LEFT * self.last_capacity;
+        !is_near_limit && self.limit_met_at.is_none_or(|at| now.secs_since(at) > CALM_SECS)
     }
 
     pub(super) fn grow(
@@ -38,7 +43,13 @@ impl Controller {
         flow: Flow,
         queue_is_empty: bool,
     ) {
-        let carried = self.capacity(flow).min(f64::from(packet.rate));
+        let mut carried = self.capacity(flow).min(f64::from(packet.rate));
+        // A slow peer's frames hide the start of a queue, and make some measures far too high.
+        let is_near_limit = self.rate > 0.9 * self.last_capacity && !self.is_open(now);
+        let may_queue = is_near_limit || self.delay.standing() > EMPTY_SECS + self.noise();
+        if self.blur() > SLOW_FRAME_SECS && may_queue {
+            carried = carried.min(flow.steady);
+        }
         if queue_is_empty && carried > LIMIT_PASSED * self.limit {
             self.limit_met_at = None;
         }

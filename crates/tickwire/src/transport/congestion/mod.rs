@@ -50,6 +50,8 @@ const STANDING_SECS: f64 = 0.004;
 const JITTER_FACTOR: f64 = 5.0;
 /// For this long after a drain, the noise that is measured is not our own queue.
 const NOISE_PROOF_SECS: f64 = 0.4;
+/// With longer frames, a peer's clock shows a queue only in large steps.
+const SLOW_FRAME_SECS: f64 = 0.02;
 /// A sender counts as using all of its rate for this long after it had to hold messages back.
 const BACKLOG_SECS: f64 = 0.5;
 
@@ -242,7 +244,10 @@ impl Controller {
         let empty = EMPTY_SECS + self.noise() + self.tolerance;
         let is_certain = queue > empty + blur + STANDING_SECS;
         let is_standing = is_certain || self.has_crept_up(now, empty + STANDING_SECS);
-        if self.drain.is_none() && queue < self.last_queue - blur / 2.0 {
+        // What a drain has left goes by itself, since the rate after it is below the link's.
+        let is_draining =
+            self.proven_noise.1.is_some_and(|at| now.secs_since(at) < NOISE_PROOF_SECS);
+        if self.drain.is_none() && !is_draining && queue < self.last_queue - blur / 2.0 {
             self.flickered_at = Some(now);
         }
         self.last_queue = queue;
