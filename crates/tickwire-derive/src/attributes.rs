@@ -38,6 +38,8 @@ pub struct FieldOptions {
     pub position: bool,
     pub smooth: bool,
     pub press: bool,
+    pub fade: bool,
+    pub tolerance: Option<Expr>,
     pub owner_only: bool,
     pub skip: bool,
 }
@@ -130,13 +132,16 @@ impl FieldOptions {
             "rotation" => self.circular = Some(Circular::Rotation),
             "position" => self.position = true,
             "press" => self.press = true,
+            "fade" => self.fade = true,
+            "tolerance" => self.tolerance = Some(tolerance(meta)?),
             "smooth" => self.smooth = true,
             "owner_only" => self.owner_only = true,
             "skip" => self.skip = true,
             _ => {
                 return Err(meta.error(
                     "unknown attribute; a field takes `step`, `range`, `angle`, `rotation`, `bits`, \
-                     `position`, `smooth`, `press`, `owner_only`, `name`, `was`, `default` and `skip`",
+                     `position`, `smooth`, `press`, `fade`, `tolerance`, `owner_only`, `name`, `was`, \
+                     `default` and `skip`",
                 ));
             }
         }
@@ -191,6 +196,17 @@ fn step(meta: &ParseNestedMeta) -> Result<Expr> {
             Err(Error::new_spanned(step, "write a number above zero, as in `step = 0.01`"))
         }
         _ => Ok(step),
+    }
+}
+
+fn tolerance(meta: &ParseNestedMeta) -> Result<Expr> {
+    let tolerance: Expr = value(meta, "tolerance = 0.05")?;
+    match literal_number(&tolerance) {
+        Some(number) if number.is_nan() || number < 0.0 => Err(Error::new_spanned(
+            tolerance,
+            "write a number from zero up, as in `tolerance = 0.05`",
+        )),
+        _ => Ok(tolerance),
     }
 }
 

@@ -15,6 +15,8 @@ struct Body {
     pattern: TokenStream,
     write: TokenStream,
     read: TokenStream,
+    /// For a struct.
+    keep_skipped: TokenStream,
 }
 
 pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
@@ -27,9 +29,12 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
             "a type that travels can't borrow; write `String` or `Vec<T>` for its references",
         ));
     }
+    let mut keep_skipped = TokenStream::new();
     let (ty, write, read) = match &input.data {
         Data::Struct(data) => {
-            let Body { fields, pattern, write, read } = body(&data.fields, ident, &name)?;
+            let Body { fields, pattern, write, read, keep_skipped: keep } =
+                body(&data.fields, ident, &name)?;
+            keep_skipped = keep;
             (
                 quote!(::tickwire::schema::Type::structure(#name, #fields)),
                 quote!(let Self #pattern = self; #write),
@@ -75,6 +80,11 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
             fn read(__input: &mut ::tickwire::__derive::Reader<'_>) -> Self {
                 #read
             }
+
+            #[inline]
+            fn keep_skipped(&mut self, __old: &mut Self) {
+                #keep_skipped
+            }
         }
 
         // The lifetime defers the bound, so a type that is not `Send` can still be a message.
@@ -106,7 +116,7 @@ fn enumeration(
             ItemOptions::parse(&variant.attrs, true)?;
         let variant_name = wire_name(given.as_ref(), ident);
         let (fallback, or_else) = (fallback.then(|| quote!(.fallback())), or_else.iter());
-        let Body { fields, pattern, write, read } =
+        let Body { fields, pattern, write, read, .. } =
             body(&variant.fields, owner, &format!("{name}.{variant_name}"))?;
         let arm = if index + 1 == data.variants.len() { quote!(_) } else { quote!(#index) };
         variants.push(quote!(::tickwire::schema::Variant::new(#variant_name, #fields) #(.was(#former_names))* #fallback #(.or_else(#or_else))*));
@@ -123,6 +133,7 @@ fn enumeration(
 fn body(fields: &Fields, owner: &Ident, path: &str) -> Result<Body> {
     let (mut descriptions, mut bindings, mut writes, mut reads) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut keeps = Vec::new();
     for (index, (field, member)) in fields.iter().zip(fields.members()).enumerate() {
         let options = FieldOptions::parse(&field.attrs)?;
         let ty = &field.ty;
@@ -130,6 +141,7 @@ fn body(fields: &Fields, owner: &Ident, path: &str) -> Result<Body> {
             reads.push(
                 quote_spanned!(ty.span()=> #member: <#ty as ::core::default::Default>::default()),
             );
+            keeps.push(quote!(::core::mem::swap(&mut self.#member, &mut __old.#member);));
             continue;
         }
         if let Some(span) = mention(ty.to_token_stream(), owner) {
@@ -147,12 +159,16 @@ fn body(fields: &Fields, owner: &Ident, path: &str) -> Result<Body> {
         bindings.push(quote!(#member: #binding));
         writes.push(quote!(<#ty as ::tickwire::Wire>::write(#binding, __out);));
         reads.push(quote!(#member: <#ty as ::tickwire::Wire>::read(__input)));
+        keeps.push(
+            quote!(<#ty as ::tickwire::Wire>::keep_skipped(&mut self.#member, &mut __old.#member);),
+        );
     }
     Ok(Body {
         fields: quote!([#(#descriptions),*]),
         pattern: quote!({ #(#bindings,)* .. }),
         write: quote!(#(#writes)*),
         read: quote!({ #(#reads),* }),
+        keep_skipped: quote!(#(#keeps)*),
     })
 }
 
@@ -202,7 +218,11 @@ fn describe(ty: &syn::Type, name: &str, path: &str, options: &FieldOptions) -> R
     if options.position {
         needs.push(quote!(position));
     }
+    if options.fade {
+        needs.push(quote!(numbers));
+    }
     let flags = [
+        (options.fade, "fade"),
         (options.owner_only, "owner_only"),
         (options.smooth, "smooth"),
         (options.press, "press"),
@@ -210,12 +230,14 @@ fn describe(ty: &syn::Type, name: &str, path: &str, options: &FieldOptions) -> R
     ];
     let flags = flags.iter().filter(|(set, _)| *set).map(|(_, method)| format_ident!("{method}"));
     let (former_names, default) = (&options.former_names, options.default.iter());
+    let tolerance = options.tolerance.iter();
     let full_path = format!("{path}.{name}");
     Ok(quote! {{
         #(::tickwire::__derive::needs::#needs::<#ty>();)*
         let ty = <#ty as ::tickwire::Wire>::describe(__depth)?;
         #(let ty = #steps.map_err(|error| error.within(#full_path))?;)*
         let field = ::tickwire::schema::Field::new(#name, ty) #(.#flags())* #(.was(#former_names))*;
+        #(let field = field.with_tolerance(::tickwire::__derive::Bound::float(#tolerance));)*
         let field = field.private_if(<#ty as ::tickwire::Wire>::IS_PRIVATE);
         #(
             let default = ::tickwire::__derive::default_of::<#ty>(field.ty(), #default);

@@ -18,7 +18,7 @@ const LAYERS: &[&str] = &[
     "clock",
     "input",
     "event",
-    "owner_write",
+    "authority",
     "call",
     "predict",
     "protocol",

@@ -8,6 +8,7 @@
 // So that `#[derive(Wire)]` works in this crate too.
 extern crate self as tickwire;
 
+mod authority;
 mod client;
 mod clock;
 mod endpoint;
@@ -17,7 +18,6 @@ mod exclusive;
 mod input;
 #[cfg(test)]
 mod layers;
-mod owner_write;
 mod protocol;
 mod server;
 mod tick;
@@ -37,6 +37,7 @@ pub mod snapshot;
 pub mod transport;
 pub mod world;
 
+pub use authority::ClientWrite;
 pub use call::{Call, CallError, Caller, Operator, Reply, To};
 pub use client::{Client, ClientBuilder, ClientEvent};
 pub use endpoint::{Ban, ClientInfo, ClientState, GroupSendError, ServerInfo};
@@ -52,7 +53,7 @@ pub use tick::{Later, Step};
 pub use tickwire_derive::Wire;
 pub use time::{Tick, Time};
 pub use transport::{Channel, ClientId, Message, MessageId, Priority, Reason, SendError, Stats};
-pub use world::{Component, Warning, World};
+pub use world::{Component, LocalPlayer, OutsideChange, Predictors, Warning, World};
 
 // Engines keep these where any thread can read them.
 const _: () = {

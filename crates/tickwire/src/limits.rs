@@ -38,7 +38,7 @@ pub const MAX_UNRELIABLE_WAIT: Duration = Duration::from_secs(1);
 /// windows start smaller, and grow to this when they are used.
 pub const RECEIVE_WINDOW_BYTES: usize = 2 * MIB;
 /// What the first windows of a full server can hold together, and the smallest of them.
-pub(crate) const FIRST_WINDOWS_BYTES: usize = 128 * MIB;
+pub(crate) const FIRST_WINDOWS_BYTES: usize = 160 * MIB;
 pub(crate) const MIN_RECEIVE_WINDOW_BYTES: usize = 16 * KIB;
 /// How much the windows of one client can grow, and those of all clients.
 pub(crate) const WINDOW_GROWTH_BYTES: usize = 8 * MIB;
@@ -116,6 +116,8 @@ pub const DEFAULT_INPUT_WINDOW: u32 = 128;
 pub const MAX_INPUT_WINDOW: u32 = 2048;
 /// How long the server repeats a client's last input before it runs a neutral one.
 pub const INPUT_REPEAT: Duration = Duration::from_millis(250);
+/// How long another player's input takes to go to zero in its [`fade`](crate::schema::Field::fade) fields.
+pub const INPUT_FADE: Duration = Duration::from_millis(300);
 /// The presses of one player that wait for a tick on its machine, as in a pause, a stall or an outage.
 pub const MAX_WAITING_PRESSES: usize = 2048;
 /// Those that have had their tick, and that the server has not acknowledged. Later ones wait.
@@ -125,6 +127,18 @@ pub(crate) const MAX_PRESSES_IN_FLIGHT: usize = 128;
 pub const MAX_WRITE_GAP: Duration = Duration::from_secs(3);
 /// See [`MAX_WRITE_GAP`].
 pub const MAX_WRITE_REST: Duration = Duration::from_secs(1);
+/// The entities for which one client's requests for authority can wait for the game. Further ones are denied.
+pub const MAX_AUTHORITY_REQUESTS: usize = 4096;
+/// Those requests, or their denials, that are on their way.
+pub(crate) const AUTHORITY_QUEUE_BYTES: usize = MIB;
+/// How long a chain of entities can be, of which each is [attached](crate::World::attach) to the next.
+pub const MAX_ATTACHMENT_DEPTH: usize = 32;
+/// How many entities a client predicts because they are [near](crate::world::Predictors::within), by default.
+pub const DEFAULT_NEAR_PREDICTED: u32 = 256;
+/// The time that a client's replay may take, by default.
+pub const DEFAULT_REPLAY_BUDGET: Duration = Duration::from_millis(8);
+/// The [corrections](crate::Client::corrections) that a client keeps of its own entities, and of the others.
+pub const KEPT_CORRECTIONS: usize = 128;
 /// The moving entities whose last place is sent, of those that are despawned between two snapshots.
 pub(crate) const MAX_ENDINGS: usize = 4096;
 /// The packed size of an input, an event, or a component that its owner writes.
@@ -221,7 +235,7 @@ pub(crate) const MAX_SIMULATED_IN_FLIGHT: usize = 1 << 16;
 pub const DEFAULT_LOCKSTEP_PLAYERS: u8 = 16;
 /// See [`DEFAULT_LOCKSTEP_PLAYERS`].
 pub const DEFAULT_SPECTATORS: u16 = 16;
-/// The players at one machine.
+/// The players at one machine, in lockstep and with [split screen](crate::ProtocolBuilder::local_players).
 pub const MAX_LOCAL_PLAYERS: usize = 16;
 /// How long a lockstep tick waits for a player's input, by default and at most.
 pub const DEFAULT_LOCKSTEP_WAIT: Duration = Duration::from_millis(100);

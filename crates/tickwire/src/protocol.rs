@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::authority::{Check, ClientWrite};
 use crate::input::InputWindow;
 use crate::limits::{
     DEFAULT_CALL_RATE, DEFAULT_EVENT_LIFE, DEFAULT_TICK_RATE, MAX_CALL_RATE, MAX_INPUT_WINDOW,
-    MAX_TICK_RATE,
+    MAX_LOCAL_PLAYERS, MAX_TICK_RATE,
 };
-use crate::owner_write::Check;
-use crate::schema::{Caller, ComponentType, Schema, SchemaError};
+use crate::schema::{Caller, ComponentType, Schema, SchemaError, Value};
 use crate::transport::text::check_game_name;
 use crate::transport::{Channel, ChannelTable};
 use crate::{Component, Wire, World};
@@ -28,6 +28,7 @@ pub struct Protocol {
     send_rate: u32,
     schema: Schema,
     locals: Arc<[DeclareLocal]>,
+    pub(crate) local_players: usize,
     pub(crate) input_window: InputWindow,
     pub(crate) event_life: Duration,
     pub(crate) call_rate: u32,
@@ -48,6 +49,7 @@ impl Protocol {
             send_rate: None,
             components: Vec::new(),
             locals: Vec::new(),
+            local_players: 1,
             input_window: InputWindow::default(),
             event_life: DEFAULT_EVENT_LIFE,
             call_rate: DEFAULT_CALL_RATE,
@@ -98,6 +100,7 @@ impl Protocol {
 
     pub(crate) fn new_world(&self) -> World {
         let mut world = World::new(&self.schema);
+        world.set_local_players(self.local_players);
         self.locals.iter().for_each(|declare| declare(&mut world));
         world
     }
@@ -115,6 +118,7 @@ pub struct ProtocolBuilder {
     send_rate: Option<u32>,
     components: Vec<Result<ComponentType, SchemaError>>,
     locals: Vec<DeclareLocal>,
+    local_players: usize,
     input_window: InputWindow,
     event_life: Duration,
     call_rate: u32,
@@ -168,6 +172,12 @@ impl ProtocolBuilder {
         self
     }
 
+    /// Adds a resource that each client's step can change ahead of the server, as it does a predicted entity.
+    pub fn predicted_resource<T: Wire + Component>(mut self) -> Self {
+        self.components.push(ComponentType::resource_of::<T>().map(ComponentType::predicted));
+        self
+    }
+
     /// Adds a component of which clients get every tick's value, as an [`Event`](crate::Event), and
     /// not only the newest. A [view](crate::Client::view) follows them all. It costs more bytes.
     pub fn every_tick<T: Wire + Component>(mut self) -> Self {
@@ -175,21 +185,41 @@ impl ProtocolBuilder {
         self
     }
 
-    /// Adds a component that an entity's owner writes in its own world, for games whose players trust
-    /// each other. The server passes a write on if `check` accepts it, given the old value, the new one
-    /// and the time between the owner's frames that wrote them. Otherwise, or when the server writes it, the owner is overruled.
+    /// Adds a component that a client writes while it has the [authority](World::set_authority) over the
+    /// entity, for games whose players trust each other. The server passes a write on if `check` accepts it.
+    /// Otherwise, or when the server's own code writes it between ticks, the client is overruled.
     #[doc(alias("client authority", "ClientNetworkTransform"))]
+    pub fn client_writes<T: Wire + Component>(
+        self,
+        check: impl Fn(&ClientWrite<'_, T>) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let component = ComponentType::of::<T>().map(ComponentType::client_writes);
+        self.checked(component, Check::new(|_, input| T::read(input), check))
+    }
+
+    /// The same for a component that the owner of each entity writes, with no grant. `check` gets the old
+    /// value, the new one and the time between them. Any write of the server's overrules the owner.
     pub fn owner_writes<T: Wire + Component>(
-        mut self,
+        self,
         check: impl Fn(&T, &T, Duration) -> bool + Send + Sync + 'static,
     ) -> Self {
+        let check = move |it: &ClientWrite<'_, T>| check(&it.old, &it.new, it.elapsed);
         let component = ComponentType::of::<T>().map(ComponentType::owner_writes);
-        self.checks.extend(
-            component
-                .as_ref()
-                .ok()
-                .map(|component| (component.name().to_owned(), Check::new(check))),
-        );
+        self.checked(component, Check::new(|_, input| T::read(input), check))
+    }
+
+    /// Adds a component that was [described](Self::described) at run time and that clients or owners write,
+    /// with the check of those writes.
+    pub fn described_with_check(
+        self,
+        component: ComponentType,
+        check: impl Fn(&ClientWrite<'_, Value>) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.checked(Ok(component), Check::new(Value::read, check))
+    }
+
+    fn checked(mut self, component: Result<ComponentType, SchemaError>, check: Check) -> Self {
+        self.checks.extend(component.as_ref().ok().map(|it| (it.name().to_owned(), check)));
         self.components.push(component);
         self
     }
@@ -198,6 +228,14 @@ impl ProtocolBuilder {
     /// have it as a component, and the server can give it to its own bots.
     pub fn input<T: Wire + Component>(mut self) -> Self {
         self.components.push(ComponentType::of::<T>().map(ComponentType::input));
+        self
+    }
+
+    /// Sets how many players can share one client, each with its own [input](crate::Client::set_input_for)
+    /// and viewpoint. The default is 1.
+    #[doc(alias("split screen", "couch co-op"))]
+    pub fn local_players(mut self, players: usize) -> Self {
+        self.local_players = players;
         self
     }
 
@@ -277,6 +315,7 @@ impl ProtocolBuilder {
             send_rate,
             components,
             locals,
+            local_players,
             input_window,
             event_life,
             call_rate,
@@ -306,6 +345,11 @@ impl ProtocolBuilder {
                 "the input window is {ticks} ticks, and must be from 8 to {MAX_INPUT_WINDOW}"
             )));
         }
+        if !(1..=MAX_LOCAL_PLAYERS).contains(&local_players) {
+            return Err(ProtocolError(format!(
+                "a client has {local_players} local players, and must have from 1 to {MAX_LOCAL_PLAYERS}"
+            )));
+        }
         if !(1..=MAX_CALL_RATE).contains(&call_rate) {
             return Err(ProtocolError(format!(
                 "the call rate is {call_rate}, and must be from 1 to {MAX_CALL_RATE}"
@@ -327,6 +371,7 @@ impl ProtocolBuilder {
             send_rate,
             schema,
             locals: locals.into(),
+            local_players,
             input_window,
             event_life,
             call_rate,

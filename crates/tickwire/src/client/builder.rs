@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Client;
 use crate::endpoint::{ClientConfig, ClientEndpoint, Destination, Io};
+use crate::limits::DEFAULT_REPLAY_BUDGET;
 use crate::predict::FullWindow;
 use crate::snapshot::SnapshotOptions;
 use crate::transport::join::Password;
@@ -20,6 +21,7 @@ pub struct ClientBuilder {
     snapshots: SnapshotOptions,
     packet_rate: Option<u32>,
     full_window: FullWindow,
+    replay_budget: Duration,
 }
 
 impl ClientBuilder {
@@ -34,6 +36,7 @@ impl ClientBuilder {
             snapshots: SnapshotOptions::default(),
             packet_rate: None,
             full_window: FullWindow::default(),
+            replay_budget: DEFAULT_REPLAY_BUDGET,
         }
     }
 
@@ -116,6 +119,13 @@ impl ClientBuilder {
         self
     }
 
+    /// Sets how long a replay may take. The default is 8 ms. Beyond it, the client interpolates the farthest of
+    /// the entities that it predicts as one of their [predictors](crate::World::set_predictors), but for the nearest eight.
+    pub fn replay_budget(mut self, budget: Duration) -> Self {
+        self.replay_budget = budget;
+        self
+    }
+
     /// How long the server may be silent before it counts as gone, or as not there.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.config.settings.timeout = timeout;
@@ -180,11 +190,19 @@ impl ClientBuilder {
         self.start(io, to)
     }
 
-    pub(crate) fn start(self, io: Io, to: Destination) -> Result<Client, Error> {
+    pub(crate) fn start(mut self, io: Io, to: Destination) -> Result<Client, Error> {
         if self.packet_rate == Some(0) {
             return Err(Error::Setting("the packet rate must be at least 1".into()));
         }
+        self.snapshots.receiver.predicts = self.protocol.schema().input().is_some();
         let endpoint = ClientEndpoint::new(self.config, io, to)?;
-        Ok(Client::new(self.protocol, endpoint, self.snapshots, self.packet_rate, self.full_window))
+        Ok(Client::new(
+            self.protocol,
+            endpoint,
+            self.snapshots,
+            self.packet_rate,
+            self.full_window,
+            self.replay_budget,
+        ))
     }
 }

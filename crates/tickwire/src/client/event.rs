@@ -49,4 +49,6 @@ pub enum ClientEvent {
     /// An entity that this client's step spawned has gone: the server did not do the same, or its own
     /// lived too briefly to be in a snapshot.
     SpawnWithdrawn(Entity),
+    /// The server has denied a [request](crate::Client::request_authority) for the authority over this entity.
+    AuthorityDenied(Entity),
 }

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 pub use self::builder::ClientBuilder;
 pub use self::event::ClientEvent;
+use crate::authority::{RequestSender, WriteSender};
 use crate::call::{
     CallClient, CallError, Callable, ClientCallEvent, ClientContext, RequestId, ReturnAddress,
 };
@@ -22,8 +23,7 @@ use crate::endpoint::{ClientEndpoint, ClientEndpointEvent, ClientState, ServerIn
 use crate::event::{EventReceiver, Shown};
 use crate::input::{FullWindow, InputSender};
 use crate::limits::MAX_WAITING_EVENTS;
-use crate::owner_write::WriteSender;
-use crate::predict::{Glimpse, Prediction, PredictionStats, SpawnOutcome, View};
+use crate::predict::{Corrections, Glimpse, Prediction, PredictionStats, SpawnOutcome, View};
 use crate::record::recorder::Recording;
 use crate::schema::{Difference, Schema, Value};
 use crate::snapshot::history::Moment;
@@ -50,6 +50,7 @@ pub struct Client {
     snapshots: SnapshotClient,
     inputs: InputSender,
     writes: WriteSender,
+    requests: RequestSender,
     events: EventReceiver,
     calls: CallClient,
     prediction: Prediction,
@@ -72,6 +73,7 @@ impl Client {
         snapshots: SnapshotOptions,
         packet_rate: Option<u32>,
         full_window: FullWindow,
+        replay_budget: Duration,
     ) -> Self {
         Self {
             endpoint,
@@ -80,14 +82,16 @@ impl Client {
             snapshots: SnapshotClient::new(snapshots),
             inputs: InputSender::new(
                 protocol.schema(),
+                protocol.local_players,
                 protocol.input_window,
                 full_window,
                 packet_rate,
             ),
             writes: WriteSender::default(),
+            requests: RequestSender::default(),
             events: EventReceiver::default(),
             calls: CallClient::default(),
-            prediction: Prediction::new(protocol.schema()),
+            prediction: Prediction::new(replay_budget),
             view: View::default(),
             recording: Recording::default(),
             unpolled: VecDeque::new(),
@@ -104,6 +108,7 @@ impl Client {
             snapshots: &mut self.snapshots,
             inputs: &mut self.inputs,
             writes: &mut self.writes,
+            requests: &mut self.requests,
             events: &mut self.events,
             calls: &mut self.calls,
             prediction: &mut self.prediction,
@@ -385,6 +390,7 @@ impl Client {
         if is_their_turn
             && let Some(event) = self
                 .next_warning()
+                .or_else(|| self.requests.next_denial().map(ClientEvent::AuthorityDenied))
                 .or_else(|| self.next_call_event())
                 .or_else(|| self.next_warning())
                 .or_else(|| is_open.then(|| self.next_due_event())?)
@@ -539,7 +545,14 @@ impl Client {
     /// the nearest bound.
     #[doc(alias("user command", "ICommandData", "ActionState"))]
     pub fn set_input<T: Wire>(&mut self, input: &T) -> Result<(), Error> {
-        if let Some(warning) = self.inputs.set(input, self.endpoint.now())? {
+        self.set_input_for(0, input)
+    }
+
+    /// [`set_input`](Self::set_input) for one of several [players](crate::ProtocolBuilder::local_players) at this
+    /// machine. The first is 0.
+    #[doc(alias("split screen"))]
+    pub fn set_input_for<T: Wire>(&mut self, player: u8, input: &T) -> Result<(), Error> {
+        if let Some(warning) = self.inputs.set(player, input, self.endpoint.now())? {
             self.world.warn(warning);
         }
         Ok(())
@@ -547,10 +560,30 @@ impl Client {
 
     /// [`set_input`](Self::set_input) without a Rust type.
     pub fn set_input_value(&mut self, input: &Value) -> Result<(), Error> {
-        if let Some(warning) = self.inputs.set_value(input, self.endpoint.now())? {
+        self.set_input_value_for(0, input)
+    }
+
+    /// [`set_input_for`](Self::set_input_for) without a Rust type.
+    pub fn set_input_value_for(&mut self, player: u8, input: &Value) -> Result<(), Error> {
+        if let Some(warning) = self.inputs.set_value(player, input, self.endpoint.now())? {
             self.world.warn(warning);
         }
         Ok(())
+    }
+
+    /// Asks the server for the [authority](World::set_authority) over an entity. [`World::has_authority`] then
+    /// turns true, or [`AuthorityDenied`](ClientEvent::AuthorityDenied) comes.
+    #[doc(alias("RequestOwnership", "RequestStateAuthority"))]
+    pub fn request_authority(&mut self, entity: Entity) -> Result<(), SendError> {
+        let entity = self.world.storage().current_handle(entity);
+        self.requests.request(entity, self.endpoint.connection_mut())
+    }
+
+    /// Gives the authority over an entity back to the server, once that has all that was written until now.
+    /// It also withdraws a request.
+    pub fn release_authority(&mut self, entity: Entity) {
+        self.parts().sample_writes();
+        self.requests.release(self.world.storage().current_handle(entity), &self.writes);
     }
 
     /// Starts the next tick of this client's own entities, if it is due. Call it after
@@ -607,8 +640,14 @@ impl Client {
             predicted_events: self.events.predicted_count(),
             lead: self.clock.lead(),
             view_delay: self.clock.view_delay(),
-            ..self.prediction.stats().clone()
+            ..self.prediction.stats()
         }
+    }
+
+    /// What has been mispredicted, and by how much.
+    #[doc(alias("misprediction", "prediction error"))]
+    pub fn corrections(&self) -> &Corrections {
+        self.prediction.corrections()
     }
 
     /// The world as it should be drawn now: this client's predicted entities in the present, and
@@ -639,7 +678,7 @@ impl Client {
     }
 
     /// The others as they probably are at the moment in which the last [`view`](Self::view) showed the
-    /// predicted entities. Draw from it what a player stands on or rides, so that the two stay together.
+    /// predicted entities.
     #[doc(alias("extrapolation", "dead reckoning"))]
     pub fn estimate(&self) -> Glimpse<'_> {
         Glimpse::estimate(

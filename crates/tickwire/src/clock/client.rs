@@ -145,6 +145,13 @@ impl ClientClock {
         Some(self.input.read(now.secs(), schedule, earliest, expected, sending))
     }
 
+    /// The local time at which that time came to `tick`, or will, by its last reading.
+    pub fn due_at(&self, tick: u64, now: Time) -> Time {
+        let ahead =
+            self.input.reading().map_or(0.0, |reading| (tick as f64 - reading) * self.tick_secs());
+        Time::ZERO.after_secs(now.secs() + ahead)
+    }
+
     /// Whether that time has gone back since the last call.
     pub fn take_gone_back(&mut self) -> bool {
         self.input.take_gone_back()

@@ -69,13 +69,16 @@ impl ViewClock {
         let elapsed = now - read_at;
         let error =
             schedule.secs_between(schedule.advance(tick, elapsed, target_time), self.target);
-        let missed = (error - FAR_SECS).max(0.0);
-        let made_up = match error > JUMP_SECS {
-            true => error,
-            false => correction(error - missed, elapsed, FAR_SECS) + fast_forward(missed, elapsed),
-        };
+        let missed = (error.min(JUMP_SECS) - FAR_SECS).max(0.0);
         let pause = schedule.pause_tick(target_time).map_or(f64::INFINITY, |tick| tick as f64);
         let end = (*self.ticks.back()? as f64 + reach).min(pause);
+        // The target may be a tick that a stalled server has never run.
+        let made_up = match error.min(schedule.secs_between(tick, end)) > JUMP_SECS {
+            true => error,
+            false => {
+                correction(error.min(FAR_SECS), elapsed, FAR_SECS) + fast_forward(missed, elapsed)
+            }
+        };
         let tick = schedule.advance(tick, elapsed + made_up, target_time).min(end);
         self.reading = Some((tick, now));
         self.delay =

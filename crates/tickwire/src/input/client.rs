@@ -1,13 +1,14 @@
 //! The client's half: from what the game sets in each frame to the payloads that carry it.
 
 use std::any::type_name;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::held::HeldInput;
 use super::log::InputLog;
 use super::{FullWindow, Input, InputStatus, InputWindow};
 use crate::clock::{ClientClock, Report, Sending, tries};
-use crate::limits::DEFAULT_INPUT_SPAN;
+use crate::limits::{DEFAULT_INPUT_SPAN, MAX_LOCAL_PLAYERS};
 use crate::schema::flat::Flat;
 use crate::schema::packed::{check_input, fits_signal};
 use crate::schema::project::Flow;
@@ -23,6 +24,24 @@ const IDLE_RESEND: Duration = Duration::from_millis(100);
 /// The packets that carry an input even on a link that has lost none.
 const MIN_COPIES: u32 = 2;
 
+/// One player's inputs.
+#[derive(Debug, Default)]
+struct Player {
+    held: HeldInput,
+    log: InputLog,
+    /// The input of the tick that is running, and the number of its press.
+    current: Option<(InputStatus, Option<u64>)>,
+}
+
+/// Makes one number of a player's index and a number of its own.
+fn join(player: u8, number: u64) -> u64 {
+    number * MAX_LOCAL_PLAYERS as u64 + u64::from(player)
+}
+
+fn split(joined: u64) -> (u8, u64) {
+    ((joined % MAX_LOCAL_PLAYERS as u64) as u8, joined / MAX_LOCAL_PLAYERS as u64)
+}
+
 #[derive(Debug)]
 pub(crate) struct InputSender {
     /// This build's input.
@@ -33,14 +52,13 @@ pub(crate) struct InputSender {
     full_window: FullWindow,
     /// The most packets in a second, if the game has set that.
     packet_rate: Option<u32>,
-    held: HeldInput,
+    /// The first, whose inputs steer the clock, and those whose input the game has set.
+    players: BTreeMap<u8, Player>,
+    local_players: usize,
     /// How long the last tick took.
     tick_secs: f64,
-    log: InputLog,
     /// Some tick has had an input.
     has_started: bool,
-    /// The input of the tick that is running, and the number of its press.
-    current: Option<(InputStatus, Option<u64>)>,
     /// The newest tick for which a packet has left, and when it did.
     sent_tick: u64,
     sent_at: Time,
@@ -50,6 +68,7 @@ pub(crate) struct InputSender {
 impl InputSender {
     pub fn new(
         schema: &Schema,
+        local_players: usize,
         window: InputWindow,
         full_window: FullWindow,
         packet_rate: Option<u32>,
@@ -60,11 +79,10 @@ impl InputSender {
             window,
             full_window,
             packet_rate,
-            held: HeldInput::default(),
+            players: BTreeMap::from([(0, Player::default())]),
+            local_players,
             tick_secs: f64::INFINITY,
-            log: InputLog::default(),
             has_started: false,
-            current: None,
             sent_tick: 0,
             sent_at: Time::ZERO,
             late_count: 0,
@@ -101,45 +119,63 @@ impl InputSender {
         }
     }
 
-    pub fn set<T: Wire>(&mut self, input: &T, now: Time) -> Result<Option<Warning>, Error> {
+    pub fn set<T: Wire>(
+        &mut self,
+        player: u8,
+        input: &T,
+        now: Time,
+    ) -> Result<Option<Warning>, Error> {
         if !self.signal.as_ref().is_some_and(Signal::is::<T>) {
             return Err(Error::Setting(format!(
                 "`{}` is not the protocol's input",
                 type_name::<T>()
             )));
         }
-        self.hold(|out| input.write(out), now)
+        self.hold(player, |out| input.write(out), now)
     }
 
-    pub fn set_value(&mut self, input: &Value, now: Time) -> Result<Option<Warning>, Error> {
+    pub fn set_value(
+        &mut self,
+        player: u8,
+        input: &Value,
+        now: Time,
+    ) -> Result<Option<Warning>, Error> {
         let ours = &self.signal.as_ref().ok_or_else(no_input)?.description;
         input
             .check(ours.ty())
             .map_err(|error| Error::Setting(error.within(ours.name()).to_string()))?;
-        self.hold(|out| input.write(out), now)
+        self.hold(player, |out| input.write(out), now)
     }
 
     fn hold(
         &mut self,
+        player: u8,
         write: impl FnOnce(&mut Writer<'_, '_>),
         now: Time,
     ) -> Result<Option<Warning>, Error> {
         let layout = &self.signal.as_ref().ok_or_else(no_input)?.layout;
+        if usize::from(player) >= self.local_players {
+            return Err(Error::Setting(format!(
+                "there is no player {player}, since the protocol's `local_players` is {}",
+                self.local_players
+            )));
+        }
         let mut record = Flat::default();
         if let Some((field, _)) = Writer::append(layout, &mut record, write) {
             tracing::warn!("the input `{field}` is out of range or not a number");
         }
         check_input(layout, record.all()).map_err(Error::Setting)?;
+        let held = &mut self.players.entry(player).or_default().held;
         // What was pressed long before there was a game to play is no order for it.
         if !self.has_started {
-            self.held.drop_presses_before(now.secs() - DEFAULT_INPUT_SPAN.as_secs_f64());
+            held.drop_presses_before(now.secs() - DEFAULT_INPUT_SPAN.as_secs_f64());
         }
-        Ok(self.held.set_at(layout, record, now.secs(), self.tick_secs))
+        Ok(held.set_at(layout, record, now.secs(), self.tick_secs))
     }
 
     /// Drops the presses that no tick has taken.
     pub fn drop_presses(&mut self) {
-        self.held.drop_presses_before(f64::INFINITY);
+        self.players.values_mut().for_each(|player| player.held.drop_presses_before(f64::INFINITY));
     }
 
     /// Makes what the game has set the input of a new tick. `seen` is what the player was shown.
@@ -147,48 +183,61 @@ impl InputSender {
         let Some((signal, converter)) = self.signal.as_ref().zip(self.converter.as_ref()) else {
             return;
         };
-        let is_held = self.held.is_key_held();
         let (ours, layout) = (&signal.layout, &converter.to.layout);
-        let record =
-            if self.log.takes_press() { self.held.take(ours) } else { self.held.latest(ours) };
-        let mut theirs = Input { record: converter.convert(record.all()), seen };
-        // An input that the server's build makes too large is as good as lost.
-        if converter.projection.is_some() && !fits_signal(layout, theirs.record.all()) {
-            theirs = Input::neutral(layout);
+        let oldest = tick.saturating_sub(2 * self.window(clock));
+        for Player { held, log, .. } in self.players.values_mut() {
+            let is_held = held.is_key_held();
+            let record = if log.takes_press() { held.take(ours) } else { held.latest(ours) };
+            let mut theirs = Input { record: converter.convert(record.all()), seen };
+            // An input that the server's build makes too large is as good as lost.
+            if converter.projection.is_some() && !fits_signal(layout, theirs.record.all()) {
+                theirs = Input::neutral(layout);
+            }
+            log.push(tick, now, Input { record, seen }, (theirs, is_held), layout);
+            log.forget_before(oldest);
         }
-        self.log.push(tick, now, Input { record, seen }, (theirs, is_held), layout);
-        self.log.forget_before(tick.saturating_sub(2 * self.window(clock)));
         (self.has_started, self.tick_secs) = (true, clock.tick_secs());
     }
 
-    /// Gives the predicted entities the input that the server should run at `tick`.
+    /// Gives the predicted entities of this client's players the inputs that the server should run at `tick`.
     pub fn apply(&mut self, tick: u64, rate: u32, world: &mut World) {
         let Some(Signal { layout, .. }) = &self.signal else { return };
-        let (input, status) = self.log.input_of(tick, layout, rate);
-        self.current = Some((status, self.log.press_of(tick)));
-        for (_, row) in world.predicted_rows().collect::<Vec<_>>() {
-            world.storage_mut().give_input(row, input.record.all());
+        let inputs = BTreeMap::from_iter(self.players.iter_mut().map(|(&index, player)| {
+            let (input, status) = player.log.input_of(tick, layout, rate);
+            player.current = Some((status, player.log.press_of(tick)));
+            (index, input.record)
+        }));
+        for (_, row) in Vec::from_iter(world.player_rows()) {
+            let control = world.control_at(row);
+            if let Some(player) = control.role.player().filter(|_| control.is_predicted) {
+                world
+                    .storage_mut()
+                    .give_input(row, inputs.get(&player).unwrap_or(layout.zeros()).all());
+            }
         }
     }
 
-    pub fn status(&self) -> Option<InputStatus> {
-        Some(self.current?.0)
+    pub fn status(&self, player: u8) -> InputStatus {
+        self.players.get(&player).and_then(|it| it.current).map_or(InputStatus::Neutral, |it| it.0)
     }
 
-    /// The number of the running tick's press.
-    pub fn press(&self) -> Option<u64> {
-        self.current?.1
+    /// A number for a player's press in the running tick.
+    pub fn press(&self, player: u8) -> Option<u64> {
+        Some(join(player, self.players.get(&player)?.current?.1?))
     }
 
-    /// The tick by which the server should have run a press, once it has that.
-    pub fn press_run_by(&self, number: u64) -> Option<u64> {
-        self.log.press_run_by(number)
+    /// The tick by which the server should have run such a press, once it has that.
+    pub fn press_run_by(&self, press: u64) -> Option<u64> {
+        let (player, number) = split(press);
+        self.players.get(&player)?.log.press_run_by(number)
     }
 
     /// Gives up the inputs after `tick`, so that those ticks can have new ones.
     pub fn go_back(&mut self, tick: u64) {
         if let Some(converter) = &self.converter {
-            self.log.go_back(tick, &converter.to.layout);
+            self.players
+                .values_mut()
+                .for_each(|player| player.log.go_back(tick, &converter.to.layout));
         }
         self.sent_tick = 0;
     }
@@ -216,7 +265,7 @@ impl InputSender {
     /// Queues what may have been lost or left behind, if no tick has sent it for a while.
     pub fn resend(&mut self, latest: u64, tick_rate: u32, connection: &mut Connection, now: Time) {
         if now - self.sent_at >= IDLE_RESEND.max(2 * self.packet_interval(tick_rate))
-            && self.log.has_unacknowledged(latest)
+            && self.players.values().any(|player| player.log.has_unacknowledged(latest))
         {
             self.queue(latest, u32::MAX, connection, now);
         }
@@ -228,23 +277,35 @@ impl InputSender {
             && connection.takes_payloads(now)
         {
             let (layout, capacity) = (&converter.to.layout, connection.max_payload_bytes());
-            self.log.send(layout, capacity, (latest, copies), |tag, bytes| {
-                connection.send_payload(PayloadKind::Inputs, tag, bytes);
-            });
+            for (&index, Player { log, .. }) in &mut self.players {
+                let (kind, head) = match index {
+                    0 => (PayloadKind::Inputs, Vec::new()),
+                    _ => (
+                        PayloadKind::FurtherInputs,
+                        [PayloadKind::FurtherInputs.writer().into_bytes(), vec![index]].concat(),
+                    ),
+                };
+                log.send(layout, capacity - head.len(), (latest, copies), |tag, bytes| {
+                    connection.send_payload(kind, join(index, tag), &[&head, bytes].concat());
+                });
+            }
         }
     }
 
     pub fn acknowledge(&mut self, tag: u64) {
-        self.log.acknowledge(tag);
+        let (player, tag) = split(tag);
+        if let Some(player) = self.players.get_mut(&player) {
+            player.log.acknowledge(tag);
+        }
     }
 
     pub fn on_snapshot(&mut self, tick: u64) {
-        self.log.on_snapshot(tick);
+        self.players.values_mut().for_each(|player| player.log.on_snapshot(tick));
     }
 
     /// The server says how early an input was, which steers the clock.
     pub fn on_report(&mut self, report: Report, clock: &mut ClientClock) {
-        if let Some((tick, made)) = self.log.made(report) {
+        if let Some((tick, made)) = self.players[&0].log.made(report) {
             clock.on_report(tick, made, report.slack);
             self.late_count += u64::from(report.is_late);
         }

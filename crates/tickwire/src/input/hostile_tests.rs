@@ -7,9 +7,9 @@ use rand_chacha::ChaCha8Rng;
 
 use super::queue::InputQueue;
 use super::{FullWindow, InputSender, InputWindow};
+use crate::authority::WriteValidator;
 use crate::clock::{ClientClock, ServerClock};
 use crate::event::{EventReceiver, Shown, ViewState};
-use crate::owner_write::WriteValidator;
 use crate::schema::packed::Unpacker;
 use crate::transport::PayloadKind;
 use crate::{ClientId, Protocol, Time, Wire};
@@ -43,7 +43,7 @@ fn random_payloads_are_refused_or_give_values_in_range() {
     );
     events.on_server_schema(schema, schema).unwrap();
     let (mut server_clock, mut client_clock) = (ServerClock::new(60, 60), ClientClock::new(60));
-    let inputs = InputSender::new(schema, InputWindow::default(), FullWindow::Pause, None);
+    let inputs = InputSender::new(schema, 1, InputWindow::default(), FullWindow::Pause, None);
     let mut random = ChaCha8Rng::seed_from_u64(1);
     let mut steady = InputQueue::new(layout);
     for round in 0..200_000 {

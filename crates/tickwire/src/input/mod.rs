@@ -20,8 +20,8 @@ pub(crate) use self::client::InputSender;
 pub use self::latch::InputLatch;
 pub(crate) use self::server::InputReceiver;
 use crate::limits::{DEFAULT_INPUT_SPAN, DEFAULT_INPUT_WINDOW, INPUT_REPEAT, MAX_INPUT_WINDOW};
-use crate::schema::flat::{Flat, Part};
-use crate::schema::layout::{Layout, Press};
+use crate::schema::flat::Flat;
+use crate::schema::layout::Layout;
 use crate::snapshot::history::Moment;
 use crate::time::ticks_in;
 
@@ -111,22 +111,5 @@ impl Input {
             }
             _ => (Self::neutral(layout), InputStatus::Neutral),
         }
-    }
-}
-
-impl Press {
-    pub(crate) fn is_in(&self, record: &Flat) -> bool {
-        record.scalars[self.scalars.clone()].iter().any(|&scalar| scalar != 0)
-            || record.parts[self.parts.clone()].iter().any(|part| *part != Part::Empty)
-    }
-
-    pub(crate) fn release(&self, record: &mut Flat) {
-        record.scalars[self.scalars.clone()].fill(0);
-        record.parts[self.parts.clone()].fill(Part::Empty);
-    }
-
-    pub(crate) fn copy(&self, from: &Flat, to: &mut Flat) {
-        to.scalars[self.scalars.clone()].copy_from_slice(&from.scalars[self.scalars.clone()]);
-        to.parts[self.parts.clone()].clone_from_slice(&from.parts[self.parts.clone()]);
     }
 }

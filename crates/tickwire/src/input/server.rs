@@ -10,7 +10,7 @@ use crate::limits::MAX_PACE_NOTICE;
 use crate::schema::Schema;
 use crate::schema::packed::Unpacker;
 use crate::wire::bytes::Malformed;
-use crate::{ClientId, Time, World};
+use crate::{ClientId, LocalPlayer, Time, World};
 
 /// What a notice to clients allows for jitter, and for each time that loss makes it go again.
 const NOTICE_SPARE_SECS: f64 = 0.055;
@@ -19,40 +19,47 @@ const NOTICE_SPARE_SECS: f64 = 0.055;
 pub(crate) struct InputReceiver {
     schema: Schema,
     window: InputWindow,
-    /// Empty if the game has no input.
-    queues: BTreeMap<ClientId, InputQueue>,
+    local_players: usize,
+    /// Of each client's first player, and of the others who have sent any. Empty if the game has no input.
+    queues: BTreeMap<LocalPlayer, InputQueue>,
     /// Of all clients that there have been.
     missed: u64,
 }
 
 impl InputReceiver {
-    pub fn new(schema: &Schema, window: InputWindow) -> Self {
-        Self { schema: schema.clone(), window, queues: BTreeMap::new(), missed: 0 }
+    pub fn new(schema: &Schema, local_players: usize, window: InputWindow) -> Self {
+        Self { schema: schema.clone(), window, local_players, queues: BTreeMap::new(), missed: 0 }
     }
 
     pub fn add_client(&mut self, client: ClientId) {
         if let Some(signal) = self.schema.input_signal() {
-            self.queues.insert(client, InputQueue::new(&signal.layout));
+            self.queues.insert(client.into(), InputQueue::new(&signal.layout));
         }
     }
 
     pub fn remove_client(&mut self, client: ClientId, world: &mut World) {
-        if self.queues.remove(&client).is_some() {
+        if self
+            .queues
+            .extract_if(client.into()..=LocalPlayer::new(client, u8::MAX), |_, _| true)
+            .count()
+            > 0
+        {
             world.end_inputs_of(client);
         }
     }
 
     pub fn receive(
         &mut self,
-        client: ClientId,
+        player: LocalPlayer,
         payload: &[u8],
         clock: &ServerClock,
         now: Time,
     ) -> Result<(), Malformed> {
-        let Some((queue, signal)) = self.queues.get_mut(&client).zip(self.schema.input_signal())
-        else {
-            return Ok(());
-        };
+        // Another build may allow more players.
+        let is_known = usize::from(player.index) < self.local_players
+            && self.queues.contains_key(&player.client.into());
+        let Some(signal) = self.schema.input_signal().filter(|_| is_known) else { return Ok(()) };
+        let queue = self.queues.entry(player).or_insert_with(|| InputQueue::new(&signal.layout));
         let window = self.window.ticks(clock.speed());
         queue.receive(&mut Unpacker::new(payload), &signal.layout, window, clock, now)
     }
@@ -67,8 +74,8 @@ impl InputReceiver {
             self.missed += queue.stats().missed - before;
         }
         for (_, row) in world.player_rows().collect::<Vec<_>>() {
-            let Some(owner) = world.control_at(row).owner else { continue };
-            match self.queues.get(&owner) {
+            let Some(player) = world.control_at(row).player() else { continue };
+            match self.queues.get(&player) {
                 Some(queue) => world.give_players_input(row, queue.current().0.record.all()),
                 // Its player is not there, so it keeps what a bot has given it.
                 None if world.storage().has_input(row) => {}
@@ -79,8 +86,8 @@ impl InputReceiver {
 
     /// How many seconds ahead a change of pace has to be announced, for no client to run past it.
     pub fn notice_secs(&self, endpoint: &ServerEndpoint) -> f64 {
-        let needs = self.queues.iter().filter_map(|(&client, queue)| {
-            let connection = endpoint.connection(client)?;
+        let needs = self.queues.iter().filter_map(|(player, queue)| {
+            let connection = endpoint.connection(player.client)?;
             let round_trip = connection.round_trip().as_secs_f64();
             let spare = NOTICE_SPARE_SECS * f64::from(tries(connection.loss()));
             Some(1.25 * round_trip + queue.ahead_secs()? + spare)
@@ -88,9 +95,9 @@ impl InputReceiver {
         needs.fold(0.0, f64::max).min(MAX_PACE_NOTICE.as_secs_f64())
     }
 
-    /// What a client's entities have in the present tick.
-    pub fn current(&self, client: ClientId) -> Option<&(Input, InputStatus)> {
-        Some(self.queues.get(&client)?.current())
+    /// What a player's entities have in the present tick.
+    pub fn current(&self, player: LocalPlayer) -> Option<&(Input, InputStatus)> {
+        Some(self.queues.get(&player)?.current())
     }
 
     /// How early a client's inputs have been, if it is time to tell it.
@@ -100,11 +107,11 @@ impl InputReceiver {
         clock: &ServerClock,
         now: Time,
     ) -> Option<Report> {
-        self.queues.get_mut(&client)?.take_report(clock, now)
+        self.queues.get_mut(&client.into())?.take_report(clock, now)
     }
 
     pub fn stats(&self, client: ClientId) -> Option<InputStats> {
-        Some(self.queues.get(&client)?.stats())
+        Some(self.queues.get(&client.into())?.stats())
     }
 
     pub fn total_missed(&self) -> u64 {

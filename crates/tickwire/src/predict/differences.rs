@@ -1,7 +1,9 @@
 //! Warning a game that it predicts with types which are not the server's.
 
+use std::collections::BTreeSet;
+
 use crate::schema::{Difference, DifferenceKind, Schema};
-use crate::{Warning, World};
+use crate::{Entity, Warning, World};
 
 /// The first difference in each type, until the game has been told. By component, or `None` for the input.
 #[derive(Debug, Default)]
@@ -25,10 +27,12 @@ impl BuildDifferences {
     }
 
     /// Warns of a difference in the input, and in a component once a predicted entity has it.
-    pub fn report(&mut self, world: &World) {
-        let is_predicted = |id| {
-            world.predicted_rows().any(|(_, row)| world.storage().replicated_at(row).contains(&id))
-        };
+    pub fn report(&mut self, world: &World, predicted: impl Iterator<Item = Entity>) {
+        let storage = world.storage();
+        let rows =
+            predicted.take_while(|_| !self.0.is_empty()).filter_map(|entity| storage.row(entity));
+        let components = BTreeSet::from_iter(rows.flat_map(|row| storage.replicated_at(row)));
+        let is_predicted = |id| components.contains(&id);
         for (_, difference) in self.0.extract_if(.., |(id, _)| id.is_none_or(is_predicted)) {
             world.warn(Warning::PredictionDiffers(difference));
         }

@@ -4,11 +4,13 @@ use std::fmt;
 
 use crate::limits::MAX_ESTIMATE;
 use crate::schema::reader::Reader;
-use crate::schema::{ComponentId, Value};
+use crate::schema::{ComponentId, Schema, Value};
 use crate::snapshot::history::{History, Moment};
 use crate::snapshot::receive::Receiver;
 use crate::time::ticks_in;
-use crate::{Component, Entity, Wire, World};
+use crate::world::Pose;
+use crate::world::attachment::Poses;
+use crate::{ClientId, Component, Entity, Wire, World};
 
 /// The world as a player [saw it](crate::Step::rewind), or as it [probably is](crate::Step::estimate).
 ///
@@ -22,8 +24,8 @@ pub struct Glimpse<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum When<'a> {
     AsItIs,
-    /// From the server's past.
-    Earlier(&'a History, Moment),
+    /// From the server's past, but for what this client predicts and so sees in the present.
+    Earlier(&'a History, Moment, ClientId),
     /// A client's snapshots, carried on to the tick `time`, but by `reach` ticks at most.
     Later {
         receiver: &'a Receiver,
@@ -58,55 +60,21 @@ impl<'a> Glimpse<'a> {
         self.read(entity, component.0, |input| Value::read(ty, input))
     }
 
-    fn read<T>(
-        &self,
-        entity: Entity,
-        component: u16,
-        read: impl Fn(&mut Reader<'_>) -> T + Copy,
-    ) -> Option<T> {
-        let schema = self.world.schema();
-        let as_it_is = || {
-            let row = self
-                .world
-                .storage()
-                .row(entity)
-                .filter(|&row| self.world.storage().replicated_at(row).contains(&component))?;
-            let record = self.world.storage().exact_record(row, component);
-            Some(read(&mut Reader::new(schema.exact_layout(component), record.all())))
-        };
-        match self.when {
-            When::AsItIs => as_it_is(),
-            When::Earlier(history, moment) => {
-                let pose = history.track(entity)?.at_moment(moment)?;
-                let now = self.world.storage().row(entity).map(|row| self.world.control_at(row));
-                if let Some(now) = now.filter(|now| now.teleports != pose.row().teleports) {
-                    // An owner must not be able to hide from shots by saying that it has teleported.
-                    return now.is_owners_teleport.then(as_it_is)?;
-                }
-                let (record, floats) = pose.component(schema, component)?;
-                Some(read(&mut Reader::new(schema.layout(component), record).with(&floats)))
-            }
-            When::Later { .. } if self.world.is_predicted(entity) => as_it_is(),
-            When::Later { receiver, time, reach } => {
-                let is_resting = receiver.resting_since(entity, reach as u64 / 2).is_some();
-                receiver
-                    .pose(entity, time, if is_resting { 0.0 } else { reach })
-                    .and_then(|pose| receiver.history().1.read(schema, component, pose, read))
-                    .or_else(as_it_is)
-            }
-        }
+    /// Where an entity is in the world and how it is turned, as [`World::pose`] gives that.
+    pub fn pose(&self, entity: Entity) -> Option<Pose> {
+        self.world_pose(entity)
     }
 
     /// The entities of which it may know components.
     pub fn entities(&self) -> Vec<Entity> {
         match self.when {
-            When::Earlier(history, moment) => {
+            When::Earlier(history, moment, _) => {
                 let is_left_out = |&entity: &Entity| {
                     let row = self.world.storage().row(entity);
-                    let pose = history.track(entity).and_then(|track| track.at_moment(moment));
-                    pose.zip(row).is_some_and(|(pose, row)| {
+                    let state = history.track(entity).and_then(|track| track.at_moment(moment));
+                    state.zip(row).is_some_and(|(state, row)| {
                         let now = self.world.control_at(row);
-                        now.teleports != pose.row().teleports && !now.is_owners_teleport
+                        now.teleports != state.row().teleports && !now.is_owners_teleport
                     })
                 };
                 history
@@ -122,7 +90,7 @@ impl<'a> Glimpse<'a> {
     /// Every entity that has this component, with it.
     pub fn all<T: Wire + Component>(&self) -> Vec<(Entity, T)> {
         let entities = match self.when {
-            When::Earlier(history, _) => history.entities(),
+            When::Earlier(history, ..) => history.entities(),
             _ => self.world.query::<&T>().map(|(entity, _)| entity).collect(),
         };
         let entities = entities.into_iter().filter(|entity| entity.id().is_some());
@@ -130,11 +98,53 @@ impl<'a> Glimpse<'a> {
     }
 }
 
+impl Poses for Glimpse<'_> {
+    fn schema(&self) -> &Schema {
+        self.world.schema()
+    }
+
+    fn read<T>(
+        &self,
+        entity: Entity,
+        component: u16,
+        read: impl Fn(&mut Reader<'_>) -> T + Copy,
+    ) -> Option<T> {
+        let schema = self.world.schema();
+        let as_it_is = || self.world.storage().read(entity, component, read);
+        match self.when {
+            When::AsItIs => as_it_is(),
+            When::Earlier(.., client) if self.world.is_predicted_by(entity, client) => as_it_is(),
+            When::Earlier(history, moment, _) => {
+                let state = history.track(entity)?.at_moment(moment)?;
+                let now = self.world.storage().row(entity).map(|row| self.world.control_at(row));
+                if let Some(now) = now.filter(|now| now.teleports != state.row().teleports) {
+                    // An owner must not be able to hide from shots by saying that it has teleported.
+                    return now.is_owners_teleport.then(as_it_is)?;
+                }
+                let (record, floats) = state.component(schema, component)?;
+                Some(read(&mut Reader::new(schema.layout(component), record).with(&floats)))
+            }
+            When::Later { .. } if self.world.is_predicted(entity) => as_it_is(),
+            When::Later { receiver, time, reach } => {
+                let is_resting = receiver.resting_since(entity, reach as u64 / 2).is_some();
+                receiver
+                    .interpolate(entity, time, if is_resting { 0.0 } else { reach })
+                    .map_or_else(as_it_is, |state| {
+                        receiver
+                            .mirror()
+                            .read(schema, component, state, read)
+                            .or_else(|| schema.is_described(component).then(as_it_is)?)
+                    })
+            }
+        }
+    }
+}
+
 impl fmt::Debug for Glimpse<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let time = match self.when {
             When::AsItIs => None,
-            When::Earlier(_, moment) => Some(moment.time()),
+            When::Earlier(_, moment, _) => Some(moment.time()),
             When::Later { time, .. } => Some(time),
         };
         f.debug_struct("Glimpse").field("time", &time).finish_non_exhaustive()

@@ -49,12 +49,12 @@ pub(super) fn draw(
     shown: Option<&Row>,
     (time, reach): (f64, f64),
 ) -> Option<Arc<Row>> {
-    let (pose, mirror) = (receiver.pose(entity, time, reach), receiver.history().1);
-    match pose {
-        Some(pose) => mirror.draw(view, shown, pose),
+    let (state, mirror) = (receiver.interpolate(entity, time, reach), receiver.mirror());
+    match state {
+        Some(state) => mirror.draw(view, shown, state),
         None => _ = mirror.local(entity).map(|local| view.despawn(local)),
     }
-    pose.map(|pose| pose.row().clone())
+    state.map(|state| state.row().clone())
 }
 
 impl Interpolation {
@@ -90,7 +90,7 @@ impl Interpolation {
         [last, frame]: [Frame; 2],
     ) {
         self.moving.retain(|&entity, moving| {
-            if predicted(entity) {
+            if receiver.mirror().local(entity).is_some_and(&predicted) {
                 return false;
             }
             let resting_since = receiver.resting_since(entity, 0);

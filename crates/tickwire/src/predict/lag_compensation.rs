@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::{Glimpse, When};
-use crate::World;
 use crate::clock::ServerClock;
 use crate::limits::MAX_EXTRAPOLATION;
 use crate::snapshot::history::{History, Moment};
 use crate::time::ticks_in;
+use crate::{ClientId, World};
 
 #[derive(Debug)]
 pub(crate) struct LagCompensation {
@@ -30,14 +30,14 @@ impl LagCompensation {
         &self,
         world: &'a World,
         history: Option<&'a History>,
-        seen: Option<Moment>,
+        seen: Option<(ClientId, Moment)>,
         clock: &ServerClock,
     ) -> Glimpse<'a> {
-        let moment = seen.filter(|seen| seen.to < clock.tick()).map(|seen| self.limit(seen, clock));
-        Glimpse::new(
-            world,
-            history.zip(moment).map_or(When::AsItIs, |(history, at)| When::Earlier(history, at)),
-        )
+        let when = history.zip(seen.filter(|(_, seen)| seen.to < clock.tick()));
+        let when = when.map(|(history, (client, seen))| {
+            When::Earlier(history, self.limit(seen, clock), client)
+        });
+        Glimpse::new(world, when.unwrap_or(When::AsItIs))
     }
 
     /// A client can claim any moment, so the server keeps it within what could have been seen.

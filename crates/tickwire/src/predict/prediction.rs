@@ -1,23 +1,29 @@
-//! Client-side prediction and reconciliation: running a client's own entities ahead, and rolling
-//! them back when the server says otherwise.
+//! Client-side prediction and reconciliation: running entities ahead of the server, and rolling them
+//! back when it says otherwise.
 //!
-//! Snapshots are applied to the server's last state, as for any entity. The prediction is put
-//! aside for that, and put back if the new state bears it out.
+//! What arrives of a predicted entity does not reach the world. It is compared with what was predicted
+//! for its tick. If any entity differs, all go back to one tick, the newest that any has news of.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
 
+use super::PredictionStats;
+use super::budget::ReplayBudget;
+use super::corrections::{CorrectionMeter, Corrections};
 use super::differences::BuildDifferences;
-use super::saved::{Difference, Saved, SavedEntity};
-use super::{Misprediction, PredictionStats};
-use crate::Tick;
-use crate::limits::MAX_TIME_SCALE;
-use crate::schema::blend::Floats;
-use crate::schema::reader::Reader;
-use crate::schema::{ComponentId, Entity, Schema};
-use crate::world::World;
+use super::outside::OutsideState;
+use super::selection::Selection;
+use super::spawns::{SpawnOutcome, Spawns};
+use super::track::{Origin, Track};
+use super::tracks::Tracks;
+use crate::Time;
+use crate::schema::{Entity, Schema};
+use crate::snapshot::MAX_GROUPED_PREDICTED;
+use crate::snapshot::receive::{Claim, Receiver};
+use crate::world::{Role, World};
 
-/// In fast forward, ticks run this far ahead of what is drawn at most.
-const MAX_UNDRAWN_TICKS: u64 = MAX_TIME_SCALE as u64 + 1;
+/// How long states are kept beyond the newest snapshot, for news that is older. An entity of which a
+/// full link has told nothing for so long is taken to rest.
+const PATIENCE_SECS: f64 = 0.75;
 
 /// Where a client stands when it asks for a tick. All is in ticks.
 #[derive(Debug, Clone, Copy)]
@@ -33,54 +39,73 @@ pub(crate) struct Plan {
     pub is_starting: bool,
 }
 
-/// What became of an entity that this client spawned.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum SpawnOutcome {
-    Confirmed { predicted: Entity, entity: Entity },
-    Withdrawn(Entity),
-}
-
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Prediction {
-    /// A client without an input predicts nothing.
-    has_input: bool,
-    /// How many ticks it can run ahead of the server's newest.
-    window: u64,
+    pub(super) tracks: Tracks,
+    selection: Selection,
+    spawns: Spawns,
+    budget: ReplayBudget,
+    meter: CorrectionMeter,
+    outside: OutsideState,
     differences: BuildDifferences,
-    /// The game has let go of the running tick without ending it.
-    is_kept_open: bool,
-    /// What the world holds, and the tick of that.
-    current: Saved,
+    /// In ticks: how far it can run ahead of the server's newest, and [`PATIENCE_SECS`].
+    window: u64,
+    patience: u64,
+    /// The tick whose state the world holds.
     cursor: u64,
     /// The newest tick that has run. The ticks from the cursor to here are to be replayed.
     newest: u64,
-    confirmed: Saved,
-    confirmed_tick: u64,
-    history: BTreeMap<u64, Saved>,
-    /// The prediction, while snapshots are applied.
-    aside: Option<Saved>,
-    /// By tick: the moving entities that the latest have despawned, as they ended.
-    ended: BTreeMap<u64, Saved>,
+    /// The ticks that the tracks hold without a break.
+    first_saved: u64,
+    last_saved: u64,
+    /// The newest tick of which a predicted entity has news, and the newest without this client's spawns.
+    confirmed: u64,
+    spawns_checked: u64,
+    /// The world has gone back to this tick, and the tracks have yet to.
+    rollback: Option<u64>,
+    /// The running tick is the first after a rollback.
+    is_rollback: bool,
+    /// The game has let go of the running tick without ending it.
+    is_kept_open: bool,
     /// What has been drawn may no longer be so.
     is_revised: bool,
-    /// What this client has spawned, until the server confirms it or not.
-    unconfirmed: BTreeSet<Entity>,
-    spawn_outcomes: VecDeque<SpawnOutcome>,
     stats: PredictionStats,
 }
 
+/// Ticks.
 impl Prediction {
-    pub fn new(schema: &Schema) -> Self {
-        Self { has_input: schema.input_signal().is_some(), ..Self::default() }
+    pub fn new(replay_budget: Duration) -> Self {
+        Self {
+            tracks: Tracks::default(),
+            selection: Selection::default(),
+            spawns: Spawns::default(),
+            budget: ReplayBudget::new(replay_budget),
+            meter: CorrectionMeter::default(),
+            outside: OutsideState::default(),
+            differences: BuildDifferences::default(),
+            window: 0,
+            patience: 0,
+            cursor: 0,
+            newest: 0,
+            first_saved: 0,
+            last_saved: 0,
+            confirmed: 0,
+            spawns_checked: 0,
+            rollback: None,
+            is_rollback: false,
+            is_kept_open: false,
+            is_revised: false,
+            stats: PredictionStats::default(),
+        }
     }
 
-    pub fn set_window(&mut self, ticks: u64) {
-        self.window = ticks;
+    pub fn set_window(&mut self, ticks: u64, ticks_per_sec: f64) {
+        (self.window, self.patience) = (ticks, (PATIENCE_SECS * ticks_per_sec).ceil() as u64);
     }
 
     pub fn on_server_schema(&mut self, theirs: &Schema, world: &World) {
         self.differences = BuildDifferences::new(theirs, world.schema());
-        self.differences.report(world);
+        self.differences.report(world, std::iter::empty());
     }
 
     /// The tick whose state the world holds.
@@ -97,6 +122,11 @@ impl Prediction {
         self.cursor < self.newest
     }
 
+    /// Whether the running tick is the first after a rollback.
+    pub fn is_rollback(&self) -> bool {
+        self.is_rollback
+    }
+
     pub fn is_kept_open(&self) -> bool {
         self.is_kept_open
     }
@@ -105,12 +135,25 @@ impl Prediction {
         self.is_kept_open = is_open;
     }
 
-    pub fn stats(&self) -> &PredictionStats {
-        &self.stats
+    pub fn stats(&self) -> PredictionStats {
+        PredictionStats { others_predicted: self.selection.chosen(), ..self.stats.clone() }
+    }
+
+    pub fn corrections(&self) -> &Corrections {
+        &self.meter.log
+    }
+
+    pub fn outside(&mut self) -> &mut OutsideState {
+        &mut self.outside
     }
 
     pub fn next_spawn_outcome(&mut self) -> Option<SpawnOutcome> {
-        self.spawn_outcomes.pop_front()
+        self.spawns.next_outcome()
+    }
+
+    /// Whether another player or a bot drives an entity, with an input that this client has.
+    pub fn is_driven(&self, entity: Entity) -> bool {
+        self.tracks.get(entity).is_some_and(|track| track.input.is_some())
     }
 
     /// Whether a tick is due.
@@ -120,229 +163,305 @@ impl Prediction {
         let skipped = time.saturating_sub(1).min(if is_far_behind { u64::MAX } else { missed });
         if is_far_behind || self.newest < skipped {
             self.newest = skipped.max(latest).max(self.newest);
-            if self.current.0.is_empty() || self.cursor + self.window < self.newest {
+            if self.tracks.is_empty() || self.cursor + self.window < self.newest {
                 self.cursor = self.newest;
+                self.last_saved = self.last_saved.max(self.cursor);
             }
         }
         self.cursor < self.newest.max(time)
     }
 
-    /// Call it before snapshots are applied to the world.
-    pub fn restore_confirmed(&mut self, world: &mut World) {
-        if self.has_input && self.aside.is_none() {
-            let prediction = Saved::take(world, &self.current);
-            self.confirmed.restore(world, &prediction);
-            self.aside = Some(prediction);
+    /// Readies the world for the tick that follows the cursor.
+    pub fn begin_tick(&mut self, world: &mut World, tick_rate: u32, now: Time) {
+        self.budget.begin_tick(now);
+        self.commit(world);
+        self.follow_scripts(world);
+        let age = (self.cursor + 1).saturating_sub(self.confirmed);
+        self.tracks.give_inputs(world, age as f64 / f64::from(tick_rate));
+        world.storage_mut().fill_journal();
+        world.begin_predicted_tick(self.cursor + 1);
+    }
+
+    /// Notes the state after that tick.
+    pub fn end_tick(&mut self, world: &mut World, receiver: &mut Receiver, now: Time) {
+        world.end_predicted_tick();
+        let was_replay = self.is_replaying();
+        self.stats.replayed_ticks += u64::from(was_replay);
+        (self.cursor, self.is_rollback) = (self.cursor + 1, false);
+        (self.newest, self.last_saved) = (self.newest.max(self.cursor), self.cursor);
+        self.follow_scripts(world);
+        let oldest = self.cursor.saturating_sub(self.window + 1);
+        self.tracks.save(world, [oldest, self.cursor]);
+        self.first_saved = self.first_saved.max(oldest);
+        self.outside.forget_before(oldest.max(self.confirmed.min(self.cursor)));
+        self.meter.end(&self.tracks, self.cursor, world.schema());
+        self.spawns.note(&self.tracks);
+        self.settle_spawns(world);
+        if was_replay && self.budget.end_tick(now, self.selection.chosen()) {
+            self.select(world, receiver, false);
         }
     }
 
-    /// Call it after. The predicted entities are now as they were at `tick`, if there is any.
-    /// Returns whether the ticks since then will run again.
-    pub fn reconcile(&mut self, world: &mut World, tick: Option<u64>) -> bool {
-        let has_rolled_back = self.compare(world, tick);
+    fn follow_scripts(&mut self, world: &mut World) {
+        if !world.schema().client_written().is_empty() {
+            self.tracks
+                .for_each_active(|entity, track| track.follow_script(world, entity, self.cursor));
+        }
+    }
+
+    fn settle_spawns(&mut self, world: &mut World) {
+        if !self.is_replaying() {
+            self.spawns.withdraw(&self.tracks, self.spawns_checked, world);
+        }
+    }
+}
+
+/// Reconciliation.
+impl Prediction {
+    /// Call it after a batch of snapshots. Returns whether ticks will run again.
+    pub fn reconcile(&mut self, world: &mut World, receiver: &mut Receiver) -> bool {
+        let added = self.take_news(world, receiver);
+        self.spawns.confirm(&added, &mut self.tracks, receiver, world);
+        self.budget.relax();
+        self.select(world, receiver, true);
+        self.differences.report(world, self.tracks.active().map(|(entity, _)| entity));
+
+        let known = self.known_ticks(world, receiver);
+        let floor = self.newest.saturating_sub(self.window);
+        // A client that has run on beyond its window has nothing to compare with.
+        let is_out_of_reach = self.confirmed < floor && self.confirmed < self.first_saved;
+        if !is_out_of_reach {
+            self.compare(&known, world.schema());
+        }
+        let is_wrong = |(_, track): (Entity, &Track)| match is_out_of_reach {
+            true => {
+                track.has_changed_hands || track.origin == Origin::Gone && track.last().is_some()
+            }
+            false => track.needs_replay(),
+        };
+        let is_wrong = self.rollback.is_some() || self.tracks.active().any(is_wrong);
+        let has_rolled_back = is_wrong || self.confirmed > self.last_saved;
+        if has_rolled_back {
+            self.roll_back(world, self.confirmed.max(floor));
+        }
         self.settle_spawns(world);
-        self.differences.report(world);
+        let oldest = self.confirmed.saturating_sub(self.patience);
+        self.first_saved = self.first_saved.max(oldest);
+        self.tracks.forget_before(oldest, |entity| self.spawns.is_unconfirmed(entity));
         has_rolled_back
     }
 
-    /// Puts the prediction back if it was right, and otherwise starts a replay.
-    fn compare(&mut self, world: &mut World, tick: Option<u64>) -> bool {
-        let Some(mut prediction) = self.aside.take() else { return false };
-        let before = std::mem::take(&mut self.confirmed);
-        self.confirmed = Saved::take(world, &before);
-        let schema = world.schema().clone();
-        let is_news = tick.is_some_and(|tick| tick > self.confirmed_tick)
-            || self.confirmed.difference(&before, &schema).is_some();
-        let tick = tick.unwrap_or(self.confirmed_tick);
-        self.confirmed_tick = tick;
-        for &entity in before.0.keys().filter(|entity| !self.confirmed.0.contains_key(entity)) {
-            if let Some(row) = world.storage().row(entity) {
-                world.storage_mut().remove_input(row);
-            }
-        }
-
-        let mut is_right = !is_news;
-        if is_news {
-            self.match_spawns(tick, &before, &mut prediction, world);
-        }
-        if is_news && self.history.contains_key(&tick) {
-            let difference = self.history[&tick].difference(&self.confirmed, &schema);
-            is_right = difference.is_none();
-            // An entity that the server hands over or takes away is news, and no mistake.
-            let is_ours = |entity: &Entity| {
-                let is_taken = world.contains(*entity) && !self.confirmed.0.contains_key(entity);
-                let was_ours =
-                    self.history[&tick].0.contains_key(entity) || before.0.contains_key(entity);
-                was_ours && !is_taken && !before.0.is_empty()
+    /// Starts and ends tracks as the server says. Returns the new ones of this client's own.
+    fn take_news(&mut self, world: &mut World, receiver: &mut Receiver) -> Vec<Entity> {
+        let mut added = Vec::new();
+        for remote in receiver.take_predictable() {
+            let Some(entity) = receiver.mirror().local(remote) else { continue };
+            let Some(row) = receiver.row(remote) else {
+                self.selection.withdraw(entity);
+                self.tracks.wake(entity).into_iter().for_each(Track::take_removal);
+                continue;
             };
-            if let Some((entity, Difference { field, error })) =
-                difference.filter(|(entity, _)| is_ours(entity))
-            {
-                let misprediction = Misprediction { tick: Tick::new(tick), entity, field, error };
-                tracing::debug!("{misprediction}");
-                self.stats.corrections += 1;
-                self.stats.last_misprediction = Some(misprediction);
+            let (claim, is_predicted) =
+                (receiver.mirror().claim(row), receiver.is_predicted(remote));
+            if !is_predicted {
+                // It may have gone and come back.
+                self.tracks.remove(entity);
+            }
+            match claim {
+                Some(Claim::Shared(reach)) => {
+                    self.selection.offer(
+                        entity,
+                        reach,
+                        receiver.mirror().position(row),
+                        is_predicted,
+                    );
+                }
+                _ => self.selection.withdraw(entity),
+            }
+            match claim {
+                None => self.release(entity, world, receiver),
+                Some(_) if is_predicted => self.tracks.take_news(entity, remote, receiver, world),
+                Some(Claim::Shared(_)) => {}
+                Some(Claim::Own | Claim::Always) => {
+                    self.adopt(entity, remote, world, receiver);
+                    added.extend((claim == Some(Claim::Own)).then_some(entity));
+                }
             }
         }
-        let has_same_entities = || self.confirmed.0.keys().eq(before.0.keys());
-        let is_kept = is_right || tick + self.window < self.cursor && has_same_entities();
-        if is_kept {
-            prediction.restore(world, &self.confirmed);
-            prediction.restore_locals(world);
-            self.current = prediction;
-        } else {
-            self.roll_back(world, tick.max(self.newest.saturating_sub(self.window)));
+        added
+    }
+
+    fn select(&mut self, world: &mut World, receiver: &mut Receiver, may_add: bool) {
+        for (entity, is_chosen) in self.selection.choose(world, self.budget.limit(), may_add) {
+            match is_chosen {
+                true => self.adopt(entity, entity, world, receiver),
+                false => self.release(entity, world, receiver),
+            }
         }
-        self.history = self.history.split_off(&tick.min(self.cursor.saturating_sub(1)));
-        !is_kept
+    }
+
+    fn adopt(
+        &mut self,
+        entity: Entity,
+        remote: Entity,
+        world: &mut World,
+        receiver: &mut Receiver,
+    ) {
+        // The game may have despawned it.
+        let row = world.unpark(entity);
+        let tick = receiver.confirmed_tick(remote).map_or(0, |tick| tick.get());
+        receiver.set_predicted(remote, true, world);
+        self.tracks.insert(entity, Track::adopted(world, row, tick));
+        self.tracks.take_news(entity, remote, receiver, world);
+    }
+
+    fn release(&mut self, entity: Entity, world: &mut World, receiver: &mut Receiver) {
+        if let Some(Origin::Server(remote)) = self.tracks.remove(entity).map(|track| track.origin) {
+            receiver.set_predicted(remote, false, world);
+        }
+    }
+
+    /// For each active track, the tick as of which the server's state of it is known.
+    fn known_ticks(&mut self, world: &World, receiver: &Receiver) -> Vec<(Entity, u64)> {
+        let Some(newest) = receiver.newest().map(|stamp| stamp.tick.get()) else {
+            // The world has been emptied, and nothing that this client has spawned is of use.
+            (self.confirmed, self.spawns_checked) = (self.last_saved, self.last_saved);
+            return self.tracks.active().map(|(entity, _)| (entity, self.last_saved)).collect();
+        };
+        let confirmed = |entity| Some(receiver.confirmed_tick(entity)?.get());
+        let own = Vec::from_iter(
+            world
+                .player_rows()
+                .filter(|&(it, _)| self.tracks.get(it).is_some_and(|it| it.is_exact)),
+        );
+        let controlled = own.iter().filter(|it| world.control_at(it.1).role.has(Role::CONTROLLER));
+        let controlled = controlled.filter_map(|it| confirmed(it.0)).max();
+        // A spawn of the server's comes with what the client controls, unless there are too many.
+        self.spawns_checked = match controlled.unwrap_or(newest) {
+            tick if own.len() <= MAX_GROUPED_PREDICTED => tick,
+            tick => receiver.whole().map_or(tick.saturating_sub(self.patience), |it| it.tick.get()),
+        };
+        let known = self.tracks.active().map(|(entity, track)| match track.origin {
+            Origin::Spawned => (entity, self.spawns_checked),
+            Origin::Gone => (entity, controlled.filter(|_| track.is_exact).unwrap_or(newest)),
+            Origin::Server(remote) => {
+                let tick = confirmed(remote).unwrap_or(newest);
+                let is_told = track.has_news() || track.role.has(Role::CONTROLLER);
+                (entity, if is_told || tick + self.patience >= newest { tick } else { newest })
+            }
+        });
+        let known = Vec::from_iter(known);
+        self.confirmed = known
+            .iter()
+            .map(|&(_, tick)| tick)
+            .max()
+            .unwrap_or(newest)
+            .max(self.confirmed.min(newest));
+        known
+    }
+
+    fn compare(&mut self, known: &[(Entity, u64)], schema: &Schema) {
+        let mut first_own = None;
+        for &(entity, tick) in known {
+            let Some(track) = self.tracks.get(entity) else { continue };
+            // A spawn that lived between two snapshots never learned the server's handle.
+            let stands_for = |own: Entity, other: Entity| {
+                let is_there = self.tracks.get(own).is_some_and(|it| it.at(tick).is_some())
+                    || self.tracks.get(other).is_some_and(|it| it.server().is_some());
+                own.is_provisional() && other != Entity::NONE && !is_there
+            };
+            let differences = track.differences(tick, track.comparison(schema, &stands_for));
+            // An entity that the server hands over or takes away is news, and no mistake.
+            let is_mistake = !differences.is_empty()
+                && !track.has_changed_hands
+                && (track.first_tick().max(self.first_saved)..=self.last_saved).contains(&tick);
+            if is_mistake {
+                let first = self.meter.note(tick, entity, &differences).filter(|_| track.is_exact);
+                first_own = first_own.or_else(|| first.cloned());
+            }
+            self.tracks
+                .wake(entity)
+                .into_iter()
+                .for_each(|it| it.note_check(tick, !differences.is_empty()));
+        }
+        if let Some(misprediction) = first_own {
+            tracing::debug!("{misprediction}");
+            self.stats.corrections += 1;
+            self.stats.last_misprediction = Some(misprediction);
+        }
     }
 
     /// Gives up the ticks after `tick`.
     pub fn go_back(&mut self, world: &mut World, tick: u64) {
-        self.restore_confirmed(world);
-        if self.aside.take().is_some() {
-            self.newest = tick;
-            self.roll_back(world, self.confirmed_tick);
-        }
+        self.newest = tick;
+        self.roll_back(world, self.confirmed);
+        self.commit(world);
     }
 
     fn roll_back(&mut self, world: &mut World, tick: u64) {
-        if let Some(then) = self.history.get(&tick) {
-            then.restore_locals(world);
-        }
-        self.current = Saved::take(world, &self.confirmed);
-        self.history = BTreeMap::from([(tick, self.current.clone())]);
-        (self.cursor, self.newest) = (tick, self.newest.max(tick));
-        (self.ended, self.is_revised) = (BTreeMap::new(), true);
-    }
-
-    /// Pairs the entities that this client had spawned by `tick` with those that the server has added.
-    fn match_spawns(
-        &mut self,
-        tick: u64,
-        before: &Saved,
-        prediction: &mut Saved,
-        world: &mut World,
-    ) {
-        // After an outage the server may be further than this client has come.
-        let Some((_, then)) = self.history.range(..=tick).next_back() else { return };
-        let (schema, mut handles) = (world.schema().clone(), BTreeMap::new());
-        let is_unlike = |ours: &SavedEntity, theirs| {
-            ours.difference(theirs, &schema, &|own, _| own.is_provisional()).is_some()
-        };
-        for (&entity, theirs) in
-            self.confirmed.0.iter().filter(|(entity, _)| !before.0.contains_key(entity))
-        {
-            let ours = then.0.range(Entity::provisional_range());
-            let alike = ours
-                .filter(|(own, ours)| !handles.contains_key(*own) && ours.is_shaped_like(theirs));
-            let Some((&predicted, _)) = alike.min_by_key(|(_, ours)| is_unlike(ours, theirs))
-            else {
-                continue;
-            };
-            handles.insert(predicted, entity);
-            world.confirm_spawn(predicted, entity);
-            self.unconfirmed.remove(&predicted);
-            self.spawn_outcomes.push_back(SpawnOutcome::Confirmed { predicted, entity });
-        }
-        if !handles.is_empty() {
-            for saved in
-                self.history.values_mut().chain(self.ended.values_mut()).chain([prediction])
-            {
-                saved.rename(&handles, &schema);
-            }
+        self.tracks.for_each_active(|entity, track| track.roll_back(world, entity, tick));
+        (self.cursor, self.newest, self.rollback) = (tick, self.newest.max(tick), Some(tick));
+        // Until a replay begins, the view and later news can still use the ticks that it replaces.
+        if tick >= self.last_saved || !self.is_replaying() {
+            self.commit(world);
         }
     }
 
-    /// Notes the state after the tick that follows the cursor.
-    pub fn end_tick(&mut self, world: &mut World) {
-        world.end_predicted_tick();
-        self.stats.replayed_ticks += u64::from(self.cursor < self.newest);
-        self.cursor += 1;
-        self.newest = self.newest.max(self.cursor);
-        let after = Saved::take(world, &self.current);
-        let mut before = std::mem::replace(&mut self.current, after);
-        let ended = world.take_endings().into_iter().filter_map(|ending| {
-            let entity = ending.audience.entity;
-            Some((entity, before.0.remove(&entity)?.ended(ending)))
-        });
-        let ended = Saved(ended.collect());
-        self.ended.extend((!ended.0.is_empty()).then_some((self.cursor, ended)));
-        self.ended.retain(|&tick, _| tick + MAX_UNDRAWN_TICKS > self.cursor);
-        self.history.insert(self.cursor, self.current.clone());
-        self.unconfirmed
-            .extend(self.current.0.range(Entity::provisional_range()).map(|(&it, _)| it));
-        while self.history.len() as u64 > self.window + 1 {
-            self.history.pop_first();
+    fn commit(&mut self, world: &mut World) {
+        let Some(tick) = self.rollback.take() else { return };
+        let (schema, is_cut) = (world.schema().clone(), tick > self.last_saved);
+        let end = self.last_saved.min(self.newest);
+        if !is_cut {
+            self.meter.begin(&self.tracks, [tick, end]);
         }
-        self.settle_spawns(world);
+        self.tracks.for_each_active(|_, track| track.commit([tick, end], is_cut, &schema));
+        if tick < self.last_saved {
+            self.outside.roll_back(tick, world);
+            self.is_rollback = true;
+            self.stats.rollbacks += 1;
+        }
+        self.budget.begin_replay(self.newest - self.cursor);
+        (self.first_saved, self.last_saved, self.is_revised) = (tick, self.cursor, true);
+        self.meter.end(&self.tracks, tick, &schema);
     }
 
-    /// Once a replay has ended, withdraws the spawns that no tick has any more.
-    fn settle_spawns(&mut self, world: &mut World) {
-        if self.cursor < self.newest {
-            return;
-        }
-        let open = || self.history.range(self.confirmed_tick + 1..).rev().map(|(_, saved)| saved);
-        let lost =
-            self.unconfirmed.extract_if(.., |entity| !open().any(|it| it.0.contains_key(entity)));
-        self.spawn_outcomes.extend(lost.map(SpawnOutcome::Withdrawn));
-        world.forget_despawned(|it| {
-            self.unconfirmed.contains(&it) || self.confirmed.0.contains_key(&it)
-        });
+    /// Calls `look` while the world holds nothing that is predicted.
+    pub fn without_prediction(&mut self, world: &mut World, look: impl FnOnce(&World)) {
+        self.tracks.for_each_active(|entity, track| track.show_servers(world, entity));
+        look(world);
+        self.tracks.for_each_active(|entity, track| track.refresh(world, entity));
     }
 }
 
 /// Drawing.
 impl Prediction {
-    /// The entities that are its to draw, or to leave out because it has despawned them. Some come twice.
-    pub(super) fn entities(&self) -> impl Iterator<Item = Entity> + '_ {
-        let all = [&self.current, &self.confirmed].into_iter().chain(self.ended.values());
-        all.flat_map(|saved| saved.0.keys()).copied()
-    }
-
     /// Whether a rollback has happened since the last call.
     pub(super) fn take_revised(&mut self) -> bool {
         std::mem::take(&mut self.is_revised)
     }
 
-    /// The time at which it is drawn, in ticks.
-    pub(super) fn drawn_time(&self, own_time: Option<f64>) -> f64 {
-        let tick = self.cursor as f64;
-        own_time.map_or(tick, |time| time.min(tick))
+    /// The times that can be drawn, in ticks.
+    pub(super) fn saved_times(&self) -> [f64; 2] {
+        let first = if self.tracks.is_empty() {
+            self.last_saved
+        } else {
+            self.first_saved.min(self.last_saved)
+        };
+        [first as f64, self.last_saved as f64]
     }
 
-    pub(super) fn has_time(&self, time: f64) -> bool {
-        self.history.first_key_value().is_some_and(|(&oldest, _)| oldest as f64 <= time)
+    pub(super) fn has_time(&self, entity: Entity, time: f64) -> bool {
+        self.tracks
+            .get(entity)
+            .is_some_and(|track| track.first_tick().max(self.first_saved) as f64 <= time)
     }
 
     /// Puts an entity in `view` as it is at `time`, or takes it out.
     pub(super) fn draw(&self, view: &mut World, entity: Entity, time: f64) {
-        let oldest = self.history.first_key_value().map_or(self.cursor, |(&tick, _)| tick);
-        let tick = (time.ceil() as u64).max(oldest).min(self.cursor);
+        let tick = (time.ceil() as u64).max(self.first_saved).min(self.last_saved);
         let share = (time + 1.0 - tick as f64).clamp(0.0, 1.0);
-        let at = |tick| self.history.get(&tick).and_then(|saved| saved.0.get(&entity));
-        let ended = self.ended.get(&tick).filter(|_| share < 1.0).and_then(|it| it.0.get(&entity));
-        let new =
-            if tick == self.cursor { self.current.0.get(&entity) } else { at(tick) }.or(ended);
-        let Some(new) = new else {
-            view.despawn(entity);
-            return;
-        };
-        let old = tick.checked_sub(1).and_then(at).filter(|old| old.teleports == new.teleports);
-
-        let (schema, row) = (view.schema().clone(), view.storage_mut().row_or_spawn(entity));
-        view.mirror_control(row, true, true, new.teleports);
-        let stale = view.storage().replicated_at(row).iter().filter(|&&id| new.get(id).is_none());
-        for component in stale.copied().collect::<Vec<_>>() {
-            view.remove_value(entity, ComponentId(component));
-        }
-        for (component, record) in &new.components {
-            let layout = schema.exact_layout(*component);
-            let old = old.and_then(|old| old.get(*component)).unwrap_or(record);
-            let floats = Floats::between(layout, record.all(), old.all(), 1.0 - share);
-            let mut input = Reader::new(layout, record.all()).with(&floats);
-            view.storage_mut().store_from(row, *component, &mut input);
+        if let Some(track) = self.tracks.get(entity) {
+            track.draw(view, entity, [self.first_saved, tick], share);
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::schema::blend::{Floats, Offset};
+use crate::schema::blend::{Floats, Offset, ease_out};
 use crate::schema::flat::Flat;
 use crate::schema::reader::Reader;
 use crate::{Entity, Time, World};
@@ -31,10 +31,7 @@ impl Jump {
             Self::Correction if elapsed >= CORRECTION_SPANS * CORRECTION_SECS => 0.0,
             Self::Correction => (-elapsed / CORRECTION_SECS).exp(),
             Self::News { secs } => (1.0 - elapsed / secs).max(0.0),
-            Self::Handover { wait_secs, secs } => {
-                let left = (1.0 - (elapsed - wait_secs) / secs).clamp(0.0, 1.0);
-                left * left * (3.0 - 2.0 * left)
-            }
+            Self::Handover { wait_secs, secs } => ease_out((elapsed - wait_secs) / secs),
         }
     }
 }
@@ -46,10 +43,17 @@ struct Fade {
     offsets: Vec<(u16, Offset)>,
 }
 
+/// An entity's teleports and its parent.
+type Origin = (u8, Option<Entity>);
+
+fn origin(view: &World, row: u32) -> Origin {
+    (view.control_at(row).teleports, view.storage().parent_at(row))
+}
+
 #[derive(Debug, Default)]
 struct Fades {
-    /// A teleport ends them.
-    teleports: u8,
+    /// A teleport or another parent ends them.
+    origin: Origin,
     /// Apart, so that corrections do not hurry a handover.
     handover: Option<Fade>,
     correction: Option<Fade>,
@@ -58,13 +62,13 @@ struct Fades {
 #[derive(Debug, Default)]
 pub(super) struct Smoothing(BTreeMap<Entity, Fades>);
 
-/// An entity's teleports, and its components that have smooth fields.
-fn read(view: &World, entity: Entity) -> Option<(u8, Vec<(u16, Flat)>)> {
+/// An entity's origin, and its components that have smooth fields.
+fn read(view: &World, entity: Entity) -> Option<(Origin, Vec<(u16, Flat)>)> {
     let (storage, row) = (view.storage(), view.storage().row(entity)?);
     let smooth =
         storage.replicated_at(row).iter().filter(|&&it| view.schema().layout(it).is_smooth());
     let records = smooth.map(|&component| (component, storage.exact_record(row, component)));
-    Some((view.control_at(row).teleports, records.collect()))
+    Some((origin(view, row), records.collect()))
 }
 
 impl Smoothing {
@@ -77,19 +81,23 @@ impl Smoothing {
         (jump, then): (Jump, Time),
         redraw: impl FnOnce(&mut World),
     ) {
-        let Some((teleports, shown)) = read(view, entity).filter(|it| !it.1.is_empty()) else {
+        let Some((origin, shown)) = read(view, entity).filter(|it| !it.1.is_empty()) else {
             return;
         };
         redraw(view);
+        if view.parent(entity) != origin.1 {
+            return;
+        }
         let is_handover = matches!(jump, Jump::Handover { .. });
-        let kept = self.0.remove(&entity).filter(|it| !is_handover && it.teleports == teleports);
-        let mut fades = Fades { teleports, correction: None, ..kept.unwrap_or_default() };
+        let kept = self.0.remove(&entity).filter(|it| !is_handover && it.origin == origin);
+        let mut fades = Fades { origin, correction: None, ..kept.unwrap_or_default() };
         fades.lay_over(view, entity, then);
-        let Some((_, redrawn)) = read(view, entity).filter(|it| it.0 == teleports) else { return };
+        let Some((_, redrawn)) = read(view, entity).filter(|it| it.0 == origin) else { return };
 
-        let schema = view.schema();
-        // What this client writes is its own to move, unless it has just begun or ceased to.
-        let is_own = |component| view.is_mine(entity) && schema.at(component).is_written_by_owner();
+        let (schema, control) = (view.schema(), view.control_of(entity));
+        // What this client writes in its frames is its own to move, unless it has just begun or ceased to.
+        let is_own =
+            |component| !control.is_written_in_step() && control.role.writes(schema.at(component));
         let offsets =
             shown.iter().filter(|it| is_handover || !is_own(it.0)).filter_map(|(id, shown)| {
                 let (_, redrawn) = redrawn.iter().find(|(other, _)| other == id)?;
@@ -117,13 +125,19 @@ impl Smoothing {
     pub fn apply(&mut self, view: &mut World, now: Time) {
         self.0.retain(|&entity, fades| fades.lay_over(view, entity, now));
     }
+
+    pub fn apply_to(&mut self, view: &mut World, entity: Entity, now: Time) {
+        if let Some(fades) = self.0.get_mut(&entity) {
+            fades.lay_over(view, entity, now);
+        }
+    }
 }
 
 impl Fades {
     /// Returns whether anything is left of them.
     fn lay_over(&mut self, view: &mut World, entity: Entity, now: Time) -> bool {
         let row = view.storage().row(entity);
-        let Some(row) = row.filter(|&row| view.control_at(row).teleports == self.teleports) else {
+        let Some(row) = row.filter(|&row| origin(view, row) == self.origin) else {
             return false;
         };
         let schema = view.schema().clone();

@@ -1,4 +1,4 @@
-//! The world to draw: other entities a little in the past, and the client's own in the present.
+//! The world to draw: other entities a little in the past, and the predicted ones in the present.
 //!
 //! Each entity is drawn from one of three sources: snapshots, the prediction, or what this client
 //! writes itself. Whenever one revises what the last frame showed, or another takes over, the entity
@@ -9,9 +9,11 @@ use std::time::Duration;
 
 use super::Prediction;
 use super::interpolation::{self, Frame, Interpolation};
+use super::riders::Riders;
 use super::smoothing::{Jump, Smoothing};
+use crate::authority::WriteSender;
 use crate::clock::ClientClock;
-use crate::owner_write::WriteSender;
+use crate::schema::{BuiltIn, Value};
 use crate::snapshot::history::Moment;
 use crate::snapshot::receive::Receiver;
 use crate::{Entity, Time, World};
@@ -19,6 +21,9 @@ use crate::{Entity, Time, World};
 /// A handover takes this many times the gap between its timelines, so speed changes by less than it has.
 const HANDOVER_SPANS: f64 = 2.0;
 const HANDOVER_SECS: (f64, f64) = (0.1, 3.0);
+
+/// When the clock of the predicted entities leaps ahead, they catch up at twice their speed, by this much at most.
+const MAX_LAG_SECS: f64 = 0.75;
 
 /// What a frame is drawn from.
 pub(crate) struct Sources<'a> {
@@ -49,8 +54,11 @@ struct Scene {
     world: World,
     interpolation: Interpolation,
     smoothing: Smoothing,
+    riders: Riders,
     /// The frame, with its time of the predicted entities.
     last: (Frame, f64),
+    /// That time is behind their clock.
+    is_lagging: bool,
     predicted: BTreeSet<Entity>,
     /// Each with its epoch, which changes when the server overrules this client.
     written: BTreeMap<Entity, u8>,
@@ -67,16 +75,18 @@ impl View {
         let newest = receiver.newest().map_or(0.0, |stamp| stamp.tick.get() as f64);
         let time = self.seen.map_or(newest, Moment::time);
         let frame = Frame { now: *now, time, reach: clock.reach(), tick_secs: clock.tick_secs() };
-        let drawn_time = prediction.drawn_time(*own_time);
-        self.predicted_time = if own_time.is_some() { drawn_time } else { time };
+        let [_, last_saved] = prediction.saved_times();
+        let (is_running, own_time) =
+            (own_time.is_some(), own_time.map_or(last_saved, |it| it.min(last_saved)));
 
         // A tool's world takes the server's schema once that arrives.
         self.scene.take_if(|scene| scene.world.schema() != world.schema());
         let scene = self.scene.get_or_insert_with(|| {
             receiver.keep_history();
-            Scene::new(World::new(world.schema()), (frame, drawn_time))
+            Scene::new(World::new(world.schema()).into_client(), (frame, own_time))
         });
-        scene.draw(sources, frame, drawn_time);
+        scene.draw(sources, frame, own_time);
+        self.predicted_time = if is_running { scene.last.1 } else { time };
     }
 
     /// The last frame, if there has been one.
@@ -112,7 +122,9 @@ impl Scene {
             world,
             interpolation: Interpolation::default(),
             smoothing: Smoothing::default(),
+            riders: Riders::default(),
             last,
+            is_lagging: false,
             predicted: BTreeSet::new(),
             written: BTreeMap::new(),
             renamed: Vec::new(),
@@ -120,23 +132,62 @@ impl Scene {
         }
     }
 
+    /// The time at which to draw the predicted entities, and whether that is a jump.
+    fn advance(
+        &mut self,
+        frame: Frame,
+        own_time: f64,
+        [first, _]: [f64; 2],
+        has_leapt: bool,
+    ) -> (f64, bool) {
+        let (last, last_own) = self.last;
+        let frame_ticks = frame.now.secs_since(last.now) / frame.tick_secs;
+        let is_steady =
+            !has_leapt && !self.is_lagging && own_time - last_own <= 1.5 * frame_ticks + 1.0;
+        let reached = if is_steady { own_time } else { own_time.min(last_own + 2.0 * frame_ticks) };
+        let time = reached.max(own_time - MAX_LAG_SECS / frame.tick_secs).max(first.min(own_time));
+        self.is_lagging = time < own_time;
+        (time, time > reached || time < last_own)
+    }
+
     fn draw(&mut self, sources: Sources<'_>, frame: Frame, own_time: f64) {
         let Sources { world, receiver, prediction, writes, clock, round_trip, .. } = sources;
-        self.follow_renames();
+        self.follow_renames(world);
         self.interpolation.take_news(receiver);
+        let (own_time, has_jumped) =
+            self.advance(frame, own_time, prediction.saved_times(), clock.take_jumped());
         let (last, last_own) = std::mem::replace(&mut self.last, (frame, own_time));
 
-        // A clock that has jumped is a correction too. The last frame then counts as just before this one.
+        // A time that has jumped is a correction too. The last frame then counts as just before this one.
         let frame_ticks = frame.now.secs_since(last.now) / frame.tick_secs;
-        let has_jumped = clock.take_jumped()
-            || !(0.0..=1.5 * frame_ticks + 1.0).contains(&(own_time - last_own));
         let last_own = if has_jumped { own_time - frame_ticks } else { last_own };
         let is_revised = prediction.take_revised() || has_jumped;
 
-        let predicted = std::mem::replace(&mut self.predicted, prediction.entities().collect());
-        let written =
-            writes.written(world).map(|(it, row, _)| (it, world.control_at(row).epoch)).collect();
-        let written = std::mem::replace(&mut self.written, written);
+        let written = writes.written(world).map(|(entity, row, _)| (entity, world.control_at(row)));
+        let written = written
+            .filter(|it| !it.1.is_written_in_step())
+            .map(|(it, control)| (it, control.epoch));
+        let written = std::mem::replace(&mut self.written, written.collect());
+        let mut own = prediction.tracks.take_undrawn();
+        own.extend(written.keys().chain(self.written.keys()));
+        let is_predicted = |entity| prediction.tracks.get(entity).is_some();
+        own.extend(
+            self.smoothing.entities().chain(self.riders.orphans()).filter(|&it| is_predicted(it)),
+        );
+        self.riders.orphans().for_each(|entity| self.interpolation.adopt(entity, 0.0));
+        for entity in self.smoothing.entities().chain(self.written.keys().copied()) {
+            self.interpolation.redraw(entity);
+        }
+        // A game that attaches nothing pays nothing for it.
+        let has_riders = world.storage().has_attachments()
+            || self.world.storage().has_attachments()
+            || self.riders.orphans().next().is_some();
+        let drawn = has_riders
+            .then(|| BTreeSet::from_iter(self.interpolation.entities().chain(own.iter().copied())));
+        for &entity in drawn.iter().flatten() {
+            self.riders.look(entity, &self.world, world, receiver.was_reparented(entity));
+        }
+
         let gap = (own_time - frame.time) * frame.tick_secs;
         let secs = HANDOVER_SPANS * gap.max((round_trip + clock.view_delay()).as_secs_f64());
         let handover = Handover {
@@ -149,21 +200,25 @@ impl Scene {
             last_own,
             secs: secs.clamp(HANDOVER_SECS.0, HANDOVER_SECS.1),
         };
-        let mut own = &predicted | &self.predicted;
-        own.extend(written.keys().chain(self.written.keys()));
-        for entity in own {
-            let before = (predicted.contains(&entity), written.get(&entity).copied());
-            self.hand_over(entity, before, is_revised, &handover);
-            self.changes.iter_mut().for_each(|changes| _ = changes.insert(entity));
+        for &entity in &own {
+            let was_predicted = match is_predicted(entity) {
+                true => !self.predicted.insert(entity),
+                false => self.predicted.remove(&entity),
+            };
+            self.hand_over(
+                entity,
+                (was_predicted, written.get(&entity).copied()),
+                is_revised,
+                &handover,
+            );
         }
 
-        for entity in self.smoothing.entities().chain(self.written.keys().copied()) {
-            self.interpolation.redraw(entity);
-        }
-        if let Some(changes) = &mut self.changes {
-            changes.extend(self.interpolation.entities());
-        }
-        let is_predicted = |entity| self.predicted.contains(&entity);
+        let drawn = drawn.or_else(|| self.changes.is_some().then(BTreeSet::new));
+        let drawn = drawn.map(|it| {
+            BTreeSet::from_iter(
+                it.into_iter().chain(self.interpolation.entities()).chain(own.iter().copied()),
+            )
+        });
         self.interpolation.show(
             &mut self.world,
             receiver,
@@ -171,16 +226,21 @@ impl Scene {
             is_predicted,
             [last, frame],
         );
-        for &entity in &self.predicted {
+        for &entity in &own {
             prediction.draw(&mut self.world, entity, own_time);
         }
         for &entity in self.written.keys() {
             draw_writes(&mut self.world, entity, world, writes);
         }
+        let orphans = self.riders.place_orphans(drawn.as_ref(), &mut self.world, world);
         self.smoothing.apply(&mut self.world, frame.now);
+        self.riders.hide_changes(&mut self.world, &mut self.smoothing, handover.secs, frame.now);
+        if let Some(changes) = &mut self.changes {
+            changes.extend(drawn.into_iter().flatten().chain(orphans));
+        }
     }
 
-    fn follow_renames(&mut self) {
+    fn follow_renames(&mut self, world: &World) {
         for (old, new) in std::mem::take(&mut self.renamed) {
             self.predicted.remove(&old);
             self.predicted.insert(new);
@@ -193,7 +253,14 @@ impl Scene {
             for component in storage.replicated_at(from).to_vec() {
                 storage.store_exact(to, component, storage.exact_record(from, component).all());
             }
-            self.world.mirror_control(to, true, true, teleports);
+            self.world.mirror_control(to, world.control_of(new).role, true, teleports);
+            for child in Vec::from_iter(self.world.storage().child_rows(from)) {
+                self.world.storage_mut().set_built_in(
+                    child,
+                    BuiltIn::Parent,
+                    Some(Value::Entity(new)),
+                );
+            }
             self.world.despawn(old);
         }
     }
@@ -209,6 +276,11 @@ impl Scene {
         let (is_predicted, epoch) = (self.predicted.contains(&entity), self.written.get(&entity));
         let is_written = epoch.is_some();
         let mut floor = 0.0;
+        // A resource has another handle in the snapshots, and is predicted for as long as it is there.
+        if entity.id().is_none() && !is_predicted {
+            self.world.despawn(entity);
+            return;
+        }
         let jump = if before == (is_predicted, epoch.copied()) {
             if !(is_predicted && is_revised) {
                 return;
@@ -223,7 +295,7 @@ impl Scene {
                     .row(entity)
                     .map(|row| self.world.control_at(row).teleports);
                 let earlier =
-                    at.receiver.pose(entity, at.last.time, 0.0).map(|it| it.row().teleports);
+                    at.receiver.interpolate(entity, at.last.time, 0.0).map(|it| it.row().teleports);
                 if shown != earlier && !is_written {
                     floor = at.receiver.last_news(entity) as f64;
                 }
@@ -235,8 +307,10 @@ impl Scene {
         self.smoothing.hide(&mut self.world, entity, (jump, at.last.now), |view| {
             let then = if is_predicted { at.last_own } else { at.last.time.max(floor) };
             // The prediction keeps nothing from before the newest snapshot.
-            let is_known = at.receiver.pose(entity, then, 0.0).is_some();
-            if is_predicted && (at.prediction.has_time(then) || !is_known) {
+            let is_known = at.receiver.interpolate(entity, then, 0.0).is_some();
+            if is_predicted
+                && (at.prediction.has_time(entity, then) || !is_known || entity.id().is_none())
+            {
                 at.prediction.draw(view, entity, then);
             } else {
                 let is_moving = !is_predicted && at.receiver.resting_since(entity, 0).is_none();
@@ -271,7 +345,7 @@ fn draw_writes(view: &mut World, entity: Entity, world: &World, writes: &WriteSe
     if !own.is_predicted {
         view.mirror_control(
             drawn_row,
-            true,
+            own.role,
             false,
             own.epoch_teleports.wrapping_add(own.own_teleports),
         );

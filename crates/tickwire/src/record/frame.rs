@@ -9,13 +9,18 @@ use crate::event::EventRecord;
 use crate::limits::MAX_CLIENT_STATE_BYTES;
 use crate::schema::flat::{Flat, Part};
 use crate::schema::packed::{Unpacker, pack, pack_change};
-use crate::schema::{Entity, Schema};
+use crate::schema::{BuiltIn, Entity, Schema};
 use crate::wire::bits::BitWriter;
 use crate::wire::bytes::Malformed;
-use crate::world::World;
+use crate::world::{Role, World};
 
 /// What a row counts for beside its values, in bytes.
 const ROW_WEIGHT: usize = 128;
+
+/// Nobody predicts a recording, so of the built-in components it has only the parent.
+pub(super) fn is_recorded(schema: &Schema, component: u16) -> bool {
+    schema.is_described(component) || schema.built_in(BuiltIn::Parent) == Some(component)
+}
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Row {
@@ -35,8 +40,9 @@ impl Row {
     fn of(world: &World, row: u32) -> Self {
         let (control, components) =
             (world.control_at(row), world.storage().replicated_at(row).iter());
+        let components = components.filter(|&&it| is_recorded(world.schema(), it));
         let components = components.map(|&it| (it, world.storage().record(row, it))).collect();
-        Self { is_mine: control.is_mine, teleports: control.teleports, components }
+        Self { is_mine: control.role.has(Role::OWNER), teleports: control.teleports, components }
     }
 
     pub fn get(&self, component: u16) -> Option<&Flat> {
@@ -79,6 +85,7 @@ impl Row {
             for _ in 0..input.input.small()? {
                 let suits = |&it: &u16| {
                     usize::from(it) < schema.len()
+                        && is_recorded(schema, it)
                         && components.last().is_none_or(|(last, _)| *last < it)
                         && entity.resource() == schema.at(it).is_resource().then_some(it.into())
                 };

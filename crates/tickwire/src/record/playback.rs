@@ -6,7 +6,7 @@ use std::io::{Read, Seek};
 
 use super::RecordingError;
 use super::file::{BlockReader, Kind, tag};
-use super::frame::{Row, Rows};
+use super::frame::{Row, Rows, is_recorded};
 use crate::event::EventRecord;
 use crate::limits::{MAX_TICK_RATE, MAX_WAITING_EVENTS};
 use crate::schema::Schema;
@@ -219,9 +219,12 @@ impl Playback {
 }
 
 fn show(entity: Entity, row: &Row, world: &mut World) {
-    let dropped = Vec::from_iter(world.components_of(entity).filter(|it| row.get(it.0).is_none()));
-    dropped.into_iter().for_each(|component| _ = world.remove_value(entity, component));
     let at = world.storage_mut().row_or_spawn(entity);
+    for component in world.storage().replicated_at(at).to_vec() {
+        if is_recorded(world.schema(), component) && row.get(component).is_none() {
+            world.storage_mut().discard(at, component);
+        }
+    }
     row.components.iter().for_each(|(component, record)| {
         world.storage_mut().store_record(at, *component, record.all())
     });

@@ -6,6 +6,7 @@
 use super::flat::{Flat, Record};
 use super::layout::{Layout, Op, OpKind};
 use super::reader::Reader;
+use super::writer::Writer;
 
 /// How a smooth number moves.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -49,6 +50,13 @@ impl Floats {
         let (mut floats, change) = (Self::of(layout, from), Self::change(layout, from, to));
         floats.add(layout, &change, share);
         floats
+    }
+
+    /// Over the smooth numbers that are no angles or rotations.
+    pub(super) fn squared_distance(layout: &Layout, from: Record<'_>, to: Record<'_>) -> f64 {
+        let Self(change) = Self::change(layout, from, to);
+        let lines = layout.smooth.iter().filter(|it| it.course == Blending::Line);
+        lines.map(|it| change[it.op].powi(2)).sum()
     }
 
     /// What leads from one record to another, the short way round.
@@ -133,6 +141,17 @@ impl Offset {
             }
         }
     }
+
+    /// A record of an exact layout with a share of it laid over that.
+    pub fn added_to(&self, layout: &Layout, record: Record<'_>, share: f64) -> Flat {
+        let (mut floats, mut sum) = (Floats::of(layout, record), Flat::default());
+        self.apply(layout, &mut floats, share);
+        sum.push(record);
+        for op in layout.smooth.iter().filter(|it| !it.optional).flat_map(Smooth::ops) {
+            Writer::edit(layout, &mut sum, op, |out| out.float(floats.0[op]));
+        }
+        sum
+    }
 }
 
 impl Layout {
@@ -175,6 +194,12 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-fn wrap(angle: f64, turn: f64) -> f64 {
+pub(crate) fn wrap(angle: f64, turn: f64) -> f64 {
     angle - turn * (angle / turn).round()
+}
+
+/// Goes from 1 to 0 as `progress` goes from 0 to 1, and starts and ends at rest.
+pub(crate) fn ease_out(progress: f64) -> f64 {
+    let left = (1.0 - progress).clamp(0.0, 1.0);
+    left * left * (3.0 - 2.0 * left)
 }

@@ -18,8 +18,6 @@ use super::{
 const MAX_INLINE_OPS: usize = 64;
 /// Paths only label reports, so a cut one does no harm.
 const MAX_PATH_BYTES: usize = 512;
-/// The part of a step by which two exact floats may differ and count as the same.
-const TOLERANCE: f64 = 1.0 / 16.0;
 
 /// Compiles the types of one schema, and collects their layouts.
 #[derive(Debug, Clone, Default)]
@@ -27,6 +25,7 @@ pub(super) struct Compiler {
     pub layouts: Vec<Arc<Layout>>,
     fields: usize,
     is_exact: bool,
+    is_built_in: bool,
 }
 
 #[derive(Clone)]
@@ -38,6 +37,7 @@ struct Place {
     optional: bool,
     smooth: bool,
     press: bool,
+    tolerance: Option<f64>,
 }
 
 impl Place {
@@ -82,6 +82,16 @@ impl Compiler {
         (self.is_exact, self.fields) = (true, 0);
     }
 
+    /// A component of the library's own. It counts toward no limit, and has no place and no motion
+    /// whatever marks its type has.
+    pub fn built_in(&mut self, name: &str, ty: &Type) -> Result<Arc<Layout>, SchemaError> {
+        let fields = std::mem::take(&mut self.fields);
+        self.is_built_in = true;
+        let layout = self.component(name, ty, false);
+        (self.is_built_in, self.fields) = (false, fields);
+        layout
+    }
+
     pub fn component(
         &mut self,
         name: &str,
@@ -95,6 +105,7 @@ impl Compiler {
             optional: false,
             smooth: false,
             press: false,
+            tolerance: None,
         };
         place.require_names([name].into_iter())?;
         self.layout(&[(ty, place)])
@@ -146,18 +157,25 @@ impl Compiler {
                 optional: place.optional,
             });
         }
+        match course.filter(|_| !place.optional && !self.is_built_in) {
+            Some((_, Blending::Turn(turn))) => _ = out.angle.get_or_insert((out.ops.len(), turn)),
+            Some((_, Blending::Rotation)) => _ = out.rotation.get_or_insert(out.ops.len() + 1),
+            _ => {}
+        }
         match ty {
             Type::Float { bits, step: Some(step), range } if self.is_exact => {
-                out.add_exact(*bits, *step, range.as_ref(), place)?
+                out.add_exact(*bits, (*step, 0.0), range.as_ref(), place)?
             }
             Type::Angle { bits, degrees } if self.is_exact => {
                 let turn = if *degrees { 360.0 } else { TAU };
-                out.add_exact(32, turn / (1_u64 << bits) as f64, None, place)?
+                out.add_exact(32, (turn / (1_u64 << bits) as f64, turn), None, place)?
             }
             Type::Rotation { bits } if self.is_exact => {
                 out.ops.push(Op { at: 0, kind: OpKind::Inline });
-                (0..4)
-                    .try_for_each(|_| out.add_exact(32, 1.0 / f64::from(1 << bits), None, place))?
+                out.exact_rotations.push(out.scalars.len());
+                // The largest part follows from the other three, and has the errors of them all.
+                let step = 4.0 / f64::from(1 << bits);
+                (0..4).try_for_each(|_| out.add_exact(32, (step, 0.0), None, place))?
             }
             Type::Bool => out.add_scalar(OpKind::Plain, unsigned(1), place),
             Type::Entity => out.add_scalar(OpKind::Plain, unsigned(Entity::BITS), place),
@@ -242,16 +260,21 @@ impl Compiler {
             let (is_new_press, start) =
                 (field.press && !place.press, (out.scalars.len(), out.parts.len()));
             let place = Place {
-                private: place.private || field.owner_only,
-                smooth: place.smooth || field.smooth || field.position,
+                private: place.private || field.owner_only && !self.is_built_in,
+                smooth: place.smooth || (field.smooth || field.position) && !self.is_built_in,
                 press: place.press || field.press,
+                tolerance: field.tolerance.or(place.tolerance),
                 ..place.child(&field.name)
             };
+            place.require(
+                field.tolerance.is_none_or(|it| it.is_finite() && it >= 0.0),
+                "a tolerance is a number from zero up",
+            )?;
             place.require(
                 !is_new_press || !place.optional,
                 "a press can't be inside a list, an option or an enum; mark that instead",
             )?;
-            if field.position {
+            if field.position && !self.is_built_in {
                 let dimensions = match &field.ty {
                     Type::Array(item, len @ 2..=3)
                         if matches!(**item, Type::Float { .. } | Type::Int { .. }) =>
@@ -297,7 +320,9 @@ impl Layout {
             kind,
             private: place.private,
             path: place.path.clone(),
-            tolerance: 0.0,
+            step: 0.0,
+            turn: 0.0,
+            tolerance: place.tolerance,
         });
     }
 
@@ -381,12 +406,14 @@ impl Layout {
     fn add_exact(
         &mut self,
         bits: u8,
-        step: f64,
+        (step, turn): (f64, f64),
         range: Option<&RangeInclusive<f64>>,
         place: &Place,
     ) -> Result<(), SchemaError> {
         self.add_float(bits, None, range, place)?;
-        self.scalars.last_mut().into_iter().for_each(|scalar| scalar.tolerance = step * TOLERANCE);
+        if let Some(scalar) = self.scalars.last_mut() {
+            (scalar.step, scalar.turn) = (step, turn);
+        }
         Ok(())
     }
 

@@ -50,6 +50,8 @@ pub struct ComponentType {
     pub(super) role: Role,
     pub(super) every_tick: bool,
     pub(super) owner_writes: bool,
+    pub(super) client_writes: bool,
+    pub(super) is_predicted: bool,
     pub(super) is_operator: bool,
     pub(super) reply: Option<Box<Self>>,
     /// The Rust type behind it, if any, and what the world needs to store that type.
@@ -67,6 +69,8 @@ impl ComponentType {
             role: Role::Component,
             every_tick: false,
             owner_writes: false,
+            client_writes: false,
+            is_predicted: false,
             is_operator: false,
             reply: None,
             binding: None,
@@ -168,8 +172,30 @@ impl ComponentType {
         self
     }
 
+    /// Lets a client that has the authority over an entity [write](crate::ProtocolBuilder::client_writes) the component.
+    #[must_use]
+    pub fn client_writes(mut self) -> Self {
+        self.client_writes = true;
+        self
+    }
+
+    /// Has every client [predict](crate::ProtocolBuilder::predicted_resource) a resource.
+    #[must_use]
+    pub fn predicted(mut self) -> Self {
+        self.is_predicted = true;
+        self
+    }
+
     pub(crate) fn is_written_by_owner(&self) -> bool {
         self.owner_writes
+    }
+
+    pub(crate) fn is_written_by_clients(&self) -> bool {
+        self.owner_writes || self.client_writes
+    }
+
+    pub(crate) fn is_predicted(&self) -> bool {
+        self.is_predicted
     }
 
     pub(crate) fn rust_type(&self) -> Option<TypeId> {
@@ -227,6 +253,7 @@ impl ComponentType {
         let role = match self.role {
             Role::Component if self.owner_only => "an owner-only component".into(),
             Role::Component => "a component".into(),
+            Role::Resource if self.is_predicted => "a predicted resource".into(),
             Role::Resource => "a resource".into(),
             Role::Input => "the input".into(),
             Role::Event if self.owner_only => "an owner-only event".into(),
@@ -236,15 +263,34 @@ impl ComponentType {
             Role::Call(Caller::Host) => format!("{call} from the host"),
             Role::Call(Caller::Anyone) => format!("{call} from anyone"),
         };
-        let written = if self.owner_writes { " that its owner writes" } else { "" };
+        let written = match (self.owner_writes, self.client_writes) {
+            (true, _) => " that its owner writes",
+            (_, true) => " that a client with authority writes",
+            _ => "",
+        };
         role + written + if self.every_tick { ", sent at every tick" } else { "" }
+    }
+
+    /// In the order of the binary form.
+    pub(super) fn flags(&self) -> [bool; 7] {
+        let Self { owner_only, every_tick, owner_writes, is_operator, .. } = *self;
+        let (has_reply, client_writes) = (self.reply.is_some(), self.client_writes);
+        [
+            owner_only,
+            every_tick,
+            owner_writes,
+            is_operator,
+            has_reply,
+            client_writes,
+            self.is_predicted,
+        ]
     }
 
     /// Which ways its values travel.
     pub(crate) fn flows(&self) -> &'static [Flow] {
         match self.role {
             Role::Call(Caller::Anyone) => &[Flow::ToClient, Flow::ToServer],
-            Role::Component if self.owner_writes => &[Flow::ToClient, Flow::ToServer],
+            Role::Component if self.is_written_by_clients() => &[Flow::ToClient, Flow::ToServer],
             Role::Input | Role::Call(Caller::Client | Caller::Host) => &[Flow::ToServer],
             _ => &[Flow::ToClient],
         }
@@ -254,8 +300,7 @@ impl ComponentType {
 /// Equal if they describe the same data, whether or not a Rust type stands behind them.
 impl PartialEq for ComponentType {
     fn eq(&self, other: &Self) -> bool {
-        let flags =
-            |it: &Self| (it.owner_only, it.role, it.every_tick, it.owner_writes, it.is_operator);
+        let flags = |it: &Self| (it.role, it.flags());
         (&self.name, &self.former_names, &self.ty, &self.reply, flags(self))
             == (&other.name, &other.former_names, &other.ty, &other.reply, flags(other))
     }

@@ -7,7 +7,8 @@ use super::{
 };
 use crate::wire::bytes::{ByteReader, Malformed, put_prefixed, put_varint};
 
-const FORMAT_VERSION: u8 = 1;
+/// Version 2 only gives a meaning to flags that version 1 leaves at zero.
+const FORMAT_VERSION: u8 = 2;
 
 /// By their numbers on the wire.
 const ROLES: [Role; 8] = [
@@ -51,14 +52,10 @@ impl Schema {
         let mut out = vec![FORMAT_VERSION];
         put_varint(&mut out, self.descriptions().len() as u64);
         for component in self.descriptions() {
-            let ComponentType { owner_only, role, every_tick, owner_writes, is_operator, .. } =
-                *component;
-            let (reply, role) =
-                (component.reply_type(), ROLES.iter().take_while(|&&it| it != role).count());
-            let flags = [owner_only, every_tick, owner_writes, is_operator, reply.is_some()];
-            put_head(&mut out, &component.name, &component.former_names, pack(flags));
-            out.push(role as u8);
-            (!is_operator)
+            let (reply, flags) = (component.reply_type(), pack(component.flags()));
+            put_head(&mut out, &component.name, &component.former_names, flags);
+            out.push(ROLES.iter().take_while(|&&it| it != component.role).count() as u8);
+            (!component.is_operator)
                 .then_some(&component.ty)
                 .into_iter()
                 .chain(reply)
@@ -76,9 +73,9 @@ impl Schema {
 pub(super) fn parse(bytes: &[u8]) -> Result<Vec<ComponentType>, SchemaError> {
     let mut parser = Parser { input: ByteReader::new(bytes), items_left: MAX_PARTS };
     let version = parser.input.byte()?;
-    if version != FORMAT_VERSION {
+    if !(1..=FORMAT_VERSION).contains(&version) {
         return Err(SchemaError::new(format_args!(
-            "the schema has format {version}, and this build reads format {FORMAT_VERSION}"
+            "the schema has format {version}, and this build reads formats up to {FORMAT_VERSION}"
         )));
     }
     let components = parser.list(Parser::description)?;
@@ -164,10 +161,20 @@ fn put_type(out: &mut Vec<u8>, ty: &Type) {
 fn put_fields(out: &mut Vec<u8>, fields: &[Field]) {
     put_varint(out, fields.len() as u64);
     for field in fields {
-        let Field { owner_only, smooth, position, press, ref default, .. } = *field;
-        let flags = pack([owner_only, smooth, position, press, default.is_some()]);
+        let Field { owner_only, smooth, position, press, fade, tolerance, ref default, .. } =
+            *field;
+        let flags = pack([
+            owner_only,
+            smooth,
+            position,
+            press,
+            default.is_some(),
+            fade,
+            tolerance.is_some(),
+        ]);
         put_head(out, &field.name, &field.former_names, flags);
         put_type(out, &field.ty);
+        out.extend(tolerance.iter().flat_map(|number| number.to_le_bytes()));
         default.iter().for_each(|value| literal::put(out, value));
     }
 }
@@ -218,32 +225,57 @@ impl Parser<'_> {
     }
 
     fn description(&mut self) -> Result<ComponentType, SchemaError> {
-        let (
-            name,
-            former_names,
-            [owner_only, every_tick, owner_writes, is_operator, has_reply, ..],
-        ) = self.head()?;
+        let (name, former_names, flags) = self.head()?;
+        let [
+            owner_only,
+            every_tick,
+            owner_writes,
+            is_operator,
+            has_reply,
+            client_writes,
+            is_predicted,
+        ] = flags;
         let role = ROLES.get(usize::from(self.input.byte()?)).copied();
         let plain = match role.ok_or(Malformed("a kind of data is unknown to this build"))? {
             Role::Call(caller) if is_operator => ComponentType::operator(name, caller),
             role => ComponentType { role, ..ComponentType::new(name, self.ty(0)?) },
         };
         let plain = if has_reply { plain.reply(self.ty(0)?) } else { plain };
-        Ok(ComponentType { former_names, owner_only, every_tick, owner_writes, ..plain })
+        Ok(ComponentType {
+            former_names,
+            owner_only,
+            every_tick,
+            owner_writes,
+            client_writes,
+            is_predicted,
+            ..plain
+        })
     }
 
     fn fields(&mut self, depth: u32) -> Result<Vec<Field>, SchemaError> {
         self.list(|parser| {
-            let (name, former_names, [owner_only, smooth, position, press, has_default, ..]) =
-                parser.head()?;
+            let (name, former_names, flags) = parser.head()?;
+            let [owner_only, smooth, position, press, has_default, fade, has_tolerance] = flags;
             let ty = parser.ty(depth)?;
+            let tolerance = has_tolerance.then(|| parser.float()).transpose()?;
             let default =
                 has_default.then(|| literal::read(&mut parser.input, &mut parser.items_left, 0));
             let default = default.transpose().map_err(|cause| match parser.items_left {
                 0 => too_many_parts(),
                 _ => cause.into(),
             })?;
-            Ok(Field { name, former_names, owner_only, smooth, position, press, ty, default })
+            Ok(Field {
+                name,
+                former_names,
+                owner_only,
+                smooth,
+                position,
+                press,
+                fade,
+                tolerance,
+                ty,
+                default,
+            })
         })
     }
 

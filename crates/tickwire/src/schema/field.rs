@@ -12,6 +12,8 @@ pub struct Field {
     pub(super) smooth: bool,
     pub(super) position: bool,
     pub(super) press: bool,
+    pub(super) fade: bool,
+    pub(super) tolerance: Option<f64>,
     pub(super) default: Option<Value>,
 }
 
@@ -26,12 +28,15 @@ impl Field {
             smooth: false,
             position: false,
             press: false,
+            fade: false,
+            tolerance: None,
             default: None,
         }
     }
 
     /// Sends the field only to the entity's owner and to clients whom the game
-    /// [allows](crate::World::allow). Others read it as zero or empty.
+    /// [allows](crate::World::allow). Others read it as zero or empty. In the game's input, it
+    /// reaches only the server.
     #[must_use]
     pub fn owner_only(mut self) -> Self {
         self.owner_only = true;
@@ -69,6 +74,22 @@ impl Field {
         self
     }
 
+    /// Marks numbers of the game's input that a client lets go to zero while it guesses another player's
+    /// input, over [`INPUT_FADE`](crate::limits::INPUT_FADE). Other fields are held.
+    #[must_use]
+    pub fn fade(mut self) -> Self {
+        self.fade = true;
+        self
+    }
+
+    /// Sets by how much each of the field's numbers may be mispredicted before a client rolls back. Without
+    /// it, that is a sixteenth of the step for a client's own entities, and a step for those of others.
+    #[must_use]
+    pub fn with_tolerance(mut self, tolerance: f64) -> Self {
+        self.tolerance = Some(tolerance);
+        self
+    }
+
     /// Adds a name that the field had in an older build.
     #[must_use]
     pub fn was(mut self, former_name: impl Into<String>) -> Self {
@@ -88,13 +109,14 @@ impl Field {
         self.default.clone().unwrap_or_else(|| Value::zero(&self.ty))
     }
 
-    /// Which of `owner_only`, `position`, `smooth` and `press` it has.
+    /// Which of `owner_only`, `position`, `smooth`, `press` and `fade` it has.
     pub fn marks(&self) -> Vec<&'static str> {
         let marks = [
             (self.owner_only, "owner_only"),
             (self.position, "position"),
             (self.smooth, "smooth"),
             (self.press, "press"),
+            (self.fade, "fade"),
         ];
         marks.into_iter().filter_map(|(has, mark)| has.then_some(mark)).collect()
     }

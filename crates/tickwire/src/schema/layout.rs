@@ -25,8 +25,12 @@ pub(crate) struct Scalar {
     pub kind: ScalarKind,
     pub private: bool,
     pub path: String,
-    /// For a float that is exact here and rounded elsewhere: a difference too small to matter.
-    pub tolerance: f64,
+    /// For a float that is exact here and rounded elsewhere: its step there. Otherwise zero.
+    pub step: f64,
+    /// If that float is an angle: a full turn. Otherwise zero.
+    pub turn: f64,
+    /// What the game has set as a difference too small to matter.
+    pub tolerance: Option<f64>,
 }
 
 /// A field of an input that happens once.
@@ -35,6 +39,23 @@ pub(crate) struct Press {
     pub scalars: Range<usize>,
     pub parts: Range<usize>,
     pub is_flag: bool,
+}
+
+impl Press {
+    pub fn is_in(&self, record: &Flat) -> bool {
+        record.scalars[self.scalars.clone()].iter().any(|&scalar| scalar != 0)
+            || record.parts[self.parts.clone()].iter().any(|part| *part != Part::Empty)
+    }
+
+    pub fn release(&self, record: &mut Flat) {
+        record.scalars[self.scalars.clone()].fill(0);
+        record.parts[self.parts.clone()].fill(Part::Empty);
+    }
+
+    pub fn copy(&self, from: &Flat, to: &mut Flat) {
+        to.scalars[self.scalars.clone()].copy_from_slice(&from.scalars[self.scalars.clone()]);
+        to.parts[self.parts.clone()].clone_from_slice(&from.parts[self.parts.clone()]);
+    }
 }
 
 #[derive(Debug)]
@@ -102,6 +123,11 @@ pub(crate) struct Layout {
     pub weight: usize,
     /// The first op and the number of coordinates of the field marked as the position.
     pub(super) position: Option<(usize, usize)>,
+    /// The op of its first angle with a full turn of that, and the first op of its first rotation.
+    pub(super) angle: Option<(usize, f64)>,
+    pub(super) rotation: Option<usize>,
+    /// In an exact layout: the first scalar of each rotation.
+    pub exact_rotations: Vec<usize>,
     pub(super) ops: Vec<Op>,
     pub(super) smooth: Vec<Smooth>,
     pub presses: Vec<Press>,

@@ -25,6 +25,7 @@
 
 mod argument;
 pub(crate) mod blend;
+mod built_in;
 mod codec;
 mod compare;
 mod compile;
@@ -43,6 +44,7 @@ pub(crate) mod lossless;
 mod name;
 pub(crate) mod packed;
 pub(crate) mod pairing;
+pub(crate) mod pose;
 pub(crate) mod project;
 pub(crate) mod quantise;
 pub(crate) mod reader;
@@ -55,6 +57,7 @@ pub(crate) mod wire_trait;
 pub(crate) mod writer;
 
 pub use argument::Arg;
+pub(crate) use built_in::BuiltIn;
 pub use codec::Codec;
 pub use compare::{Difference, DifferenceKind};
 pub use component::{Caller, ComponentId, ComponentType};

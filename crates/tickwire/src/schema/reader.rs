@@ -11,7 +11,7 @@ use super::{Entity, Name};
 /// Every value is within its declared range, whatever a peer put in the scalars.
 #[doc(hidden)]
 pub struct Reader<'a> {
-    layout: &'a Layout,
+    pub(super) layout: &'a Layout,
     next_op: usize,
     record: Record<'a>,
     /// By op, what to give in place of the record's floats.
@@ -34,14 +34,12 @@ impl<'a> Reader<'a> {
 
     /// The field marked as the position, if the layout has one.
     pub(crate) fn position(layout: &'a Layout, record: Record<'a>) -> Option<[f32; 3]> {
-        let (next_op, dimensions) = layout.position?;
-        let mut reader = Self { next_op, ..Self::new(layout, record) };
-        let whole = matches!(layout.ops[next_op].kind, OpKind::Int { .. } | OpKind::WideInt(_));
-        let mut position = [0.0; 3];
-        for coordinate in &mut position[..dimensions] {
-            *coordinate = if whole { reader.int() as f32 } else { reader.float() as f32 };
-        }
-        Some(position)
+        Some(Self::new(layout, record).place()?.map(|it| it as f32))
+    }
+
+    /// One that goes on from another op.
+    pub(super) fn at(&self, next_op: usize) -> Self {
+        Self { next_op, ..*self }
     }
 
     #[inline]

@@ -9,7 +9,7 @@ use super::component::Role;
 use super::layout::Layout;
 use super::pairing::pair;
 use super::signal::Signal;
-use super::{ComponentId, ComponentType, MAX_COMPONENTS, MAX_SCHEMA_BYTES, SchemaError};
+use super::{BuiltIn, ComponentId, ComponentType, MAX_COMPONENTS, MAX_SCHEMA_BYTES, SchemaError};
 
 /// The components and resources that a game replicates, with its input, its events and its calls. Cloning one is cheap.
 ///
@@ -21,10 +21,15 @@ pub struct Schema(Arc<Compiled>);
 struct Compiled {
     /// The components and resources, then the input, the events and the calls.
     descriptions: Vec<ComponentType>,
-    components: usize,
-    /// By component. In a game with an input, each has a second further on, in which nothing is
-    /// rounded. That is how a client gets what it predicts.
+    /// How many of those are components and resources, and the components that follow them.
+    described: usize,
+    built_ins: Vec<ComponentType>,
+    /// By [`BuiltIn`].
+    built_in_ids: [Option<u16>; 3],
+    /// By component, and then by component again with nothing rounded. In a game with an input those
+    /// exact twins travel too. That is how a client gets its own entities.
     roots: Vec<Arc<Layout>>,
+    /// Those that travel.
     layouts: Vec<Arc<Layout>>,
     input: Option<Signal>,
     /// Those that were described, then one for each of `sampled`.
@@ -33,23 +38,29 @@ struct Compiled {
     /// By call.
     replies: Vec<Option<Signal>>,
     sampled: Vec<u16>,
-    owner_written: Vec<u16>,
+    client_written: Vec<u16>,
+    /// Those that have a position, an angle or a rotation.
+    posed: Vec<u16>,
 }
 
 fn check(description: &ComponentType, is_new: bool) -> Result<(), SchemaError> {
-    let ComponentType { role, owner_only, every_tick, owner_writes, .. } = *description;
+    let ComponentType { role, owner_only, every_tick, .. } = *description;
+    let is_written = description.is_written_by_clients();
     let cause = match role {
         _ if !is_new => {
             "two types have this name; register each once, or give one `#[wire(name = \"...\")]`"
         }
+        _ if description.is_predicted && role != Role::Resource => {
+            "only a resource is predicted by its type; for an entity call `set_predictors`"
+        }
         Role::Resource if owner_only => "a resource has no owner, so it can't be owner-only",
         Role::Call(_) if owner_only => "a call goes where it is sent, so it can't be owner-only",
-        Role::Call(_) if !every_tick && !owner_writes => return Ok(()),
+        Role::Call(_) if !every_tick && !is_written => return Ok(()),
         _ if description.reply.is_some() => "only a call has a reply",
         _ if description.is_operator => "an operator is a call",
         Role::Component => return Ok(()),
-        _ if every_tick || owner_writes => {
-            "only a component can be sent at every tick or be written by its owner"
+        _ if every_tick || is_written => {
+            "only a component can be sent at every tick or be written by a client"
         }
         _ => return Ok(()),
     };
@@ -86,26 +97,49 @@ impl Compiled {
                     .within(&description.name));
             }
         }
-        let (mut compiler, mut roots) = (Compiler::default(), Vec::new());
-        for _ in 0..1 + usize::from(input.is_some()) {
-            for component in components {
-                roots.push(compile(&mut compiler, component)?);
+        let mut compiler = Compiler::default();
+        let compile_all = |compiler: &mut Compiler| {
+            components.iter().map(|it| compile(compiler, it)).collect::<Result<Vec<_>, _>>()
+        };
+        let mut roots = compile_all(&mut compiler)?;
+        let is_posed =
+            |it: &Layout| it.has_position() || it.is_orientation(2) || it.is_orientation(3);
+        let posed = (0..).zip(&roots).filter(|(_, it)| is_posed(it)).map(|(id, _)| id).collect();
+        let has_position = roots.iter().any(|layout| layout.has_position());
+        let (mut built_ins, mut built_in_ids) = (Vec::new(), [None; 3]);
+        for (kind, id) in BuiltIn::ALL.into_iter().zip(&mut built_in_ids) {
+            if let Some(it) = kind.describe(has_position, input.as_ref().map(|it| &*it.description))
+            {
+                *id = Some(roots.len() as u16);
+                roots.push(compiler.built_in(&it.name, &it.ty)?);
+                built_ins.push(it);
             }
-            compiler.stop_rounding();
+        }
+        let rounded = compiler.layouts.len();
+        compiler.stop_rounding();
+        roots.extend(compile_all(&mut compiler)?);
+        for ComponentType { name, ty, .. } in &built_ins {
+            roots.push(compiler.built_in(name, ty)?);
+        }
+        if input.is_none() {
+            compiler.layouts.truncate(rounded);
         }
         let those = |has: fn(&ComponentType) -> bool| {
             (0..).zip(components).filter(|(_, it)| has(it)).map(|(id, _)| id).collect::<Vec<u16>>()
         };
-        let (sampled, owner_written) = (those(|it| it.every_tick), those(|it| it.owner_writes));
+        let sampled = those(|it| it.every_tick);
+        let client_written = those(ComponentType::is_written_by_clients);
         let sample = |id: usize| Signal {
             description: components[id].clone().into(),
             layout: roots[id].clone(),
         };
         events.extend(sampled.iter().map(|&id| sample(id.into())));
-        let (components, layouts) = (components.len(), compiler.layouts);
+        let (described, layouts) = (components.len(), compiler.layouts);
         Ok(Self {
             descriptions,
-            components,
+            described,
+            built_ins,
+            built_in_ids,
             roots,
             layouts,
             input,
@@ -113,7 +147,8 @@ impl Compiled {
             calls,
             replies,
             sampled,
-            owner_written,
+            client_written,
+            posed,
         })
     }
 }
@@ -154,13 +189,13 @@ impl Schema {
 
     /// Every component and resource, with its id.
     pub fn components(&self) -> impl ExactSizeIterator<Item = (ComponentId, &ComponentType)> {
-        let numbered = self.0.descriptions[..self.len()].iter().enumerate();
+        let numbered = self.0.descriptions[..self.0.described].iter().enumerate();
         numbered.map(|(index, component)| (ComponentId(index as u16), component))
     }
 
     /// The component with this id.
     pub fn component(&self, id: ComponentId) -> Option<&ComponentType> {
-        self.0.descriptions[..self.len()].get(id.index())
+        self.0.descriptions[..self.0.described].get(id.index())
     }
 
     /// The id of the component with this name.
@@ -180,8 +215,25 @@ impl Schema {
         self.0.input.as_ref().map(|signal| &*signal.description)
     }
 
+    /// The components and resources, with the built-in ones.
+    #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.0.components
+        self.0.roots.len() / 2
+    }
+
+    /// Whether a component, or the twin of one, is the game's own.
+    #[inline]
+    pub(crate) fn is_described(&self, component: u16) -> bool {
+        usize::from(self.plain(component)) < self.0.described
+    }
+
+    #[inline]
+    pub(crate) fn built_in(&self, kind: BuiltIn) -> Option<u16> {
+        self.0.built_in_ids[kind as usize]
+    }
+
+    pub(crate) fn posed(&self) -> &[u16] {
+        &self.0.posed
     }
 
     /// It describes nothing at all.
@@ -210,8 +262,10 @@ impl Schema {
 
     /// For each component, which of another build's it is.
     pub(crate) fn pair_components(&self, other: &Self) -> Vec<Option<u16>> {
-        let [these, those] = [self, other].map(|it| &it.descriptions()[..it.len()]);
-        pair(these, those).into_iter().map(|index| Some(index? as u16)).collect()
+        let [these, those] = [self, other].map(|it| &it.descriptions()[..it.0.described]);
+        let built_ins = BuiltIn::ALL.into_iter().filter(|&kind| self.built_in(kind).is_some());
+        let described = pair(these, those).into_iter().map(|index| Some(index? as u16));
+        described.chain(built_ins.map(|kind| other.built_in(kind))).collect()
     }
 
     pub(crate) fn call_signals(&self) -> &[Signal] {
@@ -224,13 +278,13 @@ impl Schema {
 
     /// The indices that a row may hold: the components, and their exact twins if they have any.
     pub(crate) fn len_with_twins(&self) -> usize {
-        self.0.roots.len()
+        if self.0.input.is_some() { self.0.roots.len() } else { self.len() }
     }
 
-    /// The twin of a component, or else the component itself.
+    /// The twin of a component.
     #[inline]
     pub(crate) fn exact(&self, component: u16) -> u16 {
-        component + (self.0.roots.len() - self.len()) as u16
+        component + self.len() as u16
     }
 
     /// The component of a twin, or else the component itself.
@@ -263,17 +317,18 @@ impl Schema {
         (self.0.events.len() - self.0.sampled.len()..).zip(self.0.sampled.iter().copied())
     }
 
-    pub(crate) fn has_owner_written(&self) -> bool {
-        self.owner_written().next().is_some()
-    }
-
-    pub(crate) fn owner_written(&self) -> impl Iterator<Item = u16> + '_ {
-        self.0.owner_written.iter().copied()
+    pub(crate) fn client_written(&self) -> &[u16] {
+        &self.0.client_written
     }
 
     /// The component with an index that is known to be in range.
+    #[inline]
     pub(crate) fn at(&self, component: u16) -> &ComponentType {
-        &self.0.descriptions[usize::from(self.plain(component))]
+        let index = usize::from(self.plain(component));
+        match index.checked_sub(self.0.described) {
+            None => &self.0.descriptions[index],
+            Some(index) => &self.0.built_ins[index],
+        }
     }
 
     #[inline]

@@ -37,6 +37,35 @@ pub enum Value {
 }
 
 impl Value {
+    /// Scales the numbers in the fields that are marked `fade`. `is_marked` says that this is inside one.
+    pub(crate) fn fade(&mut self, ty: &Type, share: f64, is_marked: bool) {
+        match (self, ty) {
+            (Self::Float(number), _) if is_marked => *number *= share,
+            (Self::Int(number), _) if is_marked => {
+                *number = (*number as f64 * share).round() as i128
+            }
+            (Self::UInt(number), _) if is_marked => {
+                *number = (*number as f64 * share).round() as u128
+            }
+            (Self::Option(Some(item)), Type::Option(ty)) => item.fade(ty, share, is_marked),
+            (Self::List(items), Type::Array(ty, _) | Type::List(ty)) => {
+                items.iter_mut().for_each(|item| item.fade(ty, share, is_marked));
+            }
+            (Self::Struct(values), Type::Struct { fields, .. }) => {
+                fade_all(values, fields, share, is_marked)
+            }
+            (Self::Variant(index, values), Type::Enum { variants, .. }) => {
+                fade_all(
+                    values,
+                    variants.get(*index).map_or(&[], |it| it.fields()),
+                    share,
+                    is_marked,
+                );
+            }
+            _ => {}
+        }
+    }
+
     /// The value of `ty` that is zero, false or empty throughout.
     pub fn zero(ty: &Type) -> Self {
         let zeros = |fields: &[Field]| fields.iter().map(|field| Self::zero(&field.ty)).collect();
@@ -179,4 +208,10 @@ fn check_fields(fields: &[Field], values: &[Value]) -> Result<(), ValueError> {
     check_count(fields.len(), values)?;
     let mut pairs = fields.iter().zip(values);
     pairs.try_for_each(|(field, value)| value.check(&field.ty).map_err(|e| e.within(&field.name)))
+}
+
+fn fade_all(values: &mut [Value], fields: &[Field], share: f64, is_marked: bool) {
+    for (value, field) in values.iter_mut().zip(fields) {
+        value.fade(&field.ty, share, is_marked || field.fade);
+    }
 }

@@ -63,6 +63,10 @@ pub trait Wire: Sized + 'static {
     #[doc(hidden)]
     fn read(input: &mut Reader<'_>) -> Self;
 
+    /// Takes over the `skip` fields of the value that this one replaces.
+    #[doc(hidden)]
+    fn keep_skipped(&mut self, _old: &mut Self) {}
+
     /// Lets `u8` make its lists plain bytes.
     #[doc(hidden)]
     fn write_list(list: &[Self], out: &mut Writer<'_, '_>) {

@@ -37,6 +37,20 @@ impl<'a> Writer<'a, '_> {
         writer.fault
     }
 
+    /// Writes over a part of a record, from the op `next_op` on.
+    pub(super) fn edit(
+        layout: &'a Layout,
+        record: &mut Flat,
+        next_op: usize,
+        write: impl FnOnce(&mut Writer<'a, '_>),
+    ) -> FirstFault<'a> {
+        let Flat { scalars, parts } = record;
+        let mut writer =
+            Writer { layout, next_op, scalars, parts, rotation: [0.0; 4], fault: None };
+        write(&mut writer);
+        writer.fault
+    }
+
     #[inline]
     fn op(&mut self) -> Option<&'a Op> {
         self.next_op += 1;

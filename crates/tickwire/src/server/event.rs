@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use crate::call::ServerCallEvent;
 use crate::world::Warning;
-use crate::{Call, ClientId, ClientInfo, Message, MessageId, Reason, Reply};
+use crate::{Call, ClientId, ClientInfo, Entity, Message, MessageId, Reason, Reply};
 
 /// Something that happened at a [`Server`](crate::Server).
 #[derive(Debug, Clone)]
@@ -75,6 +75,21 @@ pub enum ServerEvent {
     MapLoaded {
         /// The client.
         client: ClientId,
+    },
+    /// A client [asks](crate::Client::request_authority) for the authority over an entity that it sees. To grant
+    /// that, call [`set_authority`](crate::World::set_authority) before the next tick ends. Otherwise it is denied.
+    AuthorityRequested {
+        /// Who asks.
+        client: ClientId,
+        /// For what.
+        entity: Entity,
+    },
+    /// The server has the authority over an entity again, because a client has released it or has left.
+    AuthorityReturned {
+        /// Who had it.
+        client: ClientId,
+        /// Over what.
+        entity: Entity,
     },
     /// The game's own code made a mistake that the server worked around.
     Warning(Warning),

@@ -17,6 +17,7 @@ use std::time::Duration;
 
 pub use self::builder::ServerBuilder;
 pub use self::event::ServerEvent;
+use crate::authority::{AuthorityRequests, WriteValidator};
 use crate::call::{CallError, CallServer, Callable, Caller, Flush, RequestId, ReturnAddress, To};
 use crate::clock::{ClockSender, ServerClock};
 use crate::endpoint::{
@@ -24,7 +25,6 @@ use crate::endpoint::{
 };
 use crate::event::{EndingSender, EventRecord, EventSender};
 use crate::input::{InputReceiver, InputStats};
-use crate::owner_write::WriteValidator;
 use crate::predict::LagCompensation;
 use crate::record::RecordedTick;
 use crate::record::recorder::Recording;
@@ -56,6 +56,7 @@ pub struct Server {
     snapshots: Option<Sender>,
     inputs: InputReceiver,
     writes: WriteValidator,
+    requests: AuthorityRequests,
     events: EventSender,
     endings: EndingSender,
     calls: CallServer,
@@ -90,8 +91,9 @@ impl Server {
             clock_sender: ClockSender::default(),
             world_guard: WorldGuard::new(&world),
             world,
-            inputs: InputReceiver::new(schema, protocol.input_window),
+            inputs: InputReceiver::new(schema, protocol.local_players, protocol.input_window),
             writes: WriteValidator::new(schema, protocol.checks.clone()),
+            requests: AuthorityRequests::default(),
             events: EventSender::new(schema, event_life),
             endings: EndingSender::default(),
             calls: CallServer::new(schema, protocol.call_rate, protocol.calls_follow_state),
@@ -113,6 +115,7 @@ impl Server {
             snapshots: self.snapshots.as_mut(),
             inputs: &mut self.inputs,
             writes: &mut self.writes,
+            requests: &mut self.requests,
             events: &mut self.events,
             endings: &mut self.endings,
             calls: &mut self.calls,
@@ -184,6 +187,7 @@ impl Server {
             .unpolled
             .pop_front()
             .or_else(|| self.world.poll_warning().map(ServerEvent::Warning))
+            .or_else(|| self.next_authority_event())
             .or_else(|| self.calls.next_event(&self.world, &mut self.endpoint).map(Into::into))?;
         match &event {
             ServerEvent::Message { client, message } => {
@@ -289,6 +293,7 @@ impl Server {
     fn has_event(&self) -> bool {
         !self.unpolled.is_empty()
             || self.world.has_warning()
+            || self.requests.has_event()
             || self.calls.next_event_at() <= self.now()
     }
 
@@ -348,6 +353,14 @@ impl Server {
             };
             self.unpolled.push_back(event);
         }
+    }
+
+    fn next_authority_event(&mut self) -> Option<ServerEvent> {
+        if let Some((client, entity)) = self.requests.next_returned() {
+            return Some(ServerEvent::AuthorityReturned { client, entity });
+        }
+        let (client, entity) = self.requests.next_request()?;
+        Some(ServerEvent::AuthorityRequested { client, entity })
     }
 
     fn queue_final_calls(&mut self) {

@@ -67,7 +67,7 @@ impl ByteCounter {
         for (component, _) in schema.components() {
             let first = fields.len();
             self.list(component, schema.layout(component.0), &mut fields);
-            if schema.exact(component.0) != component.0 {
+            if schema.len_with_twins() > schema.len() {
                 let mut exact = Vec::new();
                 self.list(component, schema.exact_layout(component.0), &mut exact);
                 fields[first..]
@@ -76,10 +76,14 @@ impl ByteCounter {
                     .for_each(|(field, exact)| field.bytes += exact.bytes);
             }
         }
+        let mut built_in = Vec::new();
+        for id in (0..schema.len_with_twins() as u16).filter(|&id| !schema.is_described(id)) {
+            self.list(ComponentId(id), schema.layout(id), &mut built_in);
+        }
         Breakdown {
             bytes: self.bytes,
             model: self.model / 8.0,
-            entities: self.entities / 8.0,
+            entities: self.entities / 8.0 + built_in.iter().map(|it| it.bytes).sum::<f64>(),
             fields,
         }
     }
@@ -124,7 +128,8 @@ impl Breakdown {
         self.model
     }
 
-    /// On saying which entities and components changed, came and went.
+    /// On saying which entities and components changed, came and went, what they are attached to, and
+    /// their inputs for other players who predict them.
     pub fn entities(&self) -> f64 {
         self.entities
     }

@@ -63,6 +63,8 @@ pub(crate) struct Track {
     ending: Option<(u64, Arc<Row>)>,
     /// The last sample has changed within its tick, as in a pause, so it tells nothing of speed.
     is_amended: bool,
+    /// The ticks of the samples that have another parent than the one before, and so another origin.
+    reparented: Vec<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -74,26 +76,41 @@ pub(crate) struct History {
 
 /// An entity at a moment.
 #[derive(Clone, Copy)]
-pub(crate) struct Pose<'a> {
+pub(crate) struct Interpolated<'a> {
     from: (u64, &'a Arc<Row>),
     to: (u64, &'a Arc<Row>),
     time: f64,
+    /// The last tick whose extras count from the same origin.
+    until: u64,
     track: &'a Track,
 }
 
 impl History {
     /// The entity has this row at `tick`, and had its last one until `held_until`.
-    pub fn record(&mut self, entity: Entity, tick: u64, held_until: u64, row: Option<&Arc<Row>>) {
+    pub fn record(
+        &mut self,
+        entity: Entity,
+        [held_until, tick]: [u64; 2],
+        row: Option<&Arc<Row>>,
+        schema: &Schema,
+    ) {
         if row.is_none() && !self.tracks.contains_key(&entity) {
             return;
         }
-        let Track { samples, is_amended, .. } = self.tracks.entry(entity).or_default();
+        let Track { samples, is_amended, reparented, .. } = self.tracks.entry(entity).or_default();
         *is_amended = held_until == tick;
         while samples.pop_back_if(|(then, _)| *then >= tick).is_some() {}
         if let Some((_, last)) =
             samples.back().filter(|(then, _)| *then < held_until && held_until < tick)
         {
             samples.push_back((held_until, last.clone()));
+        }
+        let oldest = samples.front().map_or(0, |&(tick, _)| tick);
+        reparented.retain(|then| (oldest..tick).contains(then));
+        let before = samples.back().and_then(|(_, row)| row.as_ref());
+        if before.zip(row).is_some_and(|(before, row)| before.parent(schema) != row.parent(schema))
+        {
+            reparented.push(tick);
         }
         samples.push_back((tick, row.cloned()));
         samples.drain(..samples.len().saturating_sub(MAX_SAMPLES));
@@ -175,6 +192,10 @@ impl Track {
         self.last_tick().max(self.ending.as_ref().map_or(0, |&(tick, _)| tick))
     }
 
+    pub fn was_reparented(&self) -> bool {
+        !self.reparented.is_empty()
+    }
+
     fn index_at(&self, time: f64) -> Option<usize> {
         self.samples.partition_point(|&(tick, _)| tick as f64 <= time).checked_sub(1)
     }
@@ -185,7 +206,7 @@ impl Track {
     }
 
     /// Between its own samples. Past the last one it goes on for `reach` ticks at most.
-    pub fn at_time(&self, time: f64, reach: f64) -> Option<Pose<'_>> {
+    pub fn at_time(&self, time: f64, reach: f64) -> Option<Interpolated<'_>> {
         let index = self.index_at(time)?;
         let this = self.sample(index)?;
         let is_before_next = |end: u64| {
@@ -196,43 +217,47 @@ impl Track {
         if let Some((end, row)) =
             self.ending.as_ref().filter(|it| this.0 < it.0 && is_before_next(it.0))
         {
-            return (time < *end as f64).then_some(Pose {
+            let (to, until) = ((*end, row), u64::MAX);
+            return (time < *end as f64).then_some(Interpolated {
                 from: this,
-                to: (*end, row),
+                to,
                 time,
+                until,
                 track: self,
             });
         }
-        let (from, to, time) = if index + 1 < self.samples.len() {
-            (this, self.sample(index + 1).unwrap_or(this), time)
-        } else {
-            let before = index.checked_sub(1).and_then(|index| self.sample(index));
-            if self.last_tick() > this.0 || self.is_amended {
-                (this, this, time)
-            } else {
-                (before.unwrap_or(this), this, time.min(this.0 as f64 + reach))
-            }
+        let before = index.checked_sub(1).and_then(|index| self.sample(index));
+        let before = before.filter(|_| !self.reparented.contains(&this.0)).unwrap_or(this);
+        let (from, to, time, until) = match self.samples.get(index + 1) {
+            // No line leads from one origin to another, so it goes on as it was until then.
+            Some((next, _)) if self.reparented.contains(next) => (before, this, time, this.0),
+            Some(_) => (this, self.sample(index + 1).unwrap_or(this), time, u64::MAX),
+            None if self.last_tick() > this.0 || self.is_amended => (this, this, time, u64::MAX),
+            None => (before, this, time.min(this.0 as f64 + reach), u64::MAX),
         };
-        Some(Pose { from, to, time, track: self })
+        Some(Interpolated { from, to, time, until, track: self })
     }
 
     /// Between just those two snapshots, as a client drew it that had none between them.
-    pub fn at_moment(&self, moment: Moment) -> Option<Pose<'_>> {
+    pub fn at_moment(&self, moment: Moment) -> Option<Interpolated<'_>> {
         let at = |tick: u64| Some((tick, self.sample(self.index_at(tick as f64)?)?.1));
         let (from, to) = (at(moment.from), at(moment.to));
         let shown = if moment.share() < 1.0 { from } else { to }?;
+        if self.reparented.iter().any(|tick| (moment.from + 1..=moment.to).contains(tick)) {
+            return self.at_time(moment.time(), 0.0);
+        }
         let (from, to) = (from.unwrap_or(shown), to.unwrap_or(shown));
-        Some(Pose { from, to, time: moment.time(), track: self })
+        Some(Interpolated { from, to, time: moment.time(), until: u64::MAX, track: self })
     }
 }
 
-impl<'a> Pose<'a> {
+impl<'a> Interpolated<'a> {
     /// The row whose components it has, and whose values where they are not smooth.
     pub fn row(&self) -> &'a Arc<Row> {
         if self.time < self.to.0 as f64 { self.from.1 } else { self.to.1 }
     }
 
-    /// A component of [`Pose::row`], and the floats to lay over it.
+    /// A component of [`Interpolated::row`], and the floats to lay over it.
     pub fn component(&self, schema: &'a Schema, component: u16) -> Option<(Record<'a>, Floats)> {
         let find =
             |(tick, row): (u64, &'a Arc<Row>)| Some((tick, row.records(schema).seek(component)?));
@@ -245,7 +270,7 @@ impl<'a> Pose<'a> {
             self.track
                 .extras
                 .iter()
-                .filter(|extra| extra.1 == component)
+                .filter(|extra| extra.1 == component && extra.0 <= self.until)
                 .map(|(tick, _, record)| (*tick, record.all()))
         };
         let (from, to) = match extras().find(|&(tick, _)| tick as f64 > self.time) {

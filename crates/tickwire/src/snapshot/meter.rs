@@ -105,7 +105,7 @@ impl Meter {
             ),
             receiver: Receiver::default(),
             world,
-            client_world: World::new(schema),
+            client_world: World::new(schema).into_client(),
             snapshots: 0,
             packets: 0,
             unacknowledged: VecDeque::new(),

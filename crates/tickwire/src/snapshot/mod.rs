@@ -51,6 +51,8 @@ const MAX_SNAPSHOTS_IN_FLIGHT: Seq = 200;
 const MAX_PAYLOADS_IN_FLIGHT: usize = 4096;
 /// The coded size of an entity or a group that travels as a reliable message.
 const MAX_LARGE_BYTES: usize = 32 << 20;
+/// A client with more entities of its own to predict gets only those that it controls as one group.
+pub(crate) const MAX_GROUPED_PREDICTED: usize = 24;
 /// Entities that left a client's view distance and still come back cheaply.
 const MAX_REMEMBERED_NEARBY: usize = 2048;
 /// The same for shared pages that have become empty to a client.

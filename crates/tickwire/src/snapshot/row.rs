@@ -7,22 +7,23 @@ use smallvec::SmallVec;
 use crate::schema::flat::{Flat, Part, Record, same};
 use crate::schema::reader::Reader;
 use crate::schema::writer::Writer;
-use crate::schema::{Entity, Schema, Value};
+use crate::schema::{BuiltIn, Entity, Schema, Value};
+use crate::world::Role;
 
 /// A row never changes once it is shared, so frames and baselines hold it by reference.
 #[derive(Debug, Clone, Default)]
 #[repr(C)]
 pub(crate) struct Row {
     pub entity: Entity,
-    /// The client that gets this row owns the entity.
-    pub mine: bool,
+    /// What the entity is to the client that gets this row.
+    pub role: Role,
     /// Counts the entity's teleports.
     pub teleports: u8,
-    /// For an owner that may write the entity: it changes when the server overrules that.
+    /// For a client that may write the entity: it changes when the server overrules that.
     pub epoch: u8,
     /// On the server, the entity's row in the world. It does not travel.
     pub source: u32,
-    /// Ascending. In a row that its client predicts, they are the exact twins.
+    /// Ascending. In a row that is its client's own to predict, they are the exact twins.
     pub components: SmallVec<[u16; 8]>,
     /// A record for each component.
     pub flat: Flat,
@@ -44,16 +45,31 @@ impl Row {
 
     #[inline]
     pub fn same_shape(&self, other: &Self) -> bool {
-        (self.mine, self.teleports, self.epoch) == (other.mine, other.teleports, other.epoch)
+        (self.role, self.teleports, self.epoch) == (other.role, other.teleports, other.epoch)
             && same(&self.components, &other.components)
     }
 
     #[inline]
-    pub fn is_predicted(&self, schema: &Schema) -> bool {
+    pub fn is_exact(&self, schema: &Schema) -> bool {
         self.components.first().is_some_and(|&first| usize::from(first) >= schema.len())
     }
 
-    /// A predicted row as a client would get it that does not predict it.
+    /// A built-in component or its twin, with which of the two it is.
+    #[inline]
+    pub fn built_in<'a>(&'a self, kind: BuiltIn, schema: &'a Schema) -> Option<(u16, Record<'a>)> {
+        self.components.last().filter(|&&last| !schema.is_described(last))?;
+        let plain = schema.built_in(kind)?;
+        let component = if self.is_exact(schema) { schema.exact(plain) } else { plain };
+        Some((component, self.records(schema).seek(component)?))
+    }
+
+    #[inline]
+    pub fn parent(&self, schema: &Schema) -> Option<Entity> {
+        let (component, record) = self.built_in(BuiltIn::Parent, schema)?;
+        Some(Reader::new(schema.layout(component), record).entity())
+    }
+
+    /// An exact row as other clients get it.
     pub fn rounded(&self, schema: &Schema) -> Self {
         let mut row = Self { components: SmallVec::new(), flat: Flat::default(), ..*self };
         for (exact, record) in self.records(schema) {

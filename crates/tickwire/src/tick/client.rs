@@ -7,18 +7,18 @@
 //! 5. What is queued leaves.
 //! 6. The view is drawn.
 
+use crate::authority::{RequestSender, WriteSender, WriteTimes};
 use crate::call::CallClient;
 use crate::clock::{ClientClock, OwnTime};
 use crate::endpoint::ClientEndpoint;
 use crate::event::{EventReceiver, Shown, ViewState, receive_endings};
 use crate::input::InputSender;
-use crate::owner_write::WriteSender;
 use crate::predict::{Plan, Prediction, Sources, View};
 use crate::record::recorder::{RecordedGame, Recording};
 use crate::snapshot::SnapshotClient;
 use crate::snapshot::receive::{Outcome, Refusal};
 use crate::transport::{Arrival, DeliveryStatus, PayloadKind, Stream};
-use crate::{Protocol, Reason, Tick, World};
+use crate::{Protocol, Reason, World};
 
 /// Beside a frame's ticks, a client runs this many seconds' worth at once. More it skips.
 const CATCH_UP_SECS: f64 = 0.125;
@@ -34,6 +34,7 @@ pub(crate) struct ClientTick<'a> {
     pub snapshots: &'a mut SnapshotClient,
     pub inputs: &'a mut InputSender,
     pub writes: &'a mut WriteSender,
+    pub requests: &'a mut RequestSender,
     pub events: &'a mut EventReceiver,
     pub calls: &'a mut CallClient,
     pub prediction: &'a mut Prediction,
@@ -45,18 +46,27 @@ pub(crate) struct ClientTick<'a> {
 impl ClientTick<'_> {
     /// What the game has written until now belongs to the frame before.
     pub fn begin_frame(&mut self) {
-        self.writes.sample(self.world, self.clock.frames());
+        self.sample_writes();
         self.clock.begin_frame(self.endpoint.now());
+    }
+
+    pub fn sample_writes(&mut self) {
+        self.writes.sample(self.world, self.write_times());
+    }
+
+    fn write_times(&self) -> WriteTimes {
+        WriteTimes { frames: self.clock.frames(), is_replaying: self.prediction.is_replaying() }
     }
 
     /// Takes what the connection holds.
     pub fn receive(&mut self) {
         while let Some(status) = self.endpoint.connection_mut().next_delivery_status() {
             match status {
-                (PayloadKind::Inputs, DeliveryStatus::Delivered(tag)) => {
-                    self.inputs.acknowledge(tag)
-                }
-                (PayloadKind::OwnerWrites, DeliveryStatus::Delivered(tag)) => {
+                (
+                    PayloadKind::Inputs | PayloadKind::FurtherInputs,
+                    DeliveryStatus::Delivered(tag),
+                ) => self.inputs.acknowledge(tag),
+                (PayloadKind::Writes, DeliveryStatus::Delivered(tag)) => {
                     self.writes.acknowledge(tag)
                 }
                 _ => {}
@@ -109,9 +119,11 @@ impl ClientTick<'_> {
     fn route(&mut self, arrival: Arrival) -> Result<bool, Refusal> {
         match arrival {
             Arrival::Stream { stream: Stream::Calls, bytes } => self.calls.receive(bytes),
+            Arrival::Stream { stream: Stream::Authority, bytes } => {
+                self.requests.receive(&bytes)?
+            }
             _ if self.snapshots.has_failed() => {}
             Arrival::Stream { stream: Stream::State, bytes } => {
-                self.prediction.restore_confirmed(self.world);
                 match self.snapshots.begin_batch().message(&bytes, self.world)? {
                     Some(Outcome::Whole) => return Ok(true),
                     Some(Outcome::Reset { epoch, map }) => self.on_reset(epoch, map),
@@ -124,7 +136,6 @@ impl ClientTick<'_> {
             Arrival::Payload { packet_number, bytes } => {
                 match PayloadKind::split_from_server(&bytes) {
                     (PayloadKind::Snapshot, part) => {
-                        self.prediction.restore_confirmed(self.world);
                         let receiver = self.snapshots.begin_batch();
                         let is_whole = receiver.payload(packet_number, part, self.world)?;
                         if let Some(newest) = receiver.newest() {
@@ -191,7 +202,7 @@ impl ClientTick<'_> {
         }
     }
 
-    /// Runs after a batch of snapshots. Until the last line, the world holds nothing predicted.
+    /// Runs after a batch of snapshots.
     fn reconcile(&mut self) {
         if !self.snapshots.end_batch(self.world) {
             return;
@@ -201,11 +212,6 @@ impl ClientTick<'_> {
         let newest = receiver.newest();
         if let Some(stamp) = newest {
             let tick = stamp.tick.get();
-            if let Some(server) = self.endpoint.server_info().filter(|_| self.recording.is_on()) {
-                let has = &|entity| receiver.confirmed_tick(entity).is_some();
-                let game = RecordedGame { game: &server.game, tick_rate: self.clock.rate(), has };
-                self.recording.capture(game, self.world, (tick, stamp.time), now);
-            }
             let round_trip = self.endpoint.connection().round_trip();
             let own_tick = self.inputs.has_started().then(|| self.prediction.newest_tick());
             self.clock.on_snapshot(now, tick, round_trip, own_tick);
@@ -217,13 +223,32 @@ impl ClientTick<'_> {
                 (tolerance * self.clock.speed()) as u64,
             );
         }
-        // Predicted entities arrive together, and in every snapshot.
-        let ticks = self.world.predicted_rows().filter_map(|(it, _)| receiver.confirmed_tick(it));
-        let tick = ticks.max().or(newest.map(|stamp| stamp.tick));
-        self.prediction.set_window(self.inputs.window(self.clock));
-        if self.prediction.reconcile(self.world, tick.map(Tick::get)) {
-            self.events.roll_back(self.prediction.tick());
+        if self.world.schema().input().is_some() {
+            self.prediction.set_window(self.inputs.window(self.clock), self.clock.speed());
+            if self.prediction.reconcile(self.world, self.snapshots.receiver_mut()) {
+                self.events.roll_back(self.prediction.tick());
+            }
         }
+        self.record();
+    }
+
+    fn record(&mut self) {
+        let (receiver, server) = (self.snapshots.receiver(), self.endpoint.server_info());
+        let Some((stamp, server)) =
+            receiver.newest().zip(server).filter(|_| self.recording.is_on())
+        else {
+            return;
+        };
+        let has = &|entity| receiver.confirmed_tick(entity).is_some();
+        let game = RecordedGame { game: &server.game, tick_rate: self.clock.rate(), has };
+        self.prediction.without_prediction(self.world, |world| {
+            self.recording.capture(
+                game,
+                world,
+                (stamp.tick.get(), stamp.time),
+                self.endpoint.now(),
+            );
+        });
     }
 
     /// In ticks.
@@ -256,7 +281,7 @@ impl ClientTick<'_> {
             self.inputs.stamp(tick, self.view.seen(), self.clock, self.endpoint.now());
         }
         self.inputs.apply(tick, self.clock.rate(), self.world);
-        self.world.begin_predicted_tick(tick);
+        self.prediction.begin_tick(self.world, self.clock.rate(), self.endpoint.io().now());
         true
     }
 
@@ -306,7 +331,14 @@ impl ClientTick<'_> {
     pub fn finish(&mut self) {
         let (now, was_replay) = (self.endpoint.now(), self.prediction.is_replaying());
         self.prediction.set_kept_open(false);
-        self.prediction.end_tick(self.world);
+        self.prediction.end_tick(
+            self.world,
+            self.snapshots.receiver_mut(),
+            self.endpoint.io().now(),
+        );
+        if !was_replay {
+            self.writes.note_tick(self.clock.due_at(self.prediction.tick(), now));
+        }
         if !was_replay
             && self.inputs.is_packet_due(self.prediction.newest_tick(), self.clock.rate())
             && !self.is_tick_due()
@@ -332,9 +364,10 @@ impl ClientTick<'_> {
         if self.endpoint.is_connected() {
             let (latest, interval) =
                 (self.latest_tick().unwrap_or(0), self.inputs.packet_interval(rate));
-            let connection = self.endpoint.connection_mut();
+            let (times, connection) = (self.write_times(), self.endpoint.connection_mut());
             self.inputs.resend(latest, rate, connection, now);
-            self.writes.send(self.world, self.clock.frames(), interval, connection, now);
+            self.writes.send(self.world, times, interval, connection, now);
+            self.requests.flush(self.writes, connection);
         }
         self.calls.flush(self.endpoint.connection_mut());
         self.endpoint.transmit();

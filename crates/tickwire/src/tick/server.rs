@@ -1,25 +1,25 @@
 //! A server's tick, from top to bottom.
 //!
 //! 1. Between ticks, clients join and leave, and what they send goes to the part that it is for.
-//! 2. The tick begins, and each player's entities get that tick's input and their owner's writes.
+//! 2. The tick begins, and each player's entities get that tick's input and what clients have written.
 //! 3. The game's step runs.
 //! 4. The tick ends. If a snapshot is due, it is queued with the events and calls that go with it.
 //! 5. What is queued leaves.
 
 use super::WorldGuard;
+use crate::authority::{AuthorityRequests, WriteValidator};
 use crate::call::{CallServer, Flush};
 use crate::clock::{ClockSender, ServerClock};
 use crate::endpoint::{ClientInfo, ServerEndpoint};
 use crate::event::{EndingSender, EventSender};
 use crate::input::{Input, InputReceiver, InputStatus};
 use crate::limits::MAX_MAP_NAME_BYTES;
-use crate::owner_write::WriteValidator;
 use crate::predict::{Glimpse, LagCompensation};
 use crate::record::recorder::{RecordedGame, Recording};
 use crate::snapshot::send::Sender;
 use crate::transport::{Arrival, DeliveryStatus, PayloadKind, Stream};
 use crate::wire::bytes::Malformed;
-use crate::{ClientId, Entity, Error, Protocol, Reason, Tick, Time, Warning, World};
+use crate::{ClientId, Entity, Error, LocalPlayer, Protocol, Reason, Tick, Time, Warning, World};
 
 /// The parts of a server that a tick works with.
 pub(crate) struct ServerTick<'a> {
@@ -33,6 +33,7 @@ pub(crate) struct ServerTick<'a> {
     pub snapshots: Option<&'a mut Sender>,
     pub inputs: &'a mut InputReceiver,
     pub writes: &'a mut WriteValidator,
+    pub requests: &'a mut AuthorityRequests,
     pub events: &'a mut EventSender,
     pub endings: &'a mut EndingSender,
     pub calls: &'a mut CallServer,
@@ -60,6 +61,7 @@ impl ServerTick<'_> {
         self.clock_sender.remove_client(client);
         self.inputs.remove_client(client, self.world);
         self.writes.remove_client(client, self.world, self.endpoint.now());
+        self.requests.remove_client(client);
         self.events.remove_client(client);
         if let Some(snapshots) = &mut self.snapshots {
             snapshots.remove_client(client);
@@ -116,9 +118,12 @@ impl ServerTick<'_> {
             Arrival::Payload { packet_number, bytes } => {
                 match PayloadKind::split_from_client(&bytes) {
                     Some((PayloadKind::Inputs, inputs)) => {
-                        self.inputs.receive(client, inputs, self.clock, now)
+                        self.inputs.receive(client.into(), inputs, self.clock, now)
                     }
-                    Some((PayloadKind::OwnerWrites, writes)) => {
+                    Some((PayloadKind::FurtherInputs, [index, inputs @ ..])) => self
+                        .inputs
+                        .receive(LocalPlayer::new(client, *index), inputs, self.clock, now),
+                    Some((PayloadKind::Writes, writes)) => {
                         self.notice_world();
                         self.writes.receive(client, packet_number, writes, self.world, now)
                     }
@@ -128,6 +133,14 @@ impl ServerTick<'_> {
             }
             Arrival::Stream { stream: Stream::Calls, bytes } => {
                 self.calls.receive(client, bytes, now)
+            }
+            Arrival::Stream { stream: Stream::Authority, bytes } => {
+                let can_see = |it| {
+                    self.snapshots
+                        .as_ref()
+                        .is_some_and(|sender| sender.can_see(client, it, self.world))
+                };
+                self.requests.receive(client, &bytes, self.world, can_see, self.endpoint)
             }
             Arrival::Stream { stream: Stream::State, bytes } => {
                 if let Some(snapshots) = &mut self.snapshots {
@@ -192,18 +205,25 @@ impl ServerTick<'_> {
         self.collect_endings(self.clock.tick() - 1);
         self.inputs.apply(self.world, self.clock);
         self.writes.play(self.world, self.clock);
+        self.world.storage_mut().fill_journal();
     }
 }
 
 /// 3. What the game's step asks, through [`Step`](super::Step).
 impl ServerTick<'_> {
-    /// The input of an entity's owner.
+    /// Whose input an entity gets, or else its owner.
+    fn player_of(&self, entity: Entity) -> Option<LocalPlayer> {
+        let control = self.world.control_of(entity);
+        control.player().or(control.owner.map(LocalPlayer::from))
+    }
+
     pub(super) fn input_of(&self, entity: Entity) -> Option<&(Input, InputStatus)> {
-        self.inputs.current(self.world.owner(entity)?)
+        self.inputs.current(self.player_of(entity)?)
     }
 
     pub(super) fn rewind(&self, entity: Entity) -> Glimpse<'_> {
         let seen = self.input_of(entity).and_then(|(input, _)| input.seen);
+        let seen = self.player_of(entity).map(|player| player.client).zip(seen);
         let history = self.snapshots.as_ref().and_then(|snapshots| snapshots.history());
         self.lag_compensation.rewind(self.world, history, seen, self.clock)
     }
@@ -213,6 +233,12 @@ impl ServerTick<'_> {
 impl ServerTick<'_> {
     pub fn finish(&mut self) {
         self.clock.set_kept_open(false);
+        self.world.storage_mut().skip_journal();
+        self.notice_world();
+        if !self.world_guard.is_foreign() {
+            self.writes.end_tick(self.world, self.clock.began());
+            self.requests.settle(self.world, self.writes, self.endpoint);
+        }
         self.sample_world();
         if self.clock.end_tick(self.endpoint.now()) {
             self.send_snapshot();
@@ -305,7 +331,10 @@ impl ServerTick<'_> {
 
         if self.clock.has_stopped(now) {
             self.notice_world();
-            self.writes.play_without_tick(self.world, now);
+            if !self.world_guard.is_foreign() {
+                self.writes.play_without_tick(self.world, now);
+                self.requests.settle(self.world, self.writes, self.endpoint);
+            }
         }
         if self.clock.is_paused_snapshot_due(now) {
             self.clock.note_snapshot(now);

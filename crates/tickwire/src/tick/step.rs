@@ -13,7 +13,7 @@ use crate::schema::Value;
 use crate::schema::flat::Flat;
 use crate::schema::signal::Signal;
 use crate::schema::writer::Writer;
-use crate::world::{Bundle, Query, Warning, WorldError};
+use crate::world::{Bundle, OutsideChange, Query, Warning, WorldError};
 use crate::{Entity, Event, Tick, Wire, World};
 
 /// One tick of the game. It gives access to the [`World`], and the tick ends when it is dropped.
@@ -90,17 +90,60 @@ impl<'a> Step<'a> {
         self.is_replay
     }
 
-    /// Where the input of an entity's owner came from; `None` if no client plays it.
-    pub fn input_status(&self, entity: Entity) -> Option<InputStatus> {
-        match &self.side {
-            Side::Server(server) => {
-                Some(server.input_of(entity).filter(|_| self.takes_input(entity))?.1)
-            }
-            Side::Client(client) => client.inputs.status().filter(|_| self.is_predicted(entity)),
+    /// Whether this step moves an entity: the server's moves all, and a client's those that it predicts.
+    /// Make the others kinematic in a physics engine.
+    pub fn simulates(&self, entity: Entity) -> bool {
+        self.is_writable(entity)
+    }
+
+    /// In the first tick after a rollback: the tick that the world has gone back to.
+    pub fn rolled_back_to(&self) -> Option<Tick> {
+        let Side::Client(client) = &self.side else { return None };
+        client.prediction.is_rollback().then(|| Tick::new(self.tick.get() - 1))
+    }
+
+    /// The entities that have come or gone since the last call, and those that anything but a step has
+    /// changed: a rollback, a snapshot, a client's write, or the game between ticks. The first call gives them all.
+    ///
+    /// A game with its own ECS or a physics engine calls it as each step begins, and copies these there.
+    #[doc(alias("rollback hook", "physics engine"))]
+    pub fn take_outside_changes(&mut self) -> Vec<OutsideChange> {
+        let changes = self.storage_mut().take_journal();
+        if let Side::Client(client) = &mut self.side {
+            client.prediction.outside().note_told(self.tick.get(), &changes);
+        }
+        changes
+    }
+
+    /// Rolls back a whole state that is outside the world. Call it first in each step, once for each type.
+    ///
+    /// A client keeps a clone for each tick that the server has not confirmed, and after a rollback
+    /// puts that tick's in the place of `state`. On the server it does nothing.
+    pub fn save_or_restore<T: Clone + Send + Sync + 'static>(&mut self, state: &mut T) {
+        if let Side::Client(client) = &mut self.side {
+            let is_rollback = client.prediction.is_rollback();
+            client.prediction.outside().save_or_restore(state, self.tick.get() - 1, is_rollback);
         }
     }
 
-    /// Spawns something that belongs to the owner of `parent`, such as a player's rocket. If that
+    /// Where an entity's input came from; `None` if no client plays it. Another player's, which a client
+    /// has to guess, counts as repeated.
+    pub fn input_status(&self, entity: Entity) -> Option<InputStatus> {
+        let control = self.control_of(entity);
+        match &self.side {
+            Side::Server(server) => {
+                let player = control.player()?;
+                server.inputs.current(player.client.into())?;
+                Some(server.input_of(entity).map_or(InputStatus::Neutral, |it| it.1))
+            }
+            Side::Client(client) => match control.role.player().filter(|_| control.is_predicted) {
+                Some(player) => Some(client.inputs.status(player)),
+                None => client.prediction.is_driven(entity).then_some(InputStatus::Repeated),
+            },
+        }
+    }
+
+    /// Spawns something that belongs to the client that plays `parent`, or else owns it, such as a rocket. If that
     /// client predicts `parent` it predicts this too, from this tick on.
     ///
     /// What a client's step spawns in any other way is gone again when the tick ends.
@@ -152,12 +195,16 @@ impl<'a> Step<'a> {
                 server.events.emit(event, server.world);
             }
             Side::Client(client) if client.world.is_predicted(entity) => {
-                // The handle may be one that a spawn had before it was confirmed.
-                let storage = client.world.storage();
-                let entity = storage.row(entity).map_or(entity, |row| storage.entity_at(row));
+                let entity = client.world.storage().current_handle(entity);
                 let (tick, signal) = (self.tick, signal.clone());
                 let event = Event { tick, entity, is_predicted: true, signal, record };
-                client.events.predict(event, self.is_replay, client.inputs.press(), client.world);
+                let press = client
+                    .world
+                    .control_of(entity)
+                    .role
+                    .player()
+                    .and_then(|it| client.inputs.press(it));
+                client.events.predict(event, self.is_replay, press, client.world);
             }
             Side::Client(_) => {}
         }
@@ -168,7 +215,7 @@ impl<'a> Step<'a> {
         self.emit(Entity::NONE, event);
     }
 
-    /// The world as the owner of `entity` saw it when it gave this tick's input, for a hit test.
+    /// The world as the player of `entity` saw it when it gave this tick's input, for a hit test.
     ///
     /// The server looks back by [`max_rewind`](crate::ServerBuilder::max_rewind) at most, and leaves
     /// out what has [teleported](World::teleport) since, so that a new life takes no old shots. For an

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use crate::wire::bits::BitWriter;
 
 /// Inputs are most of what a client sends, so they take only the lowest bit. All other kinds are odd.
-const OWNER_WRITES: u8 = 1;
+const WRITES: u8 = 1;
+const FURTHER_INPUTS: u8 = 3;
 /// The range coder never starts a snapshot with 0xfd or more, so snapshots need no byte of their own.
 const EVENTS: u8 = 0xff;
 const CLOCK: u8 = 0xfe;
@@ -27,8 +28,10 @@ pub(crate) enum PayloadKind {
     Endings,
     /// To a server: a run of inputs.
     Inputs,
-    /// To a server: components that their owner has written.
-    OwnerWrites,
+    /// To a server: the index of a player other than the first, and then the same for that one.
+    FurtherInputs,
+    /// To a server: components that the client has written.
+    Writes,
     /// Either way: a part of a lockstep input stream. Such a connection carries no other kind.
     Lockstep,
 }
@@ -41,7 +44,8 @@ impl PayloadKind {
             Self::Events => out.bits(8, EVENTS.into()),
             Self::Clock => out.bits(8, CLOCK.into()),
             Self::Endings => out.bits(8, ENDINGS.into()),
-            Self::OwnerWrites => out.bits(8, OWNER_WRITES.into()),
+            Self::Writes => out.bits(8, WRITES.into()),
+            Self::FurtherInputs => out.bits(8, FURTHER_INPUTS.into()),
             Self::Inputs => out.flag(false),
             Self::Snapshot | Self::Lockstep => {}
         }
@@ -63,7 +67,8 @@ impl PayloadKind {
     pub fn split_from_client(payload: &[u8]) -> Option<(Self, &[u8])> {
         match payload {
             [first, ..] if first % 2 == 0 => Some((Self::Inputs, payload)),
-            [OWNER_WRITES, rest @ ..] => Some((Self::OwnerWrites, rest)),
+            [FURTHER_INPUTS, rest @ ..] => Some((Self::FurtherInputs, rest)),
+            [WRITES, rest @ ..] => Some((Self::Writes, rest)),
             _ => None,
         }
     }
@@ -78,10 +83,12 @@ pub(crate) enum Stream {
     State,
     /// Batches of calls. Each counts against the receive window until its reader releases it.
     Calls,
+    /// Requests for authority, its release, and denials.
+    Authority,
 }
 
 impl Stream {
-    pub(super) const ALL: [Self; 2] = [Self::State, Self::Calls];
+    pub(super) const ALL: [Self; 3] = [Self::State, Self::Calls, Self::Authority];
 }
 
 /// What became of a payload or of a message on [`Stream::State`], with the tag that its sender gave it.

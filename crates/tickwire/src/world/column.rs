@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Component;
+use super::change_bits::ChangeBits;
 use crate::schema::reader::Reader;
 use crate::schema::writer::Writer;
 use crate::schema::{ComponentType, SchemaError, Type, Value, Wire};
@@ -23,13 +24,13 @@ pub(super) fn locate(row: u32) -> (usize, u64) {
 struct Codec<T> {
     write: fn(&T, &mut Writer<'_, '_>),
     read: fn(&Type, &mut Reader<'_>) -> T,
+    keep_skipped: fn(&mut T, &mut T),
 }
 
 pub(super) struct Column<T> {
     pub blocks: Vec<Block<T>>,
     pub present: Vec<u64>,
-    /// Atomic only so that several [`Mut`]s can share a word.
-    pub written: Vec<AtomicU64>,
+    pub written: ChangeBits,
     /// None for a component that never travels.
     codec: Option<Codec<T>>,
     /// For one that never travels and is rolled back.
@@ -38,7 +39,13 @@ pub(super) struct Column<T> {
 
 impl<T> Column<T> {
     fn new(codec: Option<Codec<T>>) -> Self {
-        Self { blocks: Vec::new(), present: Vec::new(), written: Vec::new(), codec, copy: None }
+        Self {
+            blocks: Vec::new(),
+            present: Vec::new(),
+            written: ChangeBits::default(),
+            codec,
+            copy: None,
+        }
     }
 
     pub fn local(copy: Option<fn(&T) -> T>) -> Self {
@@ -54,7 +61,7 @@ impl<T> Column<T> {
     pub fn get_mut(&mut self, row: u32) -> Option<Mut<'_, T>> {
         let (block, bit) = locate(row);
         let value = self.blocks.get_mut(block)?.as_mut()?[row as usize % BLOCK].as_mut()?;
-        Some(Mut { value, written: &self.written[block], bit })
+        Some(Mut { value, written: &self.written.fresh[block], bit })
     }
 
     pub fn insert(&mut self, row: u32, value: T) {
@@ -62,12 +69,11 @@ impl<T> Column<T> {
         if block >= self.blocks.len() {
             self.blocks.resize_with(block + 1, || None);
             self.present.resize(block + 1, 0);
-            self.written.resize_with(block + 1, AtomicU64::default);
         }
         let cells = self.blocks[block].get_or_insert_with(|| (0..BLOCK).map(|_| None).collect());
         cells[row as usize % BLOCK] = Some(value);
         self.present[block] |= bit;
-        *self.written[block].get_mut() |= bit;
+        self.written.mark(row);
     }
 
     pub fn take(&mut self, row: u32) -> Option<T> {
@@ -85,14 +91,19 @@ impl<T> Column<T> {
 pub(crate) trait AnyColumn: Any + Send + Sync {
     fn discard(&mut self, row: u32);
 
-    /// For each block, the rows written since the last [`AnyColumn::forget_writes`].
-    fn written(&self) -> &[AtomicU64];
+    /// For each block, the rows that have a value.
+    fn present(&self) -> &[u64];
 
-    fn forget_writes(&mut self);
+    fn written(&self) -> &ChangeBits;
+
+    fn written_mut(&mut self) -> &mut ChangeBits;
 
     fn write(&self, row: u32, out: &mut Writer<'_, '_>);
 
     fn read(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>);
+
+    /// The same, but the `skip` fields stay as they are.
+    fn amend(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>);
 
     fn take_any(&mut self, row: u32) -> Option<Box<dyn Any + Send + Sync>>;
 
@@ -140,12 +151,25 @@ impl<T: Send + Sync + 'static> AnyColumn for Column<T> {
         self.take(row);
     }
 
-    fn written(&self) -> &[AtomicU64] {
+    fn present(&self) -> &[u64] {
+        &self.present
+    }
+
+    fn written(&self) -> &ChangeBits {
         &self.written
     }
 
-    fn forget_writes(&mut self) {
-        self.written.fill_with(AtomicU64::default);
+    fn written_mut(&mut self) -> &mut ChangeBits {
+        &mut self.written
+    }
+
+    fn amend(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>) {
+        let Some(&Codec { read, keep_skipped, .. }) = self.codec.as_ref() else { return };
+        if let Some(mut old) = self.get_mut(row) {
+            let mut new = read(ty, input);
+            keep_skipped(&mut new, &mut old);
+            *old = new;
+        }
     }
 
     fn write(&self, row: u32, out: &mut Writer<'_, '_>) {
@@ -163,8 +187,7 @@ impl<T: Send + Sync + 'static> AnyColumn for Column<T> {
 
 impl dyn AnyColumn {
     pub(crate) fn was_written(&self, row: u32) -> bool {
-        let (block, bit) = locate(row);
-        self.written().get(block).is_some_and(|word| word.load(Relaxed) & bit != 0)
+        self.written().contains(row)
     }
 
     pub(super) fn typed<T: 'static>(&self) -> Option<&Column<T>> {
@@ -182,7 +205,11 @@ type MakeColumn = fn() -> Box<dyn AnyColumn>;
 pub(super) fn column_for(component: &ComponentType) -> Box<dyn AnyColumn> {
     match component.binding.as_ref().and_then(|(_, make)| make.downcast_ref::<MakeColumn>()) {
         Some(make) => make(),
-        None => Box::new(Column::new(Some(Codec { write: Value::write, read: Value::read }))),
+        None => Box::new(Column::new(Some(Codec {
+            write: Value::write,
+            read: Value::read,
+            keep_skipped: |_, _| {},
+        }))),
     }
 }
 
@@ -190,7 +217,11 @@ impl ComponentType {
     /// The component that a Rust type describes.
     pub fn of<T: Wire + Component>() -> Result<Self, SchemaError> {
         let make: MakeColumn = || {
-            Box::new(Column::new(Some(Codec { write: T::write, read: |_, input| T::read(input) })))
+            Box::new(Column::new(Some(Codec {
+                write: T::write,
+                read: |_, input| T::read(input),
+                keep_skipped: T::keep_skipped,
+            })))
         };
         let mut component = Self::named_after::<T>()?;
         component.binding = Some((TypeId::of::<T>(), Arc::new(make)));

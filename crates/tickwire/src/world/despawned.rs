@@ -47,6 +47,8 @@ pub(super) struct Despawned {
     endings: Option<Vec<Ending>>,
     /// On a client: what it had put on entities that may come back, because their end is only predicted.
     parked: HashMap<Entity, OwnComponents>,
+    /// On a client: what its step has despawned.
+    predicted: Vec<Entity>,
     /// For each id that the game has chosen: the teleports with which its next entity starts. So
     /// nothing is blended or rewound from one life into the next.
     next_lives: HashMap<Entity, u8>,
@@ -64,6 +66,14 @@ impl Despawned {
         if let Some(next) = self.next_lives.get_mut(&entity) {
             *next = teleports.wrapping_add(1);
         }
+    }
+
+    pub fn note_predicted(&mut self, entity: Entity) {
+        self.predicted.push(entity);
+    }
+
+    pub fn take_predicted(&mut self) -> Vec<Entity> {
+        std::mem::take(&mut self.predicted)
     }
 
     /// Those since the last call, which starts the collecting.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::{Group, MAX_PENDING_WARNINGS};
 use crate::exclusive::Exclusive;
-use crate::limits::{MAX_EMITTED_EVENTS, MAX_SIGNAL_BYTES, MAX_WAITING_PRESSES};
+use crate::limits::{
+    MAX_ATTACHMENT_DEPTH, MAX_EMITTED_EVENTS, MAX_SIGNAL_BYTES, MAX_WAITING_PRESSES,
+};
 use crate::schema::packed::MAX_SIGNAL_WEIGHT;
 use crate::schema::quantise::Fault;
 use crate::schema::{ComponentId, Difference, Entity, MAX_ENTITY_BYTES, ValueError};
@@ -30,6 +32,20 @@ pub enum WorldError {
     /// The protocol has no event with this name, or no input.
     #[error("`{}` is not in the protocol", .0.escape_debug())]
     NotInProtocol(String),
+    /// An entity that is to be attached, or its parent, has no field marked `#[wire(position)]`.
+    #[error("{0} has no component with a field marked `#[wire(position)]`")]
+    NoPosition(Entity),
+    /// The entity's position, counted from its new parent, does not fit the field.
+    #[error(
+        "the position of {0} would be outside its `range`; one that counts from a parent can be negative"
+    )]
+    PositionOutOfRange(Entity),
+    /// The parent is the entity itself, or is attached to it.
+    #[error("{0} would be attached to itself")]
+    AttachedToItself(Entity),
+    /// The chain of parents would be too long.
+    #[error("{0} would be in a chain of more than {MAX_ATTACHMENT_DEPTH} attachments")]
+    AttachedTooDeeply(Entity),
     /// The value does not have the component's type.
     #[error(transparent)]
     Value(#[from] ValueError),
@@ -103,7 +119,7 @@ pub enum Warning {
         /// The name of its type.
         name: String,
     },
-    /// An owner's write was too large. The server keeps the last one that fitted.
+    /// A client's write was too large. The server keeps the last one that fitted.
     #[error(
         "`{}` is not sent: it is over {MAX_SIGNAL_BYTES} bytes packed or {MAX_SIGNAL_WEIGHT} of lists",
         component.escape_debug()
@@ -143,6 +159,15 @@ pub enum Warning {
     ServerOnly {
         /// The method of `World`.
         method: &'static str,
+    },
+    /// A setter needs something that the protocol lacks.
+    #[error("`{method}` did nothing, since the protocol has no {lacks}")]
+    #[non_exhaustive]
+    ProtocolLacks {
+        /// The method of `World`.
+        method: &'static str,
+        /// What to add to the protocol.
+        lacks: &'static str,
     },
     /// A handler failed, or read the wrong type, too much or too little.
     #[error("`{}`: {} {problem}", call.escape_debug(), match argument { 0 => "the call".into(), place => format!("argument {place}") })]

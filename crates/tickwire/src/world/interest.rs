@@ -19,7 +19,7 @@ pub struct Room(pub u32);
 #[doc(alias("ReplicationGroup"))]
 pub struct Group(pub u32);
 
-/// Which clients see an entity. Its owner always does.
+/// Which clients see an entity. Its owner always does, and so does a client that moves it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 #[doc(alias("interest management", "relevancy", "observers"))]
@@ -41,6 +41,8 @@ pub(crate) struct Rules {
     pub room: Option<Room>,
     pub group: Option<Group>,
     pub priority: f32,
+    /// Only the clients whose exception says so predict it.
+    pub names_predictors: bool,
     pub exceptions: BTreeMap<ClientId, Exception>,
 }
 
@@ -49,6 +51,7 @@ static DEFAULT_RULES: Rules = Rules {
     room: None,
     group: None,
     priority: 1.0,
+    names_predictors: false,
     exceptions: BTreeMap::new(),
 };
 
@@ -58,13 +61,12 @@ pub(crate) struct Exception {
     pub visible: Option<bool>,
     /// The components whose owner-only data it gets.
     pub allowed: BTreeSet<u16>,
+    pub predicts: bool,
 }
 
-/// Where a client looks from.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+/// Where a player looks from.
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Focus {
-    #[default]
-    None,
     Entity(Entity),
     Point([f32; 3]),
 }
@@ -72,7 +74,8 @@ pub(crate) enum Focus {
 /// One client's rules.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Viewer {
-    pub focus: Focus,
+    /// By the index of the player.
+    pub foci: BTreeMap<u8, Focus>,
     pub distance: Option<f32>,
     pub rooms: BTreeSet<Room>,
     /// Some entity has had an exception for this client.

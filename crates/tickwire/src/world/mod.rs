@@ -3,20 +3,26 @@
 //! The server's [`World`] is the truth. It notes what is written, so sending it costs what changed
 //! and not what exists. Each client has a `World` too, which holds the part that it may see.
 
+pub(crate) mod attachment;
 mod audience;
 mod bundle;
+mod change_bits;
 pub(crate) mod column;
 mod despawned;
 mod error;
 pub(crate) mod interest;
+mod journal;
 mod ownership;
+mod predictors;
 mod query;
+mod role;
 mod storage;
 
 use std::any::type_name;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub(crate) use self::audience::Audience;
+use self::attachment::Poses;
+pub(crate) use self::audience::{Audience, EffectiveRules};
 use self::bundle::Row;
 pub use self::bundle::{Bundle, Component};
 pub use self::column::Mut;
@@ -26,13 +32,20 @@ pub(crate) use self::error::Warnings;
 pub use self::error::{Warning, WorldError};
 use self::interest::{Exception, Focus, Interest, Rules, Viewer};
 pub use self::interest::{Group, Room, Visibility};
+pub use self::journal::OutsideChange;
 pub(crate) use self::ownership::Control;
 use self::ownership::{Ownership, PredictionScope};
+pub use self::predictors::Predictors;
+pub(crate) use self::predictors::{Reach, distance};
 pub use self::query::{Query, QueryIter, ReadOnlyQuery};
+pub(crate) use self::role::Role;
+pub use self::role::{Controller, LocalPlayer};
 pub(crate) use self::storage::{SavedLocals, Storage};
+use crate::limits::MAX_LOCAL_PLAYERS;
 use crate::schema::flat::{Flat, Record};
+pub use crate::schema::pose::Pose;
 use crate::schema::writer::Writer;
-use crate::schema::{ComponentId, Entity, Schema, Value};
+use crate::schema::{BuiltIn, ComponentId, Entity, Schema, Value};
 use crate::transport::ClientId;
 
 /// Warnings that wait to be polled. Later ones are only logged.
@@ -71,8 +84,9 @@ pub struct World {
     /// There during a client's step.
     scope: Option<PredictionScope>,
     warnings: Warnings,
-    /// The server's setters that this client has been warned of.
+    /// The setters that have done nothing, of which the game has been warned.
     refused_setters: Vec<&'static str>,
+    local_players: usize,
 }
 
 /// Entities, components and resources.
@@ -91,6 +105,7 @@ impl World {
             scope: None,
             warnings: Warnings::default(),
             refused_setters: Vec::new(),
+            local_players: MAX_LOCAL_PLAYERS,
         }
     }
 
@@ -158,10 +173,21 @@ impl World {
         Ok(entity)
     }
 
-    /// Removes an entity with its components. Returns whether it was there.
+    /// Removes an entity with its components. Returns whether it was there. What is [attached](Self::attach)
+    /// to it stays where it is.
     pub fn despawn(&mut self, entity: Entity) -> bool {
         let Some(row) = self.writable_row(entity) else { return false };
+        if self.storage.has_attachments() {
+            for child in Vec::from_iter(self.storage.child_rows(row)) {
+                if self.may_reparent(child) {
+                    attachment::release_child(&mut self.storage, child);
+                }
+            }
+        }
         let (entity, is_predicted) = (self.storage.entity_at(row), self.scope.is_some());
+        if is_predicted {
+            self.despawned.note_predicted(entity);
+        }
         let has_ending = self.despawned.wants_ending() && is_predicted == self.is_client;
         let ending = has_ending.then(|| Ending::of(self, row, is_predicted)).flatten();
         self.despawned.note(entity, self.ownership.get(row).teleports, ending);
@@ -249,10 +275,19 @@ impl World {
     /// Sets a resource: one-of-a-kind state such as the score, which every client gets.
     #[doc(alias("GameState", "singleton"))]
     pub fn set_resource<T: Component>(&mut self, value: T) {
-        if self.scope.is_none() {
-            let holder = Entity::for_resource(self.column_or_new::<T>());
-            let row = self.storage.row_or_spawn(holder);
+        let column = self.column_or_new::<T>();
+        if let Some(row) = self.resource_row(column) {
             self.insert_component(row, value);
+        }
+    }
+
+    /// A client's step can set only a resource that it has and predicts.
+    fn resource_row(&mut self, column: u16) -> Option<u32> {
+        let holder = Entity::for_resource(column);
+        if self.scope.is_some() {
+            self.writable_row(holder)
+        } else {
+            Some(self.storage.row_or_spawn(holder))
         }
     }
 
@@ -306,6 +341,7 @@ impl World {
             .row(entity)
             .into_iter()
             .flat_map(|row| self.storage.replicated_at(row))
+            .filter(|&&component| self.schema().is_described(component))
             .map(|&component| ComponentId(component))
     }
 
@@ -384,8 +420,7 @@ impl World {
         value: Value,
     ) -> Result<(), WorldError> {
         self.check_value(resource, &value)?;
-        if self.scope.is_none() {
-            let row = self.storage.row_or_spawn(Entity::for_resource(resource.0));
+        if let Some(row) = self.resource_row(resource.0) {
             self.storage.store_value(row, resource.0, value);
         }
         Ok(())
@@ -402,36 +437,56 @@ impl World {
     }
 }
 
-/// Ownership and prediction.
+/// Owner, controller, authority and prediction.
 ///
 /// Each setter is cheap to call again with the same value, so a rule can run every tick. On a client,
 /// or given an entity that is not in the world, it does nothing and raises a [`Warning`].
 impl World {
-    /// Makes an entity a client's player. The client owns it, looks from it and predicts it, and at
-    /// each tick the entity has that client's input as a component.
+    /// Makes an entity a client's player: does [`set_owner`](Self::set_owner),
+    /// [`set_controller`](Self::set_controller) and [`follow`](Self::follow). For split screen, pass a [`LocalPlayer`].
     ///
-    /// With `None` it keeps its owner, but nobody plays or predicts it. Its input is then zero, until
-    /// the game inserts one for a bot.
-    #[doc(alias(
-        "Possess",
-        "UnPossess",
-        "input authority",
-        "ControlledBy",
-        "client-side prediction"
-    ))]
-    pub fn control(&mut self, entity: Entity, client: impl Into<Option<ClientId>>) {
-        let client = client.into();
+    /// With `None` it keeps its owner, but nobody plays or predicts it.
+    #[doc(alias("Possess", "UnPossess", "ControlledBy", "client-side prediction"))]
+    pub fn control(&mut self, entity: Entity, player: impl Into<Controller>) {
+        let Controller(player) = player.into();
+        if !self.takes_player(player, "control") {
+            return;
+        }
         self.change_control(entity, "control", |control| {
-            control.set_owner(client.or(control.owner));
-            (control.is_controlled, control.is_predicted) = (client.is_some(), client.is_some());
+            control.set_owner(player.map(|player| player.client).or(control.owner));
+            control.set_controller(player);
         });
-        if let Some(client) = client {
-            self.change_viewer(client, "control", |viewer| viewer.focus = Focus::Entity(entity));
+        if let Some(player) = player {
+            self.set_focus(player, "control", Some(Focus::Entity(entity)));
         }
     }
 
+    /// Gives an entity a player's input as a component at each tick, and has that client see and
+    /// predict it. Its owner stays, as when a player drives a car that is not its own.
+    ///
+    /// With `None` its input is zero, until the game inserts one for a bot.
+    #[doc(alias("input authority"))]
+    pub fn set_controller(&mut self, entity: Entity, player: impl Into<Controller>) {
+        let Controller(player) = player.into();
+        if self.takes_player(player, "set_controller") {
+            self.change_control(entity, "set_controller", |control| control.set_controller(player));
+        }
+    }
+
+    /// On the server: the player whose input an entity gets.
+    pub fn controller(&self, entity: Entity) -> Option<LocalPlayer> {
+        self.control_of(entity).controller
+    }
+
+    /// On a client: the entities that one of its players controls, ascending. The first player is 0.
+    pub fn controlled(&self, player: u8) -> impl Iterator<Item = Entity> + '_ {
+        let is_controlled =
+            move |&it: &Entity| self.control_of(it).role.controller() == Some(player);
+        self.ownership.players().filter(is_controlled)
+    }
+
     /// Gives an entity to a client, or to nobody. The owner sees it and its owner-only data. If
-    /// another client [controlled](Self::control) it, that ends.
+    /// the owner before [controlled](Self::control) it, that ends.
     #[doc(alias("ChangeOwnership", "GhostOwner"))]
     pub fn set_owner(&mut self, entity: Entity, owner: impl Into<Option<ClientId>>) {
         self.change_control(entity, "set_owner", |control| control.set_owner(owner.into()));
@@ -447,26 +502,35 @@ impl World {
         self.entities().filter(|&entity| self.owner(entity) == Some(client)).collect()
     }
 
-    /// Gives all that one client owns to another, with the control and the prediction of it, as when a
+    /// Gives all that one client owns or controls to another, with the prediction of it, as when a
     /// player [comes back](crate::ClientInfo::previous_client).
     pub fn transfer(&mut self, from: ClientId, to: ClientId) {
         if !self.takes_setter("transfer") {
             return;
         }
-        for entity in self.owned_by(from) {
-            let Control { is_controlled, is_predicted, .. } = self.control_of(entity);
-            self.set_owner(entity, to);
-            if is_controlled {
-                self.control(entity, to);
+        for entity in Vec::from_iter(self.entities()) {
+            let before = self.control_of(entity);
+            let driver = before.controller.filter(|player| player.client == from);
+            if before.owner == Some(from) {
+                self.set_owner(entity, to);
             }
-            self.set_predicted(entity, is_predicted);
+            if let Some(LocalPlayer { index, .. }) = driver {
+                self.set_controller(entity, LocalPlayer::new(to, index));
+                if before.owner == Some(from) {
+                    self.follow(LocalPlayer::new(to, index), entity);
+                }
+            }
+            self.change_control(entity, "transfer", |control| {
+                (control.is_predicted, control.owners_player) =
+                    (before.is_predicted, before.owners_player);
+            });
         }
     }
 
     /// On a client: whether it owns the entity. Clients are not told who owns the others.
     #[doc(alias("IsOwner", "HasInputAuthority", "IsLocallyControlled"))]
     pub fn is_mine(&self, entity: Entity) -> bool {
-        self.control_of(entity).is_mine
+        self.control_of(entity).role.has(Role::OWNER)
     }
 
     /// On a client: the entities that it owns, ascending.
@@ -474,21 +538,71 @@ impl World {
         self.ownership.players().filter(|&entity| self.is_mine(entity))
     }
 
-    /// Sets whether the entity's owner runs it ahead of the server. One that is predicted has its
-    /// owner's input too. It takes a protocol with an [input](crate::ProtocolBuilder::input).
+    /// Sets whether the entity's controller, or else its owner, runs it ahead of the server, with nothing
+    /// rounded and with that client's input. It takes a protocol with an [input](crate::ProtocolBuilder::input).
     pub fn set_predicted(&mut self, entity: Entity, predicted: bool) {
         self.change_control(entity, "set_predicted", |control| control.is_predicted = predicted);
     }
 
-    /// Whether the entity's owner runs it ahead of the server. On a client: whether this one does.
+    /// On the server: whether that is so. On a client: whether this one predicts the entity, for any reason.
     pub fn is_predicted(&self, entity: Entity) -> bool {
         self.control_of(entity).is_predicted
+    }
+
+    /// Sets which other clients run the entity ahead of the server, so that they can touch it in the present.
+    /// They get its input too, without presses and owner-only fields.
+    #[doc(alias("PredictionTarget", "physics prediction"))]
+    pub fn set_predictors(&mut self, entity: Entity, Predictors { named, reach }: Predictors) {
+        const METHOD: &str = "set_predictors";
+        let Some(row) = self.row_for_setter(entity, METHOD) else { return };
+        if self.schema().input().is_none() {
+            return self
+                .refuse_setter(Warning::ProtocolLacks { method: METHOD, lacks: "input" }, METHOD);
+        }
+        self.set_rule(entity, METHOD, |rules| &mut rules.names_predictors, named.is_some());
+        let is_predicted = named.as_ref().is_none_or(|named| !named.is_empty());
+        let named = named.unwrap_or_default();
+        let before = Vec::from_iter(self.interest.rules(row).exceptions.keys().copied());
+        for client in before.into_iter().chain(named.iter().copied()) {
+            self.change_exception(entity, client, METHOD, |it| {
+                it.predicts = named.contains(&client)
+            });
+        }
+        self.storage.set_built_in(row, BuiltIn::Predictors, is_predicted.then(|| reach.to_value()));
+        if !is_predicted {
+            self.storage.set_built_in(row, BuiltIn::Input, None);
+        }
+    }
+
+    /// Lets a client write the entity's components that [clients write](crate::ProtocolBuilder::client_writes), or
+    /// takes that back. It ends when that client leaves.
+    ///
+    /// The client sees and predicts the entity. From its first write on, its values replace what the server's
+    /// step makes of those components, unless that [teleports](Self::teleport) the entity.
+    #[doc(alias("client authority", "state authority", "distributed authority"))]
+    pub fn set_authority(&mut self, entity: Entity, client: impl Into<Option<ClientId>>) {
+        const METHOD: &str = "set_authority";
+        if self.schema().client_written().is_empty() {
+            let lacks = "component with `client_writes`";
+            return self.refuse_setter(Warning::ProtocolLacks { method: METHOD, lacks }, METHOD);
+        }
+        self.change_control(entity, METHOD, |control| control.set_authority(client.into()));
+    }
+
+    /// On the server: the client that has been given the authority over an entity.
+    pub fn authority(&self, entity: Entity) -> Option<ClientId> {
+        self.control_of(entity).authority
+    }
+
+    /// On a client: whether it has been given the authority over an entity.
+    pub fn has_authority(&self, entity: Entity) -> bool {
+        self.control_of(entity).role.has(Role::AUTHORITY)
     }
 
     /// Says that the entity has jumped in this tick, so that no client shows it on the way, and no
     /// [rewind](crate::Step::rewind) finds it where it was.
     ///
-    /// An owner that [writes](crate::ProtocolBuilder::owner_writes) it calls this in its own world.
+    /// A client that [writes](crate::ProtocolBuilder::client_writes) it calls this in its own world.
     pub fn teleport(&mut self, entity: Entity) {
         let Some(row) = self.writable_row(entity) else { return };
         let mut control = self.ownership.get(row);
@@ -504,12 +618,7 @@ impl World {
         self.set_control(row, control);
     }
 
-    pub(crate) fn takes_input(&self, entity: Entity) -> bool {
-        let control = self.control_of(entity);
-        control.is_controlled || control.is_predicted
-    }
-
-    fn control_of(&self, entity: Entity) -> Control {
+    pub(crate) fn control_of(&self, entity: Entity) -> Control {
         self.storage.row(entity).map(|row| self.ownership.get(row)).unwrap_or_default()
     }
 
@@ -551,13 +660,29 @@ impl World {
         self.ownership.set(self.storage.entity_at(row), row, control);
     }
 
-    /// Whether this is a server's world. A client is warned once of each setter.
+    /// Whether this is a server's world.
     fn takes_setter(&mut self, method: &'static str) -> bool {
-        if self.is_client && !self.refused_setters.contains(&method) {
-            self.refused_setters.push(method);
-            self.warn(Warning::ServerOnly { method });
+        if self.is_client {
+            self.refuse_setter(Warning::ServerOnly { method }, method);
         }
         !self.is_client
+    }
+
+    fn takes_player(&mut self, player: Option<LocalPlayer>, method: &'static str) -> bool {
+        let is_known = player.is_none_or(|player| usize::from(player.index) < self.local_players);
+        if !is_known {
+            let lacks = "player with that index; raise its `local_players`";
+            self.refuse_setter(Warning::ProtocolLacks { method, lacks }, method);
+        }
+        is_known
+    }
+
+    /// The game is warned once of each setter.
+    fn refuse_setter(&mut self, warning: Warning, method: &'static str) {
+        if !self.refused_setters.contains(&method) {
+            self.refused_setters.push(method);
+            self.warn(warning);
+        }
     }
 
     fn row_for_setter(&mut self, entity: Entity, method: &'static str) -> Option<u32> {
@@ -567,6 +692,75 @@ impl World {
             self.warn(Warning::NoSuchEntity { entity, method });
         }
         row
+    }
+}
+
+/// Attachment.
+impl World {
+    /// Makes an entity ride on another, and leaves it where it is. From now on its field marked
+    /// `#[wire(position)]` counts from the parent, and so does its `angle` in 2D or its `rotation` in 3D.
+    ///
+    /// It is seen when the parent is, and drawn on the parent's timeline. A client's step can attach
+    /// what it predicts.
+    #[doc(alias("parent", "AttachToActor", "TrySetParent", "moving platform", "vehicle"))]
+    pub fn attach(&mut self, child: Entity, parent: Entity) -> Result<(), WorldError> {
+        let row_of = |entity| self.storage.row(entity).ok_or(WorldError::NoSuchEntity(entity));
+        let (row, parent) = (row_of(child)?, row_of(parent)?);
+        self.reparent(row, Some(parent), "attach")
+    }
+
+    /// Undoes [`attach`](Self::attach), and leaves the entity where it is.
+    pub fn detach(&mut self, child: Entity) -> Result<(), WorldError> {
+        let row = self.storage.row(child).ok_or(WorldError::NoSuchEntity(child))?;
+        self.reparent(row, None, "detach")
+    }
+
+    /// What an entity is attached to.
+    pub fn parent(&self, child: Entity) -> Option<Entity> {
+        self.storage.parent_at(self.storage.row(child)?)
+    }
+
+    /// What is attached to an entity.
+    pub fn children(&self, parent: Entity) -> impl Iterator<Item = Entity> + '_ {
+        let rows =
+            self.storage.row(parent).into_iter().flat_map(|row| self.storage.child_rows(row));
+        rows.map(|row| self.storage.entity_at(row))
+    }
+
+    /// Where an entity is in the world and how it is turned, whatever it is attached to. `None` without a
+    /// field marked `#[wire(position)]`, and on a client while the parent has not arrived.
+    pub fn pose(&self, entity: Entity) -> Option<Pose> {
+        self.storage.world_pose(entity)
+    }
+
+    fn reparent(
+        &mut self,
+        row: u32,
+        parent: Option<u32>,
+        method: &'static str,
+    ) -> Result<(), WorldError> {
+        let is_allowed =
+            (self.scope.is_some() || self.takes_setter(method)) && self.may_reparent(row);
+        // A client may lack a part of either chain for a moment. The server then decides alone.
+        let is_waiting = |row: u32| {
+            let entity = self.storage.entity_at(row);
+            self.is_client
+                && self.storage.local_pose(entity).is_some()
+                && self.pose(entity).is_none()
+        };
+        if !is_allowed || parent.into_iter().chain([row]).any(is_waiting) {
+            return Ok(());
+        }
+        attachment::reparent(&mut self.storage, row, parent)
+    }
+
+    /// A client that writes a position must count it from where the server does.
+    fn may_reparent(&self, row: u32) -> bool {
+        let Some(scope) = &self.scope else { return !self.is_client };
+        let (placed, role) =
+            (self.storage.pose_components(self.storage.entity_at(row)), self.control_at(row).role);
+        scope.contains(row)
+            && placed.is_none_or(|(placed, _)| !role.writes(self.schema().at(placed)))
     }
 }
 
@@ -667,16 +861,30 @@ impl World {
         self.change_viewer(client, "set_view_distance_for", |viewer| viewer.distance = distance);
     }
 
-    /// Makes a client look from wherever an entity is, or last was.
+    /// Makes a client, or one of its [players](LocalPlayer), look from wherever an entity is, or last was.
     ///
     /// View distances count from there, and what is near is sent first.
-    pub fn follow(&mut self, client: ClientId, entity: Entity) {
-        self.change_viewer(client, "follow", |viewer| viewer.focus = Focus::Entity(entity));
+    pub fn follow(&mut self, player: impl Into<LocalPlayer>, entity: Entity) {
+        self.set_focus(player.into(), "follow", Some(Focus::Entity(entity)));
     }
 
-    /// Makes a client look from a point. In a flat world the third coordinate is zero.
-    pub fn look_from(&mut self, client: ClientId, point: [f32; 3]) {
-        self.change_viewer(client, "look_from", |viewer| viewer.focus = Focus::Point(point));
+    /// Makes it look from a point. In a flat world the third coordinate is zero.
+    pub fn look_from(&mut self, player: impl Into<LocalPlayer>, point: [f32; 3]) {
+        self.set_focus(player.into(), "look_from", Some(Focus::Point(point)));
+    }
+
+    /// Makes it look from nowhere, as when one player of a split screen has quit.
+    pub fn stop_looking(&mut self, player: impl Into<LocalPlayer>) {
+        self.set_focus(player.into(), "stop_looking", None);
+    }
+
+    fn set_focus(&mut self, player: LocalPlayer, method: &'static str, focus: Option<Focus>) {
+        if self.takes_player(Some(player), method) {
+            self.change_viewer(player.client, method, |viewer| match focus {
+                Some(focus) => _ = viewer.foci.insert(player.index, focus),
+                None => _ = viewer.foci.remove(&player.index),
+            });
+        }
     }
 
     /// Lets a client see the entities in a room. It can be in any number of rooms.
@@ -689,9 +897,13 @@ impl World {
         self.change_viewer(client, "leave_room", |viewer| _ = viewer.rooms.remove(&room));
     }
 
-    /// Where view distances take an entity to be: at its field marked `#[wire(position)]`.
+    /// Where view distances take an entity to be: at its field marked `#[wire(position)]`, rounded as
+    /// that travels. For one that is attached, it is the position of its [`pose`](Self::pose).
     pub fn position(&self, entity: Entity) -> Option<[f32; 3]> {
-        self.storage.position(self.storage.row(entity)?)
+        match self.parent(entity) {
+            None => self.storage.position(self.storage.row(entity)?),
+            Some(_) => self.pose(entity).map(Pose::position),
+        }
     }
 
     fn set_rule<T: PartialEq>(
@@ -771,15 +983,26 @@ impl World {
         self.storage.local_column(Some(T::clone));
     }
 
-    /// Gives a new entity the owner of another, who predicts it if it predicts that one.
+    pub(crate) fn set_local_players(&mut self, players: usize) {
+        self.local_players = players;
+    }
+
+    /// Gives a new entity to the client that plays another, or else owns it. That client predicts this
+    /// one if the other is its own to predict.
     pub(crate) fn inherit(&mut self, entity: Entity, parent: Entity) {
-        let Control { owner, is_predicted, .. } = self.control_of(parent);
-        match self.storage.row(entity) {
-            Some(row) if self.is_client => self.mirror_control(row, is_predicted, is_predicted, 0),
-            Some(row) if owner.is_some() => {
-                self.set_control(row, Control { owner, is_predicted, ..self.ownership.get(row) });
-            }
-            _ => {}
+        let (Some(row), parent) = (self.storage.row(entity), self.control_of(parent)) else {
+            return;
+        };
+        if !self.is_client {
+            let owner = parent.player().or(parent.owner.map(LocalPlayer::from));
+            let Some(LocalPlayer { client, index }) = owner else { return };
+            let (owner, is_predicted) = (Some(client), parent.is_predicted);
+            self.set_control(
+                row,
+                Control { owner, owners_player: index, is_predicted, ..self.ownership.get(row) },
+            );
+        } else if parent.is_predicted && parent.role.player().is_some() {
+            self.mirror_control(row, Role::OWNER.with_player(parent.role.player()), true, 0);
         }
     }
 
@@ -787,14 +1010,11 @@ impl World {
     pub(crate) fn mirror_control(
         &mut self,
         row: u32,
-        is_mine: bool,
+        role: Role,
         is_predicted: bool,
         teleports: u8,
     ) {
-        self.set_control(
-            row,
-            Control { is_mine, is_predicted, teleports, ..self.ownership.get(row) },
-        );
+        self.set_control(row, Control { role, is_predicted, teleports, ..self.ownership.get(row) });
     }
 
     /// On a client: the server has overruled its writes, or given the entity to another.
@@ -806,8 +1026,8 @@ impl World {
         );
     }
 
-    /// Has the owner take the server's values of what it writes. To others nothing has jumped.
-    pub(crate) fn overrule_owner(&mut self, row: u32) {
+    /// Has a client take the server's values of what it writes. To others nothing has jumped.
+    pub(crate) fn overrule_writer(&mut self, row: u32) {
         let mut control = self.ownership.get(row);
         control.overrule();
         self.set_control(row, control);
@@ -835,7 +1055,7 @@ impl World {
     /// A client has left.
     pub(crate) fn end_inputs_of(&mut self, client: ClientId) {
         for (_, row) in self.player_rows().collect::<Vec<_>>() {
-            if self.ownership.get(row).owner == Some(client) {
+            if self.ownership.get(row).player().is_some_and(|player| player.client == client) {
                 self.end_input(row);
             }
         }
@@ -847,9 +1067,17 @@ impl World {
         self.despawned.take_endings()
     }
 
+    /// On a client: what its step has despawned since the last call.
+    pub(crate) fn take_predicted_despawns(&mut self) -> Vec<Entity> {
+        self.despawned.take_predicted()
+    }
+
     /// Despawns a predicted entity that may come back, and keeps what this client has put on it.
     pub(crate) fn park(&mut self, entity: Entity) {
-        if let Some(row) = self.storage.row(entity) {
+        // Its handle may have become another name of the server's entity.
+        if let Some(row) =
+            self.storage.row(entity).filter(|&row| self.storage.entity_at(row) == entity)
+        {
             self.despawned.park(entity, self.storage.take_own(row));
             self.despawn(entity);
         }
@@ -879,26 +1107,57 @@ impl World {
         *self.storage.aliases_mut() = aliases;
     }
 
-    /// On the server, the entities that may take an input. On a client, those that it owns.
+    /// On the server, the entities that a client moves or predicts. On a client, those that it has a role in.
     pub(crate) fn player_rows(&self) -> impl Iterator<Item = (Entity, u32)> + '_ {
         self.ownership.players().filter_map(|entity| Some((entity, self.storage.row(entity)?)))
     }
 
-    pub(crate) fn predicted_rows(&self) -> impl Iterator<Item = (Entity, u32)> + '_ {
-        self.player_rows().filter(|&(_, row)| self.ownership.get(row).is_predicted)
+    /// On the server: readies what clients predict for the next snapshot.
+    pub(crate) fn prepare_predicted(&mut self) {
+        // A client learns of each tick from what it controls, changed or not.
+        for (_, row) in Vec::from_iter(self.player_rows()) {
+            let control = self.ownership.get(row);
+            if control.is_predicted && control.controller.is_some() {
+                self.storage.touch(row);
+            }
+        }
+        for row in self.storage.input_rows() {
+            if self.storage.built_in(row, BuiltIn::Predictors).is_some() {
+                self.storage.set_built_in(row, BuiltIn::Input, self.storage.public_input(row));
+            }
+        }
     }
 
-    /// Has the next snapshot take in every predicted entity, changed or not.
-    pub(crate) fn touch_predicted(&mut self) {
-        for (_, row) in self.predicted_rows().collect::<Vec<_>>() {
-            self.storage.note_reshaped(row);
-        }
+    /// On the server: whether a client predicts an entity that is not its own, as far as the rules tell.
+    pub(crate) fn is_predicted_by(&self, entity: Entity, client: ClientId) -> bool {
+        let Some(row) = self.storage.row(entity) else { return false };
+        let (control, rules) = (self.control_at(row), self.interest.rules(row));
+        let reach = self.storage.built_in(row, BuiltIn::Predictors).and_then(Reach::from_value);
+        let is_named = || {
+            !rules.names_predictors || rules.exceptions.get(&client).is_some_and(|it| it.predicts)
+        };
+        let is_near = |reach: Reach| {
+            let is_controlled = |&(_, row): &(Entity, u32)| {
+                self.control_at(row).controller.is_some_and(|it| it.client == client)
+            };
+            let mut centres =
+                self.player_rows().filter(is_controlled).filter_map(|(it, _)| self.position(it));
+            reach.distance.is_infinite()
+                || self.position(entity).is_some_and(|at| {
+                    centres.any(|it| distance(at, it) <= reach.distance + reach.margin / 2.0)
+                })
+        };
+        control.authority == Some(client) || reach.is_some_and(|reach| is_named() && is_near(reach))
+    }
+
+    /// Whether a step can write an entity.
+    pub(crate) fn is_writable(&self, entity: Entity) -> bool {
+        self.writable_row(entity).is_some()
     }
 
     /// Lets only predicted entities be written. Spawns get ids that a replay of the tick repeats.
     pub(crate) fn begin_predicted_tick(&mut self, tick: u64) {
-        let rows = self.predicted_rows().map(|(_, row)| row);
-        self.scope = Some(PredictionScope::new(rows, self.next_id));
+        self.scope = Some(PredictionScope::new(&self.ownership, self.next_id));
         self.next_id = Entity::first_provisional_id(tick);
         self.despawned.take_endings();
     }
@@ -906,6 +1165,7 @@ impl World {
     /// Despawns what the step has spawned and this client does not predict. The server sends its own.
     pub(crate) fn end_predicted_tick(&mut self) {
         let Some((spawned, next_id)) = self.scope.take().map(PredictionScope::end) else { return };
+        self.storage.skip_journal();
         self.next_id = next_id;
         for entity in spawned {
             if !self.is_predicted(entity) {

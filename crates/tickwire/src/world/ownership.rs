@@ -1,25 +1,28 @@
-//! Who owns each entity, whose input it gets, and what a client predicts.
+//! Each entity's owner, controller and authority, and what a client predicts.
 
 use std::collections::BTreeSet;
 
 use super::column::locate;
-use crate::schema::Entity;
+use super::role::{LocalPlayer, Role};
+use crate::schema::{ComponentType, Entity};
 use crate::transport::ClientId;
 
-/// One entity's owner, and whether it is controlled and predicted.
+/// Who has a say in one entity.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Control {
-    /// Only the server knows it.
+    /// Only the server knows these four.
     pub owner: Option<ClientId>,
-    /// On a client: the server says that this client is the owner.
-    pub is_mine: bool,
-    /// It gets its owner's input.
-    pub is_controlled: bool,
-    /// Its owner runs it ahead of the server.
+    pub controller: Option<LocalPlayer>,
+    pub authority: Option<ClientId>,
+    /// Which of the owner's players gives the input, while it is predicted without a controller.
+    pub owners_player: u8,
+    /// On a client: what the server says that it is to this one.
+    pub role: Role,
+    /// On the server: its controller, or else its owner, runs it ahead. On a client: this one does.
     pub is_predicted: bool,
     /// A count that wraps. When it changes, nothing is blended across the change.
     pub teleports: u8,
-    /// A count that wraps. It changes when the server overrules the owner's writes, and fences off
+    /// A count that wraps. It changes when the server overrules a client's writes, and fences off
     /// those that are on their way.
     pub epoch: u8,
     /// How often the owner has teleported the entity in this epoch.
@@ -34,15 +37,62 @@ pub(crate) struct Control {
 
 impl Control {
     /// Whose input it gets.
-    pub fn player(&self) -> Option<ClientId> {
-        self.owner.filter(|_| self.is_controlled || self.is_predicted)
+    pub fn player(&self) -> Option<LocalPlayer> {
+        let owner = self.owner.filter(|_| self.is_predicted);
+        self.controller.or(owner.map(|client| LocalPlayer::new(client, self.owners_player)))
+    }
+
+    /// The client that gets it with nothing rounded, to predict it.
+    pub fn predictor(&self) -> Option<ClientId> {
+        Some(self.player().filter(|_| self.is_predicted)?.client)
+    }
+
+    /// The client that writes one of its components.
+    pub fn writer(&self, component: &ComponentType) -> Option<ClientId> {
+        self.authority.or(self.owner.filter(|_| component.is_written_by_owner()))
+    }
+
+    /// The clients who move it, and so have to see it.
+    pub fn movers(&self) -> impl Iterator<Item = ClientId> + use<> {
+        self.controller.map(|player| player.client).into_iter().chain(self.authority)
+    }
+
+    /// On a client: its step moves what it writes, tick by tick. Otherwise the game does that in its frames.
+    pub fn is_written_in_step(&self) -> bool {
+        self.is_predicted && self.role.has(Role::AUTHORITY)
+    }
+
+    pub fn role_of(&self, client: ClientId) -> Role {
+        let is_owner = self.owner == Some(client);
+        let player = self.player().filter(|player| player.client == client);
+        Role::NONE
+            .with(Role::OWNER, is_owner)
+            .with(Role::WRITES_AS_OWNER, is_owner && self.authority.is_none())
+            .with(Role::AUTHORITY, self.authority == Some(client))
+            .with(Role::CONTROLLER, player.is_some() && self.controller.is_some())
+            .with_player(player.map(|player| player.index))
     }
 
     /// Control is given to a client, and does not pass on with the entity.
     pub(super) fn set_owner(&mut self, owner: Option<ClientId>) {
-        if self.owner != owner {
-            self.is_predicted &= !self.is_controlled;
-            (self.owner, self.is_controlled) = (owner, false);
+        if self.owner == owner {
+            return;
+        }
+        if self.controller.is_some_and(|player| Some(player.client) == self.owner) {
+            self.set_controller(None);
+        }
+        (self.owner, self.owners_player) = (owner, 0);
+        if self.authority.is_none() {
+            self.overrule();
+        }
+    }
+
+    pub(super) fn set_controller(&mut self, player: Option<LocalPlayer>) {
+        (self.controller, self.is_predicted) = (player, player.is_some());
+    }
+
+    pub(super) fn set_authority(&mut self, client: Option<ClientId>) {
+        if std::mem::replace(&mut self.authority, client) != client {
             self.overrule();
         }
     }
@@ -56,8 +106,10 @@ impl Control {
 pub(super) struct Ownership {
     /// By row, as far as any row has had one.
     controls: Vec<Control>,
-    /// On the server, the entities that may take an input. On a client, those that it owns.
+    /// On the server, the entities that a client moves or predicts. On a client, those that it has a role in.
     players: BTreeSet<Entity>,
+    /// A bit for each row that is predicted.
+    predicted: Vec<u64>,
 }
 
 impl Ownership {
@@ -73,7 +125,11 @@ impl Ownership {
         }
         self.controls.resize(self.controls.len().max(row as usize + 1), Control::default());
         self.controls[row as usize] = control;
-        if control.is_mine || control.is_controlled || control.is_predicted {
+        let (block, bit) = locate(row);
+        self.predicted.resize(self.predicted.len().max(block + 1), 0);
+        self.predicted[block] =
+            self.predicted[block] & !bit | if control.is_predicted { bit } else { 0 };
+        if control.role != Role::NONE || control.player().is_some() || control.authority.is_some() {
             self.players.insert(entity);
         } else {
             self.players.remove(&entity);
@@ -98,18 +154,12 @@ pub(super) struct PredictionScope {
 }
 
 impl PredictionScope {
-    pub fn new(predicted_rows: impl Iterator<Item = u32>, outside_id: u32) -> Self {
-        let mut scope = Self { rows: Vec::new(), spawned: Vec::new(), outside_id };
-        predicted_rows.for_each(|row| scope.add_row(row));
-        scope
+    pub fn new(ownership: &Ownership, outside_id: u32) -> Self {
+        Self { rows: ownership.predicted.clone(), spawned: Vec::new(), outside_id }
     }
 
     pub fn add_spawned(&mut self, entity: Entity, row: u32) {
-        self.add_row(row);
         self.spawned.push(entity);
-    }
-
-    fn add_row(&mut self, row: u32) {
         let (block, bit) = locate(row);
         self.rows.resize(self.rows.len().max(block + 1), 0);
         self.rows[block] |= bit;

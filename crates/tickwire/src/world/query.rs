@@ -128,7 +128,14 @@ impl<T: Component> Query for &mut T {
         };
         let Column { blocks, present, written, .. } = column.typed_mut::<T>()?;
         let (blocks, cells) = (blocks.iter_mut(), IterMut::default());
-        Some(WriteCursor { present, written, blocks, next_block: 0, cells, next_cell: 0 })
+        Some(WriteCursor {
+            present,
+            written: &written.fresh,
+            blocks,
+            next_block: 0,
+            cells,
+            next_cell: 0,
+        })
     }
 
     #[inline]

@@ -3,19 +3,21 @@
 //! It knows nothing of clients. [`World`](super::World) decides what may be written.
 
 use std::any::{Any, TypeId};
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::Component;
-use super::column::{AnyColumn, BLOCK, Column, Mut, column_for, locate};
+use super::change_bits::{ChangeBits, rows_in};
+use super::column::{AnyColumn, BLOCK, Column, Mut, column_for};
+use super::journal::{Journal, OutsideChange};
 use super::query::Columns;
 use crate::schema::flat::{Flat, Record};
 use crate::schema::reader::Reader;
 use crate::schema::writer::Writer;
-use crate::schema::{Entity, Schema, Value};
+use crate::schema::{BuiltIn, Entity, Schema, Value};
 
 /// Copies of the components of one entity that never travel, by column.
 pub(crate) type SavedLocals = Vec<(u16, Arc<dyn Any + Send + Sync>)>;
@@ -39,14 +41,18 @@ pub(crate) struct Storage {
     columns: Vec<Box<dyn AnyColumn>>,
     column_of_type: HashMap<TypeId, u16>,
     /// A bit for each row whose entity, set of components, owner or visibility has changed.
-    reshaped: Vec<u64>,
+    reshaped: ChangeBits,
+    /// Each parent with the rows that are attached to it.
+    children: BTreeSet<(Entity, u32)>,
+    /// There once the game has asked for it.
+    journal: Option<Journal>,
 }
 
 /// Rows.
 impl Storage {
     pub(super) fn new(schema: &Schema) -> Self {
         let input = schema.input_signal().map(|input| &*input.description);
-        let described = || schema.components().map(|(_, component)| component).chain(input);
+        let described = || (0..schema.len() as u16).map(|id| schema.at(id)).chain(input);
         let bound = described()
             .zip(0..)
             .filter_map(|(component, column)| Some((component.rust_type()?, column)));
@@ -60,11 +66,13 @@ impl Storage {
             resources: 0,
             columns: described().map(column_for).collect(),
             column_of_type: bound.collect(),
-            reshaped: Vec::new(),
+            reshaped: ChangeBits::default(),
+            children: BTreeSet::new(),
+            journal: None,
         }
     }
 
-    pub(super) fn schema(&self) -> &Schema {
+    pub fn schema(&self) -> &Schema {
         &self.schema
     }
 
@@ -83,6 +91,11 @@ impl Storage {
         self.rows.get(&entity).or_else(|| self.rows.get(self.aliases.get(&entity)?)).copied()
     }
 
+    /// The server's handle, for one that a predicted spawn has had. Otherwise the same.
+    pub fn current_handle(&self, entity: Entity) -> Entity {
+        self.aliases.get(&entity).copied().unwrap_or(entity)
+    }
+
     pub(super) fn aliases_mut(&mut self) -> &mut HashMap<Entity, Entity> {
         &mut self.aliases
     }
@@ -98,13 +111,16 @@ impl Storage {
         });
         self.entities[row as usize] = entity;
         self.rows.insert(entity, row);
+        self.note_in_journal(entity);
         self.resources += usize::from(entity.is_resource());
         self.note_reshaped(row);
         row
     }
 
     pub(super) fn free_row(&mut self, row: u32) {
+        self.unlink(row);
         let entity = std::mem::replace(&mut self.entities[row as usize], Entity::NONE);
+        self.note_in_journal(entity);
         self.rows.remove(&entity);
         for column in std::mem::take(&mut self.shapes[row as usize]) {
             self.columns[usize::from(column)].discard(row);
@@ -124,7 +140,7 @@ impl Storage {
         &columns[..columns.partition_point(|&column| usize::from(column) < self.schema.len())]
     }
 
-    fn attach(&mut self, row: u32, column: u16) {
+    fn add_column(&mut self, row: u32, column: u16) {
         let columns = &mut self.shapes[row as usize];
         if let Err(at) = columns.binary_search(&column) {
             columns.insert(at, column);
@@ -132,7 +148,7 @@ impl Storage {
         }
     }
 
-    fn detach(&mut self, row: u32, column: u16) {
+    fn drop_column(&mut self, row: u32, column: u16) {
         self.shapes[row as usize].retain(|held| *held != column);
         self.note_reshaped(row);
     }
@@ -177,20 +193,23 @@ impl Storage {
     pub(super) fn insert<T: Component>(&mut self, row: u32, column: u16, value: T) {
         if let Some(typed) = self.columns[usize::from(column)].typed_mut() {
             typed.insert(row, value);
-            self.attach(row, column);
+            self.add_column(row, column);
         }
     }
 
     pub(super) fn take<T: Component>(&mut self, row: u32) -> Option<T> {
         let column = self.column_index::<T>()?;
         let value = self.columns[usize::from(column)].typed_mut()?.take(row)?;
-        self.detach(row, column);
+        self.drop_column(row, column);
         Some(value)
     }
 
-    pub(super) fn discard(&mut self, row: u32, column: u16) {
+    pub fn discard(&mut self, row: u32, column: u16) {
+        if Some(column) == self.schema.built_in(BuiltIn::Parent) {
+            self.unlink(row);
+        }
         self.columns[usize::from(column)].discard(row);
-        self.detach(row, column);
+        self.drop_column(row, column);
     }
 
     /// For a query: the entity of each row, and the columns.
@@ -208,7 +227,7 @@ impl Storage {
         let columns = (0..).zip(&mut self.columns).skip(first);
         let own =
             Vec::from_iter(columns.filter_map(|(index, it)| Some((index, it.take_any(row)?))));
-        own.iter().for_each(|&(column, _)| self.detach(row, column));
+        own.iter().for_each(|&(column, _)| self.drop_column(row, column));
         own
     }
 
@@ -222,7 +241,7 @@ impl Storage {
         for (column, value) in own {
             if wanted(self.column(column)) && !self.shapes[row as usize].contains(&column) {
                 self.columns[usize::from(column)].put_any(row, value);
-                self.attach(row, column);
+                self.add_column(row, column);
             }
         }
     }
@@ -238,8 +257,8 @@ impl Storage {
             let value =
                 saved.iter().find(|(column, _)| *column == index).map(|(_, value)| &**value);
             match self.columns[usize::from(index)].load(row, value) {
-                Some(true) => self.attach(row, index),
-                Some(false) => self.detach(row, index),
+                Some(true) => self.add_column(row, index),
+                Some(false) => self.drop_column(row, index),
                 None => {}
             }
         }
@@ -283,7 +302,7 @@ impl Storage {
     pub fn store_value(&mut self, row: u32, component: u16, value: Value) {
         if let Some(values) = self.columns[usize::from(component)].typed_mut::<Value>() {
             values.insert(row, value);
-            return self.attach(row, component);
+            return self.add_column(row, component);
         }
         let layout = self.schema.layout(component);
         let mut flat = Flat::default();
@@ -292,8 +311,21 @@ impl Storage {
     }
 
     pub fn store_from(&mut self, row: u32, component: u16, input: &mut Reader<'_>) {
+        if Some(component) == self.schema.built_in(BuiltIn::Parent) {
+            return self.set_built_in(row, BuiltIn::Parent, Some(Value::Entity(input.entity())));
+        }
         self.columns[usize::from(component)].read(row, self.schema.at(component).ty(), input);
-        self.attach(row, component);
+        self.add_column(row, component);
+    }
+
+    /// Replaces a component that the row has with an exact record, but for its `skip` fields.
+    pub fn amend(&mut self, row: u32, component: u16, record: Record<'_>) {
+        let schema = self.schema.clone();
+        self.amend_from(row, component, &mut Reader::new(schema.exact_layout(component), record));
+    }
+
+    pub fn amend_from(&mut self, row: u32, component: u16, input: &mut Reader<'_>) {
+        self.columns[usize::from(component)].amend(row, self.schema.at(component).ty(), input);
     }
 
     /// Stores a record that has the component's layout.
@@ -321,6 +353,28 @@ impl Storage {
         }
     }
 
+    /// The row's input as other players may have it: without presses and owner-only fields.
+    pub fn public_input(&self, row: u32) -> Option<Value> {
+        let (signal, column) =
+            self.schema.input_signal().zip(self.input_column()).filter(|_| self.has_input(row))?;
+        let (mut whole, mut public) = (Flat::default(), Flat::default());
+        Writer::append(&signal.layout, &mut whole, |out| self.column(column).write(row, out));
+        public.push_public(&signal.layout, whole.all());
+        signal.layout.presses.iter().for_each(|press| press.release(&mut public));
+        Some(signal.value(public.all()))
+    }
+
+    /// Those that have an input, or have had one for other players.
+    pub fn input_rows(&self) -> Vec<u32> {
+        let Some((own, shared)) = self.input_column().zip(self.schema.built_in(BuiltIn::Input))
+        else {
+            return Vec::new();
+        };
+        let shared = self.column(shared).present().iter().chain(std::iter::repeat(&0));
+        rows_in(self.column(own).present().iter().zip(shared).map(|(own, shared)| own | shared))
+            .collect()
+    }
+
     /// `record` has the layout of the schema's input.
     pub fn give_input(&mut self, row: u32, record: Record<'_>) {
         let (Some(input), column) = (self.schema.input_signal(), self.schema.len()) else { return };
@@ -329,70 +383,201 @@ impl Storage {
             input.description.ty(),
             &mut Reader::new(&input.layout, record),
         );
-        self.attach(row, column as u16);
+        self.add_column(row, column as u16);
     }
 }
 
-/// Changes.
+/// The built-in components.
 impl Storage {
-    pub(super) fn note_reshaped(&mut self, row: u32) {
-        let (block, bit) = locate(row);
-        if block >= self.reshaped.len() {
-            self.reshaped.resize(block + 1, 0);
+    pub fn built_in(&self, row: u32, kind: BuiltIn) -> Option<&Value> {
+        self.column(self.schema.built_in(kind)?).typed()?.get(row)
+    }
+
+    pub fn set_built_in(&mut self, row: u32, kind: BuiltIn, value: Option<Value>) {
+        let column =
+            self.schema.built_in(kind).filter(|_| self.built_in(row, kind) != value.as_ref());
+        let Some(column) = column else { return };
+        let Some(value) = value else { return self.discard(row, column) };
+        if let (BuiltIn::Parent, &Value::Entity(parent)) = (kind, &value) {
+            self.unlink(row);
+            self.children.insert((parent, row));
+            self.note_reshaped(row);
         }
-        self.reshaped[block] |= bit;
+        self.store_value(row, column, value);
     }
 
-    pub fn note_all_reshaped(&mut self) {
-        (0..self.entities.len() as u32).for_each(|row| self.note_reshaped(row));
-    }
-
-    /// The rows that have a component and have written it since [`Storage::forget_changes`].
-    pub fn written_rows(&self, component: u16) -> Vec<u32> {
-        let blocks = self.column(component).written().iter().map(|rows| rows.load(Relaxed));
-        let blocks = (0..).step_by(BLOCK).zip(blocks).filter(|&(_, rows)| rows != 0);
-        let rows = blocks.flat_map(|(first, rows)| {
-            (0..BLOCK as u32).filter(move |bit| rows >> bit & 1 == 1).map(move |bit| first + bit)
-        });
-        rows.filter(|&row| self.replicated_at(row).contains(&component)).collect()
-    }
-
-    /// Whether anything may have changed since [`Storage::forget_changes`].
-    pub fn has_changes(&self) -> bool {
-        let mut written =
-            self.columns[..self.schema.len()].iter().flat_map(|column| column.written());
-        self.reshaped.iter().any(|&rows| rows != 0) || written.any(|rows| rows.load(Relaxed) != 0)
-    }
-
-    pub fn has_changed(&self, entity: Entity) -> bool {
-        let Some((block, bit)) = self.row(entity).map(locate) else { return false };
-        let mut written =
-            self.columns[..self.schema.len()].iter().filter_map(|it| it.written().get(block));
-        self.reshaped.get(block).is_some_and(|rows| rows & bit != 0)
-            || written.any(|rows| rows.load(Relaxed) & bit != 0)
-    }
-
-    /// Lists the rows that may have changed since [`Storage::forget_changes`], each with whether more
-    /// than the values of its components did.
-    pub fn changed_rows(&self, out: &mut Vec<(u32, bool)>) {
-        let mut changed = self.reshaped.clone();
-        for column in &self.columns[..self.schema.len()] {
-            changed
-                .iter_mut()
-                .zip(column.written())
-                .for_each(|(rows, written)| *rows |= written.load(Relaxed));
-        }
-        for (block, mut rows) in changed.into_iter().enumerate() {
-            while rows != 0 {
-                let index = rows.trailing_zeros();
-                out.push(((block * BLOCK) as u32 + index, self.reshaped[block] >> index & 1 == 1));
-                rows &= rows - 1;
+    fn unlink(&mut self, row: u32) {
+        if let Some(parent) = self.parent_at(row) {
+            self.children.remove(&(parent, row));
+            // Whoever moves the child has seen the parent for that.
+            if let Some(parent) = self.row(parent) {
+                self.touch(parent);
             }
         }
     }
 
+    #[inline]
+    pub fn has_attachments(&self) -> bool {
+        !self.children.is_empty()
+    }
+
+    #[inline]
+    pub fn parent_at(&self, row: u32) -> Option<Entity> {
+        self.has_attachments().then_some(())?;
+        if let &Value::Entity(parent) = self.built_in(row, BuiltIn::Parent)? {
+            Some(parent)
+        } else {
+            None
+        }
+    }
+
+    #[inline]
+    pub fn parent_row(&self, row: u32) -> Option<u32> {
+        self.row(self.parent_at(row)?)
+    }
+
+    pub fn child_rows(&self, row: u32) -> impl Iterator<Item = u32> + '_ {
+        self.rows_naming(self.entity_at(row))
+    }
+
+    /// Those that name an entity as their parent, whether or not that is there.
+    pub fn children_of(&self, parent: Entity) -> impl Iterator<Item = Entity> + '_ {
+        self.rows_naming(parent).map(|row| self.entity_at(row))
+    }
+
+    pub fn attached(&self) -> impl Iterator<Item = Entity> + '_ {
+        self.children.iter().map(|&(_, row)| self.entity_at(row))
+    }
+
+    fn rows_naming(&self, parent: Entity) -> impl Iterator<Item = u32> + '_ {
+        self.children.range((parent, 0)..=(parent, u32::MAX)).map(|&(_, child)| child)
+    }
+}
+
+/// Changes, since [`Storage::forget_changes`].
+impl Storage {
+    pub fn note_reshaped(&mut self, row: u32) {
+        self.reshaped.mark(row);
+    }
+
+    /// Has the next snapshot look at a row that the game need not look at.
+    pub fn touch(&mut self, row: u32) {
+        self.reshaped.mark_aged(row);
+    }
+
+    pub fn note_all_reshaped(&mut self) {
+        (0..self.entities.len() as u32).for_each(|row| self.touch(row));
+    }
+
+    /// The rows that have a component and have written it.
+    pub fn written_rows(&self, component: u16) -> Vec<u32> {
+        let rows = rows_in(self.column(component).written().blocks());
+        rows.filter(|&row| self.replicated_at(row).contains(&component)).collect()
+    }
+
+    /// Those of the rows' shapes, and of each column that travels or is rolled back.
+    fn change_bits(&self) -> impl Iterator<Item = &ChangeBits> {
+        let (replicated, local) = self.columns.split_at(self.schema.len());
+        let columns = replicated.iter().chain(local.iter().filter(|it| it.is_rolled_back()));
+        columns.map(|column| column.written()).chain([&self.reshaped])
+    }
+
+    /// Without the columns that never travel.
+    fn replicated_bits(&self) -> impl Iterator<Item = &ChangeBits> {
+        self.columns[..self.schema.len()].iter().map(|it| it.written()).chain([&self.reshaped])
+    }
+
+    fn union<'a>(&self, all: impl Iterator<Item = &'a ChangeBits>) -> Vec<u64> {
+        let mut union = vec![0; self.entities.len().div_ceil(BLOCK)];
+        for bits in all {
+            union.iter_mut().zip(bits.blocks()).for_each(|(union, rows)| *union |= rows);
+        }
+        union
+    }
+
+    /// Whether anything that travels may have changed.
+    pub fn has_changes(&self) -> bool {
+        self.replicated_bits().flat_map(ChangeBits::blocks).any(|rows| rows != 0)
+    }
+
+    pub fn has_changed(&self, entity: Entity) -> bool {
+        self.row(entity).is_some_and(|row| self.replicated_bits().any(|bits| bits.contains(row)))
+    }
+
+    /// Lists the rows that may have changed, each with whether more than the values of its components did.
+    pub fn changed_rows(&self, out: &mut Vec<(u32, bool)>) {
+        let rows = rows_in(self.union(self.replicated_bits()));
+        out.extend(rows.map(|row| (row, self.reshaped.contains(row))));
+    }
+
+    /// The rows in which anything that is rolled back may have changed.
+    pub fn rows_to_save(&self) -> Vec<u32> {
+        rows_in(self.union(self.change_bits())).collect()
+    }
+
+    /// Whether that is so of one row.
+    pub fn needs_saving(&self, row: u32) -> bool {
+        self.change_bits().any(|bits| bits.contains(row))
+    }
+
+    pub fn has_written_locals(&self, row: u32) -> bool {
+        self.columns[self.schema.len()..]
+            .iter()
+            .any(|it| it.is_rolled_back() && it.was_written(row))
+    }
+
     pub fn forget_changes(&mut self) {
-        self.reshaped.fill(0);
-        self.columns[..self.schema.len()].iter_mut().for_each(|column| column.forget_writes());
+        self.fill_journal();
+        self.reshaped.clear();
+        self.columns.iter_mut().for_each(|column| column.written_mut().clear());
+    }
+}
+
+/// The journal.
+impl Storage {
+    pub fn note_in_journal(&mut self, entity: Entity) {
+        if let Some(journal) = &mut self.journal {
+            journal.note(entity);
+        }
+    }
+
+    /// Takes in what has changed since this or [`Storage::skip_journal`] was last called.
+    pub fn fill_journal(&mut self) {
+        let Some(mut journal) = self.journal.take() else { return };
+        let mut fresh = vec![0; self.entities.len().div_ceil(BLOCK)];
+        let described = (0..)
+            .zip(&self.columns[..self.schema.len()])
+            .filter(|it| self.schema.is_described(it.0));
+        for bits in described.map(|(_, column)| column.written()).chain([&self.reshaped]) {
+            fresh
+                .iter_mut()
+                .take(bits.fresh.len())
+                .enumerate()
+                .for_each(|(block, rows)| *rows |= bits.fresh_block(block));
+        }
+        rows_in(fresh).for_each(|row| journal.note(self.entity_at(row)));
+        journal.limit(self.len(), |entity| self.rows.contains_key(&entity));
+        self.journal = Some(journal);
+        self.skip_journal();
+    }
+
+    /// Leaves out what has changed, since the step has done that.
+    pub fn skip_journal(&mut self) {
+        if self.journal.is_some() {
+            self.reshaped.age();
+            self.columns.iter_mut().for_each(|column| column.written_mut().age());
+        }
+    }
+
+    /// The first call gives every entity.
+    pub fn take_journal(&mut self) -> Vec<OutsideChange> {
+        let mut journal = self.journal.take().unwrap_or_else(|| {
+            let mut all = Journal::default();
+            self.entities().for_each(|(entity, _)| all.note(entity));
+            all
+        });
+        let changes = journal.take(|entity| self.rows.contains_key(&entity));
+        self.journal = Some(journal);
+        changes
     }
 }

@@ -135,7 +135,7 @@ fn the_allowed_rate_stays_at_32_kbit_on_a_slower_link_and_never_falls_below_16()
     game.set_links(Link::new().rate(24_000).queue(secs(1)), Link::new());
     game.client().send(Channel::ORDERED, vec![0; MIB]).unwrap();
     game.run(secs(20));
-    let rates = Vec::from_iter((0..4000).map(|_| {
+    let rates = Vec::from_iter((0..20_000).map(|_| {
         game.step_with(|_| {});
         game.client().stats().allowed_bytes_per_sec * 8
     }));

@@ -15,11 +15,12 @@ use crate::snapshot::model::{Case, sheet_of};
 use crate::snapshot::row::Row;
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
+use crate::world::Role;
 
 pub(super) const TOO_LARGE: Malformed = Malformed("an entity is over the size limit");
 
-/// Whether the client owns an entity, its teleports, its epoch, and which components it has.
-type Shape = ((bool, u8, u8), SmallVec<[u16; 8]>);
+/// What an entity is to the client, its teleports, its epoch, and which components it has.
+type Shape = ((Role, u8, u8), SmallVec<[u16; 8]>);
 
 /// What something is coded against. Without an older state, `older` is the same as `base`.
 #[derive(Clone, Copy)]
@@ -92,12 +93,12 @@ impl<C: Coder> Codec<'_, C> {
     ) -> Result<Option<Arc<Row>>, Malformed> {
         let schema = self.schema;
         let shape;
-        let ((mine, teleports, epoch), components) = if reshaped {
+        let ((role, teleports, epoch), components) = if reshaped {
             shape = self.shape(new)?;
             (shape.0, &shape.1)
         } else {
             (
-                (against.base.mine, against.base.teleports, against.base.epoch),
+                (against.base.role, against.base.teleports, against.base.epoch),
                 &against.base.components,
             )
         };
@@ -119,7 +120,7 @@ impl<C: Coder> Codec<'_, C> {
             return self.check_length().map(|()| None);
         }
         let row =
-            Row { entity, mine, teleports, epoch, source: 0, components: components.clone(), flat };
+            Row { entity, role, teleports, epoch, source: 0, components: components.clone(), flat };
         if row.weight(schema) > MAX_ENTITY_BYTES {
             return Err(TOO_LARGE);
         }
@@ -184,10 +185,12 @@ impl<C: Coder> Codec<'_, C> {
             Topic::Shape,
             1,
             511,
-            usize::from(new.mine) + 2 * usize::from(new.teleports),
+            usize::from(new.role != Role::NONE) + 2 * usize::from(new.teleports),
         )?;
-        let is_mine = standing % 2 == 1;
-        let has_epoch = is_mine && self.schema.has_owner_written();
+        let role =
+            if standing % 2 == 1 { self.coder.raw(Role::BITS, new.role.bits().into()) } else { 0 };
+        let role = Role::from_bits(role as u16);
+        let has_epoch = role.writing() != Role::NONE && !self.schema.client_written().is_empty();
         let epoch = if has_epoch { self.coder.raw(8, new.epoch.into()) as u8 } else { 0 };
         let (mut components, mut next) = (SmallVec::new(), 0);
         loop {
@@ -208,7 +211,7 @@ impl<C: Coder> Codec<'_, C> {
                 {
                     return Err(Malformed("an entity is only partly predicted"));
                 }
-                0 => return Ok(((is_mine, (standing / 2) as u8, epoch), components)),
+                0 => return Ok(((role, (standing / 2) as u8, epoch), components)),
                 step => next += step,
             }
             components.push(next as u16 - 1);

@@ -1,7 +1,6 @@
 //! Whether a client is among those who could see an entity.
 
-use super::ClientInterest;
-use super::grid::distance_squared;
+use super::{ClientInterest, nearest};
 use crate::world::{Audience, Visibility, World};
 
 impl ClientInterest {
@@ -15,9 +14,8 @@ impl ClientInterest {
         let distance =
             viewer.distance.or(world.interest().view_distance()).unwrap_or(f32::INFINITY);
         let is_near = |position| {
-            let is_within = |reach: f32| {
-                self.centre.is_some_and(|it| distance_squared(position, it) <= reach * reach)
-            };
+            let is_within =
+                |reach: f32| nearest(&self.centres, position).is_some_and(|it| it <= reach * reach);
             // In the margin, only a client that had the entity already still has it.
             is_within(distance)
                 || is_within(super::nearby::FARTHEST * distance)

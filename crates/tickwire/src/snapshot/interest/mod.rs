@@ -15,6 +15,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 pub(super) use self::nearby::Marks;
 use self::nearby::{Nearby, Outlook};
@@ -28,12 +29,23 @@ use super::row::Row;
 use crate::schema::Schema;
 use crate::transport::ClientId;
 use crate::world::interest::{Focus, Viewer};
-use crate::world::{Room, World};
+use crate::world::{Role, Room, World};
 
 /// How much more urgent a client's own entities and the resources are than a near entity.
 const OWN_URGENCY: f32 = 8.0;
+/// The same for those of them that it predicts, but for what it controls.
+const PREDICTED_URGENCY: f32 = 512.0;
 /// How many times less urgent the farthest entities are than the nearest.
 const FAR_PATIENCE: u32 = 64;
+
+/// Where each of a client's players looks from, with the player's index.
+type Centres = SmallVec<[(u8, [f32; 3]); 1]>;
+
+/// The distance to the nearest, squared.
+#[inline]
+fn nearest(centres: &[(u8, [f32; 3])], position: [f32; 3]) -> Option<f32> {
+    centres.iter().map(|&(_, centre)| grid::distance_squared(position, centre)).reduce(f32::min)
+}
 
 /// One client's view of the world.
 #[derive(Debug)]
@@ -42,7 +54,7 @@ pub(super) struct ClientInterest {
     /// The capture that it is up to date with.
     capture: Option<u64>,
     rooms: BTreeSet<Room>,
-    centre: Option<[f32; 3]>,
+    centres: Centres,
     /// The shared pages that are not empty to this client.
     visible: BTreeSet<u32>,
     nearby: Nearby,
@@ -54,7 +66,7 @@ impl ClientInterest {
             client,
             capture: None,
             rooms: BTreeSet::new(),
-            centre: None,
+            centres: Centres::new(),
             visible: BTreeSet::new(),
             nearby: Nearby::default(),
         }
@@ -62,7 +74,8 @@ impl ClientInterest {
 
     /// Starts afresh, but for where the client last looked from on the same map.
     pub fn forget(&mut self, new_map: bool) {
-        *self = Self { centre: self.centre.filter(|_| !new_map), ..Self::new(self.client) };
+        let centres = if new_map { Centres::new() } else { std::mem::take(&mut self.centres) };
+        *self = Self { centres, ..Self::new(self.client) };
     }
 
     pub fn has_looked(&self) -> bool {
@@ -143,27 +156,28 @@ impl ClientInterest {
         let distance =
             viewer.distance.or(replica.grid.as_ref().map(|grid| grid.view_distance)).unwrap_or(0.0);
         let outlook =
-            Outlook { centre: self.centre, distance, rooms: &self.rooms, exceptions, in_step };
+            Outlook { centres: &self.centres, distance, rooms: &self.rooms, exceptions, in_step };
         self.nearby.update(replica, &outlook, marks, |page, page_version| {
             out.push((2 * page + 1, page_version.clone()))
         });
     }
 
     fn look(&mut self, replica: &Replica, world: &World, viewer: &Viewer) {
-        self.centre = match viewer.focus {
-            Focus::None => None,
-            Focus::Point(point) => Some(point),
-            Focus::Entity(entity) => {
-                let entry = world
-                    .storage()
-                    .row(entity)
-                    .and_then(|source| replica.entries.get(source as usize));
-                entry
-                    .filter(|entry| entry.entity == entity)
-                    .and_then(|entry| entry.position)
-                    .or(self.centre)
+        let place = |entity| {
+            if world.parent(entity).is_some() {
+                return world.position(entity);
             }
+            let entry = replica.entries.get(world.storage().row(entity)? as usize);
+            entry.filter(|entry| entry.entity == entity)?.position
         };
+        let centres = viewer.foci.iter().filter_map(|(&player, &focus)| {
+            let last = || Some(self.centres.iter().find(|it| it.0 == player)?.1);
+            match focus {
+                Focus::Point(point) => Some((player, point)),
+                Focus::Entity(entity) => Some((player, place(entity).or_else(last)?)),
+            }
+        });
+        self.centres = centres.collect();
     }
 
     fn is_in(&self, room: Option<Room>) -> bool {
@@ -198,7 +212,7 @@ impl ClientInterest {
 
     /// Close for clients that look from close by.
     pub fn whereabouts(&self, replica: &Replica) -> u64 {
-        replica.grid.as_ref().zip(self.centre).map_or(0, |(grid, centre)| grid.order_of(centre))
+        replica.grid.as_ref().zip(self.centres.first()).map_or(0, |(grid, it)| grid.order_of(it.1))
     }
 
     /// Where a row went that has left its slot. Call it right after [`ClientInterest::update`].
@@ -220,17 +234,20 @@ impl ClientInterest {
 
     /// How far an entity is from where the client looks, squared.
     pub fn distance_squared(&self, replica: &Replica, row: &Row) -> Option<f32> {
-        let (position, centre) = replica.entries[row.source as usize].position.zip(self.centre)?;
-        Some(grid::distance_squared(position, centre))
+        nearest(&self.centres, replica.entries[row.source as usize].position?)
     }
 
     /// How fast an entity's claim to be sent grows. `near` is a distance squared that counts as near.
     pub fn urgency(&self, replica: &Replica, schema: &Schema, row: &Row, near: f32) -> f32 {
         let priority = replica.entries[row.source as usize].priority;
-        if row.is_predicted(schema) {
-            return f32::MAX;
+        if row.is_exact(schema) {
+            return if row.role.has(Role::CONTROLLER) {
+                f32::MAX
+            } else {
+                priority * PREDICTED_URGENCY
+            };
         }
-        if row.mine || row.entity.is_resource() {
+        if row.role != Role::NONE || row.entity.is_resource() {
             return priority * OWN_URGENCY;
         }
         // In powers of two, so that entities fall into step and can share chunks.

@@ -2,7 +2,7 @@
 //!
 //! Slots are the client's own because naming 50 movers among 50,000 would cost more than their moves.
 //!
-//! Distances count from an anchor, which moves to the client only once that has strayed from it.
+//! Distances count from an anchor for each player, which moves to the player only once that has strayed from it.
 //! Until then, an entity that has not changed needs no look.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +13,7 @@ use foldhash::HashMap;
 use super::grid::distance_squared;
 use super::page_version::{Editor, PageVersion};
 use super::replica::{Exceptions, Replica, Spot};
+use super::{Centres, nearest};
 use crate::schema::Entity;
 use crate::snapshot::mask::SLOTS;
 use crate::snapshot::row::Row;
@@ -28,7 +29,7 @@ pub(super) const FARTHEST: f32 = 1.1;
 
 /// Where a client looks from, and what it may see.
 pub(super) struct Outlook<'a> {
-    pub centre: Option<[f32; 3]>,
+    pub centres: &'a [(u8, [f32; 3])],
     pub distance: f32,
     pub rooms: &'a BTreeSet<Room>,
     pub exceptions: Option<&'a Exceptions>,
@@ -79,8 +80,9 @@ pub(super) struct Nearby {
     members: Vec<Member>,
     pages: Vec<Editor>,
     seats: Seats,
-    /// With the view distance of that time.
-    anchor: Option<([f32; 3], f32)>,
+    anchors: Centres,
+    /// The view distance when they were set.
+    distance: f32,
 }
 
 /// Hands out seats, and keeps those of entities that left, where their dormant baselines are.
@@ -124,10 +126,8 @@ impl Outlook<'_> {
         let exceptions = self.exceptions.filter(|_| entry.has_exceptions);
         let exception =
             exceptions.and_then(|exceptions| exceptions.spots.get(&Spot::ByDistance(source)));
-        let in_reach = entry
-            .position
-            .zip(self.centre)
-            .is_some_and(|(at, centre)| distance_squared(at, centre) <= reach);
+        let in_reach =
+            entry.position.and_then(|at| nearest(self.centres, at)).is_some_and(|it| it <= reach);
         let visible = entry.by_distance
             && in_reach
             && entry.room.is_none_or(|room| self.rooms.contains(&room));
@@ -158,19 +158,17 @@ impl Nearby {
         marks: &mut Marks,
         mut changed: impl FnMut(u32, &Arc<PageVersion>),
     ) {
-        let Outlook { centre, distance, .. } = *outlook;
+        let Outlook { centres, distance, .. } = *outlook;
         let squared = |share: f32| (share * distance).powi(2);
-        let holds = match (self.anchor, centre) {
-            (Some((anchor, then)), Some(centre)) => {
-                then == distance && distance_squared(anchor, centre) <= squared(SLACK)
-            }
-            (anchor, centre) => anchor.is_none() && centre.is_none(),
-        };
+        let holds = self.anchors.len() == centres.len()
+            && self.anchors.iter().zip(centres).all(|(anchor, centre)| {
+                self.distance == distance && distance_squared(anchor.1, centre.1) <= squared(SLACK)
+            });
         let survey = !holds || !outlook.in_step;
         if survey {
-            self.anchor = centre.map(|centre| (centre, distance));
+            (self.anchors, self.distance) = (Centres::from_slice(centres), distance);
         }
-        let outlook = &Outlook { centre: self.anchor.map(|(anchor, _)| anchor), ..*outlook };
+        let outlook = &Outlook { centres: &self.anchors, ..*outlook };
         let is_due = |source| survey | replica.is_fresh(source);
 
         marks.start(replica.entries.len());
@@ -216,9 +214,11 @@ impl Nearby {
                 entering.push(row);
             }
         };
-        if let (Some(grid), Some(centre)) = (&replica.grid, outlook.centre) {
+        if let Some(grid) = &replica.grid {
             for room in [None].into_iter().chain(outlook.rooms.iter().copied().map(Some)) {
-                grid.near(room, centre, ENTER * distance, survey, &mut consider);
+                for &(_, centre) in outlook.centres {
+                    grid.near(room, centre, ENTER * distance, survey, &mut consider);
+                }
             }
         }
         for (spot, _) in outlook

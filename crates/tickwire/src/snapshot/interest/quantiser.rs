@@ -1,5 +1,6 @@
 //! Turning an entity of the world into rows: one with everything, and one for each audience.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -7,10 +8,10 @@ use foldhash::{HashMap, HashSet};
 use crate::schema::flat::Flat;
 use crate::schema::quantise::Fault;
 use crate::schema::writer::Writer;
-use crate::schema::{Entity, MAX_ENTITY_BYTES, Schema};
+use crate::schema::{BuiltIn, Entity, MAX_ENTITY_BYTES, Schema};
 use crate::snapshot::Seq;
 use crate::snapshot::row::Row;
-use crate::world::{Warning, World};
+use crate::world::{Role, Warning, World};
 
 /// The snapshots that pass before the same mistake is reported again.
 const WARNING_INTERVAL: Seq = 1024;
@@ -26,7 +27,7 @@ pub(super) struct Quantiser {
 
 impl Quantiser {
     /// The entity's state now. It is `old` itself if nothing changed by a whole step, or if the
-    /// entity is too large to send. With `exact`, it is as its owner gets it to predict.
+    /// entity is too large to send. With `exact`, nothing is rounded.
     pub fn quantise(
         &mut self,
         world: &World,
@@ -41,7 +42,7 @@ impl Quantiser {
             world.storage().replicated_at(source),
         );
         let is_outdated = !self.oversized.is_empty() && self.oversized.remove(&(source, exact));
-        if components.is_empty() {
+        if !components.first().is_some_and(|&first| schema.is_described(first)) {
             return None;
         }
         let mut flat = Flat::default();
@@ -70,9 +71,9 @@ impl Quantiser {
         }
         let row = Row {
             entity,
-            mine: exact,
+            role: Role::NONE,
             teleports: world.control_at(source).teleports,
-            epoch: if exact { epoch_of(world, source) } else { 0 },
+            epoch: 0,
             source,
             components: components.iter().map(form).collect(),
             flat,
@@ -112,45 +113,66 @@ impl Quantiser {
     }
 }
 
-/// What an audience gets of `full`: the owner-only data of the components that it is `allowed`,
-/// and no more. An owner gets the `epoch` too. It is `old` itself if that holds the same, and `None` if nothing is left.
+/// What one audience may have of an entity.
+pub(super) struct Access<'a> {
+    pub role: Role,
+    pub epoch: u8,
+    /// The components whose owner-only data it gets without being the owner.
+    pub allowed: Option<&'a BTreeSet<u16>>,
+    /// It is among the entity's predictors.
+    pub predicts: bool,
+}
+
+impl Access<'_> {
+    /// Whether it lacks a component, or a part of that.
+    #[inline]
+    fn is_limited(&self, schema: &Schema, component: u16) -> bool {
+        let plain = schema.plain(component);
+        if schema.is_described(plain) {
+            let is_private = schema.at(plain).is_owner_only() || schema.layout(plain).has_private;
+            is_private
+                && !self.role.has(Role::OWNER)
+                && !self.allowed.is_some_and(|it| it.contains(&plain))
+        } else if schema.built_in(BuiltIn::Input) == Some(plain) {
+            !self.predicts || self.role.player().is_some()
+        } else {
+            !self.predicts && schema.built_in(BuiltIn::Predictors) == Some(plain)
+        }
+    }
+}
+
+/// What an audience gets of `full`. It is `old` itself if that holds the same, and `None` if nothing is left.
 pub(super) fn restrict(
     schema: &Schema,
     full: &Arc<Row>,
-    epoch: Option<u8>,
-    allowed: impl Fn(u16) -> bool,
+    access: &Access<'_>,
     old: Option<&Arc<Row>>,
 ) -> Option<Arc<Row>> {
-    let mine = epoch.is_some();
-    let withheld = |component| {
-        (schema.at(component).is_owner_only() || schema.layout(component).has_private)
-            && !allowed(component)
-    };
-    if !mine && !full.components.iter().copied().any(withheld) {
+    let Access { role, epoch, .. } = *access;
+    if role == Role::NONE && !full.components.iter().any(|&it| access.is_limited(schema, it)) {
         return Some(full.clone());
     }
+    // The epoch travels only to a client that writes.
+    let has_epoch = role.writing() != Role::NONE && !schema.client_written().is_empty();
     let mut row = Row {
         entity: full.entity,
         source: full.source,
-        mine,
+        role,
         teleports: full.teleports,
-        epoch: epoch.unwrap_or(0),
+        epoch: if has_epoch { epoch } else { 0 },
         ..Row::default()
     };
     for (component, record) in full.records(schema) {
-        match withheld(component) {
+        match access.is_limited(schema, component) {
             false => row.flat.push(record),
-            true if schema.at(component).is_owner_only() => continue,
+            true if schema.at(component).is_owner_only() || !schema.is_described(component) => {
+                continue;
+            }
             true => row.flat.push_public(schema.layout(component), record),
         }
         row.components.push(component);
     }
-    (!row.components.is_empty()).then(|| reuse(old, row))
-}
-
-/// It travels only in a game whose owners write.
-pub(super) fn epoch_of(world: &World, source: u32) -> u8 {
-    if world.schema().has_owner_written() { world.control_at(source).epoch } else { 0 }
+    row.components.first().is_some_and(|&first| schema.is_described(first)).then(|| reuse(old, row))
 }
 
 fn reuse(old: Option<&Arc<Row>>, new: Row) -> Arc<Row> {

@@ -7,20 +7,21 @@ use foldhash::HashMap;
 
 use super::grid::{Grid, Pin, Point};
 use super::pages::{Pool, Seat, SharedPages};
-use super::quantiser::{Quantiser, epoch_of, restrict};
-use crate::schema::Entity;
+use super::quantiser::{Access, Quantiser, restrict};
 use crate::schema::reader::Reader;
-use crate::snapshot::Seq;
+use crate::schema::{Entity, Schema};
 use crate::snapshot::frame::same_row;
 use crate::snapshot::history::History;
 use crate::snapshot::row::Row;
+use crate::snapshot::{MAX_GROUPED_PREDICTED, Seq};
 use crate::transport::ClientId;
+use crate::world::attachment::{add_dependants, root};
 use crate::world::interest::Rules;
-use crate::world::{Control, Group, Room, Visibility, Warning, World};
+use crate::world::{Control, EffectiveRules, Group, Role, Room, Visibility, Warning, World};
 
 /// A client that owns this many entities gets the further ones on pages apart.
 const MANY_OWNED: usize = 32;
-/// The group of all that one client predicts.
+/// The group of what one client controls, and of the rest of its own while that is little.
 const PREDICTED: Group = Group(u32::MAX);
 /// The rows that are fetched from memory together.
 const BATCH: usize = 64;
@@ -63,6 +64,7 @@ pub(super) struct Exception {
     pub group: Option<Group>,
     /// It is seen from any room and at any distance.
     pub always: bool,
+    pub is_exact: bool,
 }
 
 #[derive(Debug, Default)]
@@ -70,6 +72,8 @@ pub(super) struct Exceptions {
     pub spots: BTreeMap<Spot, Exception>,
     /// The shared pages in which they changed in this snapshot.
     pub changed_pages: BTreeSet<u32>,
+    /// How many of them have nothing rounded.
+    exact: usize,
 }
 
 #[derive(Debug, Default)]
@@ -112,6 +116,8 @@ impl Replica {
         self.grid.iter_mut().for_each(|grid| grid.round = seq);
         let mut changed = std::mem::take(&mut self.changed);
         world.storage().changed_rows(&mut changed);
+        add_dependants(world.storage(), &mut changed);
+        let rules = &mut EffectiveRules::default();
         let rows =
             changed.last().map_or(0, |&(source, _)| source as usize + 1).max(self.entries.len());
         self.entries.resize_with(rows, Entry::default);
@@ -127,12 +133,12 @@ impl Replica {
             });
             std::hint::black_box(shapes.sum::<usize>());
             for &(source, reshaped) in batch {
-                self.capture_row(world, source, reshaped, seq);
+                self.capture_row(world, rules, (source, reshaped), seq);
             }
         }
         if has_freed && !self.unseated.is_empty() {
             for source in self.unseated.clone() {
-                self.capture_row(world, source, true, seq);
+                self.capture_row(world, rules, (source, true), seq);
             }
         }
         changed.clear();
@@ -141,10 +147,16 @@ impl Replica {
         std::mem::take(&mut self.quantiser.warnings)
     }
 
-    fn capture_row(&mut self, world: &World, source: u32, reshaped: bool, seq: Seq) {
+    fn capture_row(
+        &mut self,
+        world: &World,
+        rules: &mut EffectiveRules,
+        (source, reshaped): (u32, bool),
+        seq: Seq,
+    ) {
         let (index, entity) = (source as usize, world.storage().entity_at(source));
         if self.entries[index].entity != entity {
-            self.remember(self.entries[index].entity, None);
+            self.remember(world.schema(), self.entries[index].entity, None);
             self.unplace(source, seq);
             (self.entries[index], self.placements[index]) =
                 (Entry { entity, ..Entry::default() }, Placement::default());
@@ -157,8 +169,8 @@ impl Replica {
             seq,
         );
         if !same_row(full.as_ref(), self.placements[index].full.as_ref()) {
-            self.remember(entity, full.as_ref());
-        } else if !reshaped {
+            self.remember(world.schema(), entity, full.as_ref());
+        } else if !reshaped && !world.control_at(source).is_predicted {
             return;
         }
         self.fresh[index / 64] |= 1 << (index % 64);
@@ -170,10 +182,13 @@ impl Replica {
         };
 
         let schema = world.schema();
-        let (rules, control) = (world.interest().rules(source), world.control_at(source));
-        let position = full
-            .records(schema)
-            .find_map(|(component, record)| Reader::position(schema.layout(component), record));
+        let (rules, control) = (rules.of(world, source), world.control_at(source));
+        let position = match world.storage().parent_at(source) {
+            Some(_) => world.storage().position(root(world.storage(), source)),
+            None => full
+                .records(schema)
+                .find_map(|(component, record)| Reader::position(schema.layout(component), record)),
+        };
         let by_distance = self.grid.is_some()
             && position.is_some()
             && rules.visibility == Visibility::Normal
@@ -183,7 +198,9 @@ impl Replica {
             self.unplace(source, seq);
         }
         let entry = &mut self.entries[index];
-        let public = restrict(schema, &full, None, |_| false, entry.public.as_ref());
+        let access =
+            Access { role: Role::NONE, epoch: 0, allowed: None, predicts: !rules.names_predictors };
+        let public = restrict(schema, &full, &access, entry.public.as_ref());
         *entry = Entry {
             public: public.filter(|_| rules.visibility != Visibility::Hidden),
             entity,
@@ -203,9 +220,11 @@ impl Replica {
         }
     }
 
-    fn remember(&mut self, entity: Entity, row: Option<&Arc<Row>>) {
+    fn remember(&mut self, schema: &Schema, entity: Entity, row: Option<&Arc<Row>>) {
         let [before, now] = self.ticks;
-        self.history.iter_mut().for_each(|history| history.record(entity, now, before, row));
+        self.history
+            .iter_mut()
+            .for_each(|history| history.record(entity, [before, now], row, schema));
     }
 
     /// The numbers of a room's shared pages that changed in this snapshot.
@@ -303,36 +322,52 @@ impl Replica {
             }
         }
         for &client in &clients {
-            let (mine, exception) = (Some(client) == control.owner, rules.exceptions.get(&client));
-            let shown =
-                if mine { Some(true) } else { exception.and_then(|exception| exception.visible) };
-            let allowed = |component| {
-                mine || exception.is_some_and(|exception| exception.allowed.contains(&component))
-            };
-            let old = self.exception(client, spot).and_then(|old| old.row.as_ref());
-            if mine && control.is_predicted && self.history.is_some() {
-                let exact =
-                    self.quantiser.quantise(world, full.source, old.cloned().as_ref(), true, seq);
-                // A row of its own puts it in every snapshot, so the client learns of each tick.
-                let row = exact.map(|row| Arc::new(Arc::unwrap_or_clone(row)));
-                self.set_exception(
-                    client,
-                    spot,
-                    Some(Exception { row, group: Some(PREDICTED), always: true }),
-                );
-                continue;
-            }
-            let visible = shown.unwrap_or(rules.visibility != Visibility::Hidden);
-            let epoch = mine.then(|| epoch_of(world, full.source));
-            let row =
-                visible.then(|| restrict(world.schema(), full, epoch, allowed, old)).flatten();
-            self.set_exception(
-                client,
-                spot,
-                Some(Exception { row, group: rules.group, always: shown == Some(true) }),
-            );
+            let exception = self.exception_for(world, full, (client, spot), rules, seq);
+            self.set_exception(client, spot, Some(exception));
         }
         self.placements[full.source as usize].exceptions = clients;
+    }
+
+    fn exception_for(
+        &mut self,
+        world: &World,
+        full: &Arc<Row>,
+        (client, spot): (ClientId, Spot),
+        rules: &Rules,
+        seq: Seq,
+    ) -> Exception {
+        let (schema, control) = (world.schema(), world.control_at(full.source));
+        let (role, rule) = (control.role_of(client), rules.exceptions.get(&client));
+        let old = self.exception(client, spot).and_then(|old| old.row.clone());
+        let is_exact = control.predictor() == Some(client) && self.history.is_some();
+        let access = Access {
+            role,
+            epoch: control.epoch,
+            allowed: rule.map(|rule| &rule.allowed),
+            predicts: !is_exact
+                && (!rules.names_predictors || rule.is_some_and(|rule| rule.predicts)),
+        };
+        if !is_exact {
+            let shown =
+                if role.has(Role::OWNER) { Some(true) } else { rule.and_then(|rule| rule.visible) };
+            let visible = shown.unwrap_or(rules.visibility != Visibility::Hidden);
+            let row = visible.then(|| restrict(schema, full, &access, old.as_ref())).flatten();
+            return Exception { row, group: rules.group, always: shown == Some(true), is_exact };
+        }
+        // Only the owner's last row has all of each component.
+        let whole = old.as_ref().filter(|old| old.role.has(Role::OWNER));
+        let exact = self.quantiser.quantise(world, full.source, whole, true, seq);
+        let mut row = exact.and_then(|exact| restrict(schema, &exact, &access, old.as_ref()));
+        let is_controlled = role.has(Role::CONTROLLER);
+        if is_controlled {
+            // A row of its own puts it in every snapshot, so the client learns of each tick.
+            row = row.map(|row| Arc::new(Arc::unwrap_or_clone(row)));
+        }
+        // A group beyond one payload would travel reliably, and hold up the player's own entity.
+        let are_few =
+            self.exceptions.get(&client).is_none_or(|it| it.exact <= MAX_GROUPED_PREDICTED);
+        let group = if is_controlled || are_few { Some(PREDICTED) } else { rules.group };
+        Exception { row, group, always: true, is_exact }
     }
 
     pub(super) fn exception(&self, client: ClientId, spot: Spot) -> Option<&Exception> {
@@ -341,10 +376,12 @@ impl Replica {
 
     fn set_exception(&mut self, client: ClientId, spot: Spot, exception: Option<Exception>) {
         let exceptions = self.exceptions.entry(client).or_default();
-        match exception {
+        exceptions.exact += usize::from(exception.as_ref().is_some_and(|it| it.is_exact));
+        let old = match exception {
             Some(exception) => exceptions.spots.insert(spot, exception),
             None => exceptions.spots.remove(&spot),
         };
+        exceptions.exact -= usize::from(old.is_some_and(|it| it.is_exact));
         if let Spot::Shared(seat) = spot {
             exceptions.changed_pages.insert(seat.page);
         }

@@ -18,6 +18,10 @@ pub enum Change {
     Removed(Entity, ComponentId),
     /// The client has become the entity's owner, or is no longer.
     Ownership(Entity),
+    /// The client has been given the [authority](crate::World::has_authority) over the entity, or has it no longer.
+    Authority(Entity),
+    /// The entity has been attached, or has another [parent](crate::World::parent) or none.
+    Parent(Entity),
     /// The entity has gone, with all its components.
     Despawned(Entity, Departure),
     /// A resource was set, changed or removed.
@@ -33,6 +37,8 @@ impl Change {
             | Self::Changed(entity, _)
             | Self::Removed(entity, _)
             | Self::Ownership(entity)
+            | Self::Authority(entity)
+            | Self::Parent(entity)
             | Self::Despawned(entity, _) => Some(entity),
             Self::Resource(_) => None,
         }

@@ -4,10 +4,10 @@ use crate::schema::flat::{Flat, Record};
 use crate::schema::project::{Flow, Projection};
 use crate::schema::reader::Reader;
 use crate::schema::writer::Writer;
-use crate::schema::{ComponentId, Entity, Schema, SchemaError, Value};
-use crate::snapshot::history::Pose;
+use crate::schema::{BuiltIn, ComponentId, Entity, Schema, SchemaError, Value};
+use crate::snapshot::history::Interpolated;
 use crate::snapshot::row::Row;
-use crate::world::World;
+use crate::world::{Reach, Role, World};
 
 use super::change::Change;
 
@@ -19,11 +19,33 @@ struct Target {
     projection: Option<Projection>,
 }
 
+impl Target {
+    fn project(&self, value: Value) -> Value {
+        match &self.projection {
+            Some(projection) => projection.apply(value),
+            None => value,
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Mirror {
     pub(super) theirs: Schema,
     /// By the server's component; `None` for one that this build lacks.
     targets: Vec<Option<Target>>,
+    /// For other players' inputs, which are no part of the world's state.
+    input: Option<Target>,
+}
+
+/// Why a client is to predict an entity.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Claim {
+    /// It is the client's own, and comes with nothing rounded.
+    Own,
+    /// It has the authority over it, or it is a predicted resource.
+    Always,
+    /// The client is among its predictors, if it is near enough.
+    Shared(Reach),
 }
 
 /// How a component differs between two rows.
@@ -36,14 +58,79 @@ enum Difference<'a> {
 impl Mirror {
     pub fn new(theirs: &Schema, ours: &Schema) -> Result<Self, SchemaError> {
         theirs.admit(ours)?;
-        let pairs = theirs.components().zip(theirs.pair_components(ours));
-        let targets = pairs.map(|((_, their), own)| {
-            let Some(component) = own else { return Ok(None) };
-            let types = Some((their.ty(), ours.at(component).ty())).filter(|(a, b)| a != b);
+        let target = |their: u16, component: u16| {
+            let types =
+                Some((theirs.at(their).ty(), ours.at(component).ty())).filter(|(a, b)| a != b);
             let projection = types.map(|(from, to)| Projection::between(from, to, Flow::ToClient));
-            Ok::<_, SchemaError>(Some(Target { component, projection: projection.transpose()? }))
+            Ok::<_, SchemaError>(Target { component, projection: projection.transpose()? })
+        };
+        let is_state =
+            |their| theirs.is_described(their) || theirs.built_in(BuiltIn::Parent) == Some(their);
+        let pairs = (0..).zip(theirs.pair_components(ours));
+        let targets = pairs.map(|(their, own)| {
+            own.filter(|_| is_state(their)).map(|own| target(their, own)).transpose()
         });
-        Ok(Self { theirs: theirs.clone(), targets: targets.collect::<Result<_, _>>()? })
+        // Builds whose inputs can only go to the server still play together.
+        let inputs = theirs.built_in(BuiltIn::Input).zip(ours.built_in(BuiltIn::Input));
+        let input = inputs.and_then(|(their, own)| target(their, own).ok());
+        Ok(Self { theirs: theirs.clone(), targets: targets.collect::<Result<_, _>>()?, input })
+    }
+
+    #[inline]
+    pub fn claim(&self, row: &Row) -> Option<Claim> {
+        let schema = &self.theirs;
+        let is_predicted_resource = row.entity.is_resource()
+            && row.components.first().is_some_and(|&it| schema.at(it).is_predicted());
+        if row.is_exact(schema) {
+            Some(Claim::Own)
+        } else if is_predicted_resource || row.role.has(Role::AUTHORITY) {
+            Some(Claim::Always)
+        } else {
+            let (component, record) = row.built_in(BuiltIn::Predictors, schema)?;
+            Reach::from_value(&self.value(component, record)).map(Claim::Shared)
+        }
+    }
+
+    pub fn is_exact(&self, row: &Row) -> bool {
+        row.is_exact(&self.theirs)
+    }
+
+    /// The input of the player or the bot that drives an entity, as this build has it.
+    pub fn input(&self, row: &Row) -> Option<Value> {
+        let ((component, record), target) =
+            row.built_in(BuiltIn::Input, &self.theirs).zip(self.input.as_ref())?;
+        Some(target.project(self.value(component, record)))
+    }
+
+    pub fn position(&self, row: &Row) -> Option<[f32; 3]> {
+        row.records(&self.theirs)
+            .find_map(|(component, record)| Reader::position(self.theirs.layout(component), record))
+    }
+
+    /// A row's components in this build's exact layouts, ascending.
+    pub fn exact_records(&self, ours: &Schema, row: &Row) -> Vec<(u16, Flat)> {
+        let records = row.records(&self.theirs).filter_map(|(theirs, record)| {
+            let (target, mut exact) = (self.target(theirs)?, Flat::default());
+            if target.projection.is_none() && row.is_exact(&self.theirs) {
+                exact.push(record);
+            } else {
+                let value = target.project(self.value(theirs, record));
+                Writer::append(ours.exact_layout(target.component), &mut exact, |out| {
+                    value.write(out)
+                });
+            }
+            Some((target.component, exact))
+        });
+        let mut records = Vec::from_iter(records);
+        records.sort_unstable_by_key(|&(component, _)| component);
+        records
+    }
+
+    fn value(&self, theirs: u16, record: Record<'_>) -> Value {
+        Value::read(
+            self.theirs.at(theirs).ty(),
+            &mut Reader::new(self.theirs.layout(theirs), record),
+        )
     }
 
     /// The entity under which the client's world keeps a row; `None` for an unknown resource.
@@ -60,49 +147,73 @@ impl Mirror {
             Some(row) => (old, row),
             None => (None, world.storage_mut().row_or_spawn(entity)),
         };
-        world.mirror_control(row, new.mine, new.is_predicted(&self.theirs), new.teleports);
-        let is_owner = new.mine && old.is_some_and(|old| old.mine);
-        let is_overruled = old.is_some_and(|old| (old.mine, old.epoch) != (new.mine, new.epoch));
-        if is_overruled || old.is_none() && new.mine {
+        world.mirror_control(row, new.role, false, new.teleports);
+        let writing = |row: &Row| (row.role.writing(), row.epoch);
+        let is_overruled = old.is_some_and(|old| writing(old) != writing(new));
+        if is_overruled || old.is_none() && new.role != Role::NONE {
             world.mirror_epoch(row, new.epoch);
         }
-        let is_owners = |theirs| self.theirs.at(theirs).is_written_by_owner();
         self.compare(old, new, |theirs, target, difference| match difference {
             Difference::Removed => _ = world.remove_value(entity, ComponentId(target.component)),
-            Difference::Changed(_) if is_owner && is_owners(theirs) => {}
+            Difference::Changed(_) if new.role.writes(self.theirs.at(theirs)) => {}
             Difference::Added(record) | Difference::Changed(record) => {
                 self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record))
             }
         });
-        for (theirs, record) in
-            new.records(&self.theirs).take_while(|_| is_overruled).filter(|&(id, _)| is_owners(id))
-        {
-            self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record));
+        for (theirs, record) in new.records(&self.theirs).take_while(|_| is_overruled) {
+            if self.theirs.at(theirs).is_written_by_clients() {
+                self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record));
+            }
         }
     }
 
-    /// Puts a pose in a world that shows the entity as `shown`, if that is known.
-    pub fn draw(&self, world: &mut World, shown: Option<&Row>, pose: Pose<'_>) {
-        let (new, Some(entity)) = (pose.row(), self.local(pose.row().entity)) else { return };
+    /// Makes an entity that has been predicted as `new` has it, but for what the client goes on writing.
+    pub(super) fn rewrite(&self, world: &mut World, new: &Row) {
+        let Some(entity) = self.local(new.entity) else { return };
+        let row = world.unpark(entity);
+        let before = world.control_at(row);
+        let is_overruled = (before.role.writing(), before.epoch) != (new.role.writing(), new.epoch);
+        world.mirror_control(row, new.role, false, new.teleports);
+        if is_overruled {
+            world.mirror_epoch(row, new.epoch);
+        }
+        world.storage_mut().remove_input(row);
+        self.drop_others(world, row, new);
+        for (theirs, record) in new.records(&self.theirs) {
+            let has =
+                |target: &Target| world.storage().replicated_at(row).contains(&target.component);
+            if is_overruled
+                || !new.role.writes(self.theirs.at(theirs))
+                || !self.target(theirs).is_some_and(has)
+            {
+                self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record));
+            }
+        }
+    }
+
+    /// Takes the components that `new` lacks off a row.
+    fn drop_others(&self, world: &mut World, row: u32, new: &Row) {
+        for own in world.storage().replicated_at(row).to_vec() {
+            let is_own = |&theirs: &u16| self.target(theirs).is_some_and(|it| it.component == own);
+            if !new.components.iter().any(is_own) {
+                world.storage_mut().discard(row, own);
+            }
+        }
+    }
+
+    /// Puts an interpolated state in a world that shows the entity as `shown`, if that is known.
+    pub fn draw(&self, world: &mut World, shown: Option<&Row>, state: Interpolated<'_>) {
+        let (new, Some(entity)) = (state.row(), self.local(state.row().entity)) else { return };
         let (shown, row) =
             (shown.filter(|_| world.contains(entity)), world.storage_mut().row_or_spawn(entity));
-        world.mirror_control(row, new.mine, false, new.teleports);
+        world.mirror_control(row, new.role, false, new.teleports);
         if shown.is_none_or(|shown| !shown.same_shape(new)) {
-            let is_kept = |own: u16| {
-                new.components.iter().any(|&theirs| {
-                    self.target(theirs).is_some_and(|target| target.component == own)
-                })
-            };
-            for gone in
-                world.components_of(entity).filter(|own| !is_kept(own.0)).collect::<Vec<_>>()
-            {
-                world.remove_value(entity, gone);
-            }
+            self.drop_others(world, row, new);
         }
         let mut before = shown.map(|shown| shown.records(&self.theirs));
         for &theirs in &new.components {
             let (layout, Some((record, floats))) =
-                (self.theirs.layout(theirs), pose.component(&self.theirs, theirs))
+                (self.theirs.layout(theirs), state.component(&self.theirs, theirs))
             else {
                 continue;
             };
@@ -118,18 +229,18 @@ impl Mirror {
         }
     }
 
-    /// Reads one of this build's components from a pose.
+    /// Reads one of this build's components from a state.
     pub fn read<T>(
         &self,
         ours: &Schema,
         component: u16,
-        pose: Pose<'_>,
+        state: Interpolated<'_>,
         read: impl FnOnce(&mut Reader<'_>) -> T,
     ) -> Option<T> {
-        let (theirs, target) = pose.row().components.iter().find_map(|&theirs| {
+        let (theirs, target) = state.row().components.iter().find_map(|&theirs| {
             Some((theirs, self.target(theirs).filter(|target| target.component == component)?))
         })?;
-        let (record, floats) = pose.component(&self.theirs, theirs)?;
+        let (record, floats) = state.component(&self.theirs, theirs)?;
         let mut input = Reader::new(self.theirs.layout(theirs), record).with(&floats);
         let Some(projection) = &target.projection else { return Some(read(&mut input)) };
         let value = projection.apply(Value::read(self.theirs.at(theirs).ty(), &mut input));
@@ -169,9 +280,17 @@ impl Mirror {
         match told {
             _ if entity.is_resource() => {}
             None => out.extend([Change::Spawned(entity)]),
-            Some(told) => out.extend((told.mine != new.mine).then_some(Change::Ownership(entity))),
+            Some(told) => {
+                let differs = |flag| told.role.has(flag) != new.role.has(flag);
+                out.extend(differs(Role::OWNER).then_some(Change::Ownership(entity)));
+                out.extend(differs(Role::AUTHORITY).then_some(Change::Authority(entity)));
+            }
         }
-        self.compare(told, new, |_, target, difference| {
+        let parents = [told, Some(new)].map(|row| row.and_then(|row| row.parent(&self.theirs)));
+        self.compare(told, new, |theirs, target, difference| {
+            if !self.theirs.is_described(theirs) {
+                return out.extend((parents[0] != parents[1]).then_some(Change::Parent(entity)));
+            }
             let component = ComponentId(target.component);
             out.extend([match difference {
                 _ if entity.is_resource() => Change::Resource(component),

@@ -8,10 +8,13 @@ mod state;
 mod table;
 mod timeline;
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use self::change::{Change, Departure};
-use self::mirror::Mirror;
+pub(crate) use self::mirror::{Claim, Mirror};
 use self::models::Models;
 use self::state::State;
 use self::table::EntityTable;
@@ -20,7 +23,7 @@ use super::byte_counter::{Breakdown, ByteCounter, Spent};
 use super::codec::names::Names;
 use super::codec::payload::{Ending, model_place};
 use super::codec::{Codec, Workspace};
-use super::history::{History, Pose, Track};
+use super::history::{Interpolated, Track};
 pub(crate) use super::message::Refusal;
 use super::message::{Removal, ToClient, ToServer};
 use super::row::Row;
@@ -59,6 +62,8 @@ pub(crate) struct Options {
     pub counts_bytes: bool,
     /// Only the ticks of snapshots are read.
     pub skip_state: bool,
+    /// It lists the [news](Receiver::take_predictable) of entities that can be predicted.
+    pub predicts: bool,
 }
 
 /// Whether a message is state that a snapshot may be [waiting for](Receiver::awaits_message). It can
@@ -199,6 +204,7 @@ impl Receiver {
             *world = World::new(&schema).into_client();
         }
         self.state.table.mirror = Mirror::new(&schema, world.schema())?;
+        self.state.table.lists.predicts = self.options.predicts && schema.input().is_some();
         let mut work = Workspace::default();
         (work.room, work.byte_counter) = (
             MAX_CLIENT_STATE_BYTES,
@@ -334,7 +340,7 @@ impl Receiver {
     /// The tick from which an entity is taken to rest. It is known to, or else snapshots have had no
     /// room for it for over `patience` ticks, and would not tell if it had stopped.
     pub fn resting_since(&self, entity: Entity, patience: u64) -> Option<u64> {
-        let track = self.history().0.and_then(|history| history.track(entity));
+        let track = self.track(entity);
         let last = track.map_or(0, Track::last_tick);
         let is_resting = self.rationed_tick > last + patience
             || self.confirmed_tick(entity).is_none_or(|tick| tick.get() > last);
@@ -343,16 +349,21 @@ impl Receiver {
 
     /// The tick of an entity's last change that has arrived.
     pub fn last_news(&self, entity: Entity) -> u64 {
-        self.history().0.and_then(|history| history.track(entity)).map_or(0, Track::last_tick)
+        self.track(entity).map_or(0, Track::last_tick)
+    }
+
+    /// Whether an entity has lately had another parent.
+    pub fn was_reparented(&self, entity: Entity) -> bool {
+        self.track(entity).is_some_and(Track::was_reparented)
     }
 
     /// An entity at `time`. Where news of it is missing, its motion goes on for `reach` ticks.
-    pub fn pose(&self, entity: Entity, time: f64, reach: f64) -> Option<Pose<'_>> {
-        self.history().0?.track(entity)?.at_time(time, reach)
+    pub fn interpolate(&self, entity: Entity, time: f64, reach: f64) -> Option<Interpolated<'_>> {
+        self.track(entity)?.at_time(time, reach)
     }
 
-    pub fn history(&self) -> (Option<&History>, &Mirror) {
-        (self.state.table.history.as_ref(), &self.state.table.mirror)
+    fn track(&self, entity: Entity) -> Option<&Track> {
+        self.state.table.history.as_ref()?.track(entity)
     }
 
     /// The entities whose past has grown since the last call, each with the tick up to which it was known.
@@ -383,6 +394,29 @@ impl Receiver {
             let known_until = dirty.entry(entity).or_insert(before);
             *known_until = before.min(*known_until);
         }
+    }
+
+    /// The entities that can be or could be predicted, and have come, changed or gone since the last call.
+    pub fn take_predictable(&mut self) -> BTreeSet<Entity> {
+        std::mem::take(&mut self.state.table.lists.predictable)
+    }
+
+    /// The newest state of an entity.
+    pub fn row(&self, entity: Entity) -> Option<&Arc<Row>> {
+        self.state.table.row(entity)
+    }
+
+    /// While an entity is predicted, what arrives of it is not written to the world.
+    pub fn set_predicted(&mut self, entity: Entity, is_predicted: bool, world: &mut World) {
+        self.state.table.set_predicted(entity, is_predicted, world);
+    }
+
+    pub fn is_predicted(&self, entity: Entity) -> bool {
+        self.state.table.is_predicted(entity)
+    }
+
+    pub fn mirror(&self) -> &Mirror {
+        &self.state.table.mirror
     }
 
     pub fn poll_change(&mut self) -> Option<Change> {

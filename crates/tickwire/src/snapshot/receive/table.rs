@@ -41,6 +41,27 @@ struct Held {
     /// The row as of the game's last [`Change`].
     told: Option<Arc<Row>>,
     queued: bool,
+    /// The world has what the client predicts of it, and not `row`.
+    is_predicted: bool,
+}
+
+/// Who has yet to hear of which entities.
+#[derive(Debug, Default)]
+pub(super) struct Lists {
+    /// The game may have something to learn of these.
+    untold: VecDeque<Entity>,
+    /// And the prediction of these, if the client `predicts`.
+    pub predictable: BTreeSet<Entity>,
+    pub predicts: bool,
+}
+
+impl Lists {
+    #[inline]
+    fn note_if_predictable(&mut self, mirror: &Mirror, row: &Row) {
+        if self.predicts && mirror.claim(row).is_some() {
+            self.predictable.insert(row.entity);
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -51,8 +72,7 @@ pub(super) struct EntityTable {
     unsettled: BTreeSet<Entity>,
     /// A late payload may still bring their entities. Oldest first.
     recent_removals: VecDeque<Removal>,
-    /// Those of which the game may have something to learn.
-    untold: VecDeque<Entity>,
+    pub lists: Lists,
     changes: VecDeque<Change>,
     /// Kept once the game draws a view, with the entities that have news for that. Each has the
     /// tick up to which it was known before.
@@ -76,8 +96,8 @@ impl EntityTable {
         // What is predicted has a past too, for when it stops being so.
         let schema = &self.mirror.theirs;
         let rounded =
-            row.filter(|row| row.is_predicted(schema)).map(|row| Arc::new(row.rounded(schema)));
-        history.record(entity, tick.get(), held_until.get(), rounded.as_ref().or(row));
+            row.filter(|row| row.is_exact(schema)).map(|row| Arc::new(row.rounded(schema)));
+        history.record(entity, [held_until.get(), tick.get()], rounded.as_ref().or(row), schema);
         // In a pause a tick's state can change, and with it all the way there.
         let known_until = if row.is_some() && held_until == tick { 0 } else { held_until.get() };
         let earlier = self.dirty.entry(entity).or_insert(known_until);
@@ -104,6 +124,7 @@ impl EntityTable {
         }
         let held = self.held.entry(row.entity).or_insert_with(|| {
             self.mirror.write(world, None, row);
+            self.lists.note_if_predictable(&self.mirror, row);
             Held {
                 row: row.clone(),
                 stamp,
@@ -112,6 +133,7 @@ impl EntityTable {
                 removal: None,
                 told: None,
                 queued: false,
+                is_predicted: false,
             }
         });
         held.seen = held.seen.max(stamp.seq);
@@ -122,7 +144,7 @@ impl EntityTable {
             }
             self.unsettled.insert(row.entity);
         }
-        held.show(&self.mirror, world, row, stamp, &mut self.untold);
+        held.show(&self.mirror, world, row, stamp, &mut self.lists);
     }
 
     /// A place no longer holds an entity, as it was known to in snapshot `held_until`.
@@ -205,7 +227,7 @@ impl EntityTable {
             if let Some((row, stamp)) = states.max_by_key(|(_, stamp)| stamp.seq) {
                 let stamp =
                     if whole { Stamp { seq: newest.max(held.stamp.seq), ..stamp } } else { stamp };
-                held.show(&self.mirror, world, row, stamp, &mut self.untold);
+                held.show(&self.mirror, world, row, stamp, &mut self.lists);
                 if held.places.len() == 1 && held.stamp == stamp {
                     continue;
                 }
@@ -221,10 +243,9 @@ impl EntityTable {
             return;
         };
         world.despawn(local);
+        self.lists.note_if_predictable(&self.mirror, &held.row);
         // It has been drawn to its end already, ahead of the others.
-        if let Some(history) =
-            self.history.as_mut().filter(|_| held.row.is_predicted(&self.mirror.theirs))
-        {
+        if let Some(history) = self.history.as_mut().filter(|_| held.is_predicted) {
             history.forget(entity);
         }
         if held.told.is_some() {
@@ -233,9 +254,9 @@ impl EntityTable {
             self.changes.push_back(resource.unwrap_or(Change::Despawned(entity, why)));
         }
         // So that a game which never asks for changes keeps no list of all that has ever been.
-        if self.untold.len() > 2 * self.held.len() + 1024 {
+        if self.lists.untold.len() > 2 * self.held.len() + 1024 {
             let mut seen = BTreeSet::new();
-            self.untold.retain(|entity| {
+            self.lists.untold.retain(|entity| {
                 self.held.get(entity).is_some_and(|held| held.queued) && seen.insert(*entity)
             });
         }
@@ -261,9 +282,24 @@ impl EntityTable {
         )
     }
 
+    pub fn row(&self, entity: Entity) -> Option<&Arc<Row>> {
+        Some(&self.held.get(&entity)?.row)
+    }
+
+    pub fn is_predicted(&self, entity: Entity) -> bool {
+        self.held.get(&entity).is_some_and(|held| held.is_predicted)
+    }
+
+    pub fn set_predicted(&mut self, entity: Entity, is_predicted: bool, world: &mut World) {
+        let Some(held) = self.held.get_mut(&entity) else { return };
+        if std::mem::replace(&mut held.is_predicted, is_predicted) && !is_predicted {
+            self.mirror.rewrite(world, &held.row);
+        }
+    }
+
     pub fn poll_change(&mut self) -> Option<Change> {
         while self.changes.is_empty() {
-            let Some(held) = self.held.get_mut(&self.untold.pop_front()?) else { continue };
+            let Some(held) = self.held.get_mut(&self.lists.untold.pop_front()?) else { continue };
             held.queued = false;
             self.mirror.describe(
                 held.told.replace(held.row.clone()).as_deref(),
@@ -282,18 +318,22 @@ impl Held {
         world: &mut World,
         row: &Arc<Row>,
         stamp: Stamp,
-        untold: &mut VecDeque<Entity>,
+        lists: &mut Lists,
     ) {
         if stamp.seq < self.stamp.seq {
             return;
         }
         if !Arc::ptr_eq(&self.row, row) {
-            mirror.write(world, Some(&self.row), row);
+            if !self.is_predicted {
+                mirror.write(world, Some(&self.row), row);
+            }
+            lists.note_if_predictable(mirror, &self.row);
+            lists.note_if_predictable(mirror, row);
             self.row = row.clone();
         }
         self.stamp = stamp;
         if !std::mem::replace(&mut self.queued, true) {
-            untold.push_back(row.entity);
+            lists.untold.push_back(row.entity);
         }
     }
 }

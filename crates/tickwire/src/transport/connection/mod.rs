@@ -34,8 +34,8 @@ use super::{
 };
 use crate::Time;
 use crate::limits::{
-    DEFAULT_MAX_MESSAGE_BYTES, MAX_MESSAGE_BYTES, MAX_PACKETS_PER_FLUSH, MAX_UNRELIABLE_BYTES,
-    MAX_WAITING_CALL_BYTES, UNRELIABLE_QUEUE_BYTES,
+    AUTHORITY_QUEUE_BYTES, DEFAULT_MAX_MESSAGE_BYTES, MAX_MESSAGE_BYTES, MAX_PACKETS_PER_FLUSH,
+    MAX_UNRELIABLE_BYTES, MAX_WAITING_CALL_BYTES, UNRELIABLE_QUEUE_BYTES,
 };
 use crate::wire::bytes::{ByteReader, Malformed};
 
@@ -650,6 +650,12 @@ impl Connection {
     pub fn send_calls(&mut self, batch: &[u8], can_wait: bool) -> Result<(), SendError> {
         let limit = QueueLimit { lane_bytes: 2 * MAX_WAITING_CALL_BYTES, heeds_pool: can_wait };
         self.send_own(Lane::of_stream(Stream::Calls), batch, None, limit)
+    }
+
+    /// Queues a message on [`Stream::Authority`].
+    pub fn send_authority(&mut self, bytes: &[u8]) -> Result<(), SendError> {
+        let limit = QueueLimit { lane_bytes: AUTHORITY_QUEUE_BYTES, heeds_pool: false };
+        self.send_own(Lane::of_stream(Stream::Authority), bytes, None, limit)
     }
 
     /// Queues the join request, or the answer to it.

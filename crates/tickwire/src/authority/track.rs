@@ -3,23 +3,26 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::takeover::Takeover;
 use super::wire::Write;
 use crate::clock::steering::fast_forward;
 use crate::limits::{MAX_WRITE_GAP, MAX_WRITE_REST};
 use crate::schema::blend::Floats;
 use crate::schema::flat::Flat;
 use crate::schema::reader::Reader;
-use crate::{Time, World};
+use crate::{Entity, Time, World};
 
-/// The time that an owner starts with in hand, since its first write may be later than those after it.
+/// The time that a client starts with in hand, since its first write may be later than those after it.
 const FIRST_CREDIT: Duration = Duration::from_millis(1250);
+/// A client that predicts has moved a body further by its first write than the server has since the grant.
+const MAX_LEAD: Duration = Duration::from_millis(250);
 /// An honest clock may run this much faster than the server's.
 const MAX_DRIFT: f64 = 1.005;
 const MAX_WAITING: usize = 1024;
 
 #[derive(Debug)]
 struct Sample {
-    /// On the owner's clock.
+    /// On the client's clock.
     at: Time,
     arrived: Time,
     record: Flat,
@@ -29,7 +32,7 @@ struct Sample {
 /// How far to play a track.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Playhead {
-    /// In seconds of the owner's clock, with how far that has moved on.
+    /// In seconds of the client's clock, with how far that has moved on.
     pub time: f64,
     pub elapsed: f64,
     /// What has arrived by then is played whatever its time.
@@ -47,15 +50,21 @@ pub(super) struct Track {
     pub epoch: u8,
     /// What the world holds, unless the server's own code has written it since.
     pub stored: Flat,
+    /// What its position counts from.
+    pub parent: Option<Entity>,
+    /// There while a client has been given the authority.
+    takeover: Option<Takeover>,
+    /// The world has reached the first write of this epoch.
+    has_begun: bool,
     /// The one that the world has reached, then those that wait. Never empty.
     samples: VecDeque<Sample>,
-    /// The owner's time that the world has reached, in seconds.
+    /// The client's time that the world has reached, in seconds.
     played: f64,
-    /// The packet of the newest write. `None` until the owner has told its time in this epoch.
+    /// The packet of the newest write. `None` until the client has told its time in this epoch.
     packet: Option<u64>,
     /// What the newest write was checked against, for another of the same frame.
     checked: (Flat, Duration),
-    /// The real time that has passed and that no write has claimed yet, as of `credited_at`. An owner
+    /// The real time that has passed and that no write has claimed yet, as of `credited_at`. A client
     /// can't claim more, whatever its clock says.
     credit: Duration,
     credited_at: Time,
@@ -63,10 +72,14 @@ pub(super) struct Track {
 
 /// Checking.
 impl Track {
-    pub fn new(epoch: u8, record: Flat, now: Time) -> Self {
+    pub fn new(world: &World, (row, component): (u32, u16), now: Time) -> Self {
+        let (control, record) = (world.control_at(row), world.storage().record(row, component));
         let first = Sample { at: Time::ZERO, arrived: now, record: record.clone(), teleports: 0 };
         Self {
-            epoch,
+            epoch: control.epoch,
+            parent: world.storage().parent_at(row),
+            takeover: control.authority.map(|_| Takeover::Pending(now)),
+            has_begun: false,
             checked: (record.clone(), Duration::ZERO),
             stored: record,
             samples: VecDeque::from([first]),
@@ -77,12 +90,12 @@ impl Track {
         }
     }
 
-    /// The owner goes on from `record`. The time that it has in hand does not grow by that.
-    pub fn start_over(&mut self, epoch: u8, record: Flat, now: Time) {
+    /// The client goes on from what the world has. The time that it has in hand does not grow by that.
+    pub fn start_over(&mut self, world: &World, place: (u32, u16), now: Time) {
         *self = Self {
             credit: self.credit,
             credited_at: self.credited_at,
-            ..Self::new(epoch, record, now)
+            ..Self::new(world, place, now)
         };
     }
 
@@ -93,6 +106,10 @@ impl Track {
     pub fn is_outdated(&self, write: &Write, packet: u64) -> bool {
         write.epoch != self.epoch
             || self.packet.is_some_and(|newest| packet <= newest || write.at < self.newest().at)
+    }
+
+    pub fn is_granted(&self) -> bool {
+        self.takeover.is_some()
     }
 
     pub fn has_time(&self) -> bool {
@@ -122,8 +139,14 @@ impl Track {
             Some(_) => start - self.newest().at,
             None => self.credit.saturating_sub(FIRST_CREDIT + moving),
         };
-        let elapsed =
-            (moving + rest).min(MAX_WRITE_REST).max(moving).min(MAX_WRITE_GAP).min(self.credit);
+        let elapsed = match self.takeover {
+            Some(Takeover::Pending(since)) if self.packet.is_none() => {
+                (now - since).min(MAX_WRITE_GAP) + MAX_LEAD
+            }
+            _ => {
+                (moving + rest).min(MAX_WRITE_REST).max(moving).min(MAX_WRITE_GAP).min(self.credit)
+            }
+        };
         self.credit = self.credit.saturating_sub(moving + rest).min(MAX_WRITE_GAP);
         self.checked = (self.newest().record.clone(), elapsed);
         &self.checked
@@ -131,7 +154,10 @@ impl Track {
 
     pub fn accept(&mut self, write: Write, packet: u64, now: Time) {
         let (start, newest) = (self.start_of(&write), self.newest());
-        if start > newest.at {
+        if self.is_granted() && self.packet.is_none() {
+            // The step has moved on from the value that the client was given.
+            self.samples[0].record = write.record.clone();
+        } else if start > newest.at {
             let rest = Sample { at: start, arrived: now, record: newest.record.clone(), ..*newest };
             self.samples.push_back(rest);
         }
@@ -151,9 +177,20 @@ impl Track {
         self.samples.len() > 1
     }
 
-    /// Gives the world the component as the owner had it at the playhead. What was held up on its way
+    pub fn has_waiting(&self, arrived_by: Time) -> bool {
+        self.samples.get(1).is_some_and(|next| next.arrived <= arrived_by)
+    }
+
+    /// Gives the world the component as the client had it at the playhead. What was held up on its way
     /// is played quickly, and not skipped.
-    pub fn play(&mut self, head: Playhead, world: &mut World, (row, component): (u32, u16)) {
+    pub fn play(
+        &mut self,
+        head: Playhead,
+        world: &mut World,
+        (row, component): (u32, u16),
+        now: Time,
+    ) {
+        let is_shown = self.takeover.as_ref().is_none_or(Takeover::is_done);
         // A rest takes no time to catch up on.
         while let (from, Some(to)) = (&self.samples[0], self.samples.get(1))
             && (to.arrived <= head.overdue || to.record == from.record && to.at.secs() <= head.time)
@@ -161,26 +198,81 @@ impl Track {
             self.pass_sample(world, row);
         }
         let from = self.played.max(self.samples[0].at.secs());
-        let behind = (head.time - head.elapsed - from).max(0.0);
+        let behind = if is_shown { (head.time - head.elapsed - from).max(0.0) } else { 0.0 };
         let time = (head.time - behind + fast_forward(behind, head.elapsed)).max(from);
         while self.samples.get(1).is_some_and(|next| next.at.secs() <= time) {
             self.pass_sample(world, row);
         }
         self.played = time.min(self.newest().at.secs());
+        if is_shown {
+            self.show(world, (row, component), now);
+        }
+    }
 
+    /// What the server's step has written is no reason to overrule the client.
+    pub fn excuse_step(&mut self, world: &World, (row, component): (u32, u16)) {
+        if world.storage().replicated_at(row).contains(&component) && self.is_granted() {
+            self.stored = world.storage().record(row, component);
+        }
+    }
+
+    /// Shows what a client with authority has written, unless it has yet to begin or `is_silent`.
+    pub fn take_over(
+        &mut self,
+        world: &mut World,
+        place: (u32, u16),
+        now: Time,
+        is_silent: bool,
+        has_stepped: bool,
+    ) {
+        let (is_dry, (row, component)) = (is_silent && !self.is_waiting(), place);
+        match &mut self.takeover {
+            Some(takeover @ Takeover::Done(_)) if is_dry => *takeover = Takeover::Pending(now),
+            Some(Takeover::Done(_)) if has_stepped => self.show(world, place, now),
+            Some(Takeover::Pending(_)) if self.has_begun && !is_dry => {
+                let stepped = world.storage().exact_record(row, component);
+                self.show(world, place, now);
+                let written = world.storage().exact_record(row, component);
+                // Without ticks nothing would fade it.
+                let stepped = if has_stepped { &stepped } else { &written };
+                if let Some(takeover) = &mut self.takeover {
+                    takeover.finish(
+                        world.schema().exact_layout(component),
+                        [&written, stepped],
+                        now,
+                    );
+                }
+                self.show(world, place, now);
+            }
+            _ => {}
+        }
+    }
+
+    fn show(&mut self, world: &mut World, (row, component): (u32, u16), now: Time) {
         let (schema, from) = (world.schema().clone(), &self.samples[0]);
         let layout = schema.layout(component);
         let to = self.samples.get(1).filter(|to| to.teleports == from.teleports);
         let floats = to.map_or_else(Floats::default, |to| {
-            let share = (time - from.at.secs()) / to.at.secs_since(from.at);
+            let share =
+                (self.played - from.at.secs()).max(0.0) / to.at.secs_since(from.at).max(1e-6);
             Floats::between(layout, from.record.all(), to.record.all(), share)
         });
         let mut input = Reader::new(layout, from.record.all()).with(&floats);
-        world.storage_mut().store_from(row, component, &mut input);
+        let storage = world.storage_mut();
+        storage.amend_from(row, component, &mut input);
+        let written = || storage.exact_record(row, component);
+        if let Some(blended) = self
+            .takeover
+            .as_mut()
+            .and_then(|it| it.blend(schema.exact_layout(component), written, now))
+        {
+            storage.amend(row, component, blended.all());
+        }
         self.stored = world.storage().record(row, component);
     }
 
     fn pass_sample(&mut self, world: &mut World, row: u32) {
+        self.has_begun = true;
         let before = self.samples.pop_front().map(|sample| sample.teleports);
         if before != Some(self.samples[0].teleports) {
             world.take_owners_teleports(row, self.epoch, self.samples[0].teleports);

@@ -12,13 +12,13 @@ use crate::wire::table::{unzigzag, zigzag};
 /// Far beyond any clock's microseconds, and exact as a float.
 const MAX_MICROS: u64 = 1 << 52;
 
-/// A component's value, in the server's schema. Times are on the owner's clock.
+/// A component's value, in the server's schema. Times are on the client's clock.
 #[derive(Debug)]
 pub(super) struct Write {
     pub entity: Entity,
     pub component: u16,
     pub epoch: u8,
-    /// How often the owner has teleported the entity in this epoch.
+    /// How often the client has teleported the entity in this epoch.
     pub teleports: u8,
     pub at: Time,
     /// If it has started to change after a rest: until when it stood still.
@@ -52,9 +52,10 @@ impl Write {
             return input.finish().map(|()| None);
         }
         let (entity, component) = (Entity::from_bits(input.small()?), input.small()?);
-        let component = schema.owner_written().find(|&id| u64::from(id) == component);
+        let component =
+            schema.client_written().iter().copied().find(|&id| u64::from(id) == component);
         let component = component
-            .ok_or(Malformed("a client wrote a component that is not for owners to write"))?;
+            .ok_or(Malformed("a client wrote a component that is not for clients to write"))?;
         let (epoch, teleports) = (input.small()? as u8, input.small()? as u8);
         let at = before.as_micros().wrapping_add_signed(unzigzag(input.number()?)).min(MAX_MICROS);
         let moved_for = input.flag()?.then(|| input.number()).transpose()?;

@@ -12,11 +12,24 @@ use crate::schema::project::Flow;
 use crate::schema::signal::Converter;
 use crate::schema::{Schema, SchemaError};
 use crate::transport::{Connection, PayloadKind};
+use crate::world::Role;
 use crate::{Entity, Time, Warning, World};
 
 const MAX_PAYLOADS: usize = 8;
 /// A game that writes less often than it has frames is taken to do so at least this often.
 const MAX_STRIDE: Duration = Duration::from_millis(100);
+
+/// A client with authority is heard from this often, so the server can tell rest from silence.
+const HEARTBEAT: Duration = Duration::from_millis(50);
+
+/// When the game has written.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct WriteTimes {
+    /// When it began the frame before, and this one.
+    pub frames: [Time; 2],
+    /// The world holds the past, until a replay has run.
+    pub is_replaying: bool,
+}
 
 /// A component as the game has left it.
 #[derive(Debug)]
@@ -30,6 +43,8 @@ struct State {
     rest: Option<(Time, u64)>,
     /// The first payload that can have carried it; `None` once one has arrived, or if none can.
     since: Option<u64>,
+    /// The payloads before this one have no later value than one that has arrived.
+    delivered: u64,
 }
 
 impl State {
@@ -53,13 +68,15 @@ pub(crate) struct WriteSender {
     states: BTreeMap<Key, State>,
     in_flight: VecDeque<(u64, Vec<Key>)>,
     payloads: u64,
+    /// When the last two ticks were due. A step writes at those times, whichever frames run it.
+    ticks: [Time; 2],
     sent_at: Time,
 }
 
 impl WriteSender {
     pub fn on_server_schema(&mut self, theirs: &Schema, ours: &Schema) -> Result<(), SchemaError> {
         let pairs = theirs.pair_components(ours);
-        let components = theirs.owner_written().filter_map(|their| {
+        let components = theirs.client_written().iter().filter_map(|&their| {
             let own = pairs[usize::from(their)]?;
             let converter =
                 Converter::new(&theirs.as_signal(their), &ours.as_signal(own), Flow::ToServer);
@@ -69,7 +86,7 @@ impl WriteSender {
         Ok(())
     }
 
-    /// The components of the client's own entities that it writes.
+    /// The components that this client writes.
     pub fn written<'a>(
         &'a self,
         world: &'a World,
@@ -80,15 +97,39 @@ impl WriteSender {
 
     /// Those of one row.
     pub fn written_at<'a>(&'a self, world: &'a World, row: u32) -> impl Iterator<Item = u16> + 'a {
-        let components = self.components.iter().map(|&(component, ..)| component);
-        components.filter(move |it| world.storage().replicated_at(row).contains(it))
+        let role = world.control_at(row).role;
+        // The server's build says who may write.
+        let components = self.components.iter().filter(move |it| role.writes(&it.2.to.description));
+        components.map(|it| it.0).filter(move |it| world.storage().replicated_at(row).contains(it))
     }
 
-    /// Notes what the game has written in the later of two `frames`.
-    pub fn sample(&mut self, world: &World, frames: [Time; 2]) {
+    pub fn note_tick(&mut self, due: Time) {
+        self.ticks = [self.ticks[1], due.max(self.ticks[1])];
+    }
+
+    pub fn next_payload(&self) -> u64 {
+        self.payloads
+    }
+
+    /// Whether the server has what was written of an entity before that payload.
+    pub fn has_delivered(&self, entity: Entity, payload: u64) -> bool {
+        let mut states = self.states.range((entity, 0)..=(entity, u16::MAX));
+        states.all(|(_, state)| state.since.is_none() || state.delivered > payload)
+    }
+
+    /// Notes what the game has written.
+    pub fn sample(&mut self, world: &World, WriteTimes { frames, is_replaying }: WriteTimes) {
+        if is_replaying {
+            return;
+        }
         let (mut known, payload) = (std::mem::take(&mut self.states), self.payloads);
         let refresh = |(entity, row, component)| {
             let control = world.control_at(row);
+            let frames = if control.is_written_in_step() && self.ticks[0] > Time::ZERO {
+                self.ticks
+            } else {
+                frames
+            };
             let value =
                 (world.storage().record(row, component), control.epoch, control.own_teleports);
             let state = match known.remove(&(entity, component)).filter(|it| it.value.1 == value.1)
@@ -105,6 +146,7 @@ impl WriteSender {
                     stride: frames[1] - frames[0],
                     rest: Some((frames[0], payload)),
                     since: Some(payload),
+                    delivered: 0,
                 },
             };
             ((entity, component), state)
@@ -116,7 +158,7 @@ impl WriteSender {
     pub fn send(
         &mut self,
         world: &World,
-        frames: [Time; 2],
+        times: WriteTimes,
         interval: Duration,
         connection: &mut Connection,
         now: Time,
@@ -124,7 +166,11 @@ impl WriteSender {
         if self.components.is_empty() {
             return;
         }
-        self.sample(world, frames);
+        self.sample(world, times);
+        let frames = times.frames;
+        let has_authority =
+            || world.player_rows().any(|(_, row)| world.control_at(row).role.has(Role::AUTHORITY));
+        let is_heartbeat_due = now - self.sent_at >= HEARTBEAT && has_authority();
         let mut due =
             Vec::from_iter(self.states.iter_mut().filter(|(_, state)| state.since.is_some()));
         // A repeat must not take the turn of the write that this frame may yet make.
@@ -134,15 +180,16 @@ impl WriteSender {
         } else {
             (2 * interval).max(frames[1] - frames[0] + interval)
         };
-        if due.is_empty() || now - self.sent_at < pause || !connection.takes_payloads(now) {
+        let is_due = !due.is_empty() && now - self.sent_at >= pause;
+        if !(is_due || is_heartbeat_due) || !connection.takes_payloads(now) {
             return;
         }
         self.sent_at = now;
         // Should they not all fit, each gets its turn.
-        let first = (self.payloads as usize).wrapping_mul(7919) % due.len();
+        let first = (self.payloads as usize).wrapping_mul(7919) % due.len().max(1);
         due.rotate_left(first);
-        for _ in 0..MAX_PAYLOADS {
-            let (mut out, mut keys) = (PayloadKind::OwnerWrites.writer(), Vec::new());
+        for count in 0..MAX_PAYLOADS {
+            let (mut out, mut keys) = (PayloadKind::Writes.writer(), Vec::new());
             let mut before = Time::ZERO;
             while out.len() < connection.max_payload_bytes() - MAX_SIGNAL_BYTES - 160
                 && let Some((&(entity, own), state)) = due.pop()
@@ -168,11 +215,11 @@ impl WriteSender {
                 write.put(std::mem::replace(&mut before, write.at), layout, &mut out);
                 keys.push((entity, own));
             }
-            if keys.is_empty() {
+            if keys.is_empty() && (count > 0 || !is_heartbeat_due) {
                 return;
             }
             out.flag(false);
-            connection.send_payload(PayloadKind::OwnerWrites, self.payloads, &out.into_bytes());
+            connection.send_payload(PayloadKind::Writes, self.payloads, &out.into_bytes());
             self.in_flight.push_back((self.payloads, keys));
             self.in_flight.drain(..self.in_flight.len().saturating_sub(1024));
             self.payloads += 1;
@@ -185,6 +232,7 @@ impl WriteSender {
             flight.and_then(|at| self.in_flight.remove(at)).into_iter().flat_map(|(_, keys)| keys)
         {
             if let Some(state) = self.states.get_mut(&key) {
+                state.delivered = state.delivered.max(payload + 1);
                 state.since.take_if(|since| *since <= payload);
                 state.rest.take_if(|(_, since)| *since <= payload);
             }

@@ -1,0 +1,97 @@
+//! The entities that a client's step spawns, until the server has done the same or not.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::state::State;
+use super::track::{Origin, Track};
+use super::tracks::Tracks;
+use crate::snapshot::receive::Receiver;
+use crate::{Entity, World};
+
+/// What became of an entity that this client spawned.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum SpawnOutcome {
+    Confirmed { predicted: Entity, entity: Entity },
+    Withdrawn(Entity),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Spawns {
+    /// The game has yet to hear what has become of these.
+    unconfirmed: BTreeSet<Entity>,
+    outcomes: VecDeque<SpawnOutcome>,
+}
+
+impl Spawns {
+    pub fn next_outcome(&mut self) -> Option<SpawnOutcome> {
+        self.outcomes.pop_front()
+    }
+
+    pub fn is_unconfirmed(&self, entity: Entity) -> bool {
+        self.unconfirmed.contains(&entity)
+    }
+
+    /// Call it after each tick.
+    pub fn note(&mut self, tracks: &Tracks) {
+        self.unconfirmed
+            .extend(tracks.spawned().filter(|(_, it)| it.last().is_some()).map(|(it, _)| it));
+    }
+
+    /// Pairs the entities that the server has `added` to this client's own with those that it had spawned by then.
+    pub fn confirm(
+        &mut self,
+        added: &[Entity],
+        tracks: &mut Tracks,
+        receiver: &Receiver,
+        world: &mut World,
+    ) {
+        let (schema, mut handles) = (world.schema().clone(), BTreeMap::new());
+        for &entity in added.iter().take_while(|_| !self.unconfirmed.is_empty()) {
+            let Some(theirs) = tracks.get(entity).and_then(Track::server) else { continue };
+            let tick = receiver.confirmed_tick(entity).map_or(0, |tick| tick.get());
+            let is_unlike = |track: &Track, ours: &State| {
+                !track
+                    .comparison(&schema, &|own, _| own.is_provisional())
+                    .differences(Some(ours), Some(theirs))
+                    .is_empty()
+            };
+            let ours =
+                tracks.spawned().filter_map(|(own, track)| Some((own, track, track.at(tick)?)));
+            let alike = ours
+                .filter(|(own, _, ours)| !handles.contains_key(own) && ours.is_shaped_like(theirs));
+            if let Some((predicted, ..)) =
+                alike.min_by_key(|(_, track, ours)| is_unlike(track, ours))
+            {
+                handles.insert(predicted, entity);
+            }
+        }
+        for (&predicted, &entity) in &handles {
+            let Some(mut track) = tracks.remove(predicted) else { continue };
+            world.park(predicted);
+            world.confirm_spawn(predicted, entity);
+            track.forget_held();
+            tracks.insert(entity, track);
+            tracks.take_news(entity, entity, receiver, world);
+            self.unconfirmed.remove(&predicted);
+            self.outcomes.push_back(SpawnOutcome::Confirmed { predicted, entity });
+        }
+        if !handles.is_empty() {
+            tracks.for_each_active(|entity, track| {
+                track.rename(&handles, &schema);
+                track.refresh(world, entity);
+            });
+        }
+    }
+
+    /// Withdraws those that no tick after `tick` has. Call it when no replay is left to run.
+    pub fn withdraw(&mut self, tracks: &Tracks, tick: u64, world: &mut World) {
+        let is_lost =
+            |&entity: &Entity| tracks.get(entity).is_none_or(|track| !track.lives_after(tick));
+        self.outcomes.extend(self.unconfirmed.extract_if(.., is_lost).map(SpawnOutcome::Withdrawn));
+        world.forget_despawned(|entity| {
+            let is_servers =
+                tracks.get(entity).is_some_and(|it| matches!(it.origin, Origin::Server(_)));
+            is_servers || self.unconfirmed.contains(&entity)
+        });
+    }
+}

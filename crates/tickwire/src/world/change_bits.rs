@@ -1,0 +1,72 @@
+//! Which rows have changed: since the last snapshot, and since the journal last looked.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::column::{BLOCK, locate};
+
+/// A bit for each row that has changed, in two generations.
+#[derive(Default)]
+pub(crate) struct ChangeBits {
+    /// Atomic only so that several [`Mut`]s can share a word.
+    pub(super) fresh: Vec<AtomicU64>,
+    /// Those that the journal has been past. Empty without one.
+    aged: Vec<u64>,
+}
+
+impl ChangeBits {
+    #[inline]
+    pub(super) fn mark(&mut self, row: u32) {
+        let (block, bit) = locate(row);
+        if block >= self.fresh.len() {
+            self.fresh.resize_with(block + 1, AtomicU64::default);
+        }
+        *self.fresh[block].get_mut() |= bit;
+    }
+
+    /// Marks a row so that the journal does not hear of it.
+    pub(super) fn mark_aged(&mut self, row: u32) {
+        let (block, bit) = locate(row);
+        self.aged.resize(self.aged.len().max(block + 1), 0);
+        self.aged[block] |= bit;
+    }
+
+    #[inline]
+    pub(super) fn block(&self, block: usize) -> u64 {
+        self.fresh_block(block) | self.aged.get(block).copied().unwrap_or(0)
+    }
+
+    #[inline]
+    pub(super) fn fresh_block(&self, block: usize) -> u64 {
+        self.fresh.get(block).map_or(0, |rows| rows.load(Relaxed))
+    }
+
+    #[inline]
+    pub fn contains(&self, row: u32) -> bool {
+        let (block, bit) = locate(row);
+        self.block(block) & bit != 0
+    }
+
+    pub(super) fn blocks(&self) -> impl Iterator<Item = u64> + '_ {
+        (0..self.fresh.len().max(self.aged.len())).map(|block| self.block(block))
+    }
+
+    pub(super) fn age(&mut self) {
+        self.aged.resize(self.aged.len().max(self.fresh.len()), 0);
+        for (aged, fresh) in self.aged.iter_mut().zip(&mut self.fresh) {
+            *aged |= std::mem::take(fresh.get_mut());
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.fresh.fill_with(AtomicU64::default);
+        self.aged.clear();
+    }
+}
+
+/// The rows whose bits are set.
+pub(super) fn rows_in(blocks: impl IntoIterator<Item = u64>) -> impl Iterator<Item = u32> {
+    (0..).step_by(BLOCK).zip(blocks).flat_map(|(first, rows): (u32, u64)| {
+        let rest = std::iter::successors(Some(rows), |rows| Some(rows & rows.wrapping_sub(1)));
+        rest.take_while(|&rows| rows != 0).map(move |rows| first + rows.trailing_zeros())
+    })
+}
