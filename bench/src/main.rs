@@ -6,6 +6,7 @@ mod inputs;
 mod lockstep;
 mod measure;
 mod peers;
+mod physics;
 mod reliable;
 mod report;
 mod stage;
@@ -23,7 +24,7 @@ struct Arguments {
     /// Prints one flat JSON object in place of a table.
     #[arg(long)]
     json: bool,
-    /// The luck of the simulated link in `reliable`, `bulk`, `inputs` and `lockstep`.
+    /// The luck of the simulated link in `reliable`, `bulk`, `inputs`, `physics` and `lockstep`.
     #[arg(long, default_value_t = 1)]
     seed: u64,
 }
@@ -38,6 +39,8 @@ enum Name {
     Bulk,
     /// What a player of the demo game feels on a bad link.
     Inputs,
+    /// What a driver sees among other cars and crates.
+    Physics,
     /// Matches in which only the inputs travel.
     Lockstep,
     /// A large world that everyone sees.
@@ -54,6 +57,7 @@ fn main() -> anyhow::Result<()> {
         Name::Fanout => fanout::run(),
         Name::Reliable => reliable::run(arguments.seed),
         Name::Inputs => inputs::run(arguments.seed),
+        Name::Physics => physics::run(arguments.seed),
         Name::Lockstep => lockstep::run(arguments.seed),
         Name::Bulk => bulk::run(arguments.seed),
         #[cfg(feature = "worlds")]
