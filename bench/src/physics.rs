@@ -11,13 +11,14 @@ use glam::Vec2;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tickwire::sim::{Link, Network};
-use tickwire::{Client, Entity, Server, ServerEvent, Tick, Time, World};
+use tickwire::{Client, ClientBuilder, Entity, Server, ServerEvent, Tick, Time, World};
 
 use crate::measure::percentile;
 use crate::report::Report;
 
 const SQUARE: Pitch = Pitch { half_size: [50.0; 2], half_goal: 0.0 };
 const CRATES: usize = 300;
+/// Every car is a client's. These predict and are measured, and the rest only send their inputs.
 const CLIENTS: usize = 3;
 const WARM_UP: Duration = Duration::from_secs(5);
 const MATCH: Duration = Duration::from_secs(60);
@@ -81,6 +82,12 @@ struct Tally {
     predicted: usize,
     in_all: Duration,
     in_step: Duration,
+}
+
+/// Where a driver who does not predict would see its car.
+fn extrapolate(body: Body, secs: f32) -> Body {
+    let position = Vec2::from(body.position) + secs * Vec2::from(body.velocity);
+    Body { position: position.into(), angle: body.angle + secs * body.spin, ..body }
 }
 
 /// How deeply two boxes overlap: the least that one would have to move.
@@ -159,33 +166,48 @@ fn play(workload: Workload, seed: u64, tally: &mut Tally) -> Result<()> {
     let mut server = network.listen(Server::builder(rules::protocol()?))?;
     let mut physics = Physics::new(SQUARE);
     let mut free = fill(server.world_mut(), workload.cars, &mut random);
-    let mut bots = Vec::from_iter(free.drain(CLIENTS..).map(|car| (car, Driver::new(random.random()))));
     let link = Link::new().delay(Duration::from_millis(workload.delay_ms)).jitter(Duration::from_millis(15));
-    let mut players = Vec::new();
-    for _ in 0..CLIENTS {
-        let client = network.connect(Client::builder(rules::protocol()?), server.local_addr())?;
+    let connect = |client: ClientBuilder| {
+        let client = network.connect(client, server.local_addr())?;
         network.set_link(client.local_addr(), link.loss(workload.loss));
+        anyhow::Ok(client)
+    };
+    let (mut players, mut others) = (Vec::new(), Vec::new());
+    for _ in CLIENTS..workload.cars {
+        let client = connect(Client::builder(rules::protocol()?).skip_state())?;
+        others.push((client, Driver::new(random.random())));
+    }
+    for _ in 0..CLIENTS {
+        let client = connect(Client::builder(rules::protocol()?))?;
         let (physics, driver) = (Physics::new(SQUARE), Driver::new(random.random()));
         players.push(Player { client, physics, driver, newest: None, drawn: HashMap::new(), first_bytes: 0 });
     }
-    let start = network.now() + WARM_UP;
+    let (start, mut cars) = (network.now() + WARM_UP, HashMap::new());
     while network.now() < start + MATCH {
         let (mut ignored, is_warm) = (Tally::default(), network.now() >= start);
         // Each client has its frames at a moment of its own.
-        for player in &mut players {
+        for (player, others) in players.iter_mut().zip(others.chunks_mut(workload.cars.div_ceil(CLIENTS) - 1)) {
             network.advance(FRAME / CLIENTS as u32);
             server.update()?;
             while let Some(event) = server.poll_event() {
                 if let ServerEvent::Joined { client, .. } = event {
-                    server.world_mut().control(free.pop().context("too many clients")?, client);
+                    let car = free.pop().context("too many clients")?;
+                    server.world_mut().control(car, client);
+                    cars.insert(client, car);
                 }
             }
             while let Some(mut tick) = server.next_tick() {
-                for (car, driver) in &mut bots {
-                    let controls = driver.drive(tick.get(*car).context("a car is gone")?, workload.jerks, network.now());
-                    tick.insert(*car, controls)?;
-                }
                 rules::step(&mut tick, &mut physics);
+            }
+            for (client, driver) in others {
+                client.update()?;
+                let car = client.id().and_then(|id| server.world().get::<Body>(*cars.get(&id)?));
+                if let Some((&body, tick)) = car.zip(client.tick()) {
+                    let ahead = tick.get().saturating_sub(server.tick().get()) as f32 / 60.0;
+                    client.set_input(&driver.drive(&extrapolate(body, ahead), workload.jerks, network.now()))?;
+                }
+                while client.next_tick().is_some() {}
+                ensure!(client.reason().is_none(), "a client was dropped");
             }
             player.frame(workload.jerks, network.now(), if is_warm { tally } else { &mut ignored })?;
             if !is_warm {

@@ -9,14 +9,14 @@ use crate::bots::{self, Bot};
 use crate::physics::Physics;
 use crate::rules::{self, Body, Controls, Kind, PITCH, PLAYERS_AT_ONE_SCREEN, Score};
 
-/// A car covers 5 m in a long round trip, so what is further than this can't come to touch it unseen.
-pub fn predictors() -> Predictors {
-    Predictors::within(30.0)
+/// There are few cars, and a crate that is predicted should be pushed by one that is too.
+pub fn predictors(kind: Kind) -> Predictors {
+    if kind == Kind::Crate { Predictors::within(30.0) } else { Predictors::all() }
 }
 
 pub fn spawn(world: &mut World, kind: Kind, body: Body) -> Entity {
     let entity = world.spawn((kind, body));
-    world.set_predictors(entity, predictors());
+    world.set_predictors(entity, predictors(kind));
     entity
 }
 

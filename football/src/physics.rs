@@ -26,6 +26,10 @@ impl Physics {
     pub fn new(pitch: Pitch) -> Self {
         let mut world = PhysicsWorld::new();
         world.gravity = Vector::ZERO;
+        // The solver would start from the last tick's forces, which a rollback of the bodies does not take
+        // back. Without them it needs more rounds.
+        world.integration_parameters.warmstart_coefficient = 0.0;
+        world.integration_parameters.num_internal_pgs_iterations = 6;
         let [x, y] = pitch.half_size;
         for side in [-1.0, 1.0] {
             let end = ColliderBuilder::cuboid(WALL, y + WALL).translation(Vector::new(side * (x + WALL), 0.0));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use football::net::{self, Match};
 use football::physics::Physics;
-use football::rules::{Controls, PITCH};
+use football::rules::{Controls, Kind, PITCH};
 use macroquad::prelude::*;
 use tickwire::sim::Network;
 use tickwire::{Client, Predictors};
@@ -38,8 +38,8 @@ impl Solo {
 
     fn predict_others(&mut self, is_on: bool) {
         let world = self.game.server.world_mut();
-        for entity in Vec::from_iter(world.entities()) {
-            world.set_predictors(entity, if is_on { net::predictors() } else { Predictors::nobody() });
+        for (entity, kind) in Vec::from_iter(world.query::<&Kind>().map(|(entity, &kind)| (entity, kind))) {
+            world.set_predictors(entity, if is_on { net::predictors(kind) } else { Predictors::nobody() });
         }
     }
 }

@@ -247,20 +247,18 @@ fn follow_world(
     let row = row.filter(|&row| world.storage().replicated_at(row).contains(&component))?;
     let control = world.control_at(row);
     let is_written = world.storage().record(row, component) != track.stored;
-    let has_writer = control.writer(world.schema().at(component)).is_some();
-    if control.epoch != track.epoch {
-        // A client that had been given authority is fenced off at once, or the body would leap ahead.
-        if track.is_waiting() && !is_written && !track.is_granted() {
-            track.play(Playhead::arrived_by(now), world, (row, component), now);
-        }
-    } else if world.storage().parent_at(row) != track.parent {
-        if has_writer {
+    let writer = control.writer(world.schema().at(component));
+    if world.storage().parent_at(row) != track.parent {
+        if writer.is_some() {
             world.overrule_writer(row);
         }
-    } else if !is_written {
-        return Some(row);
-    } else if has_writer {
+    } else if is_written && writer.is_some() && control.epoch == track.epoch {
         world.teleport(entity);
+    } else if control.epoch == track.epoch && !is_written {
+        return Some(row);
+    } else if track.is_waiting() && !is_written && !track.is_granted() {
+        // Not for a client that had been given authority, whose body would leap ahead.
+        track.play(Playhead::arrived_by(now), world, (row, component), now);
     }
     track.start_over(world, (row, component), now);
     Some(row)

@@ -208,6 +208,11 @@ impl ClientClock {
         self.present().map_or(1.0 / f64::from(self.rate), |segment| segment.tick_secs)
     }
 
+    /// How long the tick after a moment does.
+    pub fn tick_secs_at(&self, time: f64) -> f64 {
+        self.schedule.as_ref().map_or(self.tick_secs(), |(it, _)| it.segment_after(time).tick_secs)
+    }
+
     /// The ticks that a second of real time holds, or the nominal rate if that is more. Limits that
     /// are set in time count by it.
     pub fn speed(&self) -> f64 {

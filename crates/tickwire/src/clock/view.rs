@@ -7,8 +7,8 @@ use super::schedule::Schedule;
 use super::steering::{FAR_SECS, RecentPeak, correction, fast_forward};
 use crate::snapshot::history::Moment;
 
-/// After a longer outage the view cuts to the present.
-const JUMP_SECS: f64 = 2.0;
+/// After a longer outage the view cuts to the present, since a client keeps only 3 s of the past.
+const JUMP_SECS: f64 = 2.8;
 const MAX_TICKS: usize = 1024;
 
 /// Runs just far enough behind the snapshots that the next has nearly always arrived.

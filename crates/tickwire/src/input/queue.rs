@@ -8,6 +8,7 @@ use super::wire;
 use super::{Input, InputStats, InputStatus};
 use crate::Time;
 use crate::clock::{Report, ServerClock};
+use crate::schema::flat::Flat;
 use crate::schema::layout::Layout;
 use crate::schema::packed::Unpacker;
 use crate::wire::bytes::Malformed;
@@ -125,6 +126,11 @@ impl InputQueue {
 
     pub fn current(&self) -> &(Input, InputStatus) {
         &self.current
+    }
+
+    /// The inputs that have arrived for the coming ticks, up to `last`.
+    pub fn upcoming(&self, last: u64) -> impl Iterator<Item = (u64, &Flat)> {
+        self.waiting.range(..=last).map(|(&tick, (input, _))| (tick, &input.record))
     }
 
     pub fn stats(&self) -> InputStats {

@@ -7,13 +7,16 @@ use super::{Input, InputStats, InputStatus, InputWindow};
 use crate::clock::{Report, ServerClock, tries};
 use crate::endpoint::ServerEndpoint;
 use crate::limits::MAX_PACE_NOTICE;
-use crate::schema::Schema;
+use crate::schema::flat::Flat;
 use crate::schema::packed::Unpacker;
+use crate::schema::{BuiltIn, Schema, SharedInput};
 use crate::wire::bytes::Malformed;
 use crate::{ClientId, LocalPlayer, Time, World};
 
 /// What a notice to clients allows for jitter, and for each time that loss makes it go again.
 const NOTICE_SPARE_SECS: f64 = 0.055;
+/// Other players hear of an input that waits at the server no sooner than this before it runs.
+const MAX_SHARED_AHEAD_SECS: f64 = 0.1;
 
 #[derive(Debug)]
 pub(crate) struct InputReceiver {
@@ -81,6 +84,42 @@ impl InputReceiver {
                 None if world.storage().has_input(row) => {}
                 None => world.storage_mut().give_input(row, layout.zero()),
             }
+        }
+    }
+
+    /// Gives the entities that other players predict their inputs for the next snapshot, without presses and
+    /// owner-only fields.
+    pub fn share(&self, world: &mut World, clock: &ServerClock) {
+        let Some(signal) = self.schema.input_signal() else { return };
+        let public = |record: &Flat| {
+            let mut public = Flat::default();
+            public.push_public(&signal.layout, record.all());
+            signal.layout.presses.iter().for_each(|press| press.release(&mut public));
+            public
+        };
+        let last =
+            clock.tick() + (MAX_SHARED_AHEAD_SECS * f64::from(clock.tick_rate())).ceil() as u64;
+        for row in world.storage().input_rows() {
+            if world.storage().built_in(row, BuiltIn::Predictors).is_none() {
+                continue;
+            }
+            let shared = world.storage().input_record(row).map(|now| {
+                let queue =
+                    world.control_at(row).player().and_then(|player| self.queues.get(&player));
+                let upcoming = queue.into_iter().flat_map(|queue| queue.upcoming(last));
+                let upcoming =
+                    Vec::from_iter(upcoming.map(|(tick, it)| (tick - clock.tick(), public(it))));
+                let now = public(&now);
+                let next = upcoming.last().map_or(&now, |(_, next)| next);
+                // A change that takes several ticks counts as made in the middle of them.
+                let begun = upcoming.iter().find(|it| it.1 != now).filter(|_| *next != now);
+                let ended = upcoming.iter().rev().take_while(|it| it.1 == *next).last();
+                let ticks =
+                    begun.zip(ended).map_or(0, |(begun, ended)| (begun.0 + ended.0).div_ceil(2));
+                let [now, next] = [&now, next].map(|it| signal.value(it.all()));
+                SharedInput { now, next, ticks: ticks as u8 }.into_value()
+            });
+            world.storage_mut().set_built_in(row, BuiltIn::Input, shared);
         }
     }
 

@@ -11,7 +11,10 @@ use crate::{Entity, Time, World};
 /// A guess that has lasted longer than this is blended out when news comes. A shorter one is too close
 /// to be seen, and leaving it alone keeps the view exactly what the server rewinds to.
 const MIN_GUESS_SECS: f64 = 0.04;
-const MAX_BLEND_SECS: f64 = 0.25;
+/// The same for the guess that an entity still rests, which is off by all its speed.
+const MIN_REST_GUESS_SECS: f64 = 0.01;
+/// After a longer one it may be far off, and is corrected as a prediction is.
+const MAX_EVEN_SECS: f64 = 0.15;
 
 /// A frame's moment on the timeline of the others.
 #[derive(Debug, Clone, Copy)]
@@ -22,6 +25,8 @@ pub(super) struct Frame {
     /// How far motion goes on where news is missing.
     pub reach: f64,
     pub tick_secs: f64,
+    /// For how long it has been beyond the newest snapshot. Clients that write go on in real time meanwhile.
+    pub starved_secs: f64,
 }
 
 /// An entity that may look different in the next frame.
@@ -32,6 +37,8 @@ struct Moving {
     /// The tick beyond which the last frame was a guess, if it was or may have been.
     known_until: Option<u64>,
     has_news: bool,
+    /// The last frame has drawn it, and not as resting.
+    was_moving: bool,
     /// It is not drawn earlier than this, because it has been seen later already.
     floor: f64,
 }
@@ -96,9 +103,17 @@ impl Interpolation {
             let resting_since = receiver.resting_since(entity, 0);
             let reach = if resting_since.is_some() { 0.0 } else { frame.reach };
             let guessed =
-                moving.known_until.map_or(0.0, |tick| (last.time - tick as f64) * frame.tick_secs);
-            if guessed > MIN_GUESS_SECS && (moving.has_news || resting_since.is_some()) {
-                let jump = Jump::News { secs: (guessed + MIN_GUESS_SECS).min(MAX_BLEND_SECS) };
+                moving.known_until.map(|tick| (last.time - tick as f64) * frame.tick_secs);
+            let guessed =
+                guessed.filter(|&secs| secs > 0.0).map_or(0.0, |it| it.max(last.starved_secs));
+            let least = if moving.was_moving { MIN_GUESS_SECS } else { MIN_REST_GUESS_SECS };
+            if guessed > least && (moving.has_news || resting_since.is_some()) {
+                let is_long = guessed > MAX_EVEN_SECS;
+                let jump = if is_long {
+                    Jump::Correction
+                } else {
+                    Jump::News { secs: guessed + MIN_GUESS_SECS }
+                };
                 smoothing.hide(view, entity, (jump, last.now), |view| {
                     let then = last.time.min(frame.time).max(moving.floor);
                     moving.shown =
@@ -107,7 +122,7 @@ impl Interpolation {
             }
             let time = frame.time.max(moving.floor);
             moving.shown = draw(view, receiver, entity, moving.shown.as_deref(), (time, reach));
-            moving.has_news = false;
+            (moving.has_news, moving.was_moving) = (false, resting_since.is_none());
             moving.known_until = resting_since.is_none().then(|| receiver.last_news(entity));
             // One that was carried on too far has to come back once it is known to rest.
             resting_since.is_none_or(|last| frame.time < (last as f64).max(moving.floor))

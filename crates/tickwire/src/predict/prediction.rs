@@ -177,7 +177,7 @@ impl Prediction {
         self.commit(world);
         self.follow_scripts(world);
         let age = (self.cursor + 1).saturating_sub(self.confirmed);
-        self.tracks.give_inputs(world, age as f64 / f64::from(tick_rate));
+        self.tracks.give_inputs(world, age, tick_rate);
         world.storage_mut().fill_journal();
         world.begin_predicted_tick(self.cursor + 1);
     }
@@ -341,16 +341,17 @@ impl Prediction {
             tick if own.len() <= MAX_GROUPED_PREDICTED => tick,
             tick => receiver.whole().map_or(tick.saturating_sub(self.patience), |it| it.tick.get()),
         };
-        let known = self.tracks.active().map(|(entity, track)| match track.origin {
-            Origin::Spawned => (entity, self.spawns_checked),
-            Origin::Gone => (entity, controlled.filter(|_| track.is_exact).unwrap_or(newest)),
-            Origin::Server(remote) => {
-                let tick = confirmed(remote).unwrap_or(newest);
-                let is_told = track.has_news() || track.role.has(Role::CONTROLLER);
-                (entity, if is_told || tick + self.patience >= newest { tick } else { newest })
-            }
+        let mut known = Vec::new();
+        self.tracks.for_each_active(|entity, track| {
+            let tick = match track.origin {
+                Origin::Spawned => self.spawns_checked,
+                Origin::Gone => controlled.filter(|_| track.is_exact).unwrap_or(newest),
+                Origin::Server(remote) => {
+                    track.known_tick(confirmed(remote).unwrap_or(newest), newest, self.patience)
+                }
+            };
+            known.push((entity, tick));
         });
-        let known = Vec::from_iter(known);
         self.confirmed = known
             .iter()
             .map(|&(_, tick)| tick)

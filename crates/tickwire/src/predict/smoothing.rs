@@ -8,14 +8,15 @@ use crate::schema::flat::Flat;
 use crate::schema::reader::Reader;
 use crate::{Entity, Time, World};
 
-/// A correction fades to about a third in this many seconds, and is dropped after so many such spans.
-const CORRECTION_SECS: f64 = 0.1;
-const CORRECTION_SPANS: f64 = 12.0;
+/// How long a correction takes to fade.
+const CORRECTION_SECS: f64 = 0.25;
+/// With more at once, what is left of the oldest goes into the next.
+const MAX_FADES: usize = 16;
 
 /// Why an entity would jump. Each fades in its own way.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Jump {
-    /// A prediction was wrong. Most of it goes quickly, so that the player soon sees the truth.
+    /// A prediction was wrong. It starts gently, so even a large one has no first leap.
     Correction,
     /// News has come of what was guessed. It goes evenly, within these seconds.
     News { secs: f64 },
@@ -28,8 +29,7 @@ impl Jump {
     /// How much is left after `elapsed` seconds.
     fn share(self, elapsed: f64) -> f64 {
         match self {
-            Self::Correction if elapsed >= CORRECTION_SPANS * CORRECTION_SECS => 0.0,
-            Self::Correction => (-elapsed / CORRECTION_SECS).exp(),
+            Self::Correction => ease_out(elapsed / CORRECTION_SECS),
             Self::News { secs } => (1.0 - elapsed / secs).max(0.0),
             Self::Handover { wait_secs, secs } => ease_out((elapsed - wait_secs) / secs),
         }
@@ -54,9 +54,8 @@ fn origin(view: &World, row: u32) -> Origin {
 struct Fades {
     /// A teleport or another parent ends them.
     origin: Origin,
-    /// Apart, so that corrections do not hurry a handover.
-    handover: Option<Fade>,
-    correction: Option<Fade>,
+    /// Oldest first. Each runs its own course, so a new one neither hurries nor stops another.
+    all: Vec<Fade>,
 }
 
 #[derive(Debug, Default)]
@@ -90,7 +89,10 @@ impl Smoothing {
         }
         let is_handover = matches!(jump, Jump::Handover { .. });
         let kept = self.0.remove(&entity).filter(|it| !is_handover && it.origin == origin);
-        let mut fades = Fades { origin, correction: None, ..kept.unwrap_or_default() };
+        let mut fades = Fades { origin, ..kept.unwrap_or_default() };
+        if fades.all.len() == MAX_FADES {
+            fades.all.remove(usize::from(matches!(fades.all[0].jump, Jump::Handover { .. })));
+        }
         fades.lay_over(view, entity, then);
         let Some((_, redrawn)) = read(view, entity).filter(|it| it.0 == origin) else { return };
 
@@ -103,10 +105,9 @@ impl Smoothing {
                 let (_, redrawn) = redrawn.iter().find(|(other, _)| other == id)?;
                 Some((*id, Offset::between(schema.exact_layout(*id), redrawn.all(), shown.all())?))
             });
-        let fade = Some(Fade { jump, since: then, offsets: offsets.collect() });
-        let fade = fade.filter(|fade| !fade.offsets.is_empty());
-        *(if is_handover { &mut fades.handover } else { &mut fades.correction }) = fade;
-        if fades.handover.is_some() || fades.correction.is_some() {
+        let fade = Fade { jump, since: then, offsets: offsets.collect() };
+        fades.all.extend(Some(fade).filter(|fade| !fade.offsets.is_empty()));
+        if !fades.all.is_empty() {
             self.0.insert(entity, fades);
         }
     }
@@ -140,22 +141,24 @@ impl Fades {
         let Some(row) = row.filter(|&row| origin(view, row) == self.origin) else {
             return false;
         };
+        let share = |fade: &Fade| fade.jump.share(now.secs_since(fade.since));
+        self.all.retain(|fade| share(fade) > 0.0);
         let schema = view.schema().clone();
-        for slot in [&mut self.handover, &mut self.correction] {
-            let share =
-                slot.as_ref().map_or(0.0, |fade| fade.jump.share(now.secs_since(fade.since)));
-            slot.take_if(|_| share == 0.0);
-            for (component, offset) in slot.iter().flat_map(|fade| &fade.offsets) {
-                if view.storage().replicated_at(row).contains(component) {
-                    let layout = schema.exact_layout(*component);
-                    let record = view.storage().exact_record(row, *component);
-                    let mut floats = Floats::of(layout, record.all());
-                    offset.apply(layout, &mut floats, share);
-                    let mut input = Reader::new(layout, record.all()).with(&floats);
-                    view.storage_mut().store_from(row, *component, &mut input);
-                }
+        for index in 0..view.storage().replicated_at(row).len() {
+            let component = view.storage().replicated_at(row)[index];
+            let layout = schema.exact_layout(component);
+            let offsets = self.all.iter().filter_map(|fade| {
+                Some((&fade.offsets.iter().find(|it| it.0 == component)?.1, share(fade)))
+            });
+            let mut offsets = offsets.peekable();
+            if offsets.peek().is_some() {
+                let record = view.storage().exact_record(row, component);
+                let mut floats = Floats::of(layout, record.all());
+                offsets.for_each(|(offset, share)| offset.apply(layout, &mut floats, share));
+                let mut input = Reader::new(layout, record.all()).with(&floats);
+                view.storage_mut().store_from(row, component, &mut input);
             }
         }
-        self.handover.is_some() || self.correction.is_some()
+        !self.all.is_empty()
     }
 }

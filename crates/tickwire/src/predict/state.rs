@@ -3,18 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use crate::schema::blend::Floats;
 use crate::schema::flat::Flat;
 use crate::schema::reader::Reader;
 use crate::schema::{BuiltIn, Entity, Schema};
 use crate::world::{Ending, SavedLocals, World};
 
+/// Inline, since a replay makes a state for each moving entity in each tick.
+pub(super) type Components = SmallVec<[(u16, Flat); 2]>;
+
 /// It never changes once it is shared, so ticks in which an entity rests cost nothing.
 #[derive(Debug, Clone, Default)]
 pub(super) struct State {
     pub teleports: u8,
     /// Ascending, in their exact layouts.
-    pub components: Vec<(u16, Flat)>,
+    pub components: Components,
     /// The components that never travel, by column.
     pub locals: SavedLocals,
 }
@@ -44,7 +49,7 @@ impl State {
     /// Makes a row that holds `held` hold this instead.
     pub fn put(&self, world: &mut World, row: u32, held: Option<&Self>) {
         let storage = world.storage_mut();
-        for component in storage.replicated_at(row).to_vec() {
+        for component in storage.replicated_copy(row) {
             if self.get(component).is_none() {
                 storage.discard(row, component);
             }
@@ -134,7 +139,7 @@ impl State {
     /// Puts it in a row of the view, `share` of the way there from `old`.
     pub fn draw(&self, view: &mut World, row: u32, old: Option<&Self>, share: f64) {
         let (schema, storage) = (view.schema().clone(), view.storage_mut());
-        for component in storage.replicated_at(row).to_vec() {
+        for component in storage.replicated_copy(row) {
             if self.get(component).is_none() {
                 storage.discard(row, component);
             }

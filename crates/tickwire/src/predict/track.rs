@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::compare::{Comparison, Difference};
-use super::state::State;
+use super::state::{Components, State};
 use crate::schema::blend::Offset;
-use crate::schema::{Entity, Schema, Value};
+use crate::schema::{Entity, Schema, SharedInput};
 use crate::snapshot::Row;
 use crate::snapshot::receive::Mirror;
 use crate::world::{Ending, Role, World};
@@ -33,7 +33,7 @@ pub(super) struct Track {
     /// It is this client's own, and comes with nothing rounded.
     pub is_exact: bool,
     /// The last known input of the other player or the bot that drives it.
-    pub input: Option<Value>,
+    pub input: Option<SharedInput>,
     /// The ticks at which it has changed, ascending.
     states: VecDeque<(u64, Presence)>,
     /// The tick that has despawned it, with how it ended.
@@ -44,6 +44,8 @@ pub(super) struct Track {
     /// The tick as of which `server` has been compared. `None` if it is news.
     checked: Option<u64>,
     is_wrong: bool,
+    /// The first snapshot that has come without a word of it since then.
+    passed_over: Option<u64>,
     /// It is to run again for a reason that is no mistake: it is new, or has changed hands.
     pub has_changed_hands: bool,
     /// The server's values take the place of what this client has written.
@@ -70,6 +72,7 @@ impl Track {
             server: None,
             checked: Some(0),
             is_wrong: false,
+            passed_over: None,
             has_changed_hands: false,
             is_overruled: false,
             restart: None,
@@ -95,7 +98,7 @@ impl Track {
     }
 
     pub fn at(&self, tick: u64) -> Option<&Arc<State>> {
-        self.states[self.states.partition_point(|it| it.0 <= tick).checked_sub(1)?].1.as_ref()
+        self.states.iter().rfind(|it| it.0 <= tick)?.1.as_ref()
     }
 
     pub fn last(&self) -> Option<&Arc<State>> {
@@ -178,7 +181,7 @@ impl Track {
             && (is_overruled || (self.role, self.is_exact) != (row.role, is_exact));
         // The ticks since then have had another input.
         self.is_wrong |= input != self.input;
-        let components = mirror.exact_records(schema, row);
+        let components = mirror.exact_records(schema, row).into();
         self.server =
             Some(Arc::new(State { teleports: row.teleports, components, locals: Vec::new() }));
         (self.origin, self.role, self.epoch) = (Origin::Server(row.entity), row.role, row.epoch);
@@ -191,8 +194,15 @@ impl Track {
         (self.input, self.checked) = (None, None);
     }
 
-    pub fn has_news(&self) -> bool {
-        self.checked.is_none()
+    /// The tick for which the server's state holds, which was last `confirmed` for some tick. If snapshots
+    /// up to the `newest` have had no room for it for `patience` ticks, it is taken to rest.
+    pub fn known_tick(&mut self, confirmed: u64, newest: u64, patience: u64) -> u64 {
+        if self.checked < Some(confirmed) || confirmed >= newest || self.role.has(Role::CONTROLLER)
+        {
+            self.passed_over = None;
+            return confirmed;
+        }
+        if *self.passed_over.get_or_insert(newest) + patience < newest { newest } else { confirmed }
     }
 
     pub fn needs_replay(&self) -> bool {
@@ -307,7 +317,7 @@ impl Track {
             };
             (component, record)
         });
-        let mut components = Vec::from_iter(components);
+        let mut components = Components::from_iter(components);
         // Another player's owner-only components never come, so what the step has made of them stays.
         let is_withheld =
             |it: &&(u16, _)| schema.at(it.0).is_owner_only() && server.get(it.0).is_none();

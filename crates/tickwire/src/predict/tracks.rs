@@ -7,6 +7,7 @@ use crate::limits::INPUT_FADE;
 use crate::schema::flat::Flat;
 use crate::schema::writer::Writer;
 use crate::snapshot::receive::Receiver;
+use crate::time::ticks_in;
 use crate::{Entity, World};
 
 /// The entities that have gone and are remembered for a game that has stopped drawing.
@@ -139,15 +140,17 @@ impl Tracks {
         }
     }
 
-    /// Gives the entities that others drive their last known inputs, which are `age_secs` old.
-    pub fn give_inputs(&self, world: &mut World, age_secs: f64) {
+    /// Gives the entities that others drive their inputs for the tick that is `age` ticks after their news.
+    pub fn give_inputs(&self, world: &mut World, age: u64, tick_rate: u32) {
         let schema = world.schema().clone();
         let Some(signal) = schema.input_signal() else { return };
-        let share = (1.0 - age_secs / INPUT_FADE.as_secs_f64()).max(0.0);
         for &entity in &self.driven {
-            let input = self.all.get(&entity).and_then(|track| track.input.clone());
-            let Some((mut input, row)) = input.zip(world.storage().row(entity)) else { continue };
-            input.fade(signal.description.ty(), share, false);
+            let shared = self.all.get(&entity).and_then(|track| track.input.as_ref());
+            let Some((shared, row)) = shared.zip(world.storage().row(entity)) else { continue };
+            let guessed = age.checked_sub(shared.ticks.into());
+            let mut input = if guessed.is_some() { &shared.next } else { &shared.now }.clone();
+            let share = 1.0 - guessed.unwrap_or(0) as f64 / ticks_in(INPUT_FADE, tick_rate);
+            input.fade(signal.description.ty(), share.max(0.0), false);
             let mut record = Flat::default();
             Writer::append(&signal.layout, &mut record, |out| input.write(out));
             world.storage_mut().give_input(row, record.all());

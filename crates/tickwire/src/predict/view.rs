@@ -46,6 +46,8 @@ pub(crate) struct View {
     seen: Option<Moment>,
     /// The time in ticks at which it showed the predicted entities.
     predicted_time: f64,
+    /// Since when the view has been beyond the newest snapshot.
+    starved_since: Option<Time>,
 }
 
 /// The last frame, and what the next needs to know of it.
@@ -74,7 +76,15 @@ impl View {
         self.seen = clock.view_time(*now).and_then(|time| clock.moment(time));
         let newest = receiver.newest().map_or(0.0, |stamp| stamp.tick.get() as f64);
         let time = self.seen.map_or(newest, Moment::time);
-        let frame = Frame { now: *now, time, reach: clock.reach(), tick_secs: clock.tick_secs() };
+        self.starved_since = (time > newest).then(|| self.starved_since.unwrap_or(*now));
+        let starved_secs = self.starved_since.map_or(0.0, |since| now.secs_since(since));
+        let frame = Frame {
+            now: *now,
+            time,
+            reach: clock.reach(),
+            tick_secs: clock.tick_secs(),
+            starved_secs,
+        };
         let [_, last_saved] = prediction.saved_times();
         let (is_running, own_time) =
             (own_time.is_some(), own_time.map_or(last_saved, |it| it.min(last_saved)));
@@ -137,15 +147,19 @@ impl Scene {
         &mut self,
         frame: Frame,
         own_time: f64,
-        [first, _]: [f64; 2],
-        has_leapt: bool,
+        first: f64,
+        clock: &mut ClientClock,
     ) -> (f64, bool) {
-        let (last, last_own) = self.last;
-        let frame_ticks = frame.now.secs_since(last.now) / frame.tick_secs;
+        let ((last, last_own), has_leapt) = (self.last, clock.take_jumped());
+        // The time scale may have changed within a leap.
+        let tick_secs = clock.tick_secs_at(last_own);
+        let frame_ticks = frame.now.secs_since(last.now) / tick_secs;
         let is_steady =
             !has_leapt && !self.is_lagging && own_time - last_own <= 1.5 * frame_ticks + 1.0;
         let reached = if is_steady { own_time } else { own_time.min(last_own + 2.0 * frame_ticks) };
-        let time = reached.max(own_time - MAX_LAG_SECS / frame.tick_secs).max(first.min(own_time));
+        let time = reached
+            .max(own_time - MAX_LAG_SECS / tick_secs.min(frame.tick_secs))
+            .max(first.min(own_time));
         self.is_lagging = time < own_time;
         (time, time > reached || time < last_own)
     }
@@ -155,7 +169,7 @@ impl Scene {
         self.follow_renames(world);
         self.interpolation.take_news(receiver);
         let (own_time, has_jumped) =
-            self.advance(frame, own_time, prediction.saved_times(), clock.take_jumped());
+            self.advance(frame, own_time, prediction.saved_times()[0], clock);
         let (last, last_own) = std::mem::replace(&mut self.last, (frame, own_time));
 
         // A time that has jumped is a correction too. The last frame then counts as just before this one.

@@ -3,6 +3,8 @@
 //! The smooth numbers of a record are taken out as floats, one for each op of its layout, worked
 //! on, and laid over the record again by a [`Reader`].
 
+use smallvec::{SmallVec, smallvec};
+
 use super::flat::{Flat, Record};
 use super::layout::{Layout, Op, OpKind};
 use super::reader::Reader;
@@ -34,11 +36,12 @@ impl Smooth {
 
 /// The smooth numbers of a record, or a change of them. NaN stands for "as in the record".
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Floats(pub(super) Vec<f64>);
+pub(crate) struct Floats(pub(super) SmallVec<[f64; 12]>);
 
 impl Floats {
     pub fn of(layout: &Layout, record: Record<'_>) -> Self {
-        let mut floats = vec![f64::NAN; if layout.is_smooth() { layout.ops.len() } else { 0 }];
+        let mut floats: SmallVec<_> =
+            smallvec![f64::NAN; if layout.is_smooth() { layout.ops.len() } else { 0 }];
         for op in layout.smooth.iter().flat_map(Smooth::ops) {
             floats[op] = Reader::float_at(layout, record, op);
         }

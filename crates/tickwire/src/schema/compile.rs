@@ -85,10 +85,9 @@ impl Compiler {
     /// A component of the library's own. It counts toward no limit, and has no place and no motion
     /// whatever marks its type has.
     pub fn built_in(&mut self, name: &str, ty: &Type) -> Result<Arc<Layout>, SchemaError> {
-        let fields = std::mem::take(&mut self.fields);
         self.is_built_in = true;
         let layout = self.component(name, ty, false);
-        (self.is_built_in, self.fields) = (false, fields);
+        self.is_built_in = false;
         layout
     }
 
@@ -132,7 +131,7 @@ impl Compiler {
     }
 
     fn count_field(&mut self, place: &Place) -> Result<(), SchemaError> {
-        self.fields += 1;
+        self.fields += usize::from(!self.is_built_in);
         place.require(
             self.fields <= MAX_FIELDS,
             format_args!("a schema holds at most {MAX_FIELDS} fields"),
@@ -141,7 +140,7 @@ impl Compiler {
 
     fn add(&mut self, out: &mut Layout, ty: &Type, place: &Place) -> Result<(), SchemaError> {
         self.count_field(place)?;
-        place.require(place.depth <= MAX_DEPTH, too_deep())?;
+        place.require(place.depth <= MAX_DEPTH || self.is_built_in, too_deep())?;
         let course = match ty {
             Type::Float { .. } => Some((0, Blending::Line)),
             Type::Angle { degrees, .. } => {

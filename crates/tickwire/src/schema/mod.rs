@@ -57,7 +57,7 @@ pub(crate) mod wire_trait;
 pub(crate) mod writer;
 
 pub use argument::Arg;
-pub(crate) use built_in::BuiltIn;
+pub(crate) use built_in::{BuiltIn, SharedInput};
 pub use codec::Codec;
 pub use compare::{Difference, DifferenceKind};
 pub use component::{Caller, ComponentId, ComponentType};

@@ -271,6 +271,7 @@ impl ServerTick<'_> {
         let (now, tick, timestamp) =
             (self.endpoint.now(), self.clock.tick(), self.clock.timestamp());
         self.writes.review(self.world, now);
+        self.inputs.share(self.world, self.clock);
         self.world.retain_viewers(|client| {
             snapshots.standing(client).is_some() || self.endpoint.info(client).is_some()
         });

@@ -50,6 +50,8 @@ use crate::transport::ClientId;
 
 /// Warnings that wait to be polled. Later ones are only logged.
 const MAX_PENDING_WARNINGS: usize = 256;
+/// A client that writes an entity counts its own teleports in ones, and must not take the server's for one of them.
+const WRITTEN_TELEPORT_STEP: u8 = 17;
 const PRIORITY_RANGE: (f32, f32) = (1.0 / 64.0, 64.0);
 
 /// Entities with components, and resources.
@@ -609,7 +611,13 @@ impl World {
         if self.is_client && self.scope.is_none() {
             control.own_teleports = control.own_teleports.wrapping_add(1);
         } else {
-            control.teleports = control.teleports.wrapping_add(1);
+            let is_written = |&it: &u16| self.schema().at(it).is_written_by_clients();
+            let step = if self.storage.replicated_at(row).iter().any(is_written) {
+                WRITTEN_TELEPORT_STEP
+            } else {
+                1
+            };
+            control.teleports = control.teleports.wrapping_add(step);
             control.is_owners_teleport = false;
             if !self.is_client {
                 control.overrule();
@@ -1112,18 +1120,12 @@ impl World {
         self.ownership.players().filter_map(|entity| Some((entity, self.storage.row(entity)?)))
     }
 
-    /// On the server: readies what clients predict for the next snapshot.
-    pub(crate) fn prepare_predicted(&mut self) {
-        // A client learns of each tick from what it controls, changed or not.
+    /// Has the next snapshot take in what clients control, changed or not, so that they learn of each tick.
+    pub(crate) fn touch_controlled(&mut self) {
         for (_, row) in Vec::from_iter(self.player_rows()) {
             let control = self.ownership.get(row);
             if control.is_predicted && control.controller.is_some() {
                 self.storage.touch(row);
-            }
-        }
-        for row in self.storage.input_rows() {
-            if self.storage.built_in(row, BuiltIn::Predictors).is_some() {
-                self.storage.set_built_in(row, BuiltIn::Input, self.storage.public_input(row));
             }
         }
     }

@@ -140,6 +140,11 @@ impl Storage {
         &columns[..columns.partition_point(|&column| usize::from(column) < self.schema.len())]
     }
 
+    /// The same, to walk while the row changes.
+    pub fn replicated_copy(&self, row: u32) -> SmallVec<[u16; 8]> {
+        SmallVec::from_slice(self.replicated_at(row))
+    }
+
     fn add_column(&mut self, row: u32, column: u16) {
         let columns = &mut self.shapes[row as usize];
         if let Err(at) = columns.binary_search(&column) {
@@ -353,15 +358,13 @@ impl Storage {
         }
     }
 
-    /// The row's input as other players may have it: without presses and owner-only fields.
-    pub fn public_input(&self, row: u32) -> Option<Value> {
+    /// In the layout of the schema's input.
+    pub fn input_record(&self, row: u32) -> Option<Flat> {
         let (signal, column) =
             self.schema.input_signal().zip(self.input_column()).filter(|_| self.has_input(row))?;
-        let (mut whole, mut public) = (Flat::default(), Flat::default());
-        Writer::append(&signal.layout, &mut whole, |out| self.column(column).write(row, out));
-        public.push_public(&signal.layout, whole.all());
-        signal.layout.presses.iter().for_each(|press| press.release(&mut public));
-        Some(signal.value(public.all()))
+        let mut record = Flat::default();
+        Writer::append(&signal.layout, &mut record, |out| self.column(column).write(row, out));
+        Some(record)
     }
 
     /// Those that have an input, or have had one for other players.

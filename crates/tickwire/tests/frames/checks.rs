@@ -10,8 +10,9 @@ use crate::game::*;
 
 /// How long the view may show the effects of a disturbance.
 const MEMORY: Duration = Duration::from_secs(4);
-/// A view that has missed more than 2 s cuts to the present. This allows for a pace that is a little off.
-const CUT_SECS: f32 = 1.9;
+/// A view that has missed more than 2.8 s cuts to the present, by the pace that it has measured. After a
+/// change of that, the true one may be a quarter less.
+const CUT_SECS: f32 = 2.1;
 /// A correction fades to a third in this long.
 const FADE_SECS: f32 = 0.1;
 /// A guess that has lasted no longer is not blended.

@@ -4,7 +4,7 @@ use crate::schema::flat::{Flat, Record};
 use crate::schema::project::{Flow, Projection};
 use crate::schema::reader::Reader;
 use crate::schema::writer::Writer;
-use crate::schema::{BuiltIn, ComponentId, Entity, Schema, SchemaError, Value};
+use crate::schema::{BuiltIn, ComponentId, Entity, Schema, SchemaError, SharedInput, Value};
 use crate::snapshot::history::Interpolated;
 use crate::snapshot::row::Row;
 use crate::world::{Reach, Role, World};
@@ -96,10 +96,10 @@ impl Mirror {
     }
 
     /// The input of the player or the bot that drives an entity, as this build has it.
-    pub fn input(&self, row: &Row) -> Option<Value> {
+    pub fn input(&self, row: &Row) -> Option<SharedInput> {
         let ((component, record), target) =
             row.built_in(BuiltIn::Input, &self.theirs).zip(self.input.as_ref())?;
-        Some(target.project(self.value(component, record)))
+        SharedInput::from_value(target.project(self.value(component, record)))
     }
 
     pub fn position(&self, row: &Row) -> Option<[f32; 3]> {
@@ -193,7 +193,7 @@ impl Mirror {
 
     /// Takes the components that `new` lacks off a row.
     fn drop_others(&self, world: &mut World, row: u32, new: &Row) {
-        for own in world.storage().replicated_at(row).to_vec() {
+        for own in world.storage().replicated_copy(row) {
             let is_own = |&theirs: &u16| self.target(theirs).is_some_and(|it| it.component == own);
             if !new.components.iter().any(is_own) {
                 world.storage_mut().discard(row, own);

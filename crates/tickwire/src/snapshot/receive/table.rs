@@ -245,7 +245,9 @@ impl EntityTable {
         world.despawn(local);
         self.lists.note_if_predictable(&self.mirror, &held.row);
         // It has been drawn to its end already, ahead of the others.
-        if let Some(history) = self.history.as_mut().filter(|_| held.is_predicted) {
+        if let Some(history) =
+            self.history.as_mut().filter(|_| held.is_predicted || self.mirror.is_exact(&held.row))
+        {
             history.forget(entity);
         }
         if held.told.is_some() {

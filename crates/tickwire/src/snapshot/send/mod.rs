@@ -236,7 +236,7 @@ impl Sender {
         self.is_between_ticks = composer.captures > 0 && composer.stamp.tick == tick;
         composer.stamp = Stamp { seq: composer.stamp.seq + 1, tick, time };
         composer.captures += 1;
-        world.prepare_predicted();
+        world.touch_controlled();
         for warning in composer.replica.capture(world, composer.stamp.seq, tick.get()) {
             world.warn(warning);
         }
