@@ -3,7 +3,7 @@
 //! A twin has the same type and entity. After a misprediction it may be some ticks earlier or later,
 //! and hold other values.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use super::Event;
 use crate::limits::MAX_WAITING_EVENTS;
@@ -128,13 +128,12 @@ impl PredictedEvents {
         confirmed: u64,
         waiting: impl Iterator<Item = &'a Event> + Clone,
     ) {
-        let guessed = BTreeSet::from_iter(self.guesses.keys().copied());
         for guess in self.guesses.values_mut().flatten() {
-            // An event on an entity that has guesses of its own is no twin for another's.
-            let is_free =
-                |it: &Event| it.entity == guess.event.entity || !guessed.contains(&it.entity);
+            // With another handle it may as well be another player's, unless it holds the same.
+            let is_alike =
+                |it: &Event| it.entity == guess.event.entity || it.record == guess.event.record;
             let is_twin =
-                |it: &Event| is_free(it) && distance(&guess.event, it).is_some_and(|it| it.1 <= 1);
+                |it: &Event| is_alike(it) && distance(&guess.event, it).is_some_and(|it| it.1 <= 1);
             guess.is_undone = guess.event.tick.get() > confirmed || !waiting.clone().any(is_twin);
         }
     }

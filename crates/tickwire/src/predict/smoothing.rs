@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use crate::schema::blend::{Floats, Offset, ease_out};
 use crate::schema::flat::Flat;
 use crate::schema::reader::Reader;
+use crate::world::Role;
 use crate::{Entity, Time, World};
 
 /// How long a correction takes to fade.
@@ -59,7 +60,11 @@ struct Fades {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Smoothing(BTreeMap<Entity, Fades>);
+pub(super) struct Smoothing {
+    fades: BTreeMap<Entity, Fades>,
+    /// What this client writes in its frames is its own to move, unless it has just begun to.
+    written: BTreeMap<Entity, Role>,
+}
 
 /// An entity's origin, and its components that have smooth fields.
 fn read(view: &World, entity: Entity) -> Option<(Origin, Vec<(u16, Flat)>)> {
@@ -71,6 +76,10 @@ fn read(view: &World, entity: Entity) -> Option<(Origin, Vec<(u16, Flat)>)> {
 }
 
 impl Smoothing {
+    pub fn set_written(&mut self, written: impl Iterator<Item = (Entity, Role)>) {
+        self.written = written.collect();
+    }
+
     /// Call it while `view` holds the entity as the last frame showed it, at the time `then`. `redraw`
     /// puts it there as its new source has it for that frame.
     pub fn hide(
@@ -88,7 +97,7 @@ impl Smoothing {
             return;
         }
         let is_handover = matches!(jump, Jump::Handover { .. });
-        let kept = self.0.remove(&entity).filter(|it| !is_handover && it.origin == origin);
+        let kept = self.fades.remove(&entity).filter(|it| !is_handover && it.origin == origin);
         let mut fades = Fades { origin, ..kept.unwrap_or_default() };
         if fades.all.len() == MAX_FADES {
             fades.all.remove(usize::from(matches!(fades.all[0].jump, Jump::Handover { .. })));
@@ -96,39 +105,37 @@ impl Smoothing {
         fades.lay_over(view, entity, then);
         let Some((_, redrawn)) = read(view, entity).filter(|it| it.0 == origin) else { return };
 
-        let (schema, control) = (view.schema(), view.control_of(entity));
-        // What this client writes in its frames is its own to move, unless it has just begun or ceased to.
-        let is_own =
-            |component| !control.is_written_in_step() && control.role.writes(schema.at(component));
-        let offsets =
-            shown.iter().filter(|it| is_handover || !is_own(it.0)).filter_map(|(id, shown)| {
-                let (_, redrawn) = redrawn.iter().find(|(other, _)| other == id)?;
-                Some((*id, Offset::between(schema.exact_layout(*id), redrawn.all(), shown.all())?))
-            });
+        let schema = view.schema();
+        let role = self.written.get(&entity).filter(|_| !is_handover);
+        let is_own = |component| role.is_some_and(|role| role.writes(schema.at(component)));
+        let offsets = shown.iter().filter(|it| !is_own(it.0)).filter_map(|(id, shown)| {
+            let (_, redrawn) = redrawn.iter().find(|(other, _)| other == id)?;
+            Some((*id, Offset::between(schema.exact_layout(*id), redrawn.all(), shown.all())?))
+        });
         let fade = Fade { jump, since: then, offsets: offsets.collect() };
         fades.all.extend(Some(fade).filter(|fade| !fade.offsets.is_empty()));
         if !fades.all.is_empty() {
-            self.0.insert(entity, fades);
+            self.fades.insert(entity, fades);
         }
     }
 
     pub fn rename(&mut self, old: Entity, new: Entity) {
-        if let Some(fades) = self.0.remove(&old) {
-            self.0.insert(new, fades);
+        if let Some(fades) = self.fades.remove(&old) {
+            self.fades.insert(new, fades);
         }
     }
 
     /// Those that have to be drawn anew before each [`apply`](Self::apply).
     pub fn entities(&self) -> impl Iterator<Item = Entity> + '_ {
-        self.0.keys().copied()
+        self.fades.keys().copied()
     }
 
     pub fn apply(&mut self, view: &mut World, now: Time) {
-        self.0.retain(|&entity, fades| fades.lay_over(view, entity, now));
+        self.fades.retain(|&entity, fades| fades.lay_over(view, entity, now));
     }
 
     pub fn apply_to(&mut self, view: &mut World, entity: Entity, now: Time) {
-        if let Some(fades) = self.0.get_mut(&entity) {
+        if let Some(fades) = self.fades.get_mut(&entity) {
             fades.lay_over(view, entity, now);
         }
     }

@@ -182,6 +182,7 @@ impl Scene {
             .filter(|it| !it.1.is_written_in_step())
             .map(|(it, control)| (it, control.epoch));
         let written = std::mem::replace(&mut self.written, written.collect());
+        self.smoothing.set_written(self.written.keys().map(|&it| (it, world.control_of(it).role)));
         let mut own = prediction.tracks.take_undrawn();
         own.extend(written.keys().chain(self.written.keys()));
         let is_predicted = |entity| prediction.tracks.get(entity).is_some();
@@ -320,8 +321,10 @@ impl Scene {
         };
         self.smoothing.hide(&mut self.world, entity, (jump, at.last.now), |view| {
             let then = if is_predicted { at.last_own } else { at.last.time.max(floor) };
-            // The prediction keeps nothing from before the newest snapshot.
-            let is_known = at.receiver.interpolate(entity, then, 0.0).is_some();
+            // The prediction keeps nothing from before the newest snapshot. But of what this client
+            // decides, the snapshots hold only an echo.
+            let is_known = at.receiver.interpolate(entity, then, 0.0).is_some()
+                && !at.world.has_authority(entity);
             if is_predicted
                 && (at.prediction.has_time(entity, then) || !is_known || entity.id().is_none())
             {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::time::Duration;
 
-use tickwire::{Client, ClientEvent, Entity, Time};
+use tickwire::{Client, ClientEvent, Entity, Time, World};
 
 use crate::game::*;
 
@@ -13,7 +13,7 @@ const MEMORY: Duration = Duration::from_secs(4);
 /// A view that has missed more than 2.8 s cuts to the present, by the pace that it has measured. After a
 /// change of that, the true one may be a quarter less.
 const CUT_SECS: f32 = 2.1;
-/// A correction fades to a third in this long.
+/// No correction goes faster than one that fades to a third in this long.
 const FADE_SECS: f32 = 0.1;
 /// A guess that has lasted no longer is not blended.
 const GUESS_SECS: f32 = 0.04;
@@ -64,6 +64,29 @@ struct Weather {
     is_cut: bool,
 }
 
+/// What decides a body's timeline on one client.
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Role {
+    is_mine: bool,
+    is_controlled: bool,
+    is_predicted: bool,
+    has_authority: bool,
+    /// Its carrier, with whether that is predicted.
+    parent: Option<(Entity, bool)>,
+}
+
+impl Role {
+    fn of(world: &World, entity: Entity) -> Self {
+        Self {
+            is_mine: world.is_mine(entity),
+            is_controlled: (0..2).any(|player| world.controlled(player).any(|it| it == entity)),
+            is_predicted: world.is_predicted(entity),
+            has_authority: world.has_authority(entity),
+            parent: world.parent(entity).map(|parent| (parent, world.is_predicted(parent))),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Onlooker {
     /// The entities that have been given a [`Sprite`].
@@ -83,7 +106,7 @@ pub struct Onlooker {
     first_corrections: u64,
     recent: [Recent; 4],
     /// When each body last changed hands or timelines here.
-    roles: BTreeMap<Entity, ((bool, bool), Time)>,
+    roles: BTreeMap<Entity, (Role, Time)>,
 }
 
 impl Onlooker {
@@ -113,17 +136,28 @@ impl Onlooker {
         for (entity, _) in bodies(client.world()) {
             let body =
                 *self.drawn.get(&entity).unwrap_or_else(|| panic!("{at}: {entity} is not drawn"));
-            let role = (client.world().is_mine(entity), client.world().is_predicted(entity));
+            let role = Role::of(client.world(), entity);
             let (last_role, since) = self.roles.entry(entity).or_insert((role, Time::ZERO));
             if std::mem::replace(last_role, role) != role {
                 *since = at.now;
             }
-            let role_since = *since;
-            let is_walker = client.world().get::<Walker>(entity).is_some();
+            // A rider moves as its carrier does.
+            let carrier = role.parent.map_or(entity, |(parent, _)| parent);
+            let role_since = (*since).max(self.roles.get(&carrier).map_or(Time::ZERO, |it| it.1));
+            let is_written = client.world().get::<Walker>(entity).is_some()
+                || client.world().get::<Cart>(carrier).is_some();
+            // What another drives may turn at any time, unknown to one who predicts it.
+            let is_guessed = client.world().is_predicted(carrier)
+                && !Role::of(client.world(), carrier).is_controlled
+                && client.world().get::<Ball>(carrier).is_none();
             if let Some(before) = before.get(&entity).filter(|before| before.life == body.life) {
                 let (step, most) = (
-                    (body.x - before.x).abs(),
-                    weather.longest_step(is_walker, at.now - role_since < MEMORY, at),
+                    (body.x() - before.x()).abs(),
+                    weather.longest_step(
+                        is_written,
+                        is_guessed || at.now - role_since < MEMORY,
+                        at,
+                    ),
                 );
                 assert!(
                     step <= most,
@@ -134,11 +168,13 @@ impl Onlooker {
             let settling = 1.3 + 3.0 * weather.gap + 2.0 * weather.frame_secs;
             let is_settled = (at.now - since.max(role_since)).as_secs_f32() > settling;
             // What is this client's own to move may have started already.
-            let is_moved = role.0 && client.world().get::<Ball>(entity).is_none() || role.1;
+            let is_moved = role.is_mine && client.world().get::<Ball>(entity).is_none()
+                || role.is_predicted
+                || role.parent.is_some_and(|it| it.1);
             // What moved in a stalled server's last tick has not come to rest.
             if is_settled && weather.silence < 0.3 && !is_moved && since < truth.ticked_at {
                 assert!(
-                    (body.x - place.x).abs() < ROUNDING,
+                    (body.x() - place.x()).abs() < ROUNDING,
                     "{at}: {entity} rests at {place:?}, not {body:?}"
                 );
             }
@@ -219,7 +255,7 @@ impl Onlooker {
                 let shown = self.thuds.values_mut().filter(|it| it.0 == predicted);
                 shown.for_each(|it| *it = (entity, true));
             }
-            ClientEvent::Connected => {}
+            ClientEvent::Connected | ClientEvent::AuthorityDenied(_) => {}
             other => panic!("{at}: {other:?}"),
         }
     }
@@ -235,7 +271,7 @@ impl Onlooker {
         let mut flying = BTreeMap::new();
         for (_, (body, &Rocket(order))) in client.last_view().query::<(&Body, &Rocket)>() {
             assert!(
-                flying.insert(order, body.x).is_none(),
+                flying.insert(order, body.x()).is_none(),
                 "{at}: rocket {order:?} is drawn twice"
             );
         }
@@ -258,8 +294,14 @@ impl Onlooker {
     }
 
     pub fn check_end(&self, player: &Player, index: u8, truth: &Truth, at: Conditions) {
-        let ran = truth.orders.iter().filter(|order| order.0 == index).map(|order| order.1);
-        assert_eq!(Vec::from_iter(ran), Vec::from_iter(1..=player.orders_made), "{at}: presses");
+        for (seat, made) in (0..).zip(player.orders_made) {
+            let ran = truth
+                .orders
+                .iter()
+                .filter(|order| order.0 == 2 * index + seat)
+                .map(|order| order.1);
+            assert_eq!(Vec::from_iter(ran), Vec::from_iter(1..=made), "{at}: presses");
+        }
         let orders = BTreeSet::from_iter(truth.orders.iter().copied());
         let thuds = BTreeSet::from_iter(self.thuds.keys().copied());
         assert!(self.launches.is_subset(&orders) && thuds.is_subset(&orders), "{at}");
@@ -269,25 +311,26 @@ impl Onlooker {
         );
         for (entity, body) in bodies(player.client.last_view()) {
             let (place, since) = truth.places[&entity];
-            let is_ball = player.client.world().get::<Ball>(entity).is_some();
+            let world = player.client.world();
+            let is_ball = world.get::<Ball>(world.parent(entity).unwrap_or(entity)).is_some();
             let is_right =
-                is_ball || at.now - since < MEMORY || (body.x - place.x).abs() < ROUNDING;
+                is_ball || at.now - since < MEMORY || (body.x() - place.x()).abs() < ROUNDING;
             assert!(is_right, "{at}: {entity} has ended at {place:?}, not {body:?}");
         }
     }
 }
 
 impl Weather {
-    /// How far a body may be drawn to move in this frame. A walker moves in real time.
-    fn longest_step(self, is_walker: bool, has_changed_hands: bool, at: Conditions) -> f32 {
-        let speed = SPEED * if is_walker { self.pace.max(1.0) } else { self.pace };
+    /// How far a body may be drawn to move in this frame. What a client writes moves in real time.
+    fn longest_step(self, is_written: bool, has_changed_hands: bool, at: Conditions) -> f32 {
+        let speed = SPEED * if is_written { self.pace.max(1.0) } else { self.pace };
         if self.is_cut {
             return f32::INFINITY;
         }
         // A clock that catches up runs twice as fast, and so does a handover.
         let motion = 2.1 * speed * self.frame_secs;
         // At worst a body has gone the other way for as long as nothing was known of it.
-        let unknown_secs = match (is_walker, at.is_calm) {
+        let unknown_secs = match (is_written, at.is_calm) {
             (true, _) => at.worst_silence + self.gap,
             (false, true) if !has_changed_hands => 0.0,
             (false, _) if self.was_corrected || has_changed_hands => self.silence + self.gap,

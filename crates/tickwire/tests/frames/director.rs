@@ -6,7 +6,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tickwire::sim::Link;
-use tickwire::{Entity, Server, Time};
+use tickwire::{Entity, LocalPlayer, Predictors, Server, Time};
 
 use crate::checks::{Conditions, Recent};
 use crate::game::*;
@@ -57,6 +57,8 @@ pub struct Director {
     spare_car: Entity,
     balls: [Entity; 2],
     walker: Entity,
+    cart: Entity,
+    parcel: Entity,
 }
 
 impl Director {
@@ -79,10 +81,13 @@ impl Director {
             });
             game.add(game.builder(), links[player]);
             let id = game.await_newcomer(Match::step);
+            game.players[player].controls = vec![Controls::default(); random.random_range(1..=2)];
+            for index in 0..game.players[player].controls.len() as u8 {
+                let gun = Gun { player: 2 * player as u8 + index, ..Gun::default() };
+                let car = game.world().spawn((Body::default(), gun));
+                game.world().control(car, LocalPlayer::new(id, index));
+            }
             let world = game.world();
-            let car =
-                world.spawn((Body::default(), Gun { player: player as u8, ..Gun::default() }));
-            world.control(car, id);
             if !is_calm {
                 let shield = world.spawn(Shield);
                 world.set_owner(shield, id);
@@ -107,6 +112,8 @@ impl Director {
             spare_car: world.spawn(Body::default()),
             balls: [0, 4].map(|second| world.spawn((Body::default(), Ball(second * tick_rate)))),
             walker: world.spawn(Walker::default()),
+            cart: world.spawn(Cart::default()),
+            parcel: world.spawn((Body::default(), Parcel)),
             random,
             game,
         }
@@ -135,7 +142,8 @@ impl Director {
         }
         self.game.server.set_time_scale(1.0).unwrap();
         for player in &mut self.game.players {
-            (player.controls.push, player.walking_speed) = (0, 0.0);
+            player.controls.iter_mut().for_each(|controls| controls.push = 0);
+            player.walking_speed = 0.0;
         }
         let end = self.now() + COOL_DOWN;
         while self.now() < end {
@@ -205,11 +213,13 @@ impl Director {
                 continue;
             };
             if std::env::var_os("TICKWIRE_SEED").is_some() {
-                let drawn = client.last_view().query::<(Option<&Body>, Option<&Walker>)>();
-                let drawn = drawn.filter_map(|(it, (body, walker))| {
-                    let body = body.or(walker.map(|it| &it.0))?;
-                    Some((it.id()? % 1000, body.x, body.life))
-                });
+                let rockets = client
+                    .last_view()
+                    .query::<(&Body, &Rocket)>()
+                    .map(|(it, (body, _))| (it, *body));
+                let drawn = bodies(client.last_view()).chain(rockets);
+                let drawn =
+                    drawn.filter_map(|(it, body)| Some((it.id()? % 1000, body.x(), body.life)));
                 let ticks = [Some(game.server.tick()), client.tick(), client.latest_tick()]
                     .map(|it| it.map_or(0, |it| it.get()));
                 let (view, drawn) = (client.view_time().unwrap_or(0.0), Vec::from_iter(drawn));
@@ -227,14 +237,15 @@ impl Director {
         let someone = random.random_bool(0.6).then(|| game.id(index));
         let span = ms(*[60, 200, 450, 900, 2500].choose(random).unwrap());
         let (player, world) = (&mut game.players[index], game.server.world_mut());
-        let what = match random.random_range(0..if self.is_calm { 24 } else { 30 }) {
+        let seat = random.random_range(0..player.controls.len());
+        let what = match random.random_range(0..if self.is_calm { 33 } else { 40 }) {
             0..=5 => {
-                player.controls.push = random.random_range(-1..=1);
+                player.controls[seat].push = random.random_range(-1..=1);
                 "a push"
             }
-            6..=11 if player.controls.order.is_none() => {
-                player.orders_made += 1;
-                player.controls.order = Some(player.orders_made);
+            6..=11 if player.controls[seat].order.is_none() => {
+                player.orders_made[seat] += 1;
+                player.controls[seat].order = Some(player.orders_made[seat]);
                 "a press"
             }
             12..=14 => {
@@ -244,7 +255,12 @@ impl Director {
                 "a ball changes hands"
             }
             15 => {
-                world.control(self.spare_car, someone);
+                match someone {
+                    Some(client) if seat == 1 => {
+                        world.set_controller(self.spare_car, LocalPlayer::new(client, 1))
+                    }
+                    _ => world.control(self.spare_car, someone),
+                }
                 if someone.is_none() {
                     let push = random.random_range(-1..=1);
                     world.insert(self.spare_car, Controls { push, order: None }).unwrap();
@@ -278,26 +294,64 @@ impl Director {
                 self.server_frames.next = now + span;
                 "the server stalls"
             }
-            24 => {
+            24..=26 => {
+                let (entity, _) = *Vec::from_iter(bodies(world)).choose(random).unwrap();
+                let near = Predictors::within(*[5.0, 30.0].choose(random).unwrap())
+                    .at_most(random.random_range(1..5));
+                let all =
+                    [Predictors::all(), Predictors::nobody(), Predictors::clients(someone), near];
+                // No step moves a walker.
+                if entity != self.walker {
+                    world.set_predictors(entity, all.choose(random).unwrap().clone());
+                }
+                "other clients predict a body"
+            }
+            27 => {
+                player.client.request_authority(self.cart).unwrap();
+                "a request for the cart"
+            }
+            28 => {
+                player.client.release_authority(self.cart);
+                "a release of the cart"
+            }
+            29 => {
+                world.set_authority(self.cart, someone);
+                "the cart changes hands"
+            }
+            30 | 31 => {
+                let carrier = *[self.spare_car, self.balls[0], self.balls[1], self.cart]
+                    .choose(random)
+                    .unwrap();
+                world.attach(self.parcel, carrier).unwrap();
+                "the parcel gets on"
+            }
+            32 => {
+                world.detach(self.parcel).unwrap();
+                "the parcel gets off"
+            }
+            34 => {
                 self.frames[index].next = now + span;
                 "a client stalls"
             }
-            25 if self.outages[index].is_none() => {
+            35 if self.outages[index].is_none() => {
                 game.set_link(index, Link::dead());
                 self.outages[index] = Some(now + span);
                 "an outage"
             }
-            26 | 27 => {
+            36 | 37 => {
                 let (entity, _) = *Vec::from_iter(bodies(world)).choose(random).unwrap();
-                let jump = |body: &mut Body| {
-                    *body = Body { x: body.x - 100.0, life: body.life.wrapping_add(16) }
-                };
+                let jump = |body: &mut Body| body.jump(-100.0, 16);
+                // The parcel would go along with its carrier, and keep its own life.
+                if world.children(entity).next().is_some() || entity == self.parcel {
+                    return;
+                }
                 world.get_mut::<Body>(entity).into_iter().for_each(jump);
                 world.get_mut::<Walker>(entity).into_iter().for_each(|walker| jump(&mut walker.0));
+                world.get_mut::<Cart>(entity).into_iter().for_each(|cart| jump(&mut cart.body));
                 world.teleport(entity);
                 "a teleport"
             }
-            28 if self.own_pace.is_some() => {
+            38 if self.own_pace.is_some() => {
                 self.own_pace = Some(random.random_range(0.5..1.5));
                 "the server's loop changes its pace"
             }

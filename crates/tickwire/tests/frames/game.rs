@@ -1,11 +1,11 @@
-//! The game: cars that players and bots drive, balls that roll and rest, rockets, and walkers that
-//! their owners move. Nothing in it goes faster than [`SPEED`].
+//! The game: cars that players and bots drive, balls that roll and rest, rockets, walkers that their
+//! owners move, carts that clients take the authority over, and a parcel that rides on the others. Nothing in it goes faster than [`SPEED`].
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use tickwire::{Component, Entity, Protocol, Step, Time, Wire};
+use tickwire::{Component, Entity, Protocol, Server, ServerEvent, Step, Time, Wire};
 
 use crate::checks::Onlooker;
 use crate::harness::{self, Logic};
@@ -26,10 +26,37 @@ pub struct Controls {
 /// A teleport begins a new life.
 #[derive(Wire, Debug, Clone, Copy, Default, PartialEq)]
 pub struct Body {
-    #[wire(step = 0.001, smooth)]
-    pub x: f32,
+    /// All motion is along the first axis.
+    #[wire(step = 0.001, position)]
+    pub at: [f32; 2],
     pub life: u8,
 }
+
+impl Body {
+    pub fn x(&self) -> f32 {
+        self.at[0]
+    }
+
+    pub fn move_by(&mut self, metres: f32) {
+        self.at[0] += metres;
+    }
+
+    pub fn jump(&mut self, metres: f32, lives: u8) {
+        self.move_by(metres);
+        self.life = self.life.wrapping_add(lives);
+    }
+}
+
+/// It rolls on and back without rest, on whichever machine has the authority.
+#[derive(Wire, Debug, Clone, Copy, Default, PartialEq)]
+pub struct Cart {
+    pub body: Body,
+    pub ticks: u32,
+}
+
+/// It gets on and off other bodies.
+#[derive(Wire, Debug, Clone, Copy)]
+pub struct Parcel;
 
 /// The same, written by its owner.
 #[derive(Wire, Debug, Clone, Copy, Default, PartialEq)]
@@ -46,7 +73,7 @@ pub struct Gun {
 #[derive(Wire, Debug, Clone, Copy)]
 pub struct Ball(pub u32);
 
-/// A player and the number of one of its presses.
+/// A player, as twice the number of its client plus its index there, and the number of one of its presses.
 pub type Order = (u8, u32);
 
 #[derive(Wire, Debug, Clone, Copy)]
@@ -69,11 +96,13 @@ impl Component for Sprite {}
 
 pub fn protocol(tick_rate: u32, send_rate: u32) -> Protocol {
     let check = |Walker(old): &Walker, Walker(new): &Walker, time: Duration| {
-        old.life != new.life || (new.x - old.x).abs() <= 1.01 * SPEED * time.as_secs_f32() + 0.002
+        old.life != new.life
+            || (new.x() - old.x()).abs() <= 1.01 * SPEED * time.as_secs_f32() + 0.002
     };
     let protocol = Protocol::builder("frames").tick_rate(tick_rate).send_rate(send_rate);
     let protocol = protocol.input::<Controls>().component::<Body>().owner_writes::<Walker>(check);
     let protocol = protocol.component::<Gun>().component::<Ball>().component::<Rocket>();
+    let protocol = protocol.client_writes::<Cart>(|_| true).component::<Parcel>().local_players(2);
     protocol.component::<Shield>().event::<Launch>().event::<Thud>().build().unwrap()
 }
 
@@ -106,12 +135,19 @@ impl Truth {
     }
 }
 
-/// All but the rockets.
+/// All but the rockets, at their places in the world.
 pub fn bodies(world: &tickwire::World) -> impl Iterator<Item = (Entity, Body)> {
     let bodies =
         world.query::<(&Body, Option<&Rocket>)>().filter(|(_, (_, rocket))| rocket.is_none());
     let walkers = world.query::<&Walker>().map(|(entity, walker)| (entity, walker.0));
-    bodies.map(|(entity, (body, _))| (entity, *body)).chain(walkers)
+    let carts = world.query::<&Cart>().map(|(entity, cart)| (entity, cart.body));
+    let all = bodies.map(|(entity, (body, _))| (entity, *body)).chain(walkers).chain(carts);
+    all.map(|(entity, body)| {
+        let Some(parent) = world.parent(entity) else { return (entity, body) };
+        let x =
+            world.pose(entity).unwrap_or_else(|| panic!("{entity} lacks {parent}")).position()[0];
+        (entity, Body { at: [x, 0.0], ..body })
+    })
 }
 
 pub type Match = harness::Game<Truth>;
@@ -120,8 +156,9 @@ pub type Player = harness::Player<Seat>;
 /// What a player does, and what is known of its frames.
 #[derive(Default)]
 pub struct Seat {
-    pub controls: Controls,
-    pub orders_made: u32,
+    /// Of each player at its screen.
+    pub controls: Vec<Controls>,
+    pub orders_made: [u32; 2],
     /// In metres a second.
     pub walking_speed: f32,
     pub wants_teleport: bool,
@@ -133,22 +170,41 @@ pub struct Seat {
 impl Logic for Truth {
     type Player = Seat;
 
+    fn serve(&mut self, server: &mut Server, events: &[ServerEvent]) {
+        for event in events {
+            match *event {
+                ServerEvent::AuthorityRequested { client, entity }
+                    if server.world().authority(entity).is_none() =>
+                {
+                    server.world_mut().set_authority(entity, client);
+                }
+                ServerEvent::Warning(ref warning) => panic!("{warning}"),
+                _ => {}
+            }
+        }
+    }
+
     fn step(&mut self, tick: &mut Step<'_>) {
         let (stride, rate) = (SPEED * tick.dt(), (1.0 / tick.dt()).round() as u32);
         tick.for_each::<(&mut Body, &Controls, Option<&Ball>, Option<&Rocket>)>(
             |_, (mut body, controls, ball, rocket), _| {
                 if ball.is_none() && rocket.is_none() && controls.push != 0 {
-                    body.x += f32::from(controls.push) * stride;
+                    body.move_by(f32::from(controls.push) * stride);
                 }
             },
         );
         for (_, (mut body, mut ball)) in tick.query_mut::<(&mut Body, &mut Ball)>() {
             ball.0 = (ball.0 + 1) % (12 * rate);
-            body.x += [1.0, 0.0, -1.0, 0.0][(ball.0 / (3 * rate)) as usize] * stride;
+            body.move_by([1.0, 0.0, -1.0, 0.0][(ball.0 / (3 * rate)) as usize] * stride);
+        }
+        for (_, mut cart) in tick.query_mut::<&mut Cart>() {
+            cart.ticks = (cart.ticks + 1) % (8 * rate);
+            let way = if cart.ticks < 4 * rate { stride } else { -stride };
+            cart.body.move_by(way);
         }
         tick.for_each::<(&mut Body, &Rocket)>(|entity, (mut body, rocket), later| {
-            body.x = (body.x + stride).min(RANGE);
-            if body.x == RANGE {
+            body.at[0] = (body.x() + stride).min(RANGE);
+            if body.x() == RANGE {
                 later.emit(entity, Thud(rocket.0));
                 later.despawn(entity);
             }
@@ -171,8 +227,10 @@ impl Logic for Truth {
     }
 
     fn before_ticks(Player { client, own: seat, .. }: &mut Player) {
-        client.set_input(&seat.controls).unwrap();
-        seat.controls.order = None;
+        for (player, controls) in (0..).zip(&mut seat.controls) {
+            client.set_input_for(player, controls).unwrap();
+            controls.order = None;
+        }
         while let Some(change) = client.poll_change() {
             if let tickwire::Change::Spawned(entity) = change
                 && client.world_mut().insert(entity, Sprite).is_ok()
@@ -183,9 +241,9 @@ impl Logic for Truth {
         let world = client.world_mut();
         for entity in Vec::from_iter(world.mine()) {
             let Some(Walker(body)) = world.get_mut(entity) else { continue };
-            body.x += seat.walking_speed * seat.frame_secs;
+            body.move_by(seat.walking_speed * seat.frame_secs);
             if std::mem::take(&mut seat.wants_teleport) {
-                *body = Body { x: body.x + 100.0, life: body.life.wrapping_add(1) };
+                body.jump(100.0, 1);
                 world.teleport(entity);
             }
         }
