@@ -58,7 +58,10 @@ typedef struct tw_field {
   // The name by which builds match it, if that is not `name`, and one that it had before.
   const char *wire_name;
   const char *was;
-  uint64_t reserved[4];
+  // By how much each of its numbers may be mispredicted before a client rolls back. By default that is a sixteenth
+  // of the `step` for a client's own entities, and a `step` for the others.
+  double tolerance;
+  uint64_t reserved[3];
 } tw_field;
 
 // What a type is for.
@@ -88,6 +91,29 @@ typedef struct tw_type {
 
 // How a message travels. Add 1 to 23 for further channels, which the protocol must list.
 typedef uint32_t tw_channel;
+
+// An entity. It is the same number on every machine, and never zero.
+typedef uint64_t tw_entity;
+
+// One connection to a server. It is never zero, and no later one has the same.
+typedef uint64_t tw_client;
+
+// A client's write of a component, for the protocol's `check_write`. Its pointers are good until that returns.
+typedef struct tw_write {
+  tw_entity entity;
+  tw_client client;
+  // The component's name in the protocol's table.
+  const char *type_name;
+  // Such a struct, with the last value that was accepted, or else the server's. What its table does not list is zero.
+  const void *old_value;
+  // Another, with what the client wants.
+  const void *new_value;
+  // The seconds between the two on the client, as far as the server's own clock bears that out.
+  double elapsed;
+  // `new_value` has only the start of a text or a list. If it is accepted, other clients get all of it.
+  bool is_truncated;
+  uint64_t reserved[4];
+} tw_write;
 
 // What a game's machines agree on. What is zero takes its default. Functions copy what they need of it.
 typedef struct tw_protocol {
@@ -123,7 +149,15 @@ typedef struct tw_protocol {
   bool (*load)(void *state, const uint8_t *saved, size_t size);
   // A number that differs when the states do, if that is quicker than `save`.
   uint64_t (*checksum)(const void *state);
-  uint64_t reserved[8];
+  // The players who can share one client, for split screen; 1 by default, and 16 at most.
+  uint64_t local_players;
+  // A server: whether to accept a client's write of a `TW_OWNER_WRITES` or `TW_CLIENT_WRITES` component. If not, the
+  // client is overruled. With none, all are accepted. It runs inside a call on the server, such as `tw_update`, and
+  // must not throw. Any call that it makes to the library gets `TW_ERROR_BUSY`.
+  bool (*check_write)(void *context, const struct tw_write *write);
+  // What `check_write` is given. It must be good for as long as the server is.
+  void *check_context;
+  uint64_t reserved[5];
 } tw_protocol;
 
 // One machine's own settings. What is zero takes its default, and so does all if the pointer is null.
@@ -164,7 +198,7 @@ typedef struct tw_options {
   const char *room;
   // A session: the match starts by itself once it has this many players.
   uint8_t start_with;
-  // A session: the players at this machine; 1 by default.
+  // A session: the players at this machine; 1 by default. For a client, `tw_protocol` has this.
   uint8_t local_players;
   // A session: the ticks that it may run ahead on guessed inputs.
   uint32_t rollback;
@@ -172,11 +206,11 @@ typedef struct tw_options {
   uint32_t max_wait_ms;
   // A session that opens a room: the ticks between checksums; 1 by default.
   uint32_t checksum_interval;
-  uint64_t reserved[16];
+  // A client: how long a replay may take; 8 by default. Beyond that, it stops predicting the farthest entities of
+  // `tw_set_predictors`, but for the nearest eight.
+  double replay_budget_ms;
+  uint64_t reserved[15];
 } tw_options;
-
-// One connection to a server. It is never zero, and no later one has the same.
-typedef uint64_t tw_client;
 
 // A struct that a function reads. `TW_IN` makes one.
 typedef struct tw_in {
@@ -196,9 +230,6 @@ typedef struct tw_out {
 
 // What has happened. Skip the kinds that you don't know, since later releases add some.
 typedef uint32_t tw_event_kind;
-
-// An entity. It is the same number on every machine, and never zero.
-typedef uint64_t tw_entity;
 
 // Something that has happened. Its pointers are never null, and are good until the handle's next `tw_poll`.
 typedef struct tw_event {
@@ -256,13 +287,19 @@ typedef struct tw_stats {
   uint64_t sent_bytes;
   uint64_t received_bytes;
   uint64_t queued_bytes;
-  // How often a client's prediction or a session's guess was wrong.
+  // How often a client's prediction of its own entities or a session's guess was wrong.
   uint64_t corrections;
   // The inputs that did not arrive in time.
   uint64_t late_inputs;
   // How far in the past a client's view shows the others.
   float view_delay_ms;
-  uint64_t reserved[8];
+  // How often a client or a session has gone back to an earlier tick, for any entity.
+  uint64_t rollbacks;
+  // The ticks that a client has run again.
+  uint64_t replayed_ticks;
+  // How many entities a client now predicts because of `tw_set_predictors`.
+  uint64_t others_predicted;
+  uint64_t reserved[5];
 } tw_stats;
 
 // Which text `tw_get_text` gives.
@@ -279,7 +316,16 @@ typedef struct tw_entity_info {
   bool is_mine;
   bool is_predicted;
   tw_input_status input;
-  uint64_t reserved[4];
+  // On a server: the client whose input it gets, and the one that has been given the authority over it.
+  tw_client controller;
+  tw_client authority;
+  // On a server: which of the players at `controller` that is.
+  uint32_t local_player;
+  // On a client: it has been given the authority.
+  bool has_authority;
+  // In a tick: this step moves it. Make the others kinematic in a physics engine.
+  bool is_simulated;
+  uint64_t reserved[1];
 } tw_entity_info;
 
 // How a client's world has changed. Skip the kinds that you don't know.
@@ -297,6 +343,16 @@ typedef struct tw_change {
 // Who sees an entity. Its owner always does.
 typedef uint32_t tw_visibility;
 
+// A place and an orientation in the world. In a flat world the third coordinate is zero.
+typedef struct tw_pose {
+  float position[3];
+  // A quaternion, as x, y, z and w.
+  float rotation[4];
+  // The same in a flat world, in radians from -pi to pi.
+  float angle;
+  uint64_t reserved[4];
+} tw_pose;
+
 // One tick of the game.
 typedef struct tw_tick {
   uint64_t number;
@@ -306,8 +362,69 @@ typedef struct tw_tick {
   bool is_authority;
   // A client runs it again after a correction. Play no sound in it.
   bool is_replay;
+  // It is the first after a rollback: the world has gone back to the end of tick `number - 1`.
+  bool is_rollback;
   uint64_t reserved[4];
 } tw_tick;
+
+// The clients that predict an entity, of those that see it. Set one of `all`, `clients` and `within`. With none, only
+// its own client does, which is how an entity starts.
+typedef struct tw_predictors {
+  bool all;
+  const tw_client *clients;
+  size_t client_count;
+  // Each client that controls something within this distance of it.
+  float within;
+  // How far beyond `within` a client goes on predicting it, so that it does not flicker; a fifth of that by default.
+  float margin;
+  // A client predicts it only while fewer nearer entities are predicted; 256 by default with `within`.
+  uint32_t at_most;
+  uint64_t reserved[4];
+} tw_predictors;
+
+// What a game has to copy to its own ECS or its physics engine. The lists are ascending, and are good until the
+// handle's next `tw_take_outside_changes`.
+typedef struct tw_outside_changes {
+  // They are no longer in the world. After a rollback they may come back.
+  const tw_entity *gone;
+  size_t gone_count;
+  // They are new, or their components or `is_simulated` may differ from what the step has left.
+  const tw_entity *changed;
+  size_t changed_count;
+  uint64_t reserved[4];
+} tw_outside_changes;
+
+// Which of a client's two logs of corrections to read.
+typedef uint32_t tw_correction_log;
+
+// One difference between a prediction and the server's state.
+typedef struct tw_misprediction {
+  // When they differed.
+  uint64_t tick;
+  // As in "Body.velocity[1]", with the names on the wire. It is only the component if one side lacks that, and empty
+  // if one side lacks the entity or has teleported it.
+  const char *field;
+  // What was predicted, less the server's value, if the field `is_number`.
+  double error;
+  bool is_number;
+  uint64_t reserved[4];
+} tw_misprediction;
+
+// What one rollback has done to one entity. Its pointers are good until the handle's next `tw_get_correction`.
+typedef struct tw_correction {
+  // The tick that was gone back to.
+  uint64_t tick;
+  tw_entity entity;
+  // How far the replay has left it from where it was: the distance between its positions, or else between its smooth
+  // numbers. It is 0 across a teleport or a despawn.
+  double size;
+  // Every field that differed from the server's. There is none if only something that the entity touches did.
+  const struct tw_misprediction *mispredictions;
+  size_t misprediction_count;
+  // All of this in one line, for a log.
+  const char *text;
+  uint64_t reserved[4];
+} tw_correction;
 
 // How the game's clock runs at a server or a client.
 typedef struct tw_clock {
@@ -418,7 +535,7 @@ typedef uint32_t tw_option_flags;
 // This kind of handle can't do that, or can't now.
 #define TW_ERROR_NOT_ALLOWED -3
 
-// Another call is using the handle.
+// Another call is using the handle, or this one was made from inside `check_write`.
 #define TW_ERROR_BUSY -4
 
 // A queue is full, or a rate is used up. Nothing was queued: try again later.
@@ -510,14 +627,23 @@ typedef uint32_t tw_option_flags;
 // A field: its four floats are a quaternion as x, y, z and w, with 12 `bits` to a part by default.
 #define TW_ROTATION 64
 
+// A field of the input: its numbers go to zero over 300 ms while a client guesses another player's input.
+#define TW_FADE 128
+
 // A component: clients get each tick's value as an event too.
 #define TW_EVERY_TICK 256
 
-// A component: its owner may set it on its client, and the server passes every such value on.
+// A component: its owner may set it on its client, and the server passes on what `check_write` accepts.
 #define TW_OWNER_WRITES 512
 
 // A type: it travels as its only field. So a struct can stand for one of Rust's enums.
 #define TW_BARE 1024
+
+// A component: the client that `tw_set_authority` names may set it, and the server passes on what `check_write` accepts.
+#define TW_CLIENT_WRITES 2048
+
+// A resource: each client's step can change it ahead of the server.
+#define TW_PREDICTED 4096
 
 // For `tw_encode` and `tw_decode`, a reply, or a field of another type.
 #define TW_DATA 0
@@ -657,6 +783,16 @@ typedef uint32_t tw_option_flags;
 // A `TW_EMITTED` that this client predicted did not happen on the server. Read it in the same way.
 #define TW_EVENT_WITHDRAWN 23
 
+// A server's `client` asks for the authority over `entity`. To grant that, call `tw_set_authority` before the next
+// tick ends. Otherwise it is denied.
+#define TW_AUTHORITY_REQUESTED 24
+
+// A server has the authority over `entity` again, because `client` has released it or has left.
+#define TW_AUTHORITY_RETURNED 25
+
+// The server has denied this client's request for the authority over `entity`.
+#define TW_AUTHORITY_DENIED 26
+
 // The address of the handle's own socket, with the real port.
 #define TW_LOCAL_ADDRESS 1
 
@@ -702,6 +838,12 @@ typedef uint32_t tw_option_flags;
 // The client may no longer see it. It may come back, with the same number.
 #define TW_OUT_OF_VIEW 7
 
+// The client has been given the authority over the entity, or has it no longer.
+#define TW_AUTHORITY_CHANGED 8
+
+// The entity has been attached, or has another parent or none.
+#define TW_PARENT_CHANGED 9
+
 // Those in its room, if it has one, and within the view distance.
 #define TW_VISIBLE_NEARBY 0
 
@@ -709,6 +851,12 @@ typedef uint32_t tw_option_flags;
 #define TW_VISIBLE 1
 
 #define TW_HIDDEN 2
+
+// Of the entities that it controls or owns. These are what the player feels.
+#define TW_OWN_CORRECTIONS 1
+
+// Of all others that it predicts.
+#define TW_OTHER_CORRECTIONS 2
 
 // In `integer`, as 0 or 1.
 #define TW_ARG_BOOL 1
@@ -895,6 +1043,32 @@ tw_status tw_map_loaded(tw_handle client);
 // has that client's input. With `TW_NO_CLIENT` nobody plays it any more.
 tw_status tw_control(tw_handle server, tw_entity entity, tw_client client);
 
+// `tw_control` for one of several `local_players`, counted from zero.
+tw_status tw_control_for(tw_handle server, tw_entity entity, tw_client client, size_t local_player);
+
+// Gives an entity a player's input, and has that client see and predict it. Its owner stays, as when a player drives
+// a car that is not its own. `local_player` is zero but in split screen. With `TW_NO_CLIENT` its input is zero.
+tw_status tw_set_controller(tw_handle server, tw_entity entity, tw_client client, size_t local_player);
+
+// Steps to the next entity that one of a client's players controls, from `TW_NO_ENTITY`. `TW_NONE` comes after the
+// last.
+tw_status tw_next_controlled(tw_handle client, size_t local_player, tw_entity *entity);
+
+// Has a client look from wherever an entity is.
+tw_status tw_follow(tw_handle server, tw_client client, tw_entity entity);
+
+// `tw_follow` for one of several `local_players`. The client sees what any of them does.
+tw_status tw_follow_for(tw_handle server, tw_client client, size_t local_player, tw_entity entity);
+
+// Has a client look from a point.
+tw_status tw_look_from(tw_handle server, tw_client client, float x, float y, float z);
+
+// `tw_look_from` for one of several `local_players`.
+tw_status tw_look_from_for(tw_handle server, tw_client client, size_t local_player, float x, float y, float z);
+
+// Has a player look from nowhere, as when one of a split screen has quit.
+tw_status tw_stop_looking(tw_handle server, tw_client client, size_t local_player);
+
 // Gives an entity an owner, or none.
 tw_status tw_set_owner(tw_handle server, tw_entity entity, tw_client owner);
 
@@ -917,20 +1091,36 @@ tw_status tw_set_in_room(tw_handle server, tw_client client, uint32_t room, bool
 // Sets how far one client sees entities that have a `TW_POSITION`, or all with `TW_NO_CLIENT`. Zero ends that.
 tw_status tw_set_view_distance(tw_handle server, tw_client client, float distance);
 
-// Has a client look from wherever an entity is.
-tw_status tw_follow(tw_handle server, tw_client client, tw_entity entity);
-
-// Has a client look from a point.
-tw_status tw_look_from(tw_handle server, tw_client client, float x, float y, float z);
-
 // Sets how much an entity counts when a link has no room for all: from 1/64 to 64, and 1 at first.
 tw_status tw_set_priority(tw_handle server, tw_entity entity, float priority);
 
 // Entities in one group reach a client together, as a cart and its driver should. Zero is no group.
 tw_status tw_set_group(tw_handle server, tw_entity entity, uint32_t group);
 
+// Makes an entity ride on another, and leaves it where it is. From now on its `TW_POSITION` counts from the parent,
+// and so does its angle in 2D or its rotation in 3D. It is seen when the parent is, and drawn on the parent's
+// timeline. A client can call it only in a tick, where it does nothing to what is not predicted.
+tw_status tw_attach(tw_handle handle, tw_entity child, tw_entity parent);
+
+// Undoes `tw_attach`, and leaves the entity where it is. So does despawning the parent.
+tw_status tw_detach(tw_handle handle, tw_entity child);
+
+// Tells what an entity is attached to in a world or a view, or gives `TW_NONE`.
+tw_status tw_get_parent(tw_handle handle, tw_entity child, tw_entity *parent);
+
+// Steps to the next entity that is attached to `parent` in a world or a view, from `TW_NO_ENTITY`. `TW_NONE` comes
+// after the last. The loop may detach and despawn.
+tw_status tw_next_child(tw_handle handle, tw_entity parent, tw_entity *child);
+
+// Tells where an entity is in a world, a view, a rewind or an estimate, whatever it is attached to. It gives `TW_NONE`
+// for one without a `TW_POSITION`, and on a client while the parent has not arrived.
+tw_status tw_get_pose(tw_handle handle, tw_entity entity, struct tw_pose *pose);
+
 // Sets what the player at a client or a session is doing. Call it every frame, before the ticks.
 tw_status tw_set_input(tw_handle handle, struct tw_in input);
+
+// `tw_set_input` for one of several `local_players`, counted from zero.
+tw_status tw_set_input_of(tw_handle handle, size_t local_player, struct tw_in input);
 
 // Ends any tick, and starts the next if it is due. Run the game's step on each, until this returns `TW_NONE`.
 tw_status tw_next_tick(tw_handle handle, struct tw_tick *tick);
@@ -949,8 +1139,8 @@ tw_status tw_emit(tw_handle handle, tw_entity entity, struct tw_in event);
 tw_status tw_teleport(tw_handle handle, tw_entity entity);
 
 // Works out what a client should draw now: its own entities in the present, and the others a little in the past,
-// moving smoothly. Call it once a frame, after the ticks. Like the next two, it gives a handle for `tw_get` and
-// `tw_next_entity`, which needs no `tw_destroy`.
+// moving smoothly. Call it once a frame, after the ticks. Like the next two, it gives a handle for `tw_get`,
+// `tw_get_pose` and `tw_next_entity`, which needs no `tw_destroy`.
 tw_status tw_view(tw_handle client, tw_handle *view);
 
 // In a tick: the components as the owner of `shooter` saw them when it gave this tick's input, for a hit test.
@@ -959,6 +1149,45 @@ tw_status tw_rewind(tw_handle handle, tw_entity shooter, tw_handle *past);
 // In a tick: the components as they probably are in it, for a rule in which players touch. Read it before anything
 // has moved.
 tw_status tw_estimate(tw_handle handle, tw_handle *present);
+
+// Sets which other clients run an entity ahead of the server, so that they can touch it in the present. They get its
+// input too, without presses and owner-only fields.
+tw_status tw_set_predictors(tw_handle server, tw_entity entity, const struct tw_predictors *predictors);
+
+// As each tick begins: gives the entities that have come or gone since the last call, and those that anything but a
+// step has changed: a rollback, a snapshot, a client's write, or the game between ticks. The first call gives all.
+tw_status tw_take_outside_changes(tw_handle handle, struct tw_outside_changes *changes);
+
+// First in each tick, and once: rolls back the `size` bytes at `block`, a state that is outside the world. A client
+// keeps a copy for each tick that the server has not confirmed. In a tick that `is_rollback`, it puts the right copy
+// in `block` and sets `size`. That is set also when `capacity` is too small: call again with more room. On a server it
+// does nothing.
+tw_status tw_save_or_restore(tw_handle handle, void *block, size_t capacity, size_t *size);
+
+// Tells of a log's last 128 corrections, from `index` 0 for the newest, and gives `TW_NONE` after the oldest.
+tw_status tw_get_correction(tw_handle client, tw_correction_log log, size_t index, struct tw_correction *correction);
+
+// Counts a log's corrections since the client has connected.
+tw_status tw_count_corrections(tw_handle client, tw_correction_log log, uint64_t *count);
+
+// Counts those that were larger than `size`. Some that were less than a tenth larger are left out.
+tw_status tw_count_corrections_over(tw_handle client, tw_correction_log log, double size, uint64_t *count);
+
+// Tells the size that `percent` of them have stayed within, to a tenth. It is 0 if there were none.
+tw_status tw_get_correction_percentile(tw_handle client, tw_correction_log log, double percent, double *size);
+
+// Lets a client write an entity's `TW_CLIENT_WRITES` components, or takes that back with `TW_NO_CLIENT`. The client
+// sees and predicts the entity. From its first write on, its values replace what the server's step makes of those
+// components, unless that calls `tw_teleport`. It ends when the client leaves.
+tw_status tw_set_authority(tw_handle server, tw_entity entity, tw_client client);
+
+// Asks the server for the authority over an entity. The change `TW_AUTHORITY_CHANGED` or the event
+// `TW_AUTHORITY_DENIED` follows.
+tw_status tw_request_authority(tw_handle client, tw_entity entity);
+
+// Gives the authority back to the server, once that has all that was written until now. It also withdraws a request.
+// It gives `TW_NONE` if the entity is no longer in this client's world.
+tw_status tw_release_authority(tw_handle client, tw_entity entity);
 
 // On a server or a session: stops the game for everyone at the same tick, or has it go on. Calls and messages still
 // flow.
@@ -1009,9 +1238,6 @@ tw_status tw_get_input(tw_handle session, uint8_t player, struct tw_out input);
 
 // The same for the turn before.
 tw_status tw_get_previous_input(tw_handle session, uint8_t player, struct tw_out input);
-
-// `tw_set_input` for one of several `local_players`, counted from zero.
-tw_status tw_set_input_of(tw_handle session, size_t local_player, struct tw_in input);
 
 // In a turn: a number below `end`, or any if that is zero. It is the same on every machine and in every release.
 tw_status tw_random(tw_handle session, uint32_t end, uint32_t *number);

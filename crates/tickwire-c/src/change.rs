@@ -24,6 +24,10 @@ pub const TW_OWNER_CHANGED: tw_change_kind = 5;
 pub const TW_DESPAWNED: tw_change_kind = 6;
 /// The client may no longer see it. It may come back, with the same number.
 pub const TW_OUT_OF_VIEW: tw_change_kind = 7;
+/// The client has been given the authority over the entity, or has it no longer.
+pub const TW_AUTHORITY_CHANGED: tw_change_kind = 8;
+/// The entity has been attached, or has another parent or none.
+pub const TW_PARENT_CHANGED: tw_change_kind = 9;
 
 /// One change to a client's world.
 #[repr(C)]
@@ -50,6 +54,8 @@ pub extern "C" fn tw_poll_change(
                 Change::Changed(_, id) | Change::Resource(id) => (TW_CHANGED, Some(id)),
                 Change::Removed(_, id) => (TW_REMOVED, Some(id)),
                 Change::Ownership(_) => (TW_OWNER_CHANGED, None),
+                Change::Authority(_) => (TW_AUTHORITY_CHANGED, None),
+                Change::Parent(_) => (TW_PARENT_CHANGED, None),
                 Change::Despawned(_, Departure::OutOfView) => (TW_OUT_OF_VIEW, None),
                 Change::Despawned(..) => (TW_DESPAWNED, None),
                 _ => continue,

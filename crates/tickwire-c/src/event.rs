@@ -8,7 +8,9 @@ use std::sync::Arc;
 use tickwire::call::ReplyError;
 use tickwire::lockstep::{PlayerId, SessionEvent};
 use tickwire::schema::Value;
-use tickwire::{Call, ClientEvent, ClientId, ClientInfo, Message, Reason, Reply, ServerEvent};
+use tickwire::{
+    Call, ClientEvent, ClientId, ClientInfo, Entity, Message, Reason, Reply, ServerEvent,
+};
 
 use crate::arguments::Arguments;
 use crate::foreign::{c_string, entity_number, required, tw_client, tw_entity, tw_out};
@@ -68,6 +70,13 @@ pub const TW_RESUMED: tw_event_kind = 21;
 pub const TW_DESYNC: tw_event_kind = 22;
 /// A `TW_EMITTED` that this client predicted did not happen on the server. Read it in the same way.
 pub const TW_EVENT_WITHDRAWN: tw_event_kind = 23;
+/// A server's `client` asks for the authority over `entity`. To grant that, call `tw_set_authority` before the next
+/// tick ends. Otherwise it is denied.
+pub const TW_AUTHORITY_REQUESTED: tw_event_kind = 24;
+/// A server has the authority over `entity` again, because `client` has released it or has left.
+pub const TW_AUTHORITY_RETURNED: tw_event_kind = 25;
+/// The server has denied this client's request for the authority over `entity`.
+pub const TW_AUTHORITY_DENIED: tw_event_kind = 26;
 
 /// The `player` of an event that has none.
 pub const TW_NO_PLAYER: u32 = 0xffff_ffff;
@@ -125,6 +134,10 @@ impl tw_event {
 
     fn of(self, client: ClientId) -> Self {
         Self { client: client.to_bits(), ..self }
+    }
+
+    fn about(self, entity: Entity) -> Self {
+        Self { entity: entity_number(entity), ..self }
     }
 
     fn by(self, player: Option<PlayerId>) -> Self {
@@ -204,6 +217,12 @@ impl Peer {
             ServerEvent::Call { client, call, .. } => self.called(call).of(client),
             ServerEvent::Reply { client, reply, .. } => self.replied(&reply).of(client),
             ServerEvent::MapLoaded { client, .. } => tw_event::new(TW_MAP_LOADED).of(client),
+            ServerEvent::AuthorityRequested { client, entity, .. } => {
+                tw_event::new(TW_AUTHORITY_REQUESTED).of(client).about(entity)
+            }
+            ServerEvent::AuthorityReturned { client, entity, .. } => {
+                tw_event::new(TW_AUTHORITY_RETURNED).of(client).about(entity)
+            }
             ServerEvent::Warning(warning) => held.worded(TW_WARNING, "", warning),
             _ => return None,
         })
@@ -228,8 +247,9 @@ impl Peer {
                 previous: entity_number(predicted),
                 ..tw_event::new(TW_SPAWN_CONFIRMED)
             },
-            ClientEvent::SpawnWithdrawn(entity) => {
-                tw_event { entity: entity_number(entity), ..tw_event::new(TW_SPAWN_WITHDRAWN) }
+            ClientEvent::SpawnWithdrawn(entity) => tw_event::new(TW_SPAWN_WITHDRAWN).about(entity),
+            ClientEvent::AuthorityDenied(entity) => {
+                tw_event::new(TW_AUTHORITY_DENIED).about(entity)
             }
             _ => return None,
         })

@@ -1,6 +1,7 @@
 //! Pointers from C. Only C makes these types, so what the header asks of a caller holds inside them.
 
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::fmt::Display;
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
@@ -180,6 +181,31 @@ pub(crate) fn unless_zero<T: Default + PartialEq>(number: T) -> Option<T> {
 
 pub(crate) fn millis(count: u32) -> Duration {
     Duration::from_millis(count.into())
+}
+
+const LONGEST_MS: f64 = 86_400_000.0;
+
+pub(crate) fn span(millis: f64, what: &str) -> Outcome<Duration> {
+    let problem =
+        || Failure::argument(format_args!("`{what}` is {millis}, and must be from 0 to a day"));
+    (0.0..=LONGEST_MS)
+        .contains(&millis)
+        .then(|| Duration::from_secs_f64(millis / 1e3))
+        .ok_or_else(problem)
+}
+
+/// For a distance or a size.
+pub(crate) fn not_negative<T: Into<f64> + Copy + Display>(number: T, what: &str) -> Outcome<T> {
+    let problem =
+        || Failure::argument(format_args!("`{what}` is {number}, and must be zero or more"));
+    (number.into() >= 0.0).then_some(number).ok_or_else(problem)
+}
+
+/// Moves a caller's cursor to the lowest entity above it. Returns whether there is one.
+pub(crate) fn step_cursor(cursor: &mut tw_entity, entities: impl Iterator<Item = Entity>) -> bool {
+    let next = entities.map(entity_number).filter(|it| it > cursor).min();
+    *cursor = next.unwrap_or(TW_NO_ENTITY);
+    next.is_some()
 }
 
 /// A later release gives these a meaning, and must be able to count on zeros from older programs.

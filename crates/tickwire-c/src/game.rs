@@ -7,6 +7,7 @@ use tickwire::schema::{Codec, ComponentType, Value};
 use tickwire::transport::Delivery;
 use tickwire::{Caller, Channel, Priority, Protocol};
 
+use crate::check::WriteCheck;
 use crate::foreign::{self, Memory, SetIfSome, check_reserved, millis, tw_in, unless_zero};
 use crate::shape::Shape;
 use crate::status::{Failure, Outcome};
@@ -18,6 +19,8 @@ pub(crate) struct Entry {
     pub name: String,
     pub wire_name: String,
     pub role: tw_role,
+    /// By an owner, or by a client with authority.
+    pub is_written_by_clients: bool,
     pub size: usize,
     pub shape: Shape,
     pub codec: Codec,
@@ -31,12 +34,14 @@ pub(crate) struct Game {
     /// Of the types that the schema has.
     by_wire_name: HashMap<String, Arc<Entry>>,
     descriptions: Vec<ComponentType>,
+    local_players: usize,
 }
 
 impl Game {
     pub fn new(protocol: &tw_protocol) -> Outcome<Self> {
         check_reserved(&protocol.reserved, 0, 0)?;
         let (mut game, mut translator) = (Self::default(), Translator::default());
+        game.local_players = usize::try_from(protocol.local_players.max(1)).unwrap_or(usize::MAX);
         // SAFETY: the header asks for that many types.
         let tables = unsafe { foreign::slice(protocol.types, protocol.type_count, "types") }?;
         for table in tables {
@@ -77,6 +82,8 @@ impl Game {
                 .when(has(TW_OWNER_ONLY), ComponentType::owner_only)
                 .when(has(TW_EVERY_TICK), ComponentType::every_tick)
                 .when(has(TW_OWNER_WRITES), ComponentType::owner_writes)
+                .when(has(TW_CLIENT_WRITES), ComponentType::client_writes)
+                .when(has(TW_PREDICTED), ComponentType::predicted)
                 .set_if_some(table.was.optional("was")?, ComponentType::was)
                 .set_if_some(reply.map(|(ty, _)| ty), ComponentType::reply),
         );
@@ -90,6 +97,7 @@ impl Game {
         let mut builder = Protocol::builder(table.name.get("the protocol's name")?)
             .version(table.version)
             .lowest_version(table.lowest_version)
+            .local_players(self.local_players)
             .set_if_some(unless_zero(table.tick_rate), Builder::tick_rate)
             .set_if_some(unless_zero(table.send_rate), Builder::send_rate)
             .set_if_some(unless_zero(table.call_rate), Builder::call_rate)
@@ -100,7 +108,30 @@ impl Game {
         for &number in unsafe { foreign::slice(table.channels, table.channel_count, "channels") }? {
             builder = builder.channel(channel(number)?);
         }
-        Ok(self.descriptions.iter().cloned().fold(builder, Builder::described).build()?)
+        for description in self.descriptions.iter().cloned() {
+            let entry = self.on_wire(description.name()).filter(|it| it.is_written_by_clients);
+            builder = match entry.and_then(|entry| WriteCheck::new(table, entry)) {
+                Some(check) => {
+                    builder.described_with_check(description, move |it| check.accepts(it))
+                }
+                None => builder.described(description),
+            };
+        }
+        Ok(builder.build()?)
+    }
+
+    /// The index of one of a client's players, if the protocol has so many.
+    pub fn local_player(&self, index: usize) -> Outcome<u8> {
+        let count = self.local_players;
+        u8::try_from(index).ok().filter(|_| index < count).ok_or_else(|| {
+            Failure::argument(format_args!(
+                "there is no local player {index}, since the protocol's `local_players` is {count}"
+            ))
+        })
+    }
+
+    pub fn has_client_writes(&self) -> bool {
+        self.by_wire_name.values().any(|entry| entry.is_written_by_clients)
     }
 
     pub fn entry(&self, name: &str) -> Outcome<&Arc<Entry>> {
@@ -143,6 +174,7 @@ impl Entry {
             name: table.name.get("name")?.into(),
             wire_name: table.name_on_wire()?.into(),
             role,
+            is_written_by_clients: table.flags & (TW_OWNER_WRITES | TW_CLIENT_WRITES) != 0,
             size: table.size,
             shape,
             codec: Codec::new(ty)?,

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock, TryLockError};
 
 use tickwire::Entity;
 
+use crate::check::refuse_inside_check;
 use crate::foreign::required;
 use crate::peer::Peer;
 use crate::status::*;
@@ -62,6 +63,7 @@ pub(crate) fn create(
 ) -> tw_status {
     guard(|| {
         let out = required(out, "handle")?.write(0);
+        refuse_inside_check()?;
         let peer = make()?;
         let mut table = TABLE.write().unwrap_or_else(PoisonError::into_inner);
         if table.last == LAST_PEER {
@@ -80,6 +82,7 @@ fn unknown(handle: tw_handle) -> Failure {
 }
 
 fn find(handle: tw_handle) -> Outcome<(Arc<Mutex<Option<Peer>>>, WorldKind)> {
+    refuse_inside_check()?;
     let table = TABLE.read().unwrap_or_else(PoisonError::into_inner);
     table
         .peers

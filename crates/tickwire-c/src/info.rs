@@ -53,13 +53,19 @@ pub struct tw_stats {
     sent_bytes: u64,
     received_bytes: u64,
     queued_bytes: u64,
-    /// How often a client's prediction or a session's guess was wrong.
+    /// How often a client's prediction of its own entities or a session's guess was wrong.
     corrections: u64,
     /// The inputs that did not arrive in time.
     late_inputs: u64,
     /// How far in the past a client's view shows the others.
     view_delay_ms: f32,
-    reserved: [u64; 8],
+    /// How often a client or a session has gone back to an earlier tick, for any entity.
+    rollbacks: u64,
+    /// The ticks that a client has run again.
+    replayed_ticks: u64,
+    /// How many entities a client now predicts because of `tw_set_predictors`.
+    others_predicted: u64,
+    reserved: [u64; 5],
 }
 
 /// Which text `tw_get_text` gives.
@@ -164,6 +170,9 @@ pub extern "C" fn tw_get_stats(
                     corrections: own.corrections,
                     late_inputs: own.late_inputs,
                     view_delay_ms: in_ms(own.view_delay),
+                    rollbacks: own.rollbacks,
+                    replayed_ticks: own.replayed_ticks,
+                    others_predicted: own.others_predicted as u64,
                     ..client.stats().into()
                 }
             }
@@ -171,6 +180,7 @@ pub extern "C" fn tw_get_stats(
                 let own = game.session.stats();
                 tw_stats {
                     corrections: own.rollbacks,
+                    rollbacks: own.rollbacks,
                     late_inputs: own.missed_inputs,
                     ..own.connection.into()
                 }

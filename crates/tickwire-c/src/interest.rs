@@ -1,10 +1,12 @@
-//! A server's say in who owns, plays and sees each entity.
+//! A server's say in who owns and sees each entity.
 
 use tickwire::world::{Group, Room, Visibility};
 use tickwire::{Entity, World};
 
 use crate::connection::with_server;
-use crate::foreign::{self, Text, optional_client, tw_client, tw_entity, unless_zero};
+use crate::foreign::{
+    self, Text, not_negative, optional_client, tw_client, tw_entity, unless_zero,
+};
 use crate::handle::{tw_handle, with};
 use crate::status::{Failure, Outcome, tw_status};
 use crate::world::{component_id, living};
@@ -21,7 +23,7 @@ fn with_world(server: tw_handle, body: impl FnOnce(&mut World) -> Outcome) -> tw
     with_server(server, |server| body(server.world_mut()))
 }
 
-fn with_entity(
+pub(crate) fn with_entity(
     server: tw_handle,
     entity: tw_entity,
     body: impl FnOnce(&mut World, Entity) -> Outcome,
@@ -39,13 +41,6 @@ fn set<T>(
         setter(world, entity, value);
         Ok(())
     })
-}
-
-/// Makes an entity a client's player. That client owns it, looks from it and predicts it, and at each tick the entity
-/// has that client's input. With `TW_NO_CLIENT` nobody plays it any more.
-#[unsafe(no_mangle)]
-pub extern "C" fn tw_control(server: tw_handle, entity: tw_entity, client: tw_client) -> tw_status {
-    set(server, entity, World::control, optional_client(client))
 }
 
 /// Gives an entity an owner, or none.
@@ -142,38 +137,12 @@ pub extern "C" fn tw_set_view_distance(
     distance: f32,
 ) -> tw_status {
     with_world(server, |world| {
-        if distance.is_nan() || distance < 0.0 {
-            return Err(Failure::argument(format_args!(
-                "`distance` is {distance}, and must be zero or more"
-            )));
-        }
+        let distance = not_negative(distance, "distance")?;
         match optional_client(client) {
             Some(client) => world.set_view_distance_for(client, unless_zero(distance)),
             None => world.set_view_distance(unless_zero(distance)),
         }
         Ok(())
-    })
-}
-
-/// Has a client look from wherever an entity is.
-#[unsafe(no_mangle)]
-pub extern "C" fn tw_follow(server: tw_handle, client: tw_client, entity: tw_entity) -> tw_status {
-    with_entity(server, entity, |world, entity| {
-        foreign::client(client).map(|client| world.follow(client, entity))
-    })
-}
-
-/// Has a client look from a point.
-#[unsafe(no_mangle)]
-pub extern "C" fn tw_look_from(
-    server: tw_handle,
-    client: tw_client,
-    x: f32,
-    y: f32,
-    z: f32,
-) -> tw_status {
-    with_world(server, |world| {
-        foreign::client(client).map(|client| world.look_from(client, [x, y, z]))
     })
 }
 

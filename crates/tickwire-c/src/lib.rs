@@ -7,10 +7,15 @@
 #![expect(non_camel_case_types, reason = "the header has these names")]
 
 mod arguments;
+mod attachment;
+mod authority;
 mod call;
 mod change;
+mod check;
 mod clock;
 mod connection;
+mod control;
+mod corrections;
 mod event;
 mod foreign;
 mod game;
@@ -20,6 +25,8 @@ mod interest;
 mod lockstep;
 mod options;
 mod peer;
+mod predictors;
+mod rollback;
 mod shape;
 mod simulation;
 mod start;

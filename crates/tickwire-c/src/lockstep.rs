@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use tickwire::lockstep::{Player, PlayerId, Session, SessionBuilder, Turn};
 use tickwire::schema::Value;
 
-use crate::foreign::{self, SetIfSome, Text, required, tw_in, tw_out, unless_zero};
+use crate::foreign::{self, SetIfSome, Text, required, tw_out, unless_zero};
 use crate::game::Game;
 use crate::handle::{tw_handle, with};
 use crate::state::{ForeignState, StateStorage};
@@ -218,19 +218,6 @@ pub extern "C" fn tw_get_previous_input(
     input: tw_out,
 ) -> tw_status {
     read_input(session, player, input, Player::previous_input)
-}
-
-/// `tw_set_input` for one of several `local_players`, counted from zero.
-#[unsafe(no_mangle)]
-pub extern "C" fn tw_set_input_of(
-    session: tw_handle,
-    local_player: usize,
-    input: tw_in,
-) -> tw_status {
-    with(session, |peer| {
-        let (_, input) = peer.game.read(input, &[TW_INPUT], "the input")?;
-        Ok(peer.end.session()?.session.set_input_of(local_player, &input)?)
-    })
 }
 
 /// In a turn: a number below `end`, or any if that is zero. It is the same on every machine and in every release.

@@ -9,7 +9,7 @@ use tickwire::snapshot::Budget;
 use tickwire::transport::{KeyError, RejoinTicket, ServerKey, TokenKey};
 use tickwire::{Client, ClientBuilder, Protocol, Server, ServerBuilder};
 
-use crate::foreign::{self, SetIfSome, Text, check_reserved, millis, unless_zero};
+use crate::foreign::{self, SetIfSome, Text, check_reserved, millis, span, unless_zero};
 use crate::handle::tw_handle;
 use crate::lockstep::MatchBuilder;
 use crate::status::{Failure, Outcome};
@@ -68,7 +68,7 @@ pub struct tw_options {
     room: Text,
     /// A session: the match starts by itself once it has this many players.
     start_with: u8,
-    /// A session: the players at this machine; 1 by default.
+    /// A session: the players at this machine; 1 by default. For a client, `tw_protocol` has this.
     local_players: u8,
     /// A session: the ticks that it may run ahead on guessed inputs.
     rollback: u32,
@@ -76,7 +76,10 @@ pub struct tw_options {
     max_wait_ms: u32,
     /// A session that opens a room: the ticks between checksums; 1 by default.
     checksum_interval: u32,
-    reserved: [u64; 16],
+    /// A client: how long a replay may take; 8 by default. Beyond that, it stops predicting the farthest entities of
+    /// `tw_set_predictors`, but for the nearest eight.
+    replay_budget_ms: f64,
+    reserved: [u64; 15],
 }
 
 fn parse<T: FromStr<Err = KeyError>>(text: &Text, what: &str) -> Outcome<Option<T>> {
@@ -147,8 +150,11 @@ impl tw_options {
         // SAFETY: the header asks for that many bytes.
         let payload =
             unsafe { foreign::slice::<u8>(self.payload.cast(), self.payload_size, "payload") }?;
+        let replay_budget =
+            unless_zero(self.replay_budget_ms).map(|ms| span(ms, "replay_budget_ms"));
         Ok(Client::builder(protocol)
             .payload(payload)
+            .set_if_some(replay_budget.transpose()?, ClientBuilder::replay_budget)
             .set_if_some(self.name.optional("name")?, ClientBuilder::name)
             .set_if_some(self.password.optional("password")?, ClientBuilder::password)
             .set_if_some(self.timeout(), ClientBuilder::timeout)

@@ -11,10 +11,12 @@ use tickwire::sim::Network;
 use tickwire::{Client, Server, Step, World};
 
 use crate::call::Unanswered;
+use crate::corrections::LentCorrection;
 use crate::event::Held;
 use crate::foreign::tw_out;
 use crate::game::{Entry, Game};
 use crate::lockstep::Match;
+use crate::rollback::RollbackHooks;
 use crate::status::{Failure, Filled, Outcome};
 use crate::world::Walks;
 
@@ -35,6 +37,8 @@ pub(crate) struct Peer {
     pub misfits: ConversionProblems,
     /// What the last change points at.
     pub changed_type: CString,
+    pub hooks: RollbackHooks,
+    pub correction: LentCorrection,
 }
 
 /// What did not fit between a struct and its value. Each topic is reported once.
@@ -48,8 +52,9 @@ pub(crate) struct ConversionProblems {
 
 impl Peer {
     pub fn new(end: End, game: Arc<Game>) -> Self {
-        let (held, unanswered, walks, misfits, changed_type) = Default::default();
-        Self { end, game, held, unanswered, walks, misfits, changed_type }
+        let (held, unanswered, walks, misfits, changed_type, hooks, correction) =
+            Default::default();
+        Self { end, game, held, unanswered, walks, misfits, changed_type, hooks, correction }
     }
 }
 

@@ -2,24 +2,13 @@
 
 use std::mem::MaybeUninit;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tickwire::sim::{Link, Network};
 
+use crate::foreign::span;
 use crate::handle::{create, tw_handle, visit, with};
 use crate::peer::{End, Peer};
-use crate::status::{Failure, Outcome, tw_status};
-
-const LONGEST_MS: f64 = 86_400_000.0;
-
-fn span(millis: f64, what: &str) -> Outcome<Duration> {
-    let problem =
-        || Failure::argument(format_args!("`{what}` is {millis}, and must be from 0 to a day"));
-    (0.0..=LONGEST_MS)
-        .contains(&millis)
-        .then(|| Duration::from_secs_f64(millis / 1e3))
-        .ok_or_else(problem)
-}
+use crate::status::{Failure, tw_status};
 
 /// Makes a network in virtual time, for the `network` of `tw_options`. The same seed gives the same run.
 /// Its addresses look like "10.0.0.1:7777".

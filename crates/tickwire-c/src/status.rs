@@ -28,7 +28,7 @@ pub const TW_ERROR_HANDLE: tw_status = -1;
 pub const TW_ERROR_ARGUMENT: tw_status = -2;
 /// This kind of handle can't do that, or can't now.
 pub const TW_ERROR_NOT_ALLOWED: tw_status = -3;
-/// Another call is using the handle.
+/// Another call is using the handle, or this one was made from inside `check_write`.
 pub const TW_ERROR_BUSY: tw_status = -4;
 /// A queue is full, or a rate is used up. Nothing was queued: try again later.
 pub const TW_ERROR_TRY_LATER: tw_status = -5;

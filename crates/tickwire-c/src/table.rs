@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use crate::check::tw_write;
 use crate::foreign::Text;
 
 /// What a field holds.
@@ -50,12 +51,18 @@ pub const TW_RADIANS: tw_table_flags = 0x10;
 pub const TW_DEGREES: tw_table_flags = 0x20;
 /// A field: its four floats are a quaternion as x, y, z and w, with 12 `bits` to a part by default.
 pub const TW_ROTATION: tw_table_flags = 0x40;
+/// A field of the input: its numbers go to zero over 300 ms while a client guesses another player's input.
+pub const TW_FADE: tw_table_flags = 0x80;
 /// A component: clients get each tick's value as an event too.
 pub const TW_EVERY_TICK: tw_table_flags = 0x100;
-/// A component: its owner may set it on its client, and the server passes every such value on.
+/// A component: its owner may set it on its client, and the server passes on what `check_write` accepts.
 pub const TW_OWNER_WRITES: tw_table_flags = 0x200;
 /// A type: it travels as its only field. So a struct can stand for one of Rust's enums.
 pub const TW_BARE: tw_table_flags = 0x400;
+/// A component: the client that `tw_set_authority` names may set it, and the server passes on what `check_write` accepts.
+pub const TW_CLIENT_WRITES: tw_table_flags = 0x800;
+/// A resource: each client's step can change it ahead of the server.
+pub const TW_PREDICTED: tw_table_flags = 0x1000;
 
 /// One field of a struct. Make it with `TW_FIELD`, `TW_LIST`, `TW_OPTIONAL` or `TW_UNION`.
 #[repr(C)]
@@ -88,7 +95,10 @@ pub struct tw_field {
     /// The name by which builds match it, if that is not `name`, and one that it had before.
     pub wire_name: Text,
     pub was: Text,
-    pub reserved: [u64; 4],
+    /// By how much each of its numbers may be mispredicted before a client rolls back. By default that is a sixteenth
+    /// of the `step` for a client's own entities, and a `step` for the others.
+    pub tolerance: f64,
+    pub reserved: [u64; 3],
 }
 
 /// What a type is for.
@@ -189,5 +199,14 @@ pub struct tw_protocol {
         Option<unsafe extern "C" fn(state: *mut c_void, saved: *const u8, size: usize) -> bool>,
     /// A number that differs when the states do, if that is quicker than `save`.
     pub checksum: Option<unsafe extern "C" fn(state: *const c_void) -> u64>,
-    pub reserved: [u64; 8],
+    /// The players who can share one client, for split screen; 1 by default, and 16 at most.
+    pub local_players: u64,
+    /// A server: whether to accept a client's write of a `TW_OWNER_WRITES` or `TW_CLIENT_WRITES` component. If not, the
+    /// client is overruled. With none, all are accepted. It runs inside a call on the server, such as `tw_update`, and
+    /// must not throw. Any call that it makes to the library gets `TW_ERROR_BUSY`.
+    pub check_write:
+        Option<unsafe extern "C" fn(context: *mut c_void, write: *const tw_write) -> bool>,
+    /// What `check_write` is given. It must be good for as long as the server is.
+    pub check_context: *mut c_void,
+    pub reserved: [u64; 5],
 }

@@ -21,6 +21,8 @@ pub struct tw_tick {
     is_authority: bool,
     /// A client runs it again after a correction. Play no sound in it.
     is_replay: bool,
+    /// It is the first after a rollback: the world has gone back to the end of tick `number - 1`.
+    is_rollback: bool,
     reserved: [u64; 4],
 }
 
@@ -31,22 +33,42 @@ fn open(step: Step<'_>, out: &mut MaybeUninit<tw_tick>) {
         dt: step.dt(),
         is_authority,
         is_replay,
+        is_rollback: step.rolled_back_to().is_some(),
         reserved: [0; 4],
     });
     step.keep_open();
 }
 
+fn set_input(handle: tw_handle, local_player: Option<usize>, input: tw_in) -> tw_status {
+    with(handle, |peer| {
+        let (_, input) = peer.game.read(input, &[TW_INPUT], "the input")?;
+        match (&mut peer.end, local_player) {
+            (End::Client(client), index) => {
+                Ok(client
+                    .set_input_value_for(peer.game.local_player(index.unwrap_or(0))?, &input)?)
+            }
+            // A spectator has no player 0, and takes this all the same.
+            (End::Session(game), None) => Ok(game.session.set_input(&input)?),
+            (End::Session(game), Some(index)) => Ok(game.session.set_input_of(index, &input)?),
+            (other, _) => Err(other.is_not("a client or a session")),
+        }
+    })
+}
+
 /// Sets what the player at a client or a session is doing. Call it every frame, before the ticks.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_set_input(handle: tw_handle, input: tw_in) -> tw_status {
-    with(handle, |peer| {
-        let (_, input) = peer.game.read(input, &[TW_INPUT], "the input")?;
-        match &mut peer.end {
-            End::Client(client) => Ok(client.set_input_value(&input)?),
-            End::Session(game) => Ok(game.session.set_input(&input)?),
-            other => Err(other.is_not("a client or a session")),
-        }
-    })
+    set_input(handle, None, input)
+}
+
+/// `tw_set_input` for one of several `local_players`, counted from zero.
+#[unsafe(no_mangle)]
+pub extern "C" fn tw_set_input_of(
+    handle: tw_handle,
+    local_player: usize,
+    input: tw_in,
+) -> tw_status {
+    set_input(handle, Some(local_player), input)
 }
 
 /// Ends any tick, and starts the next if it is due. Run the game's step on each, until this returns `TW_NONE`.
@@ -57,6 +79,7 @@ pub extern "C" fn tw_next_tick(
 ) -> tw_status {
     with(handle, |peer| {
         let out = required(tick, "tick")?;
+        peer.hooks.begin_tick();
         let step = match &mut peer.end {
             End::Server(server) => server.next_tick(),
             End::Client(client) => client.next_tick(),
@@ -74,7 +97,9 @@ pub extern "C" fn tw_begin_tick(
 ) -> tw_status {
     with(server, |peer| {
         let out = required(tick, "tick")?;
-        peer.end.server().map(|server| open(server.step(), out))
+        open(peer.end.server()?.step(), out);
+        peer.hooks.begin_tick();
+        Ok(())
     })
 }
 
@@ -119,8 +144,8 @@ fn look(
 }
 
 /// Works out what a client should draw now: its own entities in the present, and the others a little in the past,
-/// moving smoothly. Call it once a frame, after the ticks. Like the next two, it gives a handle for `tw_get` and
-/// `tw_next_entity`, which needs no `tw_destroy`.
+/// moving smoothly. Call it once a frame, after the ticks. Like the next two, it gives a handle for `tw_get`,
+/// `tw_get_pose` and `tw_next_entity`, which needs no `tw_destroy`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_view(
     client: tw_handle,

@@ -13,9 +13,16 @@ const MAX_DEPTH: usize = 16;
 const MAX_PARTS: usize = 65_536;
 const DEFAULT_BITS: u32 = 12;
 
-const FIELD_FLAGS: u32 =
-    TW_OWNER_ONLY | TW_SMOOTH | TW_POSITION | TW_PRESS | TW_RADIANS | TW_DEGREES | TW_ROTATION;
-const TYPE_FLAGS: u32 = TW_OWNER_ONLY | TW_EVERY_TICK | TW_OWNER_WRITES | TW_BARE;
+const FIELD_FLAGS: u32 = TW_OWNER_ONLY
+    | TW_SMOOTH
+    | TW_POSITION
+    | TW_PRESS
+    | TW_RADIANS
+    | TW_DEGREES
+    | TW_ROTATION
+    | TW_FADE;
+const TYPE_FLAGS: u32 =
+    TW_OWNER_ONLY | TW_EVERY_TICK | TW_OWNER_WRITES | TW_BARE | TW_CLIENT_WRITES | TW_PREDICTED;
 
 #[derive(Default)]
 pub(crate) struct Translator {
@@ -52,6 +59,7 @@ impl Translator {
                     "the field of a `TW_BARE` type is owner-only: give the type `TW_OWNER_ONLY`"
                 );
             }
+            check_no_prediction_marks(table, "the field of a `TW_BARE` type")?;
             let ty = match field.ty() {
                 Type::Enum { variants, .. } => Type::enumeration(name, variants.clone()),
                 Type::Struct { .. } => {
@@ -129,6 +137,8 @@ impl Translator {
             .when(has(TW_SMOOTH), Field::smooth)
             .when(has(TW_POSITION), Field::position)
             .when(has(TW_PRESS), Field::press)
+            .when(has(TW_FADE), Field::fade)
+            .set_if_some(unless_zero(field.tolerance), Field::with_tolerance)
             .set_if_some(field.was.optional("was")?, Field::was);
         let place = Place { offset: field.offset, size: field.size };
         Ok((described, Member { name: name.into(), place, form }))
@@ -204,6 +214,7 @@ impl Translator {
         let mut variants = Vec::from_iter(names.iter().map(|&name| Variant::new(name, [])));
         let mut holders = Vec::from_iter(names.iter().map(|_| None));
         let (fields, members) = self.members(table)?;
+        check_no_prediction_marks(table, "a member of a union")?;
         for (field, member) in fields.into_iter().zip(members) {
             let Some(at) = names.iter().position(|name| plain(name) == plain(field.name())) else {
                 refuse!("the member `{}` is none of the `variants`", member.name.escape_debug());
@@ -238,6 +249,16 @@ impl Translator {
 fn inner_table(field: &tw_field) -> Outcome<&tw_type> {
     // SAFETY: the header asks for a table or null.
     required(unsafe { field.r#type.as_ref() }, "type")
+}
+
+/// Only the types of such fields reach the schema, so these marks would be lost without a word.
+fn check_no_prediction_marks(table: &tw_type, what: &str) -> Outcome {
+    // SAFETY: the header asks for that many fields.
+    let fields = unsafe { foreign::slice(table.fields, table.field_count, "fields") }?;
+    if fields.iter().any(|field| field.tolerance != 0.0 || field.flags & TW_FADE != 0) {
+        refuse!("{what} takes no `tolerance` or `TW_FADE`: put that on a field of a struct");
+    }
+    Ok(())
 }
 
 /// Gives a number its step, its range, or its meaning as an angle or a rotation.

@@ -25,7 +25,7 @@ enum Slot {
 }
 
 /// What a handle reads.
-enum Source<'a> {
+pub(crate) enum Source<'a> {
     World(&'a World),
     Glimpse(Glimpse<'a>),
 }
@@ -76,7 +76,7 @@ pub(crate) fn living(world: &World, number: tw_entity) -> Outcome<Entity> {
 }
 
 impl Source<'_> {
-    fn through<T>(
+    pub fn through<T>(
         end: &mut End,
         kind: WorldKind,
         read: impl FnOnce(&Source<'_>) -> T,
@@ -271,7 +271,16 @@ pub struct tw_entity_info {
     is_mine: bool,
     is_predicted: bool,
     input: tw_input_status,
-    reserved: [u64; 4],
+    /// On a server: the client whose input it gets, and the one that has been given the authority over it.
+    controller: tw_client,
+    authority: tw_client,
+    /// On a server: which of the players at `controller` that is.
+    local_player: u32,
+    /// On a client: it has been given the authority.
+    has_authority: bool,
+    /// In a tick: this step moves it. Make the others kinematic in a physics engine.
+    is_simulated: bool,
+    reserved: [u64; 1],
 }
 
 /// Tells of an entity, or gives `TW_NONE` if it is not in the world.
@@ -283,6 +292,7 @@ pub extern "C" fn tw_get_entity_info(
 ) -> tw_status {
     with(handle, |peer| {
         let (out, entity) = (required(info, "info")?, foreign::entity(entity)?);
+        let is_simulated = peer.end.open_tick()?.is_some_and(|tick| tick.simulates(entity));
         let input = match peer.end.open_tick()?.and_then(|tick| tick.input_status(entity)) {
             None => TW_INPUT_NONE,
             Some(InputStatus::Fresh) => TW_INPUT_FRESH,
@@ -291,12 +301,18 @@ pub extern "C" fn tw_get_entity_info(
         };
         let world = peer.end.world()?;
         let owner = world.owner(entity).map_or(0, |owner| owner.to_bits());
+        let controller = world.controller(entity);
         out.write(tw_entity_info {
             owner,
             is_mine: world.is_mine(entity),
             is_predicted: world.is_predicted(entity),
             input,
-            reserved: [0; 4],
+            controller: controller.map_or(0, |player| player.client.to_bits()),
+            authority: world.authority(entity).map_or(0, |client| client.to_bits()),
+            local_player: controller.map_or(0, |player| player.index.into()),
+            has_authority: world.has_authority(entity),
+            is_simulated,
+            reserved: [0; 1],
         });
         Ok(world.contains(entity))
     })

@@ -10,7 +10,7 @@ const OPENING: &str = "/* tickwire for C99 and C++20: multiplayer for games. Gen
  * field that a table lists must be set. Start each struct of ours from zeros, as `{0}` and `{.name = ...}` do. */";
 
 /// In the order in which a reader needs them.
-const MODULES: [&str; 18] = [
+const MODULES: [&str; 25] = [
     "status",
     "foreign",
     "handle",
@@ -22,8 +22,15 @@ const MODULES: [&str; 18] = [
     "info",
     "world",
     "change",
+    "control",
     "interest",
+    "attachment",
     "tick",
+    "predictors",
+    "rollback",
+    "corrections",
+    "authority",
+    "check",
     "clock",
     "call",
     "arguments",
