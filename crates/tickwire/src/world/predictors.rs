@@ -47,7 +47,7 @@ impl Predictors {
     ///
     /// The margin is a fifth of the distance, and the cap [`DEFAULT_NEAR_PREDICTED`].
     pub fn within(distance: f32) -> Self {
-        let distance = distance.max(0.0).min(f32::MAX);
+        let distance = if distance > 0.0 { distance.min(f32::MAX) } else { 0.0 };
         let reach =
             Reach { distance, margin: DEFAULT_MARGIN * distance, cap: DEFAULT_NEAR_PREDICTED };
         Self { named: None, reach }

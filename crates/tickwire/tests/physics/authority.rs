@@ -1,0 +1,171 @@
+//! A client's authority over single entities.
+
+use std::sync::{Arc, Mutex};
+
+use tickwire::limits::MAX_AUTHORITY_REQUESTS;
+use tickwire::{ClientEvent, Entity, Protocol, ServerEvent};
+
+use crate::game::*;
+
+fn with_crate(players: usize, speed: f32) -> (Match, Entity) {
+    let mut game = Match::of(players);
+    let entity = game.world().spawn(Crate { speed, ..Crate::default() });
+    game.run(secs(1));
+    (game, entity)
+}
+
+fn take(game: &mut Match, player: usize, entity: Entity) {
+    game.players[player].client.request_authority(entity).unwrap();
+    game.run_until(secs(1), |game| game.seen(player).has_authority(entity));
+}
+
+/// Has the client that has the authority lift the crate to `y`.
+fn lift(game: &mut Match, player: usize, entity: Entity, y: f32) {
+    game.players[player].client.world_mut().get_mut::<Crate>(entity).unwrap().at[1] = y;
+}
+
+fn height(world: &tickwire::World, entity: Entity) -> f32 {
+    world.get::<Crate>(entity).unwrap().at[1]
+}
+
+fn denials(game: &Match, player: usize) -> Vec<Entity> {
+    let denied =
+        |it: &ClientEvent| if let ClientEvent::AuthorityDenied(it) = it { Some(*it) } else { None };
+    game.players[player].events.iter().filter_map(denied).collect()
+}
+
+fn has_returned(game: &Match, wanted: Entity) -> bool {
+    game.events
+        .iter()
+        .any(|it| matches!(*it, ServerEvent::AuthorityReturned { entity, .. } if entity == wanted))
+}
+
+#[test]
+fn a_grant_holds_for_one_entity_and_its_writes_reach_the_others() {
+    let (mut game, granted) = with_crate(2, 0.0);
+    let kept = game.world().spawn(Crate::default());
+    take(&mut game, 0, granted);
+    game.run(ms(200));
+    [granted, kept].into_iter().for_each(|entity| lift(&mut game, 0, entity, 2.0));
+    game.run(secs(2));
+    assert_eq!([granted, kept].map(|it| height(game.server.world(), it)), [2.0, 0.0]);
+    assert_eq!([granted, kept].map(|it| height(game.drawn(1), it)), [2.0, 0.0]);
+    assert_eq!(game.server.world().authority(granted), Some(game.id(0)));
+}
+
+#[test]
+fn a_request_is_denied_if_it_is_not_granted_or_its_entity_is_hidden() {
+    let (mut game, entity) = with_crate(1, 0.0);
+    let (hidden, client) = (game.world().spawn(Crate::default()), game.id(0));
+    game.world().hide_from(hidden, client);
+    game.players[0].client.request_authority(hidden).unwrap();
+    game.run(ms(300));
+    game.logic.grants = false;
+    game.players[0].client.request_authority(entity).unwrap();
+    game.run(ms(300));
+    assert_eq!(denials(&game, 0), [hidden, entity]);
+    assert_eq!([hidden, entity].map(|it| game.server.world().authority(it)), [None; 2]);
+}
+
+#[test]
+fn requests_beyond_the_limit_are_denied_at_once() {
+    let mut game = Match::of(1);
+    let all = Vec::from_iter((0..=MAX_AUTHORITY_REQUESTS).map(|_| game.world().spawn(Coin)));
+    game.run(secs(2));
+    game.reads = false;
+    all.iter().for_each(|&it| game.players[0].client.request_authority(it).unwrap());
+    game.run(secs(3));
+    assert_eq!(denials(&game, 0), all[MAX_AUTHORITY_REQUESTS..]);
+}
+
+#[test]
+fn the_last_write_counts_when_a_client_releases_or_leaves() {
+    for leaves in [false, true] {
+        let (mut game, entity) = with_crate(1, 0.0);
+        take(&mut game, 0, entity);
+        game.run(ms(500));
+        lift(&mut game, 0, entity, 3.0);
+        if leaves {
+            game.run(ms(50));
+            game.players[0].client.disconnect();
+        } else {
+            game.players[0].client.release_authority(entity);
+        }
+        game.run(secs(2));
+        assert!(has_returned(&game, entity));
+        assert_eq!(
+            (game.server.world().authority(entity), height(game.server.world(), entity)),
+            (None, 3.0)
+        );
+    }
+}
+
+#[test]
+fn writes_on_their_way_are_dropped_once_the_server_has_taken_the_entity_back() {
+    let (mut game, entity) = with_crate(1, 0.0);
+    take(&mut game, 0, entity);
+    game.run(ms(500));
+    let client = game.id(0);
+    game.world().set_authority(entity, None);
+    lift(&mut game, 0, entity, 3.0);
+    game.run(ms(20));
+    game.world().set_authority(entity, client);
+    game.run_checking(secs(2), |game| assert_eq!(height(game.server.world(), entity), 0.0));
+    assert_eq!(height(game.drawn(0), entity), 0.0);
+}
+
+#[test]
+fn the_check_knows_the_entity_and_the_client_and_can_overrule() {
+    let checked = Arc::new(Mutex::new(Vec::new()));
+    let log = checked.clone();
+    let protocol =
+        Protocol::builder("test").local_players(2).input::<Controls>().component::<Body>();
+    let protocol = protocol.client_writes::<Crate>(move |write| {
+        assert_eq!(write.world.authority(write.entity), Some(write.client));
+        log.lock().unwrap().push((write.entity, write.client, write.old.at[1], write.new.at[1]));
+        write.new.at[1] < 5.0
+    });
+    let mut game = Match::over(1, distant(), protocol);
+    let entity = game.world().spawn(Crate::default());
+    game.run(ms(500));
+    take(&mut game, 0, entity);
+    for y in [2.0, 9.0] {
+        lift(&mut game, 0, entity, y);
+        game.run(secs(2));
+    }
+    assert_eq!(
+        *checked.lock().unwrap(),
+        [(0.0, 2.0), (2.0, 9.0)].map(|(old, new)| (entity, game.id(0), old, new))
+    );
+    assert_eq!([game.server.world(), game.drawn(0)].map(|it| height(it, entity)), [2.0; 2]);
+}
+
+#[test]
+fn a_sliding_crate_neither_stops_nor_jumps_as_it_changes_hands() {
+    let (mut game, entity) = with_crate(3, SPEED);
+    for next in [Some(0), Some(1), None, Some(1)] {
+        let client = next.map(|it| game.id(it));
+        game.world().set_authority(entity, client);
+        for _ in 0..25 {
+            let before = Vec::from_iter((0..3).map(|it| x(game.drawn(it), entity)));
+            game.run_smoothly(ms(100), entity, 2.1 * SPEED);
+            for (player, before) in before.into_iter().enumerate() {
+                assert!(
+                    x(game.drawn(player), entity) > before + 0.02,
+                    "player {player}, to {next:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_grant_without_a_written_component_is_refused_with_a_warning() {
+    let protocol =
+        Protocol::builder("test").local_players(2).input::<Controls>().component::<Body>();
+    let mut game = Match::over(1, distant(), protocol);
+    let (entity, client) = (game.players[0].entity, game.id(0));
+    game.world().set_authority(entity, client);
+    game.step();
+    assert!(game.warnings().concat().contains("no component with `client_writes`"));
+}
