@@ -44,7 +44,12 @@ struct Driver {
 
 impl Driver {
     fn new(seed: u64) -> Self {
-        Self { random: ChaCha8Rng::seed_from_u64(seed), goal: Vec2::ZERO, steer: None, until: Time::ZERO }
+        Self {
+            random: ChaCha8Rng::seed_from_u64(seed),
+            goal: Vec2::ZERO,
+            steer: None,
+            until: Time::ZERO,
+        }
     }
 
     fn drive(&mut self, body: &Body, jerks: bool, now: Time) -> Controls {
@@ -94,10 +99,17 @@ fn extrapolate(body: Body, secs: f32) -> Body {
 fn depth(a: (&Body, Kind), b: (&Body, Kind)) -> f32 {
     let axes = |body: &Body| [Vec2::from_angle(body.angle), Vec2::from_angle(body.angle).perp()];
     let reach = |(body, kind): (&Body, Kind), along: Vec2| {
-        axes(body).iter().zip(kind.half_size()).map(|(axis, half)| axis.dot(along).abs() * half).sum::<f32>()
+        axes(body)
+            .iter()
+            .zip(kind.half_size())
+            .map(|(axis, half)| axis.dot(along).abs() * half)
+            .sum::<f32>()
     };
     let apart = Vec2::from(b.0.position) - Vec2::from(a.0.position);
-    let depths = axes(a.0).into_iter().chain(axes(b.0)).map(|it| reach(a, it) + reach(b, it) - apart.dot(it).abs());
+    let depths = axes(a.0)
+        .into_iter()
+        .chain(axes(b.0))
+        .map(|it| reach(a, it) + reach(b, it) - apart.dot(it).abs());
     depths.fold(f32::INFINITY, f32::min)
 }
 
@@ -106,7 +118,8 @@ impl Player {
         let car = self.client.world().controlled(0).next();
         let place = |world: &World| Some(Vec2::from(world.get::<Body>(car?)?.position));
         let body = car.and_then(|car| self.client.last_view().get::<Body>(car));
-        let controls = body.map_or_else(Controls::default, |body| self.driver.drive(body, jerks, now));
+        let controls =
+            body.map_or_else(Controls::default, |body| self.driver.drive(body, jerks, now));
 
         let start = Instant::now();
         self.client.update()?;
@@ -133,14 +146,19 @@ impl Player {
 
     fn look(&mut self, car: Option<Entity>, tally: &mut Tally) {
         let view = self.client.last_view();
-        let Some(own) = car.and_then(|car| Some((view.get::<Body>(car)?, *view.get::<Kind>(car)?))) else { return };
+        let Some(own) = car.and_then(|car| Some((view.get::<Body>(car)?, *view.get::<Kind>(car)?)))
+        else {
+            return;
+        };
         let mut is_inside = false;
         for (entity, (body, &kind)) in view.query::<(&Body, &Kind)>() {
             is_inside |= Some(entity) != car && depth(own, (body, kind)) > 0.4;
             let place = Vec2::from(body.position);
             let before = self.drawn.get(&entity).copied();
             let stride = before.map(|(before, _)| place - before);
-            tally.pops += u64::from(before.and_then(|it| it.1).zip(stride).is_some_and(|(a, b)| a.distance(b) > 0.5));
+            tally.pops += u64::from(
+                before.and_then(|it| it.1).zip(stride).is_some_and(|(a, b)| a.distance(b) > 0.5),
+            );
             self.drawn.insert(entity, (place, stride));
         }
         tally.frames += 1;
@@ -156,7 +174,11 @@ fn fill(world: &mut World, cars: usize, random: &mut ChaCha8Rng) -> Vec<Entity> 
     let bodies = cells.iter().enumerate().map(|(number, cell)| {
         let position = [cell % 19, cell / 19].map(|it| it as f32 * 5.0 - 45.0);
         let kind = if number < cars { Kind::Car { team: 0 } } else { Kind::Crate };
-        net::spawn(world, kind, Body { position, angle: random.random_range(-3.0..3.0), ..Body::default() })
+        net::spawn(
+            world,
+            kind,
+            Body { position, angle: random.random_range(-3.0..3.0), ..Body::default() },
+        )
     });
     Vec::from_iter(bodies)[..cars].to_vec()
 }
@@ -166,7 +188,9 @@ fn play(workload: Workload, seed: u64, tally: &mut Tally) -> Result<()> {
     let mut server = network.listen(Server::builder(rules::protocol()?))?;
     let mut physics = Physics::new(SQUARE);
     let mut free = fill(server.world_mut(), workload.cars, &mut random);
-    let link = Link::new().delay(Duration::from_millis(workload.delay_ms)).jitter(Duration::from_millis(15));
+    let link = Link::new()
+        .delay(Duration::from_millis(workload.delay_ms))
+        .jitter(Duration::from_millis(15));
     let connect = |client: ClientBuilder| {
         let client = network.connect(client, server.local_addr())?;
         network.set_link(client.local_addr(), link.loss(workload.loss));
@@ -180,13 +204,22 @@ fn play(workload: Workload, seed: u64, tally: &mut Tally) -> Result<()> {
     for _ in 0..CLIENTS {
         let client = connect(Client::builder(rules::protocol()?))?;
         let (physics, driver) = (Physics::new(SQUARE), Driver::new(random.random()));
-        players.push(Player { client, physics, driver, newest: None, drawn: HashMap::new(), first_bytes: 0 });
+        players.push(Player {
+            client,
+            physics,
+            driver,
+            newest: None,
+            drawn: HashMap::new(),
+            first_bytes: 0,
+        });
     }
     let (start, mut cars) = (network.now() + WARM_UP, HashMap::new());
     while network.now() < start + MATCH {
         let (mut ignored, is_warm) = (Tally::default(), network.now() >= start);
         // Each client has its frames at a moment of its own.
-        for (player, others) in players.iter_mut().zip(others.chunks_mut(workload.cars.div_ceil(CLIENTS) - 1)) {
+        for (player, others) in
+            players.iter_mut().zip(others.chunks_mut(workload.cars.div_ceil(CLIENTS) - 1))
+        {
             network.advance(FRAME / CLIENTS as u32);
             server.update()?;
             while let Some(event) = server.poll_event() {
@@ -204,12 +237,20 @@ fn play(workload: Workload, seed: u64, tally: &mut Tally) -> Result<()> {
                 let car = client.id().and_then(|id| server.world().get::<Body>(*cars.get(&id)?));
                 if let Some((&body, tick)) = car.zip(client.tick()) {
                     let ahead = tick.get().saturating_sub(server.tick().get()) as f32 / 60.0;
-                    client.set_input(&driver.drive(&extrapolate(body, ahead), workload.jerks, network.now()))?;
+                    client.set_input(&driver.drive(
+                        &extrapolate(body, ahead),
+                        workload.jerks,
+                        network.now(),
+                    ))?;
                 }
                 while client.next_tick().is_some() {}
                 ensure!(client.reason().is_none(), "a client was dropped");
             }
-            player.frame(workload.jerks, network.now(), if is_warm { tally } else { &mut ignored })?;
+            player.frame(
+                workload.jerks,
+                network.now(),
+                if is_warm { tally } else { &mut ignored },
+            )?;
             if !is_warm {
                 player.first_bytes = player.client.stats().received_bytes;
             }
@@ -225,10 +266,14 @@ fn play(workload: Workload, seed: u64, tally: &mut Tally) -> Result<()> {
 fn measure(report: &mut Report, prefix: &str, workload: Workload, seed: u64) -> Result<()> {
     let mut tally = Tally::default();
     (0..workload.seeds).try_for_each(|index| play(workload, 100 * seed + index, &mut tally))?;
-    let (secs, frames) = ((workload.seeds * CLIENTS as u64) as f64 * MATCH.as_secs_f64(), tally.frames as f64);
+    let (secs, frames) =
+        ((workload.seeds * CLIENTS as u64) as f64 * MATCH.as_secs_f64(), tally.frames as f64);
     let mut add = |key: &str, value: f64| report.add(format!("{prefix}{key}"), value);
     add("overlap_percent", 100.0 * tally.overlaps as f64 / frames);
-    add("big_corrections_per_sec", tally.corrections.iter().filter(|&&it| it > 0.1).count() as f64 / secs);
+    add(
+        "big_corrections_per_sec",
+        tally.corrections.iter().filter(|&&it| it > 0.1).count() as f64 / secs,
+    );
     add("correction_p99_m", percentile(&mut tally.corrections, 0.99));
     add("pops_per_sec", tally.pops as f64 / secs);
     add("bytes_per_sec_down", tally.bytes as f64 / secs);
@@ -243,10 +288,18 @@ fn measure(report: &mut Report, prefix: &str, workload: Workload, seed: u64) -> 
 }
 
 pub fn run(seed: u64) -> Result<Report> {
-    let (mut report, usual) = (Report::default(), Workload { cars: 24, delay_ms: 75, loss: 0.05, jerks: false, seeds: 5 });
+    let (mut report, usual) = (
+        Report::default(),
+        Workload { cars: 24, delay_ms: 75, loss: 0.05, jerks: false, seeds: 5 },
+    );
     measure(&mut report, "", usual, seed)?;
     measure(&mut report, "jerky_", Workload { jerks: true, seeds: 2, ..usual }, seed)?;
-    measure(&mut report, "rough_", Workload { cars: 32, delay_ms: 100, loss: 0.1, seeds: 2, ..usual }, seed)?;
+    measure(
+        &mut report,
+        "rough_",
+        Workload { cars: 32, delay_ms: 100, loss: 0.1, seeds: 2, ..usual },
+        seed,
+    )?;
     report.target("overlap_percent", 0.1);
     report.target("big_corrections_per_sec", 0.2);
     report.target("correction_p99_m", 0.1);

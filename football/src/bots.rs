@@ -35,9 +35,14 @@ pub fn drive(world: &mut World) {
         let is_behind = (x - body.position[0]) * forward > 1.0;
         let aside = if body.position[1] > y { 5.0 } else { -5.0 };
         let aim = [x - forward, y + 1.5 * y / PITCH.half_size[1]];
-        let mut controls = steer_toward(body, if is_behind { aim } else { [x - 12.0 * forward, y + aside] });
+        let mut controls =
+            steer_toward(body, if is_behind { aim } else { [x - 12.0 * forward, y + aside] });
         let is_slow = body.velocity[0].hypot(body.velocity[1]) < 1.5;
-        bot.stuck_ticks = if is_slow || bot.stuck_ticks > PATIENCE { (bot.stuck_ticks + 1) % (2 * PATIENCE) } else { 0 };
+        bot.stuck_ticks = if is_slow || bot.stuck_ticks > PATIENCE {
+            (bot.stuck_ticks + 1) % (2 * PATIENCE)
+        } else {
+            0
+        };
         if bot.stuck_ticks > PATIENCE {
             controls.throttle = -1.0;
         }

@@ -64,7 +64,9 @@ fn main() -> Result<()> {
             let network = Network::new(1);
             let game = Match::new(network.listen(server)?, bots, crates);
             let client = network.connect(client, game.server.local_addr())?;
-            let link = Link::new().delay(Duration::from_millis(lag) / 2).jitter(Duration::from_millis(lag) / 10);
+            let link = Link::new()
+                .delay(Duration::from_millis(lag) / 2)
+                .jitter(Duration::from_millis(lag) / 10);
             network.set_link(client.local_addr(), link.loss(f64::from(loss) / 100.0));
             window::open(client, players, Some(window::Solo { network, game }))
         }

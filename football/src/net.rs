@@ -28,12 +28,14 @@ pub struct Match {
 
 impl Match {
     pub fn new(server: Server, bots: u8, crates: u16) -> Self {
-        let mut game = Self { server, physics: Physics::new(PITCH), random: ChaCha8Rng::seed_from_u64(1) };
+        let mut game =
+            Self { server, physics: Physics::new(PITCH), random: ChaCha8Rng::seed_from_u64(1) };
         let world = game.server.world_mut();
         world.set_resource(Score::default());
         spawn(world, Kind::Ball, Body::default());
         for _ in 0..crates {
-            let position = PITCH.half_size.map(|half| game.random.random_range(1.0 - half..half - 1.0));
+            let position =
+                PITCH.half_size.map(|half| game.random.random_range(1.0 - half..half - 1.0));
             spawn(world, Kind::Crate, Body { position, ..Body::default() });
         }
         for _ in 0..bots {
@@ -46,7 +48,8 @@ impl Match {
     /// For the smaller team, in its own half.
     fn add_car(&mut self) -> Entity {
         let world = self.server.world_mut();
-        let cars = |team| world.query::<&Kind>().filter(|(_, kind)| **kind == Kind::Car { team }).count();
+        let cars =
+            |team| world.query::<&Kind>().filter(|(_, kind)| **kind == Kind::Car { team }).count();
         let team = u8::from(cars(1) < cars(0));
         let [x, y] = PITCH.half_size;
         let position = [(f32::from(team) - 0.5) * x, self.random.random_range(-0.8..0.8) * y];
@@ -60,7 +63,10 @@ impl Match {
             match event {
                 // A client says in its request how many play at its screen.
                 ServerEvent::Joined { client, info } => {
-                    let players = info.payload().first().map_or(1, |&it| it.clamp(1, PLAYERS_AT_ONE_SCREEN as u8));
+                    let players = info
+                        .payload()
+                        .first()
+                        .map_or(1, |&it| it.clamp(1, PLAYERS_AT_ONE_SCREEN as u8));
                     for index in 0..players {
                         let car = self.add_car();
                         self.server.world_mut().control(car, LocalPlayer::new(client, index));

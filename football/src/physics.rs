@@ -32,8 +32,10 @@ impl Physics {
         world.integration_parameters.num_internal_pgs_iterations = 6;
         let [x, y] = pitch.half_size;
         for side in [-1.0, 1.0] {
-            let end = ColliderBuilder::cuboid(WALL, y + WALL).translation(Vector::new(side * (x + WALL), 0.0));
-            let touchline = ColliderBuilder::cuboid(x + WALL, WALL).translation(Vector::new(0.0, side * (y + WALL)));
+            let end = ColliderBuilder::cuboid(WALL, y + WALL)
+                .translation(Vector::new(side * (x + WALL), 0.0));
+            let touchline = ColliderBuilder::cuboid(x + WALL, WALL)
+                .translation(Vector::new(0.0, side * (y + WALL)));
             world.insert_collider(end, None);
             world.insert_collider(touchline, None);
         }
@@ -49,7 +51,8 @@ impl Physics {
                 Kind::Crate => (ColliderBuilder::cuboid(x, y), 2.0),
                 Kind::Ball => (ColliderBuilder::ball(x).density(0.3).restitution(1.2), 0.5),
             };
-            let rigid = RigidBodyBuilder::dynamic().linear_damping(damping).angular_damping(damping);
+            let rigid =
+                RigidBodyBuilder::dynamic().linear_damping(damping).angular_damping(damping);
             self.world.insert(rigid, collider).0
         });
         let rigid = &mut self.world.bodies[handle];
@@ -73,7 +76,10 @@ impl Physics {
         let wanted = if controls.boost { BOOST_SPEED } else { controls.throttle * TOP_SPEED };
         let change = (wanted - speed) * ACCELERATION * ahead - slide * GRIP * ahead.perp();
         rigid.set_linvel(rigid.linvel() + change * dt, true);
-        rigid.set_angvel(rigid.angvel() + (controls.steer * TURN_RATE - rigid.angvel()) * STEERING * dt, true);
+        rigid.set_angvel(
+            rigid.angvel() + (controls.steer * TURN_RATE - rigid.angvel()) * STEERING * dt,
+            true,
+        );
     }
 
     pub fn step(&mut self, dt: f32) {

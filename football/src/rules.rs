@@ -94,7 +94,8 @@ fn count_goals(tick: &mut Step, physics: &mut Physics) {
     let line = PITCH.half_size[0] - Kind::Ball.half_size()[0] - 0.5;
     let goal = tick.query::<(&Kind, &Body)>().find_map(|(ball, (&kind, body))| {
         let [x, y] = body.position;
-        (kind == Kind::Ball && x.abs() > line && y.abs() < PITCH.half_goal).then_some((ball, x < 0.0))
+        (kind == Kind::Ball && x.abs() > line && y.abs() < PITCH.half_goal)
+            .then_some((ball, x < 0.0))
     });
     let Some((ball, team)) = goal else { return };
     if let Some(Score(goals)) = tick.resource_mut() {

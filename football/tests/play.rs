@@ -25,7 +25,8 @@ fn two_players_at_one_screen_drive_apart_while_bots_score() {
         net::play(&mut client, &mut physics, &controls).unwrap();
         let view = client.view();
         for (player, spin) in (0..).zip(&mut spins) {
-            *spin += view.controlled(player).map(|car| view.get::<Body>(car).unwrap().spin).sum::<f32>();
+            *spin +=
+                view.controlled(player).map(|car| view.get::<Body>(car).unwrap().spin).sum::<f32>();
         }
     }
     assert!(spins[0] > 5000.0 && spins[1] < -5000.0, "{spins:?}");

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use tickwire::transport::{ServerKey, TokenKey};
 use tickwire::{
-    Call, Caller, Channel, Client, ClientBuilder, ClientEvent, Entity, Name, Operator, Protocol,
-    Server, ServerBuilder, ServerEvent, Step, To, Wire, World,
+    Call, Caller, Channel, Client, ClientBuilder, ClientEvent, Entity, LocalPlayer, Name, Operator,
+    Predictors, Protocol, Server, ServerBuilder, ServerEvent, Step, To, Wire, World,
 };
 
 use crate::duel::{End, Place};
@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 struct Controls {
     #[wire(range = -3..=3)]
     turn: i32,
-    #[wire(angle)]
+    #[wire(angle, fade)]
     aim: f32,
     #[wire(press)]
     orders: Vec<Option<u8>>,
@@ -27,7 +27,7 @@ struct Controls {
 
 #[derive(Wire)]
 struct Body {
-    #[wire(step = 0.1, position)]
+    #[wire(step = 0.1, position, tolerance = 0.2)]
     place: [f32; 2],
     #[wire(rotation, smooth)]
     attitude: [f32; 4],
@@ -66,7 +66,9 @@ struct Order(#[wire(range = 1..=5)] u8, Vec<Option<Entity>>);
 
 static PROTOCOL: LazyLock<Protocol> = LazyLock::new(|| {
     let protocol = Protocol::builder("fuzz").tick_rate(40).send_rate(20).input::<Controls>();
-    let protocol = protocol.component::<Body>().component::<Creature>().resource::<Score>();
+    let protocol =
+        protocol.local_players(2).client_writes::<Body>(|_| true).component::<Creature>();
+    let protocol = protocol.predicted_resource::<Score>();
     let protocol = protocol.every_tick::<Recoil>().event::<Shout>();
     let protocol = protocol.owner_writes::<Cursor>(|_, new, _| new.0 < 1000);
     let protocol = protocol.operator("any", Caller::Anyone).operator("kick", Caller::Host);
@@ -126,6 +128,12 @@ pub fn stir(tick: &mut Step<'_>) {
         _ => {
             _ = tick.spawn_as(beast.id().unwrap(), body(age as f32));
             tick.insert(beast, creature(beast, age)).unwrap();
+            if age % 8 == 1 {
+                tick.insert(beast, Controls { turn: 1, aim: 1.0, orders: Vec::new() }).unwrap();
+                tick.set_predictors(beast, Predictors::within(50.0));
+            } else if age % 8 == 3 {
+                _ = tick.attach(beast, Entity::from_id(1005));
+            }
         }
     }
 }
@@ -133,6 +141,7 @@ pub fn stir(tick: &mut Step<'_>) {
 pub fn read_world(world: &World) {
     for entity in world.entities() {
         world.components_of(entity).for_each(|it| _ = world.value(entity, it));
+        world.pose(entity);
     }
     world.schema().components().for_each(|(id, _)| _ = world.resource_value(id));
 }
@@ -157,7 +166,12 @@ impl End for Serving {
                 ServerEvent::Joined { client, .. } => {
                     let player = server.world_mut().spawn((body(0.0), Cursor(0)));
                     server.world_mut().control(player, client);
-                    server.world_mut().follow(client, player);
+                    let second = server.world_mut().spawn(body(5.0));
+                    server.world_mut().control(second, LocalPlayer::new(client, 1));
+                    server.world_mut().attach(second, player).unwrap();
+                }
+                ServerEvent::AuthorityRequested { client, entity } if self.frames < 80 => {
+                    server.world_mut().set_authority(entity, client);
                 }
                 ServerEvent::Message { message, .. } => _ = Creature::decode(&message),
                 ServerEvent::Call { call, .. } => {
@@ -222,12 +236,16 @@ impl End for Playing {
         }
         let orders = if frames % 20 == 19 { vec![Some(1), None] } else { Vec::new() };
         _ = client.set_input(&Controls { turn: frames as i32 / 9 % 3, aim: 0.5, orders });
+        _ = client.set_input_for(1, &Controls { turn: 1, aim: 0.0, orders: Vec::new() });
         while let Some(mut tick) = client.next_tick() {
+            tick.take_outside_changes();
             step(&mut tick);
         }
         let me = client.world().mine().next();
         match (frames % 24, me) {
             _ if frames == 100 => client.resync(),
+            (3, _) => _ = client.request_authority(Entity::from_id(1005)),
+            (21, _) => client.release_authority(Entity::from_id(1005)),
             (11, Some(me)) => _ = client.call(&operator(me)),
             (13, _) => _ = client.request(&Order(3, vec![me, None]), PATIENCE),
             (15, Some(me)) => _ = client.world_mut().insert(me, Cursor(frames as u16)),

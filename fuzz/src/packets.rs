@@ -7,6 +7,7 @@ use crate::script::Action;
 pub const JOIN_LANE: u8 = 96;
 pub const STATE_LANE: u8 = 97;
 pub const CALL_LANE: u8 = 98;
+pub const AUTHORITY_LANE: u8 = 99;
 const FIRST_RELIABLE_LANE: u8 = 48;
 const PAYLOAD: u8 = 104;
 const NEXT: u8 = 105;

@@ -1,7 +1,7 @@
 //! The targets in which a peer is hostile. Each starts where an honest peer has brought the victim.
 
 use crate::duel::Duel;
-use crate::packets::{CALL_LANE, JOIN_LANE, STATE_LANE, is_packet};
+use crate::packets::{AUTHORITY_LANE, CALL_LANE, JOIN_LANE, STATE_LANE, is_packet};
 use crate::script::{self, Action};
 use crate::{Target, game, lockstep};
 
@@ -99,6 +99,10 @@ fn is_state(action: &Action) -> bool {
     is_payload(action) || is_on::<STATE_LANE>(action)
 }
 
+fn is_play(action: &Action) -> bool {
+    is_state(action) || is_on::<AUTHORITY_LANE>(action)
+}
+
 fn is_call(action: &Action) -> bool {
     is_on::<CALL_LANE>(action)
 }
@@ -123,7 +127,10 @@ pub const SNAPSHOTS: Target = attacks![
     Attack::new(&TOOL, is_payload).keeping(is_state),
 ];
 
-pub const INPUTS: Target = attacks![Attack::new(&SERVER, is_state).keeping(is_state)];
+pub const INPUTS: Target = attacks![
+    Attack::new(&SERVER, is_play).keeping(is_play),
+    Attack::new(&CLIENT, is_on::<AUTHORITY_LANE>).keeping(is_play),
+];
 
 pub const CALLS: Target = attacks![
     Attack::new(&SERVER, is_call).keeping(is_call),

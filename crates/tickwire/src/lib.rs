@@ -87,6 +87,8 @@ mod manual {
     struct Builds;
     #[doc = include_str!("../../../docs/prediction.md")]
     struct Prediction;
+    #[doc = include_str!("../../../docs/physics.md")]
+    struct Physics;
     #[doc = include_str!("../../../docs/snapshots.md")]
     struct Snapshots;
     #[doc = include_str!("../../../docs/lockstep.md")]

@@ -38,16 +38,28 @@ impl Solo {
 
     fn predict_others(&mut self, is_on: bool) {
         let world = self.game.server.world_mut();
-        for (entity, kind) in Vec::from_iter(world.query::<&Kind>().map(|(entity, &kind)| (entity, kind))) {
-            world.set_predictors(entity, if is_on { net::predictors(kind) } else { Predictors::nobody() });
+        for (entity, kind) in
+            Vec::from_iter(world.query::<&Kind>().map(|(entity, &kind)| (entity, kind)))
+        {
+            world.set_predictors(
+                entity,
+                if is_on { net::predictors(kind) } else { Predictors::nobody() },
+            );
         }
     }
 }
 
 pub fn open(client: Client, players: u8, solo: Option<Solo>) -> Result<()> {
-    let has_display = !cfg!(target_os = "linux") || std::env::var_os("DISPLAY").is_some_and(|it| !it.is_empty());
+    let has_display =
+        !cfg!(target_os = "linux") || std::env::var_os("DISPLAY").is_some_and(|it| !it.is_empty());
     ensure!(has_display, "there is no display; try `football server`");
-    let window = Conf { window_title: "tickwire football".into(), window_width: 1120, window_height: 720, sample_count: 4, ..Conf::default() };
+    let window = Conf {
+        window_title: "tickwire football".into(),
+        window_width: 1120,
+        window_height: 720,
+        sample_count: 4,
+        ..Conf::default()
+    };
     macroquad::Window::from_config(window, async move {
         if let Err(error) = run(client, players, solo).await {
             eprintln!("football: {error:#}");

@@ -13,7 +13,8 @@ const MARGIN: f32 = 52.0;
 
 pub fn draw(view: &World) {
     let [x, y] = PITCH.half_size;
-    let scale = (screen_width() / (2.0 * x + 4.0)).min((screen_height() - 2.0 * MARGIN).max(1.0) / (2.0 * y));
+    let scale = (screen_width() / (2.0 * x + 4.0))
+        .min((screen_height() - 2.0 * MARGIN).max(1.0) / (2.0 * y));
     let zoom = vec2(2.0 * scale / screen_width(), -2.0 * scale / screen_height());
     clear_background(Color::new(0.07, 0.08, 0.1, 1.0));
     set_camera(&Camera2D { zoom, ..Camera2D::default() });
@@ -25,10 +26,13 @@ pub fn draw(view: &World) {
     }
     for (entity, (&kind, body)) in view.query::<(&Kind, &Body)>() {
         // What is only interpolated is darker.
-        let shade = |colour: Color| if view.is_predicted(entity) { colour } else { colour.with_alpha(0.5) };
+        let shade =
+            |colour: Color| if view.is_predicted(entity) { colour } else { colour.with_alpha(0.5) };
         let half = Vec2::from(kind.half_size());
         match kind {
-            Kind::Ball => draw_poly(body.position[0], body.position[1], 32, half.x, 0.0, shade(WHITE)),
+            Kind::Ball => {
+                draw_poly(body.position[0], body.position[1], 32, half.x, 0.0, shade(WHITE))
+            }
             Kind::Crate => draw_part(body, 0.0, half, shade(WOOD)),
             Kind::Car { team } => {
                 if view.is_mine(entity) {
@@ -42,7 +46,13 @@ pub fn draw(view: &World) {
     set_default_camera();
     if let Some(Score([blue, orange])) = view.resource() {
         let text = format!("{blue} : {orange}");
-        draw_text(&text, (screen_width() - measure_text(&text, None, 48, 1.0).width) / 2.0, 38.0, 48.0, WHITE);
+        draw_text(
+            &text,
+            (screen_width() - measure_text(&text, None, 48, 1.0).width) / 2.0,
+            38.0,
+            48.0,
+            WHITE,
+        );
     }
 }
 
@@ -64,7 +74,9 @@ pub fn draw_status(client: &Client, is_solo: bool) {
         client.corrections().own,
     );
     let switch = if is_solo { "   P: predict only your own car" } else { "" };
-    let help = format!("WASD and Shift: drive and boost   Arrows: second player{switch}   Darker: interpolated");
+    let help = format!(
+        "WASD and Shift: drive and boost   Arrows: second player{switch}   Darker: interpolated"
+    );
     draw_text(&status, 16.0, screen_height() - 30.0, 20.0, WHITE);
     draw_text(&help, 16.0, screen_height() - 10.0, 20.0, GRAY);
 }
