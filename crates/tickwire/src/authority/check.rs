@@ -21,6 +21,9 @@ pub struct ClientWrite<'a, T> {
     pub old: T,
     /// What the client wants.
     pub new: T,
+    /// What `new` counts from, if it has a position. When that changes, `old` is made to count from it too, and
+    /// `elapsed` has up to half a second more, since the client has seen the parent at another time.
+    pub parent: Option<Entity>,
     /// The time between the two on the client, as far as the server's own clock bears that out.
     pub elapsed: Duration,
     /// The server's world.
@@ -38,12 +41,12 @@ impl Check {
         check: impl Fn(&ClientWrite<'_, T>) -> bool + Send + Sync + 'static,
     ) -> Self {
         Self(Arc::new(
-            move |ClientWrite { entity, client, old, new, elapsed, world }, component| {
+            move |ClientWrite { entity, client, old, new, parent, elapsed, world }, component| {
                 let (ty, layout) =
                     (world.schema().at(component).ty(), world.schema().layout(component));
                 let [old, new] =
                     [old, new].map(|record| read(ty, &mut Reader::new(layout, record.all())));
-                check(&ClientWrite { entity, client, old, new, elapsed, world })
+                check(&ClientWrite { entity, client, old, new, parent, elapsed, world })
             },
         ))
     }

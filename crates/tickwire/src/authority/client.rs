@@ -31,11 +31,20 @@ pub(crate) struct WriteTimes {
     pub is_replaying: bool,
 }
 
+#[derive(Debug, PartialEq)]
+struct Written {
+    /// In this build's layout.
+    record: Flat,
+    /// The entity's epoch, and this client's teleports of it.
+    epoch: u8,
+    teleports: u8,
+    parent: Option<Entity>,
+}
+
 /// A component as the game has left it.
 #[derive(Debug)]
 struct State {
-    /// In this build's layout, with the entity's epoch and this client's teleports of it.
-    value: (Flat, u8, u8),
+    value: Written,
     /// The start of the frame that wrote it, and the time since the write before.
     at: Time,
     stride: Duration,
@@ -49,7 +58,7 @@ struct State {
 
 impl State {
     /// Takes a new value that was written in the frame which began at `at`. The one before began at `before`.
-    fn change(&mut self, value: (Flat, u8, u8), [before, at]: [Time; 2], payload: u64) {
+    fn change(&mut self, value: Written, [before, at]: [Time; 2], payload: u64) {
         if at > self.at {
             let (gap, stride) = (at - self.at, (at - before).max(self.stride.min(MAX_STRIDE)));
             if 2 * gap > 5 * stride {
@@ -130,25 +139,33 @@ impl WriteSender {
             } else {
                 frames
             };
-            let value =
-                (world.storage().record(row, component), control.epoch, control.own_teleports);
-            let state = match known.remove(&(entity, component)).filter(|it| it.value.1 == value.1)
-            {
-                Some(state) if state.value == value => state,
-                Some(mut state) => {
-                    state.change(value, frames, payload);
-                    state
-                }
-                // It is the server's value, unless the game has written over it at once.
-                None => State {
-                    value,
-                    at: frames[1],
-                    stride: frames[1] - frames[0],
-                    rest: Some((frames[0], payload)),
-                    since: Some(payload),
-                    delivered: 0,
-                },
+            let value = Written {
+                record: world.storage().record(row, component),
+                epoch: control.epoch,
+                teleports: control.own_teleports,
+                parent: world
+                    .storage()
+                    .parent_at(row)
+                    .filter(|_| world.schema().posed().contains(&component)),
             };
+            let state =
+                match known.remove(&(entity, component)).filter(|it| it.value.epoch == value.epoch)
+                {
+                    Some(state) if state.value == value => state,
+                    Some(mut state) => {
+                        state.change(value, frames, payload);
+                        state
+                    }
+                    // It is the server's value, unless the game has written over it at once.
+                    None => State {
+                        value,
+                        at: frames[1],
+                        stride: frames[1] - frames[0],
+                        rest: Some((frames[0], payload)),
+                        since: Some(payload),
+                        delivered: 0,
+                    },
+                };
             ((entity, component), state)
         };
         self.states = self.written(world).map(refresh).collect();
@@ -196,12 +213,14 @@ impl WriteSender {
                 && let Some((_, component, converter)) =
                     self.components.iter().find(|(id, ..)| *id == own)
             {
-                let ((record, epoch, teleports), layout) = (&state.value, &converter.to.layout);
+                let (Written { record, epoch, teleports, parent }, layout) =
+                    (&state.value, &converter.to.layout);
                 let write = Write {
                     entity,
                     component: *component,
                     epoch: *epoch,
                     teleports: *teleports,
+                    parent: *parent,
                     at: state.at,
                     rested_until: state.rest.map(|(until, _)| until),
                     record: converter.convert(record.all()),

@@ -11,6 +11,7 @@ use crate::clock::ServerClock;
 use crate::schema::packed::Unpacker;
 use crate::schema::{ComponentId, Schema};
 use crate::wire::bytes::Malformed;
+use crate::world::attachment::can_attach;
 use crate::{ClientId, Entity, Time, World};
 
 /// The longest time between two writes that the server waits out, to blend between them.
@@ -74,6 +75,7 @@ impl WriteValidator {
         client: ClientId,
         packet: u64,
         payload: &[u8],
+        can_see: impl Fn(Entity, &World) -> bool,
         world: &mut World,
         now: Time,
     ) -> Result<(), Malformed> {
@@ -81,8 +83,8 @@ impl WriteValidator {
         let mut needed_from = Time::NEVER;
         while let Some(write) = Write::read(&mut payload, before, &self.schema)? {
             before = write.at;
-            needed_from = needed_from
-                .min(self.take(client, packet, write, world, now).unwrap_or(Time::NEVER));
+            let needed = self.take(client, packet, write, &can_see, world, now);
+            needed_from = needed_from.min(needed.unwrap_or(Time::NEVER));
         }
         let buffer = self.buffers.entry(client).or_insert_with(|| JitterBuffer::new(now));
         buffer.note_payload(now);
@@ -98,6 +100,7 @@ impl WriteValidator {
         client: ClientId,
         packet: u64,
         write: Write,
+        can_see: impl Fn(Entity, &World) -> bool,
         world: &mut World,
         now: Time,
     ) -> Option<Time> {
@@ -114,11 +117,17 @@ impl WriteValidator {
             return None;
         }
         let is_first = track.is_granted() && !track.has_time();
-        let &(ref old, elapsed) = track.claim(&write, now);
-        let checked =
-            ClientWrite { entity: write.entity, client, old, new: &write.record, elapsed, world };
+        // A child shows where its parent is, so a hidden one must not be named.
+        let new_parent = write.parent.filter(|_| track.is_reparented_by(&write));
+        let is_refused = new_parent
+            .is_some_and(|it| !can_see(it, world) || !can_attach(world.storage(), row, it));
+        let &(ref old, elapsed) = track.claim(&write, world, now);
+        let Write { entity, parent, record: ref new, .. } = write;
+        let checked = ClientWrite { entity, client, old, new, parent, elapsed, world };
         let check = self.checks.get(self.schema.at(write.component).name());
-        if differs && check.is_some_and(|check| !check.accepts(checked, write.component)) {
+        if is_refused
+            || differs && check.is_some_and(|check| !check.accepts(checked, write.component))
+        {
             world.overrule_writer(row);
             follow_world(track, key, world, now);
             return None;
@@ -246,13 +255,11 @@ fn follow_world(
     let row = world.storage().row(entity);
     let row = row.filter(|&row| world.storage().replicated_at(row).contains(&component))?;
     let control = world.control_at(row);
-    let is_written = world.storage().record(row, component) != track.stored;
+    let is_reparented = world.schema().layout(component).has_position()
+        && world.storage().parent_at(row) != track.parent;
+    let is_written = is_reparented || world.storage().record(row, component) != track.stored;
     let writer = control.writer(world.schema().at(component));
-    if world.storage().parent_at(row) != track.parent {
-        if writer.is_some() {
-            world.overrule_writer(row);
-        }
-    } else if is_written && writer.is_some() && control.epoch == track.epoch {
+    if is_written && writer.is_some() && control.epoch == track.epoch {
         world.teleport(entity);
     } else if control.epoch == track.epoch && !is_written {
         return Some(row);

@@ -10,6 +10,7 @@ use crate::limits::{MAX_WRITE_GAP, MAX_WRITE_REST};
 use crate::schema::blend::Floats;
 use crate::schema::flat::Flat;
 use crate::schema::reader::Reader;
+use crate::world::attachment::{can_attach, rebase};
 use crate::{Entity, Time, World};
 
 /// The time that a client starts with in hand, since its first write may be later than those after it.
@@ -18,6 +19,8 @@ const FIRST_CREDIT: Duration = Duration::from_millis(1250);
 const MAX_LEAD: Duration = Duration::from_millis(250);
 /// An honest clock may run this much faster than the server's.
 const MAX_DRIFT: f64 = 1.005;
+/// The most by which a client's view of a parent is taken to differ from the server's.
+const MAX_PARENT_LAG: Duration = Duration::from_millis(500);
 const MAX_WAITING: usize = 1024;
 
 #[derive(Debug)]
@@ -27,6 +30,14 @@ struct Sample {
     arrived: Time,
     record: Flat,
     teleports: u8,
+    parent: Option<Entity>,
+}
+
+impl Sample {
+    /// Nothing is blended across a change of this.
+    fn origin(&self) -> (u8, Option<Entity>) {
+        (self.teleports, self.parent)
+    }
 }
 
 /// How far to play a track.
@@ -50,8 +61,10 @@ pub(super) struct Track {
     pub epoch: u8,
     /// What the world holds, unless the server's own code has written it since.
     pub stored: Flat,
-    /// What its position counts from.
+    /// The same of what it counts from, if it has a position.
     pub parent: Option<Entity>,
+    /// When the client has last given it another parent.
+    reparented_at: Time,
     /// There while a client has been given the authority.
     takeover: Option<Takeover>,
     /// The world has reached the first write of this epoch.
@@ -74,10 +87,14 @@ pub(super) struct Track {
 impl Track {
     pub fn new(world: &World, (row, component): (u32, u16), now: Time) -> Self {
         let (control, record) = (world.control_at(row), world.storage().record(row, component));
-        let first = Sample { at: Time::ZERO, arrived: now, record: record.clone(), teleports: 0 };
+        let parent =
+            world.storage().parent_at(row).filter(|_| world.schema().posed().contains(&component));
+        let first =
+            Sample { at: Time::ZERO, arrived: now, record: record.clone(), teleports: 0, parent };
         Self {
             epoch: control.epoch,
-            parent: world.storage().parent_at(row),
+            parent,
+            reparented_at: Time::ZERO,
             takeover: control.authority.map(|_| Takeover::Pending(now)),
             has_begun: false,
             checked: (record.clone(), Duration::ZERO),
@@ -95,6 +112,7 @@ impl Track {
         *self = Self {
             credit: self.credit,
             credited_at: self.credited_at,
+            reparented_at: self.reparented_at,
             ..Self::new(world, place, now)
         };
     }
@@ -117,7 +135,8 @@ impl Track {
     }
 
     pub fn differs(&self, write: &Write) -> bool {
-        write.record != self.newest().record || write.teleports != self.newest().teleports
+        write.record != self.newest().record
+            || (write.teleports, write.parent) != self.newest().origin()
     }
 
     /// When the motion toward a write began.
@@ -126,14 +145,32 @@ impl Track {
         write.rested_until.unwrap_or(unknown).max(self.newest().at)
     }
 
+    pub fn is_reparented_by(&self, write: &Write) -> bool {
+        write.parent != self.newest().parent
+    }
+
     /// What to check a write against: the value before, and the time since as far as real time bears it out.
-    pub fn claim(&mut self, write: &Write, now: Time) -> &(Flat, Duration) {
+    pub fn claim(&mut self, write: &Write, world: &World, now: Time) -> &(Flat, Duration) {
+        self.claim_time(write, now);
+        let (layout, parents) =
+            (world.schema().layout(write.component), [self.newest().parent, write.parent]);
+        if self.is_reparented_by(write)
+            && let Some(rebased) = rebase(world.storage(), layout, &self.checked.0, parents)
+        {
+            // Getting on and off in each frame must earn no more than the time that has passed.
+            let lag = (now - std::mem::replace(&mut self.reparented_at, now)).min(MAX_PARENT_LAG);
+            self.checked = (rebased, self.checked.1 + lag);
+        }
+        &self.checked
+    }
+
+    fn claim_time(&mut self, write: &Write, now: Time) {
         let passed = now - std::mem::replace(&mut self.credited_at, now);
         self.credit += passed.mul_f64(MAX_DRIFT);
         let start = self.start_of(write);
         let moving = write.at - start;
         if self.packet.is_some() && write.at == self.newest().at {
-            return &self.checked;
+            return;
         }
         let rest = match self.packet {
             Some(_) => start - self.newest().at,
@@ -149,20 +186,19 @@ impl Track {
         };
         self.credit = self.credit.saturating_sub(moving + rest).min(MAX_WRITE_GAP);
         self.checked = (self.newest().record.clone(), elapsed);
-        &self.checked
     }
 
     pub fn accept(&mut self, write: Write, packet: u64, now: Time) {
         let (start, newest) = (self.start_of(&write), self.newest());
         if self.is_granted() && self.packet.is_none() {
             // The step has moved on from the value that the client was given.
-            self.samples[0].record = write.record.clone();
+            (self.samples[0].record, self.samples[0].parent) = (write.record.clone(), write.parent);
         } else if start > newest.at {
             let rest = Sample { at: start, arrived: now, record: newest.record.clone(), ..*newest };
             self.samples.push_back(rest);
         }
-        let Write { at, record, teleports, .. } = write;
-        self.samples.push_back(Sample { at, arrived: now, record, teleports });
+        let Write { at, record, teleports, parent, .. } = write;
+        self.samples.push_back(Sample { at, arrived: now, record, teleports, parent });
         self.packet = Some(packet);
     }
 }
@@ -230,11 +266,12 @@ impl Track {
             Some(takeover @ Takeover::Done(_)) if is_dry => *takeover = Takeover::Pending(now),
             Some(Takeover::Done(_)) if has_stepped => self.show(world, place, now),
             Some(Takeover::Pending(_)) if self.has_begun && !is_dry => {
-                let stepped = world.storage().exact_record(row, component);
+                let (stepped, parent) = (world.storage().exact_record(row, component), self.parent);
                 self.show(world, place, now);
                 let written = world.storage().exact_record(row, component);
                 // Without ticks nothing would fade it.
-                let stepped = if has_stepped { &stepped } else { &written };
+                let stepped =
+                    if has_stepped && self.parent == parent { &stepped } else { &written };
                 if let Some(takeover) = &mut self.takeover {
                     takeover.finish(
                         world.schema().exact_layout(component),
@@ -251,7 +288,20 @@ impl Track {
     fn show(&mut self, world: &mut World, (row, component): (u32, u16), now: Time) {
         let (schema, from) = (world.schema().clone(), &self.samples[0]);
         let layout = schema.layout(component);
-        let to = self.samples.get(1).filter(|to| to.teleports == from.teleports);
+        if from.parent != self.parent {
+            if from.parent.is_some_and(|parent| !can_attach(world.storage(), row, parent)) {
+                // It has gone since the write came.
+                return world.overrule_writer(row);
+            }
+            self.parent = from.parent;
+            if let Some(Takeover::Done(fade)) = &mut self.takeover {
+                *fade = None;
+            }
+            if layout.has_position() {
+                world.storage_mut().set_parent(row, from.parent);
+            }
+        }
+        let to = self.samples.get(1).filter(|to| to.origin() == from.origin());
         let floats = to.map_or_else(Floats::default, |to| {
             let share =
                 (self.played - from.at.secs()).max(0.0) / to.at.secs_since(from.at).max(1e-6);

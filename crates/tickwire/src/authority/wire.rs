@@ -23,6 +23,8 @@ pub(super) struct Write {
     pub at: Time,
     /// If it has started to change after a rest: until when it stood still.
     pub rested_until: Option<Time>,
+    /// What it counts from, if it is a position or an orientation.
+    pub parent: Option<Entity>,
     pub record: Flat,
 }
 
@@ -37,6 +39,10 @@ impl Write {
         out.flag(self.rested_until.is_some());
         if let Some(then) = self.rested_until {
             out.number((self.at - then).as_micros() as u64);
+        }
+        out.flag(self.parent.is_some());
+        if let Some(parent) = self.parent {
+            out.small(parent.bits());
         }
         pack(layout, self.record.all(), out);
     }
@@ -59,7 +65,9 @@ impl Write {
         let (epoch, teleports) = (input.small()? as u8, input.small()? as u8);
         let at = before.as_micros().wrapping_add_signed(unzigzag(input.number()?)).min(MAX_MICROS);
         let moved_for = input.flag()?.then(|| input.number()).transpose()?;
+        let parent = input.flag()?.then(|| input.small()).transpose()?.map(Entity::from_bits);
         Ok(Some(Self {
+            parent: parent.filter(|_| schema.posed().contains(&component)),
             entity,
             component,
             epoch,

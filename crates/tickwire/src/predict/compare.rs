@@ -40,11 +40,13 @@ impl<'a> Comparison<'a, '_> {
             _ => return vec![Difference::default()],
         };
         let mut found = Vec::new();
+        let written_parent = ours.written_parent(self.role, self.schema);
         let extra = theirs.components.iter().filter(|it| ours.get(it.0).is_none());
         for &(component, _) in ours.components.iter().chain(extra) {
             let description = self.schema.at(component);
             match ours.get(component).zip(theirs.get(component)) {
                 // What this client writes is right by definition.
+                _ if Some(component) == written_parent => {}
                 Some(_) if self.role.writes(description) => {}
                 Some((ours, theirs)) => {
                     self.fields(component, [ours.all(), theirs.all()], &mut found)

@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::smoothing::{Jump, Smoothing};
-use crate::schema::BuiltIn;
 use crate::schema::pose::Pose;
 use crate::world::attachment::{Poses, set_local_pose};
+use crate::world::distance;
 use crate::{Entity, Time, World};
 
 /// How long getting on or off takes if the timeline stays the same.
@@ -20,8 +20,17 @@ struct Shown {
     parent: Option<Entity>,
     teleports: u8,
     pose: Pose,
-    /// What it is or will be attached to, with the poses of those.
-    carriers: Vec<(Entity, Pose)>,
+    /// What it is or will be attached to, with the poses and the teleports of those.
+    carriers: Vec<(Entity, Pose, u8)>,
+}
+
+/// Whether the view still has an entity on a parent that it has got off, and that has teleported since.
+/// A predicted parent is drawn ahead of its child, and would take it along.
+pub(super) fn is_left_behind(entity: Entity, view: &World, world: &World) -> bool {
+    view.parent(entity).filter(|&it| world.parent(entity) != Some(it)).is_some_and(|parent| {
+        world.is_predicted(parent)
+            && world.control_of(parent).teleports != view.control_of(parent).teleports
+    })
 }
 
 #[derive(Debug, Default)]
@@ -53,7 +62,10 @@ impl Riders {
 
     fn remember(&mut self, entity: Entity, view: &World, parents: [Option<Entity>; 2]) {
         let Some(pose) = view.pose(entity) else { return };
-        let carriers = parents.into_iter().flatten().filter_map(|it| Some((it, view.pose(it)?)));
+        let carriers = parents
+            .into_iter()
+            .flatten()
+            .filter_map(|it| Some((it, view.pose(it)?, view.control_of(it).teleports)));
         let teleports = view.control_of(entity).teleports;
         self.shown.insert(
             entity,
@@ -84,7 +96,7 @@ impl Riders {
                 continue;
             }
             self.orphans.insert(entity);
-            view.storage_mut().set_built_in(row, BuiltIn::Parent, None);
+            view.storage_mut().set_parent(row, None);
             if !world.pose(entity).is_some_and(|pose| set_local_pose(view.storage_mut(), row, pose))
             {
                 view.despawn(entity);
@@ -109,15 +121,20 @@ impl Riders {
             if parent == shown.parent || view.control_at(row).teleports != shown.teleports {
                 continue;
             }
-            // For this one frame it only moves with what it gets on, or else with what it gets off.
-            let carrier = [parent, shown.parent].into_iter().flatten().find_map(|carrier| {
-                let (_, before) = shown.carriers.iter().find(|it| it.0 == carrier)?;
-                Some((carrier, view.pose(carrier)?.then(shown.pose.relative_to(*before))))
-            });
             let origin = parent.map_or(Some(Pose::ORIGIN), |parent| view.pose(parent));
             let Some((origin, drawn)) = origin.zip(view.storage().local_pose(entity)) else {
                 continue;
             };
+            // For this one frame it only moves with what it gets on, or else with what it gets off.
+            let carrier = [parent, shown.parent].into_iter().flatten().find_map(|carrier| {
+                let &(_, before, teleports) = shown.carriers.iter().find(|it| it.0 == carrier)?;
+                let carried = view.pose(carrier)?.then(shown.pose.relative_to(before));
+                // Where it ends up tells whether it was aboard for a teleport.
+                let gap = |pose: Pose| distance(pose.position(), origin.then(drawn).position());
+                let is_aboard = view.control_of(carrier).teleports == teleports
+                    || gap(carried) < gap(shown.pose);
+                is_aboard.then_some((carrier, carried))
+            });
             let expected = carrier.map_or(shown.pose, |(_, pose)| pose).relative_to(origin);
             let is_same_timeline =
                 carrier.is_some_and(|it| view.is_predicted(it.0) == view.is_predicted(entity));

@@ -12,7 +12,7 @@ const RANK_MARGIN: f32 = 0.9;
 #[derive(Debug)]
 struct Candidate {
     reach: Reach,
-    /// As of its newest snapshot.
+    /// As of its newest snapshot. `None` if it is attached there.
     position: Option<[f32; 3]>,
     is_chosen: bool,
 }
@@ -69,7 +69,7 @@ impl Selection {
         for (&entity, candidate) in &mut self.candidates {
             let Candidate { reach, position, is_chosen } = *candidate;
             let is_attached = world.storage().has_attachments() && world.parent(entity).is_some();
-            let position = if is_attached { world.position(entity) } else { position };
+            let position = position.filter(|_| !is_attached).or_else(|| world.position(entity));
             let distance =
                 position.and_then(|at| centres.iter().map(|&it| distance(at, it)).reduce(f32::min));
             let margin = if is_chosen { reach.margin } else { 0.0 };

@@ -9,7 +9,7 @@ use crate::schema::blend::Floats;
 use crate::schema::flat::Flat;
 use crate::schema::reader::Reader;
 use crate::schema::{BuiltIn, Entity, Schema};
-use crate::world::{Ending, SavedLocals, World};
+use crate::world::{Ending, Role, SavedLocals, World};
 
 /// Inline, since a replay makes a state for each moving entity in each tick.
 pub(super) type Components = SmallVec<[(u16, Flat); 2]>;
@@ -73,13 +73,14 @@ impl State {
         self.components.iter().find(|(other, _)| *other == component).map(|(_, record)| record)
     }
 
-    /// With the values that `other` has of the components that are `taken`.
-    pub fn with_components_of(
+    /// With the values that `other` has of all that a client with that role writes.
+    pub fn with_writes_of(
         self: &Arc<Self>,
         other: &Self,
-        taken: impl Fn(u16) -> bool,
+        role: Role,
+        schema: &Schema,
     ) -> Arc<Self> {
-        let mut state = self.clone();
+        let (mut state, taken) = (self.clone(), |component| role.writes(schema.at(component)));
         for (at, (component, record)) in self.components.iter().enumerate() {
             if let Some(other) =
                 other.get(*component).filter(|&it| taken(*component) && it != record)
@@ -87,7 +88,17 @@ impl State {
                 Arc::make_mut(&mut state).components[at].1 = other.clone();
             }
         }
+        if let Some(parent) =
+            self.written_parent(role, schema).filter(|&it| self.get(it) != other.get(it))
+        {
+            take_component(&mut Arc::make_mut(&mut state).components, other, parent);
+        }
         state
+    }
+
+    /// The component of its parent, if a client with that role decides it.
+    pub fn written_parent(&self, role: Role, schema: &Schema) -> Option<u16> {
+        role.written_parent(schema, self.components.iter().map(|it| it.0))
     }
 
     /// Whether a line leads from one to the other: neither a teleport nor another parent lies between.
@@ -155,4 +166,11 @@ impl State {
             );
         }
     }
+}
+
+/// Makes one of the components as `other` has it, or lacks it.
+pub(super) fn take_component(components: &mut Components, other: &State, component: u16) {
+    components.retain(|it| it.0 != component);
+    components.extend(other.get(component).map(|record| (component, record.clone())));
+    components.sort_unstable_by_key(|it| it.0);
 }

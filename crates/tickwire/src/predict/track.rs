@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::compare::{Comparison, Difference};
-use super::state::{Components, State};
+use super::state::{Components, State, take_component};
 use crate::schema::blend::Offset;
 use crate::schema::{Entity, Schema, SharedInput};
 use crate::snapshot::Row;
@@ -266,11 +266,9 @@ impl Track {
             self.held = Some(State::save(world, row, self.held.as_ref()));
         }
         // The game may go on writing these before the replay.
-        let is_written = |component| self.role.writes(schema.at(component)) && !self.is_overruled;
-        let state = self
-            .held
-            .as_ref()
-            .map_or_else(|| state.clone(), |held| state.with_components_of(held, is_written));
+        let held = self.held.as_ref().filter(|_| !self.is_overruled);
+        let state = held
+            .map_or_else(|| state.clone(), |held| state.with_writes_of(held, self.role, &schema));
         let before = world.control_at(row);
         world.mirror_control(row, self.role, true, state.teleports);
         if (before.role.writing(), before.epoch) != (self.role.writing(), self.epoch) {
@@ -329,6 +327,11 @@ impl Track {
                 .cloned(),
         );
         components.sort_unstable_by_key(|it| it.0);
+        if let Some((_, own)) = both.filter(|_| !self.is_overruled)
+            && let Some(parent) = own.written_parent(self.role, schema)
+        {
+            take_component(&mut components, own, parent);
+        }
         let teleports = both.map_or(server.teleports, |(_, own)| own.teleports);
         if let Some(own) =
             own.filter(|own| (own.teleports, &own.components) == (teleports, &components))
@@ -379,6 +382,14 @@ impl Track {
                     && storage.replicated_at(row).contains(component);
                 if is_written && storage.exact_record(row, *component) != *record {
                     world.storage_mut().amend(row, *component, record.all());
+                }
+            }
+            if let Some((state, parent)) =
+                state.and_then(|it| Some((it, it.written_parent(self.role, &schema)?)))
+            {
+                match state.get(parent) {
+                    Some(record) => world.storage_mut().store_exact(row, parent, record.all()),
+                    None => world.storage_mut().set_parent(row, None),
                 }
             }
         }

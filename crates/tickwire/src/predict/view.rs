@@ -9,11 +9,10 @@ use std::time::Duration;
 
 use super::Prediction;
 use super::interpolation::{self, Frame, Interpolation};
-use super::riders::Riders;
+use super::riders::{self, Riders};
 use super::smoothing::{Jump, Smoothing};
 use crate::authority::WriteSender;
 use crate::clock::ClientClock;
-use crate::schema::{BuiltIn, Value};
 use crate::snapshot::history::Moment;
 use crate::snapshot::receive::Receiver;
 use crate::{Entity, Time, World};
@@ -201,6 +200,9 @@ impl Scene {
             .then(|| BTreeSet::from_iter(self.interpolation.entities().chain(own.iter().copied())));
         for &entity in drawn.iter().flatten() {
             self.riders.look(entity, &self.world, world, receiver.was_reparented(entity));
+            if riders::is_left_behind(entity, &self.world, world) && !is_predicted(entity) {
+                self.interpolation.adopt(entity, receiver.last_news(entity) as f64);
+            }
         }
 
         let gap = (own_time - frame.time) * frame.tick_secs;
@@ -270,11 +272,7 @@ impl Scene {
             }
             self.world.mirror_control(to, world.control_of(new).role, true, teleports);
             for child in Vec::from_iter(self.world.storage().child_rows(from)) {
-                self.world.storage_mut().set_built_in(
-                    child,
-                    BuiltIn::Parent,
-                    Some(Value::Entity(new)),
-                );
+                self.world.storage_mut().set_parent(child, Some(new));
             }
             self.world.despawn(old);
         }
@@ -370,5 +368,8 @@ fn draw_writes(view: &mut World, entity: Entity, world: &World, writes: &WriteSe
     for component in writes.written_at(world, row) {
         let record = world.storage().exact_record(row, component);
         view.storage_mut().store_exact(drawn_row, component, record.all());
+    }
+    if world.writes_parent(row) {
+        view.storage_mut().set_parent(drawn_row, world.storage().parent_at(row));
     }
 }

@@ -88,7 +88,7 @@ impl Layout {
         self.has_orientation(dimensions) && self.scalars.len() == scalars && self.parts.is_empty()
     }
 
-    /// The next two are for an exact layout. This one returns whether the position is within its range.
+    /// Returns whether the position is within its range.
     pub fn put_position(&self, record: &mut Flat, position: [f64; 3]) -> bool {
         let Some((first, dimensions)) = self.position else { return false };
         let is_whole = matches!(self.ops[first].kind, OpKind::Int { .. } | OpKind::WideInt(_));

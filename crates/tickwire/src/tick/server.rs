@@ -125,7 +125,11 @@ impl ServerTick<'_> {
                         .receive(LocalPlayer::new(client, *index), inputs, self.clock, now),
                     Some((PayloadKind::Writes, writes)) => {
                         self.notice_world();
-                        self.writes.receive(client, packet_number, writes, self.world, now)
+                        let snapshots = self.snapshots.as_deref();
+                        let can_see = |entity, world: &World| {
+                            snapshots.is_some_and(|it| it.can_see(client, entity, world))
+                        };
+                        self.writes.receive(client, packet_number, writes, can_see, self.world, now)
                     }
                     // A later build may send more kinds.
                     _ => Ok(()),

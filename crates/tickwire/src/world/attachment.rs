@@ -3,9 +3,11 @@
 use super::WorldError;
 use super::storage::Storage;
 use crate::limits::MAX_ATTACHMENT_DEPTH;
+use crate::schema::flat::Flat;
+use crate::schema::layout::Layout;
 use crate::schema::pose::Pose;
 use crate::schema::reader::Reader;
-use crate::schema::{BuiltIn, Entity, Schema, Value};
+use crate::schema::{BuiltIn, Entity, Schema};
 
 /// Components as of some moment, from which poses follow.
 pub(crate) trait Poses {
@@ -110,15 +112,44 @@ pub(super) fn reparent(
     if !set_local_pose(storage, row, pose) {
         return Err(WorldError::PositionOutOfRange(child));
     }
-    storage.set_built_in(row, BuiltIn::Parent, parent.map(Value::Entity));
+    storage.set_parent(row, parent);
     Ok(())
 }
 
 /// Call it before the entity is despawned.
 pub(super) fn release_child(storage: &mut Storage, row: u32) {
     if reparent(storage, row, None).is_err() {
-        storage.set_built_in(row, BuiltIn::Parent, None);
+        storage.set_parent(row, None);
     }
+}
+
+/// Whether a row can have that parent.
+pub(crate) fn can_attach(storage: &Storage, row: u32, parent: Entity) -> bool {
+    let parent = storage.world_pose(parent).and(storage.row(parent));
+    parent.is_some_and(|parent| check_chain(storage, row, parent).is_ok())
+}
+
+/// A record with its position counted from another parent, as both are now.
+pub(crate) fn rebase(
+    storage: &Storage,
+    layout: &Layout,
+    record: &Flat,
+    parents: [Option<Entity>; 2],
+) -> Option<Flat> {
+    let [from, to] = parents.map(|it| it.map_or(Some(Pose::ORIGIN), |it| storage.world_pose(it)));
+    let input = Reader::new(layout, record.all());
+    let rotation =
+        layout.has_orientation(layout.dimensions()).then(|| input.orientation(layout.dimensions()));
+    let local = Pose {
+        position: input.place()?,
+        rotation: rotation.flatten().unwrap_or(Pose::ORIGIN.rotation),
+    };
+    let (pose, mut record) = (from?.then(local).relative_to(to?), record.clone());
+    layout.put_position(&mut record, pose.position);
+    if layout.has_orientation(layout.dimensions()) {
+        layout.put_orientation(&mut record, layout.dimensions(), pose);
+    }
+    Some(record)
 }
 
 fn check_chain(storage: &Storage, row: u32, parent: u32) -> Result<(), WorldError> {

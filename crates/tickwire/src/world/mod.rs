@@ -183,6 +183,7 @@ impl World {
             for child in Vec::from_iter(self.storage.child_rows(row)) {
                 if self.may_reparent(child) {
                     attachment::release_child(&mut self.storage, child);
+                    self.note_reparented(child);
                 }
             }
         }
@@ -708,8 +709,8 @@ impl World {
     /// Makes an entity ride on another, and leaves it where it is. From now on its field marked
     /// `#[wire(position)]` counts from the parent, and so does its `angle` in 2D or its `rotation` in 3D.
     ///
-    /// It is seen when the parent is, and drawn on the parent's timeline. A client's step can attach
-    /// what it predicts.
+    /// It is seen when the parent is, and drawn on the parent's timeline. A client can attach what its
+    /// step predicts, and what it [writes](Self::set_authority) the position of.
     #[doc(alias("parent", "AttachToActor", "TrySetParent", "moving platform", "vehicle"))]
     pub fn attach(&mut self, child: Entity, parent: Entity) -> Result<(), WorldError> {
         let row_of = |entity| self.storage.row(entity).ok_or(WorldError::NoSuchEntity(entity));
@@ -747,8 +748,10 @@ impl World {
         parent: Option<u32>,
         method: &'static str,
     ) -> Result<(), WorldError> {
-        let is_allowed =
-            (self.scope.is_some() || self.takes_setter(method)) && self.may_reparent(row);
+        let is_allowed = match self.scope {
+            Some(_) => self.may_reparent(row),
+            None => self.writes_parent(row) || self.takes_setter(method),
+        };
         // A client may lack a part of either chain for a moment. The server then decides alone.
         let is_waiting = |row: u32| {
             let entity = self.storage.entity_at(row);
@@ -759,16 +762,29 @@ impl World {
         if !is_allowed || parent.into_iter().chain([row]).any(is_waiting) {
             return Ok(());
         }
-        attachment::reparent(&mut self.storage, row, parent)
+        let before = self.storage.parent_at(row);
+        attachment::reparent(&mut self.storage, row, parent)?;
+        if self.storage.parent_at(row) != before {
+            self.note_reparented(row);
+        }
+        Ok(())
     }
 
-    /// A client that writes a position must count it from where the server does.
+    /// On a client: whether it writes a row's position, and with that its parent.
+    pub(crate) fn writes_parent(&self, row: u32) -> bool {
+        let components = self.storage.replicated_at(row).iter().copied();
+        self.control_at(row).role.written_parent(self.schema(), components).is_some()
+    }
+
     fn may_reparent(&self, row: u32) -> bool {
-        let Some(scope) = &self.scope else { return !self.is_client };
-        let (placed, role) =
-            (self.storage.pose_components(self.storage.entity_at(row)), self.control_at(row).role);
-        scope.contains(row)
-            && placed.is_none_or(|(placed, _)| !role.writes(self.schema().at(placed)))
+        self.scope.as_ref().map_or(!self.is_client, |scope| scope.contains(row))
+    }
+
+    /// A client that writes the row has to hear of a new parent, since its position counts from that.
+    fn note_reparented(&mut self, row: u32) {
+        if !self.is_client {
+            self.overrule_writer(row);
+        }
     }
 }
 

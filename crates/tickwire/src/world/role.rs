@@ -1,7 +1,7 @@
 //! Players, and what an entity is to one client.
 
 use crate::limits::MAX_LOCAL_PLAYERS;
-use crate::schema::ComponentType;
+use crate::schema::{BuiltIn, ComponentType, Schema};
 use crate::transport::ClientId;
 
 /// One of the players at a client's machine. A [`ClientId`] by itself stands for its first.
@@ -106,5 +106,18 @@ impl Role {
     pub fn writes(self, component: &ComponentType) -> bool {
         self.has(Self::AUTHORITY) && component.is_written_by_clients()
             || self.has(Self::WRITES_AS_OWNER) && component.is_written_by_owner()
+    }
+
+    /// Whoever writes an entity's position also says what that counts from. If this role does for an entity
+    /// with these components, it gives the component of the parent.
+    #[inline]
+    pub fn written_parent(
+        self,
+        schema: &Schema,
+        components: impl IntoIterator<Item = u16>,
+    ) -> Option<u16> {
+        (self.writing() != Self::NONE).then_some(())?;
+        let placed = components.into_iter().find(|&it| schema.layout(it).has_position())?;
+        schema.built_in(BuiltIn::Parent).filter(|_| self.writes(schema.at(placed)))
     }
 }

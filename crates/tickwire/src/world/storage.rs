@@ -317,7 +317,7 @@ impl Storage {
 
     pub fn store_from(&mut self, row: u32, component: u16, input: &mut Reader<'_>) {
         if Some(component) == self.schema.built_in(BuiltIn::Parent) {
-            return self.set_built_in(row, BuiltIn::Parent, Some(Value::Entity(input.entity())));
+            return self.set_parent(row, Some(input.entity()));
         }
         self.columns[usize::from(component)].read(row, self.schema.at(component).ty(), input);
         self.add_column(row, component);
@@ -407,6 +407,11 @@ impl Storage {
             self.note_reshaped(row);
         }
         self.store_value(row, column, value);
+    }
+
+    /// It leaves the row's position as it is.
+    pub fn set_parent(&mut self, row: u32, parent: Option<Entity>) {
+        self.set_built_in(row, BuiltIn::Parent, parent.map(Value::Entity));
     }
 
     fn unlink(&mut self, row: u32) {

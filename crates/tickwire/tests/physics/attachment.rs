@@ -138,3 +138,21 @@ fn a_recording_keeps_who_rides_on_what() {
     assert_eq!(server.world().parent(child), Some(parent));
     assert_at(server.world(), child, [12.0, 0.0]);
 }
+
+#[test]
+fn a_thing_that_is_put_down_far_from_the_origin_stays_predicted() {
+    let mut game = Match::of(1);
+    let (player, thing) = (game.players[0].entity, game.world().spawn(body(501.0)));
+    *game.world().get_mut(player).unwrap() = body(500.0);
+    game.world().attach(thing, player).unwrap();
+    game.world().set_predictors(thing, tickwire::Predictors::within(10.0));
+    game.rules = Box::new(move |tick| {
+        if tick.get::<Controls>(player).is_some_and(|it| it.horn) {
+            tick.detach(thing).unwrap();
+        }
+    });
+    game.run(secs(1));
+    game.players[0].controls[0].horn = true;
+    game.run_checking(secs(1), |game| assert!(game.drawn(0).is_predicted(thing)));
+    assert_eq!(game.server.world().parent(thing), None);
+}

@@ -169,3 +169,64 @@ fn a_grant_without_a_written_component_is_refused_with_a_warning() {
     game.step();
     assert!(game.warnings().concat().contains("no component with `client_writes`"));
 }
+
+#[test]
+fn a_client_picks_up_and_puts_down_what_it_has_the_authority_over() {
+    for is_in_step in [true, false] {
+        let protocol =
+            Protocol::builder("test").local_players(2).input::<Controls>().component::<Body>();
+        let protocol = protocol.client_writes::<Crate>(|it| {
+            (it.new.at[0] - it.old.at[0]).abs() <= 0.01 + SPEED * it.elapsed.as_secs_f32()
+        });
+        let mut game = Match::over(2, distant(), protocol);
+        let (player, thing) =
+            (game.players[0].entity, game.world().spawn(Crate { at: [20.0, 0.0], speed: 0.0 }));
+        game.players[0].controls[0] = push(1);
+        game.run(secs(3));
+        take(&mut game, 0, thing);
+        let toggle = move |world: &mut tickwire::World| match world.parent(thing) {
+            Some(_) => world.detach(thing).unwrap(),
+            None => world.attach(thing, player).unwrap(),
+        };
+        game.rules = Box::new(move |tick| {
+            if tick.has_authority(thing) && tick.get::<Controls>(player).is_some_and(|it| it.horn) {
+                toggle(tick);
+            }
+        });
+        for parent in [Some(player), None] {
+            // Replays must not undo it.
+            game.world().get_mut::<Body>(player).unwrap().heat += 1.0;
+            if is_in_step {
+                game.players[0].controls[0].horn = true;
+            } else {
+                toggle(game.players[0].client.world_mut());
+            }
+            game.run(ms(40));
+            let offset = game.seen(0).get::<Crate>(thing).unwrap().at[0];
+            for _ in 0..20 {
+                game.run_smoothly(ms(100), thing, 2.1 * SPEED);
+                assert_eq!(
+                    (game.drawn(0).parent(thing), game.seen(0).get::<Crate>(thing).unwrap().at[0]),
+                    (parent, offset)
+                );
+            }
+            for world in [game.server.world(), game.drawn(1)] {
+                assert_eq!(world.parent(thing), parent);
+                assert!((world.get::<Crate>(thing).unwrap().at[0] - offset).abs() < 0.011);
+            }
+        }
+        assert_eq!(game.players[0].warnings(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_client_cannot_attach_to_what_has_been_hidden_from_it() {
+    let (mut game, thing) = with_crate(1, 0.0);
+    let (hidden, client) = (game.world().spawn(body(7.0)), game.id(0));
+    take(&mut game, 0, thing);
+    game.run(ms(500));
+    game.world().hide_from(hidden, client);
+    game.players[0].client.world_mut().attach(thing, hidden).unwrap();
+    game.run_checking(secs(1), |game| assert_eq!(game.server.world().parent(thing), None));
+    assert_eq!((game.drawn(0).parent(thing), x(game.drawn(0), thing)), (None, 0.0));
+}

@@ -102,7 +102,9 @@ impl Mirror {
         SharedInput::from_value(target.project(self.value(component, record)))
     }
 
+    /// `None` if it counts from a parent.
     pub fn position(&self, row: &Row) -> Option<[f32; 3]> {
+        row.parent(&self.theirs).is_none().then_some(())?;
         row.records(&self.theirs)
             .find_map(|(component, record)| Reader::position(self.theirs.layout(component), record))
     }
@@ -153,7 +155,9 @@ impl Mirror {
         if is_overruled || old.is_none() && new.role != Role::NONE {
             world.mirror_epoch(row, new.epoch);
         }
+        let written_parent = old.and_then(|_| self.written_parent(new));
         self.compare(old, new, |theirs, target, difference| match difference {
+            _ if Some(self.theirs.plain(theirs)) == written_parent => {}
             Difference::Removed => _ = world.remove_value(entity, ComponentId(target.component)),
             Difference::Changed(_) if new.role.writes(self.theirs.at(theirs)) => {}
             Difference::Added(record) | Difference::Changed(record) => {
@@ -165,6 +169,13 @@ impl Mirror {
                 self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record));
             }
         }
+        if is_overruled {
+            world.storage_mut().set_parent(row, new.parent(&self.theirs));
+        }
+    }
+
+    fn written_parent(&self, row: &Row) -> Option<u16> {
+        row.role.written_parent(&self.theirs, row.components.iter().copied())
     }
 
     /// Makes an entity that has been predicted as `new` has it, but for what the client goes on writing.
@@ -178,6 +189,10 @@ impl Mirror {
             world.mirror_epoch(row, new.epoch);
         }
         world.storage_mut().remove_input(row);
+        let own_parent = self
+            .written_parent(new)
+            .filter(|_| !is_overruled)
+            .map(|_| world.storage().parent_at(row));
         self.drop_others(world, row, new);
         for (theirs, record) in new.records(&self.theirs) {
             let has =
@@ -188,6 +203,9 @@ impl Mirror {
             {
                 self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record));
             }
+        }
+        if let Some(parent) = own_parent {
+            world.storage_mut().set_parent(row, parent);
         }
     }
 
