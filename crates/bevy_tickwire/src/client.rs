@@ -1,6 +1,6 @@
 //! A client in an app: its connection, and the news that waits for the view.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::{Deref, DerefMut};
 
 use bevy_ecs::prelude::*;
@@ -11,7 +11,7 @@ use crate::events::Shown;
 use crate::inbox::{self, Inbox};
 use crate::links::{Id, Links};
 use crate::parked::Parked;
-use crate::{GameProtocol, requests};
+use crate::{AuthorityDenied, GameProtocol, authority, requests};
 
 /// Insert it to join a server. It removes itself once the connection has ended, and the server's entities and
 /// resources go with it.
@@ -23,8 +23,12 @@ pub struct NetClient {
     pub(crate) parked: HashMap<Id, Parked>,
     /// What the running tick has spawned.
     pub(crate) spawned: Vec<Entity>,
-    /// The game has despawned these, or removed a component. Each is put back as the view has it.
+    /// The game has despawned these, or removed a component. Each is put back.
     pub(crate) stale: Vec<Id>,
+    /// The predicted entities that may not hold the state of the last tick.
+    pub(crate) due_for_tick: BTreeSet<Id>,
+    /// The entities that may not hold what the last view showed.
+    pub(crate) due_for_view: Vec<Id>,
     pub(crate) inbox: Inbox,
     shown: Vec<Shown>,
 }
@@ -33,7 +37,8 @@ impl NetClient {
     /// Its protocol must be that of [`GameProtocol::build`].
     pub fn new(client: Client) -> Self {
         let (links, parked, spawned, stale, inbox, shown) = Default::default();
-        Self { client, links, parked, spawned, stale, inbox, shown }
+        let (due_for_tick, due_for_view) = Default::default();
+        Self { client, links, parked, spawned, stale, due_for_tick, due_for_view, inbox, shown }
     }
 
     /// What tickwire calls an entity.
@@ -62,11 +67,13 @@ impl DerefMut for NetClient {
 pub struct NetClientEvent(pub ClientEvent);
 
 pub(crate) fn receive(world: &mut World) {
+    authority::send_writes(world);
     let Some(mut client) = world.get_resource_mut::<NetClient>() else { return };
     if let Err(error) = client.update() {
         tracing::error!("{error}");
     }
     poll(world);
+    authority::take_writes(world);
 }
 
 fn poll(world: &mut World) {
@@ -87,6 +94,11 @@ fn poll(world: &mut World) {
                 client.confirm_spawn(predicted, entity);
             }
             ClientEvent::SpawnWithdrawn(_) => {}
+            ClientEvent::AuthorityDenied(id) => {
+                let entity = client.links.inward(id.into());
+                world.trigger(AuthorityDenied { entity });
+                world.flush();
+            }
             _ => {
                 world.trigger(NetClientEvent(event));
                 world.flush();

@@ -156,11 +156,17 @@ pub(crate) fn enter_tick(world: &mut World, tick: Tick, duration: Duration) {
     // A replay goes back, which a `Time` can't.
     let mut time = Time::new_with(*fixed.context());
     time.set_wrap_period(fixed.wrap_period());
+    let time = at_tick(time, tick, duration);
+    *fixed = time;
+    *world.resource_mut::<Time>() = time.as_generic();
+}
+
+/// Advances a new clock to the end of a tick.
+pub(crate) fn at_tick<T: Default>(mut time: Time<T>, tick: Tick, duration: Duration) -> Time<T> {
     let nanos = (duration.as_nanos() as u64).saturating_mul(tick.get().saturating_sub(1));
     time.advance_by(Duration::from_nanos(nanos));
     time.advance_by(duration);
-    *fixed = time;
-    *world.resource_mut::<Time>() = time.as_generic();
+    time
 }
 
 pub(crate) fn leave_ticks(world: &mut World) {

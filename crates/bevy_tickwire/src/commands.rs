@@ -6,7 +6,7 @@ use bevy_ecs::prelude::*;
 use tickwire::Wire;
 
 use crate::links::Links;
-use crate::{Asker, Audience, calls, events, parked, requests};
+use crate::{Asker, Audience, attachment, authority, calls, events, parked, requests};
 
 /// What can be sent as an event, a call or a reply.
 pub trait Sendable: Wire + Clone + Send + Sync {}
@@ -61,9 +61,34 @@ pub trait NetCommands: Sealed {
     }
 
     /// Despawns an entity in the step, on either side. A client that predicts it only disables it until the
-    /// server agrees, so that it comes back whole if the server does not.
+    /// server agrees, so that it comes back whole if the server does not. One that only interpolates it waits
+    /// for the server.
     fn despawn_predicted(&mut self, entity: Entity) {
         self.run(move |world| parked::despawn_predicted(world, entity));
+    }
+
+    /// Makes an entity ride on another, as its child, and leaves it where it is: from now on its `#[wire(position)]`
+    /// field and its rotation count from the parent. A client does so in the fixed schedule, for what it predicts.
+    ///
+    /// If it can't be done, [`AttachFailed`](crate::AttachFailed) is triggered.
+    fn attach(&mut self, child: Entity, parent: Entity) {
+        self.run(move |world| attachment::reparent(world, child, Some(parent)));
+    }
+
+    /// Undoes [`attach`](Self::attach), and leaves the entity where it is.
+    fn detach(&mut self, child: Entity) {
+        self.run(move |world| attachment::reparent(world, child, None));
+    }
+
+    /// Asks the server for the authority over an entity. That then gets [`HasAuthority`](crate::HasAuthority), or
+    /// [`AuthorityDenied`](crate::AuthorityDenied) is triggered. In a replayed tick this and the next do nothing.
+    fn request_authority(&mut self, entity: Entity) {
+        self.run(move |world| authority::request(world, entity));
+    }
+
+    /// Gives the authority back, once the server has all that was written until now.
+    fn release_authority(&mut self, entity: Entity) {
+        self.run(move |world| authority::release(world, entity));
     }
 
     /// Triggers [`FromServer`](crate::FromServer) at these clients. On a client it does nothing, so that one system

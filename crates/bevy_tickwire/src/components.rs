@@ -5,7 +5,7 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::world::DeferredWorld;
 
 use crate::mirrored::Mirrored;
-use crate::{NetClient, NetServer, publish};
+use crate::{DrivenBy, NetClient, NetServer, PlayerIndex, publish};
 
 /// On a server: clients get this entity, with its registered components, whether or not it is disabled.
 ///
@@ -32,20 +32,20 @@ pub struct Owns(Vec<Entity>);
 #[require(Replicated, Predicted)]
 pub struct ControlledBy(pub Entity);
 
-/// Spawn a player's rocket with this, in the fixed schedule. It belongs to the owner of the entity that this names,
-/// who predicts it from that tick on.
+/// Spawn a player's rocket with this, in the fixed schedule. It belongs to the driver or else the owner of the
+/// entity that this names, who predicts it from that tick on.
 #[derive(Component, Debug, Clone, Copy, PartialEq)]
 #[component(immutable, on_add = inherit)]
 #[require(Replicated)]
 pub struct SpawnedFor(pub Entity);
 
 /// On a server: the owner runs this entity ahead unless it is disabled, and it has the owner's input. On a client:
-/// this one does.
+/// this one runs it ahead, as its own or because it is [`PredictedBy`](crate::PredictedBy) this client.
 #[derive(Component, Debug, Clone, Copy, Default, PartialEq)]
 pub struct Predicted;
 
-/// On a client: this entity is shown a little in the past, and only the server changes it. So `Without<Interpolated>`
-/// picks what a step should move, on either side.
+/// On a client: this entity is shown a little in the past, and its step does not change it. So
+/// `Without<Interpolated>` picks what a step should move, on either side.
 #[derive(Component, Debug, Clone, Copy, Default, PartialEq)]
 pub struct Interpolated;
 
@@ -83,12 +83,19 @@ fn end_control(mut world: DeferredWorld<'_>, HookContext { entity, .. }: HookCon
 
 fn inherit(mut world: DeferredWorld<'_>, HookContext { entity, .. }: HookContext) {
     let Some(&SpawnedFor(parent)) = world.get(entity) else { return };
-    let (owner, is_predicted) =
-        (world.get::<OwnedBy>(parent).copied(), world.get::<Predicted>(parent).is_some());
+    let driver = world.get::<DrivenBy>(parent).map(|driver| OwnedBy(driver.0));
+    let owner = driver.or(world.get::<OwnedBy>(parent).copied());
+    let is_predicted = driver.is_some() || world.get::<Predicted>(parent).is_some();
+    let index = world.get::<PlayerIndex>(parent).copied();
     let is_foreseen =
         world.get_resource_mut::<NetClient>().is_some_and(|mut it| it.spawn_for(parent, entity));
     let mut commands = world.commands();
     let mut entity = commands.entity(entity);
     entity.try_insert_if(Predicted, || is_predicted).try_insert_if(Mine, || is_foreseen);
-    owner.into_iter().for_each(|owner| _ = entity.try_insert(owner));
+    if let Some(owner) = owner {
+        entity.try_insert(owner);
+    }
+    if let Some(index) = index {
+        entity.try_insert(index);
+    }
 }

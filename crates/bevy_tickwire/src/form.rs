@@ -13,6 +13,9 @@ impl<C: Component<Mutability: Overwrite<C>> + Clone + PartialEq> Replicable for 
 /// Writes in place where Bevy allows that, so that `On<Insert>` does not fire at every move.
 pub trait Overwrite<C> {
     fn overwrite(entity: &mut EntityWorldMut<'_>, value: C);
+
+    /// Writes in place without change detection, or else not at all.
+    fn overwrite_unnoticed(_: &mut EntityWorldMut<'_>, _: C) {}
 }
 
 impl<C: Component<Mutability = Self>> Overwrite<C> for Mutable {
@@ -20,6 +23,12 @@ impl<C: Component<Mutability = Self>> Overwrite<C> for Mutable {
         match entity.get_mut::<C>() {
             Some(mut old) => *old = value,
             None => _ = entity.insert(value),
+        }
+    }
+
+    fn overwrite_unnoticed(entity: &mut EntityWorldMut<'_>, value: C) {
+        if let Some(mut old) = entity.get_mut::<C>() {
+            *old.bypass_change_detection() = value;
         }
     }
 }

@@ -1,14 +1,16 @@
 //! Who sees what, as components of a server's entities and clients.
 
-use bevy_ecs::entity::EntityHashMap;
-use bevy_ecs::prelude::*;
-use tickwire::ClientId;
-use tickwire::world::{Group, Room, Visibility};
+use std::collections::BTreeMap;
 
-use crate::binding::put;
+use bevy_ecs::entity::{EntityHashMap, EntityHashSet};
+use bevy_ecs::prelude::*;
+use tickwire::world::{Group, Room, Visibility};
+use tickwire::{ClientId, LocalPlayer};
+
+use crate::control::{self, AppliedControl};
 use crate::links::Id;
 use crate::server::client_id;
-use crate::{ControlledBy, LocalClient, Mine, NetServer, OwnedBy, Owns, Predicted, unfiltered};
+use crate::{AuthorityHeldBy, DrivenBy, NetServer, OwnedBy, authority};
 
 /// How far clients see the entities that have a `#[wire(position)]` field. Without it they see them all.
 #[derive(Resource, Debug, Clone, Copy, PartialEq)]
@@ -18,7 +20,8 @@ pub struct ViewDistance(pub f32);
 #[derive(Component, Debug, Clone, Copy, PartialEq)]
 pub struct ViewDistanceOverride(pub f32);
 
-/// On a client's entity: where it looks from, if that is not its player.
+/// On a client's entity: where it looks from, if that is not its player. On an entity that one of several
+/// [players](crate::PlayerIndex) controls: where that one looks from.
 #[derive(Component, Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub enum LooksFrom {
@@ -61,18 +64,22 @@ pub struct HiddenFrom(pub Vec<Entity>);
 pub(crate) struct Applied {
     pub entities: EntityHashMap<ToEntity>,
     pub clients: EntityHashMap<ToClient>,
+    /// The replicated entities that were disabled at the last look.
+    pub disabled: EntityHashSet,
 }
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct ToEntity {
-    pub controller: Option<ClientId>,
+    pub control: AppliedControl,
+    pub authority: Option<Entity>,
     exceptions: Vec<ClientId>,
 }
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct ToClient {
     rooms: Vec<u32>,
-    has_focus: bool,
+    /// The players that look from somewhere.
+    players: Vec<u8>,
 }
 
 fn replace<T: Default + PartialEq>(applied: &mut EntityHashMap<T>, entity: Entity, new: T) -> T {
@@ -90,28 +97,21 @@ pub(crate) fn apply_to_entity(world: &mut World, entity: Entity) -> Option<()> {
         |clients: &[Entity]| Vec::from_iter(clients.iter().filter_map(|&it| client_id(world, it)));
     let shown = it.get::<ShownTo>().map(|it| ids(&it.0)).unwrap_or_default();
     let hidden = it.get::<HiddenFrom>().map(|it| ids(&it.0)).unwrap_or_default();
-    let is_mine = it.get::<OwnedBy>().is_some_and(|it| world.get::<LocalClient>(it.0).is_some());
-    let owner = it.get::<OwnedBy>().and_then(|owner| client_id(world, owner.0));
-    let controller = owner.filter(|_| it.contains::<ControlledBy>());
-    // The server's step skips a disabled entity, so a client that ran it ahead would always be wrong.
-    let is_predicted =
-        owner.is_some() && it.contains::<Predicted>() && !unfiltered::is_disabled(world, entity);
     let (room, group) =
         (it.get().map(|&InRoom(it)| Room(it)), it.get().map(|&InGroup(it)| Group(it)));
     let priority = it.get().map_or(1.0, |&SendPriority(priority)| priority);
     let NetVisibility(visibility) = it.get().copied().unwrap_or_default();
 
-    let server = world.resource_mut::<NetServer>().into_inner();
-    let new = ToEntity { controller, exceptions: [&*shown, &hidden].concat() };
-    let old = replace(&mut server.applied.entities, entity, new);
+    let old =
+        world.resource_mut::<NetServer>().applied.entities.remove(&entity).unwrap_or_default();
+    let control = control::apply(world, entity, &old.control)?;
+    let authority = authority::apply(world, entity, old.authority);
+    let controllers = [old.control.controller, control.controller];
+
+    let server = world.get_resource_mut::<NetServer>()?.into_inner();
+    let new = ToEntity { control, authority, exceptions: [&*shown, &hidden].concat() };
+    replace(&mut server.applied.entities, entity, new);
     let theirs = server.world_mut();
-    theirs.set_owner(id, owner);
-    if controller != old.controller {
-        theirs.control(id, controller);
-    }
-    if is_predicted != theirs.is_predicted(id) {
-        theirs.set_predicted(id, is_predicted);
-    }
     theirs.set_room(id, room);
     theirs.set_group(id, group);
     theirs.set_priority(id, priority);
@@ -119,50 +119,63 @@ pub(crate) fn apply_to_entity(world: &mut World, entity: Entity) -> Option<()> {
     old.exceptions.into_iter().for_each(|client| theirs.reset_visibility_for(id, client));
     shown.into_iter().for_each(|client| theirs.show_to(id, client));
     hidden.into_iter().for_each(|client| theirs.hide_from(id, client));
-    if controller != old.controller {
-        // Where each of the two looks from depends on its other players and on its `LooksFrom`.
-        let clients = [old.controller, controller].map(|it| server.client_entity(it?));
-        clients.into_iter().flatten().for_each(|client| _ = apply_to_client(world, client));
+    // Where each of the two looks from depends on its other players and on its `LooksFrom`.
+    for (client, _) in controllers.into_iter().flatten() {
+        apply_to_client(world, client);
     }
-    put(world, entity, is_mine.then_some(Mine));
     Some(())
 }
 
-fn focus(world: &World, client: Entity) -> Option<LooksFrom> {
-    let owned = world.get::<Owns>(client).into_iter().flat_map(RelationshipTarget::iter);
-    let player = || owned.filter(|&it| world.get::<ControlledBy>(it).is_some()).last();
-    world.get(client).copied().or_else(|| player().map(LooksFrom::Entity))
+/// Where each of a client's players looks from: the last entity that it controls, or else the last that it drives.
+fn foci(world: &World, client: Entity) -> BTreeMap<u8, LooksFrom> {
+    let players = control::entities_of(world, client).filter_map(|entity| {
+        let (_, index) = control::controller(world, entity).filter(|it| it.0 == client)?;
+        Some((index, world.get(entity).copied().unwrap_or(LooksFrom::Entity(entity))))
+    });
+    let mut foci = BTreeMap::new();
+    foci.extend(players.chain(world.get(client).map(|&focus| (0, focus))));
+    foci
 }
 
 pub(crate) fn apply_to_client(world: &mut World, entity: Entity) -> Option<()> {
     let (client, it) = (client_id(world, entity)?, world.entity(entity));
     let InRooms(rooms) = it.get().cloned().unwrap_or_default();
     let distance = it.get().map(|&ViewDistanceOverride(distance)| distance);
-    let focus = focus(world, entity);
+    let foci = foci(world, entity);
 
     let server = world.get_resource_mut::<NetServer>()?.into_inner();
-    let new = ToClient { rooms: rooms.clone(), has_focus: focus.is_some() };
+    let new = ToClient { rooms: rooms.clone(), players: foci.keys().copied().collect() };
     let old = replace(&mut server.applied.clients, entity, new);
     let (links, theirs) = (&server.links, server.server.world_mut());
     old.rooms.into_iter().for_each(|room| theirs.leave_room(client, Room(room)));
     rooms.into_iter().for_each(|room| theirs.enter_room(client, Room(room)));
     theirs.set_view_distance_for(client, distance);
-    // A client that follows no entity stays where it last looked from.
-    match focus {
-        Some(LooksFrom::Entity(entity)) => {
-            theirs.follow(client, links.id(entity).unwrap_or(Id::NONE))
+    for index in old.players.into_iter().filter(|index| !foci.contains_key(index)) {
+        match index {
+            // A client that follows no entity stays where it last looked from.
+            0 => theirs.follow(client, Id::NONE),
+            _ => theirs.stop_looking(LocalPlayer::new(client, index)),
         }
-        Some(LooksFrom::Point(point)) => theirs.look_from(client, point),
-        None if old.has_focus => theirs.follow(client, Id::NONE),
-        None => {}
+    }
+    for (index, focus) in foci {
+        let player = LocalPlayer::new(client, index);
+        match focus {
+            LooksFrom::Entity(entity) => {
+                theirs.follow(player, links.id(entity).unwrap_or(Id::NONE))
+            }
+            LooksFrom::Point(point) => theirs.look_from(player, point),
+        }
     }
     Some(())
 }
 
-/// tickwire does not know a [`LocalClient`], so this applies its rules to one.
+/// tickwire does not know a [`LocalClient`](crate::LocalClient), so this applies its rules to one.
 pub(crate) fn host_sees(world: &World, host: Entity, entity: Entity) -> bool {
     let Ok(it) = world.get_entity(entity) else { return false };
-    if it.get() == Some(&OwnedBy(host)) {
+    if it.get() == Some(&OwnedBy(host))
+        || it.get() == Some(&DrivenBy(host))
+        || it.get() == Some(&AuthorityHeldBy(host))
+    {
         return true;
     }
     if it.get::<HiddenFrom>().is_some_and(|it| it.0.contains(&host)) {
@@ -184,10 +197,11 @@ fn is_out_of_range(world: &World, host: Entity, entity: Entity) -> Option<bool> 
     let position = |entity| server.world().position(server.links.id(entity)?);
     let distance = world.get_resource::<ViewDistance>()?.0;
     let distance = world.get::<ViewDistanceOverride>(host).map_or(distance, |it| it.0).max(0.0);
-    let centre = match focus(world, host)? {
-        LooksFrom::Entity(entity) => position(entity)?,
-        LooksFrom::Point(point) => point,
-    };
-    let squared: f32 = position(entity)?.iter().zip(centre).map(|(a, b)| (a - b).powi(2)).sum();
-    Some(squared > distance * distance)
+    let at = position(entity)?;
+    let centres = foci(world, host).into_values().filter_map(|focus| match focus {
+        LooksFrom::Entity(entity) => position(entity),
+        LooksFrom::Point(point) => Some(point),
+    });
+    let squared = |centre: [f32; 3]| at.iter().zip(centre).map(|(a, b)| (a - b).powi(2)).sum();
+    Some(centres.map(squared).reduce(f32::min)? > distance * distance)
 }

@@ -2,8 +2,10 @@
 //!
 //! Add the [`TickwirePlugin`], register what travels with [`NetApp`], and insert a [`NetServer`] or a
 //! [`NetClient`]. Each entity that is [`Replicated`] then shows up at every client, and `FixedUpdate` is
-//! the step that clients predict.
+//! the step that clients predict. For a game in which only the inputs travel, see [`lockstep`].
 
+mod attachment;
+mod authority;
 mod binding;
 mod calls;
 mod client;
@@ -11,6 +13,7 @@ mod clock;
 mod commands;
 mod components;
 mod connection;
+mod control;
 mod events;
 mod form;
 mod hindsight;
@@ -18,22 +21,30 @@ mod inbox;
 mod input;
 mod interest;
 mod links;
+pub mod lockstep;
 mod mirrored;
 mod parked;
 mod plugin;
 mod predict;
 mod publish;
 mod registry;
+mod replication;
 mod requests;
+mod rollback;
 mod server;
 mod unfiltered;
 
+pub use attachment::{AttachFailed, AttachedTo, Attachments};
+pub use authority::{
+    AuthorityDenied, AuthorityHeldBy, AuthorityRequested, AuthorityReturned, HasAuthority,
+};
 pub use calls::{Audience, CallFailed, FromClient, FromServer};
 pub use client::{NetClient, NetClientEvent};
 pub use commands::{NetCommands, Sendable};
 pub use components::{
     ControlledBy, Interpolated, Mine, OwnedBy, Owns, Predicted, Replicated, SpawnedFor,
 };
+pub use control::{DrivenBy, Drives, LocallyControlled, PlayerIndex, PredictedBy};
 pub use events::{Emitted, Withdrawn};
 pub use form::{Replicable, WireForm};
 pub use hindsight::Hindsight;
@@ -44,21 +55,31 @@ pub use interest::{
 };
 pub use plugin::{ConnectionState, CurrentTick, TickwirePlugin, TickwireSystems, is_authority};
 pub use registry::{GameProtocol, NetApp};
+pub use replication::Replication;
 pub use requests::{Asker, NoReply, Replied, Unanswered};
+pub use rollback::{OutsideChanges, RolledBack};
 pub use server::{ClientLeft, ConnectedClient, LocalClient, NetServer, NetServerEvent};
 
 /// All of this crate, and what a game needs of tickwire.
 pub mod prelude {
     pub use bevy_ecs::entity::MapEntities;
-    pub use tickwire::{Caller, Client, Protocol, Server, Wire};
+    pub use tickwire::{Caller, Client, Predictors, Protocol, Server, Wire};
 
     #[doc(no_inline)]
+    pub use crate::lockstep::{
+        CurrentTurn, LockstepApp, LockstepPlugin, LockstepUpdate, NetSession, NetSessionEvent,
+        Simulated, SimulationId,
+    };
+    #[doc(no_inline)]
     pub use crate::{
-        Asker, Audience, CallFailed, ClientLeft, ConnectedClient, ConnectionState, ControlledBy,
-        CurrentTick, Emitted, FromClient, FromServer, GameProtocol, HiddenFrom, Hindsight, InGroup,
-        InRoom, InRooms, Interpolated, LocalClient, LocalInput, LooksFrom, Mine, NetApp, NetClient,
-        NetClientEvent, NetCommands, NetServer, NetServerEvent, NetVisibility, NoReply, OwnedBy,
-        Owns, Predicted, Replicated, Replied, SendPriority, ShownTo, SpawnedFor, TickwirePlugin,
+        Asker, AttachFailed, AttachedTo, Attachments, Audience, AuthorityDenied, AuthorityHeldBy,
+        AuthorityRequested, AuthorityReturned, CallFailed, ClientLeft, ConnectedClient,
+        ConnectionState, ControlledBy, CurrentTick, DrivenBy, Drives, Emitted, FromClient,
+        FromServer, GameProtocol, HasAuthority, HiddenFrom, Hindsight, InGroup, InRoom, InRooms,
+        Interpolated, LocalClient, LocalInput, LocallyControlled, LooksFrom, Mine, NetApp,
+        NetClient, NetClientEvent, NetCommands, NetServer, NetServerEvent, NetVisibility, NoReply,
+        OutsideChanges, OwnedBy, Owns, PlayerIndex, Predicted, PredictedBy, Replicated,
+        Replication, Replied, RolledBack, SendPriority, ShownTo, SpawnedFor, TickwirePlugin,
         TickwireSystems, Unanswered, ViewDistance, ViewDistanceOverride, WireForm, Withdrawn,
         is_authority,
     };

@@ -13,7 +13,8 @@ use crate::clock::SharedPace;
 use crate::connection::{LastConnection, clean_up};
 use crate::mirrored::Requirements;
 use crate::{
-    GameProtocol, NetClient, NetServer, client, clock, predict, publish, requests, server,
+    GameProtocol, NetClient, NetServer, OutsideChanges, attachment, authority, client, clock,
+    predict, publish, requests, server,
 };
 
 /// Runs whichever of [`NetServer`] and [`NetClient`] the app has. Add it after `DefaultPlugins` or `MinimalPlugins`.
@@ -116,9 +117,12 @@ impl Plugin for TickwirePlugin {
             .init_resource::<CurrentTick>()
             .init_resource::<LastConnection>()
             .init_resource::<Requirements>()
+            .init_resource::<OutsideChanges>()
             .init_state::<ConnectionState>()
             .add_observer(clock::note_new_timestep)
             .add_observer(publish::note_removed_setting)
+            .add_observer(attachment::release_riders::<Despawn>)
+            .add_observer(attachment::release_riders::<Remove>)
             .configure_sets(RunFixedMainLoop, Loop::FixedMainLoop.run_if(not(clock::keeps_pace)))
             .add_systems(PreUpdate, receive.in_set(TickwireSystems::Receive))
             .add_systems(RunFixedMainLoop, ticks)
@@ -128,7 +132,10 @@ impl Plugin for TickwirePlugin {
                 (clean_up, server::begin_tick.run_if(is_authority)).chain(),
             )
             .add_systems(ServerTick::End, server::end_tick.run_if(is_authority))
-            .add_systems(Last, flush.in_set(TickwireSystems::Send));
+            .add_systems(
+                Last,
+                (authority::send_writes, flush).chain().in_set(TickwireSystems::Send),
+            );
     }
 }
 

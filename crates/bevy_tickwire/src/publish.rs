@@ -1,43 +1,35 @@
 //! Bringing a server's tickwire world up to date with Bevy's.
 
 use bevy_ecs::change_detection::Tick as ChangeTick;
+use bevy_ecs::entity::EntityHashSet;
 use bevy_ecs::lifecycle::HookContext;
 use bevy_ecs::prelude::*;
 use bevy_ecs::world::DeferredWorld;
 
 use crate::interest::{self, ViewDistance};
-use crate::links::Links;
 use crate::{
-    ControlledBy, HiddenFrom, InGroup, InRoom, InRooms, LooksFrom, NetServer, NetVisibility,
-    OwnedBy, Predicted, Replicated, SendPriority, ShownTo, ViewDistanceOverride, binding,
-    unfiltered,
+    AuthorityHeldBy, ControlledBy, DrivenBy, HiddenFrom, InGroup, InRoom, InRooms, LooksFrom,
+    NetServer, NetVisibility, OwnedBy, PlayerIndex, Predicted, PredictedBy, Replicated,
+    SendPriority, ShownTo, SpawnedFor, ViewDistanceOverride, attachment, binding, unfiltered,
 };
 
 macro_rules! settings {
-    ($($setting:ty),*) => {
-        type Settings = ($($setting,)*);
-        type AnyChanged = Or<($(Changed<$setting>,)*)>;
+    ($([$($setting:ty),*]),*) => {
+        type Settings = ($(($($setting,)*),)*);
+        type AnyChanged = Or<($(Or<($(Changed<$setting>,)*)>,)*)>;
 
         fn has_new_setting(entity: EntityRef<'_>, since: ChangeTick, now: ChangeTick) -> bool {
-            let ticks = [$(entity.get_change_ticks::<$setting>(),)*];
+            let ticks = [$($(entity.get_change_ticks::<$setting>(),)*)*];
             ticks.iter().flatten().any(|ticks| ticks.is_changed(since, now))
         }
     };
 }
 
+// They are in groups because Bevy's tuples end at fifteen.
 settings!(
-    OwnedBy,
-    ControlledBy,
-    Predicted,
-    InRoom,
-    InGroup,
-    SendPriority,
-    NetVisibility,
-    ShownTo,
-    HiddenFrom,
-    InRooms,
-    LooksFrom,
-    ViewDistanceOverride
+    [OwnedBy, ControlledBy, DrivenBy, PlayerIndex, Predicted, PredictedBy, AuthorityHeldBy],
+    [InRoom, InGroup, SendPriority, NetVisibility, ShownTo, HiddenFrom],
+    [InRooms, LooksFrom, ViewDistanceOverride]
 );
 
 pub(crate) fn note_removed_setting(
@@ -47,14 +39,12 @@ pub(crate) fn note_removed_setting(
     server.into_iter().for_each(|mut server| server.due.push(removed.entity));
 }
 
-/// The players that have been disabled or enabled.
-fn toggled_players(world: &World) -> Vec<Entity> {
-    let Some((links, theirs)) = Links::of_ref(world) else { return Vec::new() };
-    let is_toggled = |&entity: &Entity| {
-        let id = links.id(entity).filter(|&id| theirs.owner(id).is_some());
-        id.is_some_and(|id| theirs.is_predicted(id) == unfiltered::is_disabled(world, entity))
-    };
-    unfiltered::with::<Predicted>(world).filter(is_toggled).collect()
+/// The entities that have been disabled or enabled since the last call.
+fn toggled(world: &mut World) -> Vec<Entity> {
+    let disabled = EntityHashSet::from_iter(unfiltered::disabled::<Replicated>(world));
+    let Some(mut server) = world.get_resource_mut::<NetServer>() else { return Vec::new() };
+    let before = std::mem::replace(&mut server.applied.disabled, disabled);
+    before.symmetric_difference(&server.applied.disabled).copied().collect()
 }
 
 /// Gives each new entity its id, so that an event or a call can name it.
@@ -68,11 +58,16 @@ pub(crate) fn link_new(world: &mut World) {
     let is_new =
         |it: &Entity| server.links.id(*it).is_none() && world.get::<Replicated>(*it).is_some();
     let new = Vec::from_iter(server.due.iter().copied().filter(is_new));
-    let NetServer { server, links, .. } = world.resource_mut::<NetServer>().into_inner();
     for entity in new {
-        if links.id(entity).is_none() {
-            links.link(server.world_mut().spawn(()), entity);
+        let parent = world.get::<SpawnedFor>(entity).map(|it| it.0);
+        let NetServer { server, links, .. } = world.resource_mut::<NetServer>().into_inner();
+        if links.id(entity).is_some() {
+            continue;
         }
+        // Only this tells tickwire which of a client's players a rocket takes its input from.
+        let inherited = parent.and_then(|parent| links.id(parent));
+        let inherited = inherited.and_then(|it| Some(server.current_tick()?.spawn_for(it, ())));
+        links.link(inherited.unwrap_or_else(|| server.world_mut().spawn(())), entity);
     }
 }
 
@@ -88,7 +83,7 @@ pub(crate) fn ending(mut world: DeferredWorld<'_>, HookContext { entity, .. }: H
 pub(crate) fn all(world: &mut World) {
     link_new(world);
     let mut changed = unfiltered::changed::<AnyChanged>(world);
-    changed.extend(toggled_players(world));
+    changed.extend(toggled(world));
     let distance = world.get_resource::<ViewDistance>().map(|distance| distance.0);
     let Some(mut server) = world.get_resource_mut::<NetServer>() else { return };
     server.world_mut().set_view_distance(distance);
@@ -102,6 +97,7 @@ pub(crate) fn all(world: &mut World) {
         entities.extend(&due);
         binding.publish(world, &entities);
     }
+    attachment::restore(world, &due);
     world.resource_mut::<NetServer>().links.forget_relinked();
 
     changed.extend(due);

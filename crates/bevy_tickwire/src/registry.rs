@@ -6,18 +6,22 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use bevy_app::App;
+use bevy_ecs::component::Mutable;
 use bevy_ecs::entity::{EntityMapper, MapEntities};
 use bevy_ecs::prelude::*;
 use tickwire::{Call, Caller, Protocol, ProtocolBuilder, ProtocolError, Wire};
 
 use crate::binding::{
-    self, Binding, ComponentBinding, Forms, Kept, ResourceBinding, RollbackBinding,
+    self, Binding, ComponentBinding, Forms, Kept, PredictedResourceBinding, ResourceBinding,
+    ResourceRollbackBinding, RollbackBinding, WriteBinding, Writer,
 };
 use crate::links::{Id, Links, Mapper, map_component};
 use crate::mirrored::Requirements;
-use crate::{NetClient, NetServer, Replicable, WireForm, calls, events, input, requests};
+use crate::{
+    NetClient, NetServer, Replicable, Replication, WireForm, calls, events, input, requests,
+};
 
-type Addition = Box<dyn Fn(ProtocolBuilder) -> ProtocolBuilder + Send + Sync>;
+pub(crate) type Addition = Box<dyn Fn(ProtocolBuilder) -> ProtocolBuilder + Send + Sync>;
 type NamedEntities = fn(&World, &Call) -> Option<Vec<Id>>;
 type MapAny = fn(&mut dyn std::any::Any, &mut dyn EntityMapper);
 
@@ -29,6 +33,8 @@ pub struct GameProtocol {
     timestep: Option<Duration>,
     additions: Vec<Addition>,
     pub(crate) bindings: Vec<&'static dyn Binding>,
+    /// Whether clients write any component.
+    pub(crate) has_writers: bool,
     pub(crate) deal_inputs: Option<fn(&mut World)>,
     pub(crate) events: Vec<fn(&mut World, &events::Shown)>,
     pub(crate) calls: Vec<fn(&mut World, &Call, calls::Origin) -> calls::Delivery>,
@@ -44,6 +50,7 @@ impl GameProtocol {
             timestep: None,
             additions,
             bindings,
+            has_writers: false,
             deal_inputs: None,
             events,
             calls,
@@ -129,15 +136,30 @@ pub trait NetApp: sealed::Sealed {
 
     /// Sends a component of another crate, as a type of your own. Several such forms can each hold a part of it.
     fn replicate_as<C: Replicable, W: WireForm<C> + Wire>(&mut self) -> &mut Self {
+        self.replicate_with::<C, W>(Replication::default())
+    }
+
+    /// Does [`replicate_as`](Self::replicate_as) for a form that clients write, or that is sent at every tick. A
+    /// component that derives `Wire` is its own form.
+    fn replicate_with<C: Replicable, W: WireForm<C> + Wire>(
+        &mut self,
+        how: Replication<W>,
+    ) -> &mut Self {
+        let forms = self.app().world().get_resource::<Forms<C>>();
+        let had_writers = forms.is_some_and(Forms::has_writers);
         let mut protocol = self.protocol();
-        protocol.add(ProtocolBuilder::component::<W>);
+        protocol.additions.push(how.add);
+        if how.writer != Writer::Server && !had_writers {
+            protocol.has_writers = true;
+            protocol.bindings.push(&WriteBinding::<C>(PhantomData));
+        }
         protocol.mappers.entry(TypeId::of::<W>()).or_insert(map_form::<C, W>);
         if !self.app().world().contains_resource::<Forms<C>>() {
             self.protocol().bindings.push(&ComponentBinding::<C>(PhantomData));
             self.app().world_mut().resource_mut::<Requirements>().add::<C>();
             self.app().add_observer(note_removed::<C>);
         }
-        self.app().world_mut().get_resource_or_init::<Forms<C>>().add::<W>();
+        self.app().world_mut().get_resource_or_init::<Forms<C>>().add::<W>(how.writer);
         self
     }
 
@@ -152,12 +174,32 @@ pub trait NetApp: sealed::Sealed {
         self
     }
 
+    /// Sends a resource that each client's fixed schedule changes ahead of the server, as it does a predicted entity.
+    fn predict_resource<R: Resource + Replicable + Wire + tickwire::Component>(
+        &mut self,
+    ) -> &mut Self {
+        let mut protocol = self.protocol();
+        protocol.add(ProtocolBuilder::predicted_resource::<R>);
+        protocol.bindings.push(&ResourceBinding::<R>(PhantomData));
+        protocol.bindings.push(&PredictedResourceBinding::<R>(PhantomData));
+        self.app().add_observer(binding::note_inserted_resource::<R>);
+        self
+    }
+
+    /// Has a correction roll back a resource that never travels, such as a physics world. A client clones it in
+    /// each tick. [`OutsideChanges`](crate::OutsideChanges) tells what to copy into it.
+    fn roll_back_resource<R: Resource<Mutability = Mutable> + Clone>(&mut self) -> &mut Self {
+        self.protocol().bindings.push(&ResourceRollbackBinding::<R>(PhantomData));
+        self
+    }
+
     /// Has a correction roll back a component that never travels.
     fn roll_back<C: Replicable>(&mut self) -> &mut Self {
         let mut protocol = self.protocol();
         protocol.add(ProtocolBuilder::local::<Kept<C>>);
         // It comes first, so that the server has the last say on any part that travels.
         protocol.bindings.insert(0, &RollbackBinding::<C>(PhantomData));
+        self.app().add_observer(note_removed::<C>);
         self
     }
 
@@ -167,7 +209,7 @@ pub trait NetApp: sealed::Sealed {
         protocol.add(ProtocolBuilder::input::<I>);
         protocol.deal_inputs = Some(input::deal::<I>);
         protocol.bindings.push(&input::InputBinding::<I>(PhantomData));
-        self.app().init_resource::<input::Inputs<I>>();
+        self.app().init_resource::<input::Inputs<I>>().add_observer(note_removed::<I>);
         self
     }
 
@@ -212,7 +254,7 @@ pub trait NetApp: sealed::Sealed {
 
 impl NetApp for App {}
 
-mod sealed {
+pub(crate) mod sealed {
     use super::*;
 
     pub trait Sealed {

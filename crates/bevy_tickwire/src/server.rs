@@ -13,7 +13,10 @@ use crate::calls::{self, Origin};
 use crate::events::Outbox;
 use crate::interest::Applied;
 use crate::links::Links;
-use crate::{CurrentTick, GameProtocol, clock, publish, requests, unfiltered};
+use crate::{
+    CurrentTick, GameProtocol, OutsideChanges, authority, binding, clock, publish, requests,
+    unfiltered,
+};
 
 /// Insert it to serve, and remove it to stop. It removes itself once it has shut down.
 #[derive(Resource, Debug)]
@@ -25,6 +28,8 @@ pub struct NetServer {
     pub(crate) due: Vec<Entity>,
     pub(crate) applied: Applied,
     pub(crate) outbox: Outbox,
+    /// The entities over which the host has asked for the authority since the last tick.
+    pub(crate) host_requests: Vec<Entity>,
     /// It has not yet taken in what the app had before it.
     pub(crate) is_new: bool,
     /// Bevy's change tick at which tickwire's world was last brought up to date.
@@ -34,8 +39,19 @@ pub struct NetServer {
 impl NetServer {
     /// Its protocol must be that of [`GameProtocol::build`].
     pub fn new(server: Server) -> Self {
-        let (links, clients, due, applied, outbox, published_at) = Default::default();
-        Self { server, links, clients, due, applied, outbox, is_new: true, published_at }
+        let (links, clients, due, applied, outbox, host_requests, published_at) =
+            Default::default();
+        Self {
+            server,
+            links,
+            clients,
+            due,
+            applied,
+            outbox,
+            host_requests,
+            is_new: true,
+            published_at,
+        }
     }
 
     /// The entity of a client that has joined.
@@ -50,8 +66,8 @@ impl NetServer {
 
     pub(crate) fn withdraw_entity(&mut self, entity: Entity) {
         // Its client may have another player to look from.
-        let controller = self.applied.entities.remove(&entity).and_then(|it| it.controller);
-        self.due.extend(controller.and_then(|it| self.client_entity(it)));
+        let controller = self.applied.entities.remove(&entity).and_then(|it| it.control.controller);
+        self.due.extend(controller.map(|(client, _)| client));
         if let Some(id) = self.links.unlink(entity) {
             self.outbox.despawn(&mut self.server, id);
         }
@@ -142,6 +158,8 @@ pub(crate) fn receive(world: &mut World) {
     if let Err(error) = server.update() {
         tracing::error!("{error}");
     }
+    authority::take_writes(world);
+    authority::collect_returned(world);
     while let Some(event) = world.get_resource_mut::<NetServer>().and_then(|mut it| it.poll_event())
     {
         handle(world, event);
@@ -170,6 +188,12 @@ fn handle(world: &mut World, event: ServerEvent) {
                 return;
             }
         }
+        ServerEvent::AuthorityRequested { client, entity } => {
+            let entity = world.resource::<NetServer>().links.entity(*entity);
+            if let Some((entity, client)) = entity.zip(entity_of(world, *client)) {
+                authority::ask(world, entity, client);
+            }
+        }
         ServerEvent::Reply { reply, .. } if requests::conclude(world, reply).is_done() => return,
         _ => {}
     }
@@ -189,7 +213,11 @@ pub(crate) fn begin_tick(world: &mut World) {
     let mut tick = server.step();
     outbox.send(&mut tick);
     let (number, duration) = (tick.tick(), tick.duration());
+    let changes = tick.take_outside_changes();
     *world.resource_mut() = CurrentTick::keep_open(tick);
+    OutsideChanges::publish(world, &changes);
+    let changed = world.resource::<OutsideChanges>().entities().to_vec();
+    binding::all(world).into_iter().for_each(|binding| binding.take_writes(world, &changed));
     clock::enter_tick(world, number, duration);
     world.resource::<GameProtocol>().deal_inputs.into_iter().for_each(|deal| deal(world));
 }
@@ -197,4 +225,6 @@ pub(crate) fn begin_tick(world: &mut World) {
 pub(crate) fn end_tick(world: &mut World) {
     publish::all(world);
     world.get_resource_mut::<NetServer>().into_iter().for_each(|mut server| server.end_tick());
+    authority::take_writes(world);
+    authority::answer_host(world);
 }

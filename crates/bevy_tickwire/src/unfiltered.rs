@@ -38,3 +38,14 @@ pub(crate) fn is_disabled(world: &World, entity: Entity) -> bool {
     filters
         .is_some_and(|(filters, entity)| filters.disabling_ids().any(|id| entity.contains_id(id)))
 }
+
+/// The entities that have a component and are disabled.
+pub(crate) fn disabled<C: Component>(world: &World) -> impl Iterator<Item = Entity> {
+    let id = world.component_id::<C>();
+    let filters = world.get_resource::<DefaultQueryFilters>();
+    let archetypes = world.archetypes().iter().filter(move |it| {
+        id.is_some_and(|id| it.contains(id))
+            && filters.is_some_and(|filters| filters.disabling_ids().any(|id| it.contains(id)))
+    });
+    archetypes.flat_map(|archetype| archetype.entities().iter().map(|it| it.id()))
+}

@@ -8,10 +8,11 @@ use bevy_ecs::component::ComponentMutability;
 use bevy_ecs::prelude::*;
 use bevy_ecs::world::DeferredWorld;
 
-use super::{Binding, Forms, Pairs, Source, Undo, put};
+use super::writes::{self, Baseline};
+use super::{Binding, Forms, Pairs, Source, Undo, Writer, put};
 use crate::links::{Id, Links, map_component};
 use crate::mirrored::{self, Requirer};
-use crate::{NetClient, NetServer, Replicable, Replicated, unfiltered};
+use crate::{NetClient, NetServer, Predicted, Replicable, Replicated, attachment, unfiltered};
 
 pub(crate) struct ComponentBinding<C>(pub PhantomData<C>);
 
@@ -24,19 +25,21 @@ impl<C: Replicable> Binding for ComponentBinding<C> {
         unfiltered::changed::<(Changed<C>, With<Replicated>)>(world)
     }
 
+    fn changed_predicted(&self, world: &mut World) -> Vec<Entity> {
+        unfiltered::changed::<(Changed<C>, With<Predicted>)>(world)
+    }
+
     fn publish(&self, world: &mut World, entities: &[Entity]) {
         let forms = world.resource::<Forms<C>>().clone();
-        let values = Vec::from_iter(entities.iter().map(|&it| (it, world.get::<C>(it).cloned())));
-        let Some((links, theirs)) = Links::of_mut(world) else { return };
-        for (entity, mut value) in values {
-            let Some(id) = links.id(entity) else { continue };
-            if let Some(component) = &mut value {
-                let named = map_component(component, |it| links.outward(it));
-                value.take_if(|_| is_local_relationship::<C>(links, &named));
-                links.note_named::<C>(entity, named);
+        for &entity in entities {
+            if publish(world, &forms, entity).is_some() && forms.has_writers() {
+                put(world, entity, world.get::<C>(entity).cloned().map(Baseline));
             }
-            forms.write(theirs, id, value.as_ref());
         }
+    }
+
+    fn take(&self, world: &mut World, entity: Entity) {
+        writes::take::<C>(world, entity, |_, _, _| true);
     }
 
     fn publish_ending(&self, world: &mut DeferredWorld<'_>, entity: Entity) {
@@ -44,6 +47,7 @@ impl<C: Replicable> Binding for ComponentBinding<C> {
         let ticks = world.entity(entity).get_change_ticks::<C>();
         let value =
             world.get::<C>(entity).filter(|_| ticks.is_some_and(|it| it.is_changed(since, now)));
+        let value = value.filter(|_| !attachment::is_hierarchy::<C>(world, entity));
         let Some(mut value) = value.cloned() else { return };
         let forms = world.resource::<Forms<C>>().clone();
         let NetServer { links, server, .. } = world.resource_mut::<NetServer>().into_inner();
@@ -57,7 +61,7 @@ impl<C: Replicable> Binding for ComponentBinding<C> {
         let forms = world.resource::<Forms<C>>().clone();
         let (links, theirs) = Links::of_mut(world)?;
         let undo = forms.take(theirs, links.id(entity)?);
-        self.publish(world, &[entity]);
+        publish(world, &forms, entity);
         Some(undo)
     }
 
@@ -73,6 +77,11 @@ impl<C: Replicable> Binding for ComponentBinding<C> {
                 continue;
             };
             let named = map_component(&mut value, |it| client.links.inward(it));
+            // The game goes on from what it finds, so it must not find a value that the view has smoothed.
+            let newest = client.world();
+            let mut value = forms.merge(&client.links, newest, id, value, |form| {
+                source == Source::View && form.writer.writes_in_frames(newest, id)
+            });
             if !named.is_empty() {
                 world.resource_mut::<NetClient>().links.note_named::<C>(entity, named);
             }
@@ -109,7 +118,9 @@ impl<C: Replicable> Binding for ComponentBinding<C> {
 
     fn before_step(&self, world: &mut World, pairs: &Pairs) {
         for &(_, entity) in pairs {
-            if !mirrored::is_shared::<C>(world, entity) {
+            if !mirrored::is_shared::<C>(world, entity)
+                && !attachment::is_hierarchy::<C>(world, entity)
+            {
                 put(world, entity, world.get::<C>(entity).cloned().map(Own));
             }
         }
@@ -119,7 +130,10 @@ impl<C: Replicable> Binding for ComponentBinding<C> {
         let forms = world.resource::<Forms<C>>().clone();
         for &(id, entity) in pairs {
             let Some(client) = world.get_resource::<NetClient>() else { return };
-            let (value, own) = (world.get::<C>(entity).cloned(), world.get::<Own<C>>(entity));
+            if !client.world().is_predicted(id) {
+                continue;
+            }
+            let (value, own) = (sent_value::<C>(world, entity), world.get::<Own<C>>(entity));
             let is_shared = mirrored::is_shared::<C>(world, entity);
             // The step predicts a component by adding it, or by replacing one that it can't change in place.
             let is_own =
@@ -138,8 +152,40 @@ impl<C: Replicable> Binding for ComponentBinding<C> {
     }
 }
 
+fn sent_value<C: Replicable>(world: &World, entity: Entity) -> Option<C> {
+    world.get::<C>(entity).filter(|_| !attachment::is_hierarchy::<C>(world, entity)).cloned()
+}
+
+/// Leaves out each form that clients write, unless the game has changed it.
+fn publish<C: Replicable>(world: &mut World, forms: &Forms<C>, entity: Entity) -> Option<()> {
+    let mut value = sent_value::<C>(world, entity);
+    let compared = value.clone().zip(world.get::<Baseline<C>>(entity).cloned());
+    let (links, theirs) = Links::of_mut(world)?;
+    let id = links.id(entity)?;
+    if let Some(component) = &mut value {
+        let named = map_component(component, |it| links.outward(it));
+        value.take_if(|_| is_local_relationship::<C>(links, &named));
+        links.note_named::<C>(entity, named);
+    }
+    for form in forms.iter() {
+        let is_clients = form.writer != Writer::Server
+            && form.is_on(theirs, id)
+            && (theirs.owner(id).is_some() || theirs.authority(id).is_some())
+            && compared.as_ref().is_some_and(|(now, old)| !form.differs(now, &old.0));
+        if !is_clients {
+            form.write(theirs, id, value.as_ref());
+        }
+    }
+    Some(())
+}
+
 /// A predicted value as the server would send it.
-fn outward<C: Component>(client: &NetClient, forms: &Forms<C>, id: Id, mut value: C) -> Option<C> {
+pub(super) fn outward<C: Component>(
+    client: &NetClient,
+    forms: &Forms<C>,
+    id: Id,
+    mut value: C,
+) -> Option<C> {
     let links = &client.links;
     // A placeholder stands for an entity that this client can't see. Losing its id would be a misprediction.
     let before =
@@ -158,7 +204,7 @@ fn is_local_relationship<C: Component>(links: &Links, named: &[Entity]) -> bool 
 }
 
 /// Bevy panics on a relationship with an entity that it lacks.
-fn is_broken_relationship<C: Component>(world: &World, value: &mut C) -> bool {
+pub(crate) fn is_broken_relationship<C: Component>(world: &World, value: &mut C) -> bool {
     map_component(value, |it| it).iter().any(|&it| world.get_entity(it).is_err())
         && C::relationship_accessor().is_some()
 }

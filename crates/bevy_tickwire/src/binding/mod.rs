@@ -4,14 +4,18 @@ mod component;
 mod forms;
 mod resource;
 mod rollback;
+mod writes;
 
 use bevy_ecs::prelude::*;
 use bevy_ecs::world::DeferredWorld;
 
-pub(crate) use self::component::ComponentBinding;
+pub(crate) use self::component::{ComponentBinding, is_broken_relationship};
 pub(crate) use self::forms::Forms;
-pub(crate) use self::resource::{ResourceBinding, note_inserted_resource};
-pub(crate) use self::rollback::{Kept, RollbackBinding};
+pub(crate) use self::resource::{
+    PredictedResourceBinding, ResourceBinding, note_inserted_resource,
+};
+pub(crate) use self::rollback::{Kept, ResourceRollbackBinding, RollbackBinding};
+pub(crate) use self::writes::{WriteBinding, Writer};
 use crate::form::Overwrite;
 use crate::links::Id;
 use crate::{GameProtocol, Replicable};
@@ -34,6 +38,11 @@ pub(crate) trait Binding: Sync {
         Vec::new()
     }
 
+    /// On a client: the same for predicted entities, with a last call of its own.
+    fn changed_predicted(&self, _: &mut World) -> Vec<Entity> {
+        Vec::new()
+    }
+
     /// On a server: copies it to tickwire, for these entities.
     fn publish(&self, _: &mut World, _: &[Entity]) {}
 
@@ -53,11 +62,23 @@ pub(crate) trait Binding: Sync {
     /// On a client: takes it off those. It follows every `load`, since another component may require this one.
     fn remove(&self, _: &mut World, _: &[Entity]) {}
 
-    /// On a client: a step is about to run on these.
+    /// On a client: a tick has begun, and nothing has been loaded for it yet.
+    fn begin_tick(&self, _: &mut World) {}
+
+    /// On a client: a step is about to run, and these have been loaded for it.
     fn before_step(&self, _: &mut World, _: &Pairs) {}
 
     /// On a client: copies what the step did to tickwire.
     fn after_step(&self, _: &mut World, _: &Pairs) {}
+
+    /// Copies it back to Bevy, for an entity that tickwire has just moved.
+    fn take(&self, _: &mut World, _: Entity) {}
+
+    /// On a client: copies to tickwire what the game has written outside the step.
+    fn send_writes(&self, _: &mut World) {}
+
+    /// Copies to Bevy the parts of it that clients write.
+    fn take_writes(&self, _: &mut World, _: &[Entity]) {}
 
     /// The server or the client has been removed or replaced.
     fn disconnect(&self, _: &mut World) {}

@@ -75,6 +75,29 @@ impl<R: Resource + Replicable + tickwire::Component> Binding for ResourceBinding
     }
 }
 
+/// What a predicted resource needs beside its [`ResourceBinding`].
+pub(crate) struct PredictedResourceBinding<R>(pub PhantomData<R>);
+
+impl<R: Resource + Replicable + tickwire::Component> Binding for PredictedResourceBinding<R> {
+    fn begin_tick(&self, world: &mut World) {
+        let Some(client) = world.get_resource::<NetClient>() else { return };
+        if let Some(value) = client.world().resource::<R>().cloned() {
+            receive(world, client.links.connection, Some(value));
+        }
+    }
+
+    fn after_step(&self, world: &mut World, _: &Pairs) {
+        let Some(client) = world.get_resource::<NetClient>() else { return };
+        let Some(mut before) = client.world().resource::<R>().cloned() else { return };
+        // Writing it back unchanged would lose the entities that this client can't see.
+        map_value(world, &mut before, Links::inward);
+        if let Some(mut value) = world.get_resource::<R>().filter(|&it| *it != before).cloned() {
+            map_value(world, &mut value, Links::outward);
+            world.resource_mut::<NetClient>().world_mut().set_resource(value);
+        }
+    }
+}
+
 /// `value` is `None` if Bevy is known to have it already.
 fn receive<R: Resource + Replicable>(world: &mut World, connection: Connection, value: Option<R>) {
     if !world.contains_resource::<Received<R>>() {

@@ -113,9 +113,10 @@ fn fly(
 }
 
 pub fn app() -> App {
+    let protocol = Protocol::builder("test").tick_rate(60).send_rate(20).local_players(2);
     let mut app = App::new();
     app.world_mut().register_disabling_component::<Asleep>();
-    app.add_plugins(TickwirePlugin::new(Protocol::builder("test").tick_rate(60).send_rate(20)))
+    app.add_plugins(TickwirePlugin::new(protocol))
         .replicate::<Body>()
         .replicate::<Rocket>()
         .replicate::<Follows>()

@@ -1,7 +1,10 @@
 //! Headless apps on a simulated network that loses a tenth of its packets.
 
+mod attachment;
+mod authority;
 mod calls;
 mod clock;
+mod control;
 mod disabled;
 mod endings;
 mod events;
@@ -9,7 +12,10 @@ mod forms;
 mod game;
 mod host;
 mod interest;
+mod lockstep;
 mod own_components;
 mod prediction;
+mod predictors;
 mod replication;
+mod resources;
 mod transitions;
