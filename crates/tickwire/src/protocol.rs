@@ -28,7 +28,7 @@ pub struct Protocol {
     send_rate: u32,
     schema: Schema,
     locals: Arc<[DeclareLocal]>,
-    pub(crate) local_players: usize,
+    local_players: usize,
     pub(crate) input_window: InputWindow,
     pub(crate) event_life: Duration,
     pub(crate) call_rate: u32,
@@ -71,6 +71,11 @@ impl Protocol {
     /// The ticks in a second.
     pub fn tick_rate(&self) -> u32 {
         self.tick_rate
+    }
+
+    /// How many players can share one client.
+    pub fn local_players(&self) -> usize {
+        self.local_players
     }
 
     /// The snapshots in a second.

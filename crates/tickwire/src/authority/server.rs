@@ -128,6 +128,10 @@ impl WriteValidator {
         if is_refused
             || differs && check.is_some_and(|check| !check.accepts(checked, write.component))
         {
+            // It goes back to its last write that was accepted.
+            if !track.is_granted() {
+                track.play(Playhead::arrived_by(now), world, (row, key.1), now);
+            }
             world.overrule_writer(row);
             follow_world(track, key, world, now);
             return None;
@@ -263,8 +267,12 @@ fn follow_world(
         world.teleport(entity);
     } else if control.epoch == track.epoch && !is_written {
         return Some(row);
-    } else if track.is_waiting() && !is_written && !track.is_granted() {
-        // Not for a client that had been given authority, whose body would leap ahead.
+    } else if track.is_waiting()
+        && !is_written
+        && !track.is_granted()
+        && !world.schema().layout(component).is_smooth()
+    {
+        // Not for what moves, which would leap ahead.
         track.play(Playhead::arrived_by(now), world, (row, component), now);
     }
     track.start_over(world, (row, component), now);

@@ -264,14 +264,14 @@ impl Track {
         let (is_dry, (row, component)) = (is_silent && !self.is_waiting(), place);
         match &mut self.takeover {
             Some(takeover @ Takeover::Done(_)) if is_dry => *takeover = Takeover::Pending(now),
-            Some(Takeover::Done(_)) if has_stepped => self.show(world, place, now),
+            Some(Takeover::Done(fade)) if has_stepped || fade.is_some() => {
+                self.show(world, place, now)
+            }
             Some(Takeover::Pending(_)) if self.has_begun && !is_dry => {
                 let (stepped, parent) = (world.storage().exact_record(row, component), self.parent);
                 self.show(world, place, now);
                 let written = world.storage().exact_record(row, component);
-                // Without ticks nothing would fade it.
-                let stepped =
-                    if has_stepped && self.parent == parent { &stepped } else { &written };
+                let stepped = if self.parent == parent { &stepped } else { &written };
                 if let Some(takeover) = &mut self.takeover {
                     takeover.finish(
                         world.schema().exact_layout(component),

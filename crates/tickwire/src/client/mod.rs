@@ -82,7 +82,7 @@ impl Client {
             snapshots: SnapshotClient::new(snapshots),
             inputs: InputSender::new(
                 protocol.schema(),
-                protocol.local_players,
+                protocol.local_players(),
                 protocol.input_window,
                 full_window,
                 packet_rate,

@@ -80,6 +80,7 @@ impl Interpolation {
 
     /// Takes over an entity that has been drawn in another way, and does not show it before the tick `floor`.
     pub fn adopt(&mut self, entity: Entity, floor: f64) {
+        let floor = self.moving.get(&entity).map_or(floor, |it| it.floor.max(floor));
         self.moving.insert(entity, Moving { floor, ..Moving::default() });
     }
 
@@ -121,6 +122,12 @@ impl Interpolation {
                 });
             }
             let time = frame.time.max(moving.floor);
+            if receiver.is_amended_within(entity, last.time.max(moving.floor), time) {
+                smoothing.hide(view, entity, (Jump::Correction, last.now), |view| {
+                    moving.shown =
+                        draw(view, receiver, entity, moving.shown.as_deref(), (time, reach));
+                });
+            }
             moving.shown = draw(view, receiver, entity, moving.shown.as_deref(), (time, reach));
             (moving.has_news, moving.was_moving) = (false, resting_since.is_none());
             moving.known_until = resting_since.is_none().then(|| receiver.last_news(entity));

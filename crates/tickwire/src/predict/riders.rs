@@ -24,13 +24,21 @@ struct Shown {
     carriers: Vec<(Entity, Pose, u8)>,
 }
 
-/// Whether the view still has an entity on a parent that it has got off, and that has teleported since.
-/// A predicted parent is drawn ahead of its child, and would take it along.
-pub(super) fn is_left_behind(entity: Entity, view: &World, world: &World) -> bool {
-    view.parent(entity).filter(|&it| world.parent(entity) != Some(it)).is_some_and(|parent| {
-        world.is_predicted(parent)
-            && world.control_of(parent).teleports != view.control_of(parent).teleports
-    })
+/// A child and its parent may be drawn at different times. If a teleport of the parent would then take
+/// along a child that was not aboard, this gives the one that has to skip ahead to its newest state.
+pub(super) fn behind_a_teleport(child: Entity, view: &World, world: &World) -> Option<Entity> {
+    let (old, new) = (view.parent(child), world.parent(child));
+    (old != new || view.is_predicted(child) != world.is_predicted(child)).then_some(())?;
+    let is_ahead = |it| {
+        world.is_predicted(it)
+            || world.storage().row(it).is_some_and(|row| world.writes_parent(row))
+    };
+    let has_teleported =
+        |&it: &Entity| world.control_of(it).teleports != view.control_of(it).teleports;
+    match is_ahead(child) {
+        true => new.filter(has_teleported).filter(|&it| !is_ahead(it)),
+        false => old.filter(has_teleported).filter(|&it| is_ahead(it) && old != new).map(|_| child),
+    }
 }
 
 #[derive(Debug, Default)]

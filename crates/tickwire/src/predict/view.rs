@@ -195,13 +195,14 @@ impl Scene {
         // A game that attaches nothing pays nothing for it.
         let has_riders = world.storage().has_attachments()
             || self.world.storage().has_attachments()
+            || receiver.has_riders()
             || self.riders.orphans().next().is_some();
         let drawn = has_riders
             .then(|| BTreeSet::from_iter(self.interpolation.entities().chain(own.iter().copied())));
         for &entity in drawn.iter().flatten() {
             self.riders.look(entity, &self.world, world, receiver.was_reparented(entity));
-            if riders::is_left_behind(entity, &self.world, world) && !is_predicted(entity) {
-                self.interpolation.adopt(entity, receiver.last_news(entity) as f64);
+            if let Some(behind) = riders::behind_a_teleport(entity, &self.world, world) {
+                self.interpolation.adopt(behind, receiver.last_news(behind) as f64);
             }
         }
 

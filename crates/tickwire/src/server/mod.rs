@@ -91,7 +91,7 @@ impl Server {
             clock_sender: ClockSender::default(),
             world_guard: WorldGuard::new(&world),
             world,
-            inputs: InputReceiver::new(schema, protocol.local_players, protocol.input_window),
+            inputs: InputReceiver::new(schema, protocol.local_players(), protocol.input_window),
             writes: WriteValidator::new(schema, protocol.checks.clone()),
             requests: AuthorityRequests::default(),
             events: EventSender::new(schema, event_life),

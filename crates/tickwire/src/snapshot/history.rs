@@ -55,14 +55,15 @@ type Sample = (u64, Option<Arc<Row>>);
 
 #[derive(Debug, Default)]
 pub(crate) struct Track {
-    /// Ascending, and never empty.
+    /// Ascending, and never empty. A tick in which the state has changed again, as in a pause, has two:
+    /// what the motion led to, and the latest.
     samples: VecDeque<Sample>,
     /// Components as they were at ticks between snapshots, ascending by tick.
     extras: VecDeque<(u64, u16, Flat)>,
     /// The tick at which it was despawned, with what its smooth components had come to.
     ending: Option<(u64, Arc<Row>)>,
-    /// The last sample has changed within its tick, as in a pause, so it tells nothing of speed.
-    is_amended: bool,
+    /// The last tick that has two.
+    amended: u64,
     /// The ticks of the samples that have another parent than the one before, and so another origin.
     reparented: Vec<u64>,
 }
@@ -72,6 +73,8 @@ pub(crate) struct History {
     tracks: HashMap<Entity, Track>,
     /// Whose tracks have grown, and when.
     growth: VecDeque<(u64, Entity)>,
+    /// Some entity has changed its parent.
+    pub has_riders: bool,
 }
 
 /// An entity at a moment.
@@ -97,13 +100,21 @@ impl History {
         if row.is_none() && !self.tracks.contains_key(&entity) {
             return;
         }
-        let Track { samples, is_amended, reparented, .. } = self.tracks.entry(entity).or_default();
-        *is_amended = held_until == tick;
-        while samples.pop_back_if(|(then, _)| *then >= tick).is_some() {}
-        if let Some((_, last)) =
-            samples.back().filter(|(then, _)| *then < held_until && held_until < tick)
+        let Track { samples, amended, reparented, .. } = self.tracks.entry(entity).or_default();
+        let is_amended = held_until == tick && row.is_some();
+        let is_replaced = |then: u64| then > tick || then == tick && !is_amended;
+        while samples.pop_back_if(|(then, _)| is_replaced(*then)).is_some() {}
+        if samples.iter().nth_back(1).is_some_and(|&(then, _)| then == tick) {
+            samples.pop_back();
+        }
+        if let Some((_, last)) = samples
+            .back()
+            .filter(|(then, _)| *then < held_until && (held_until < tick || is_amended))
         {
             samples.push_back((held_until, last.clone()));
+        }
+        if is_amended && !samples.is_empty() {
+            *amended = tick;
         }
         let oldest = samples.front().map_or(0, |&(tick, _)| tick);
         reparented.retain(|then| (oldest..tick).contains(then));
@@ -111,6 +122,7 @@ impl History {
         if before.zip(row).is_some_and(|(before, row)| before.parent(schema) != row.parent(schema))
         {
             reparented.push(tick);
+            self.has_riders = true;
         }
         samples.push_back((tick, row.cloned()));
         samples.drain(..samples.len().saturating_sub(MAX_SAMPLES));
@@ -196,6 +208,13 @@ impl Track {
         !self.reparented.is_empty()
     }
 
+    /// Whether its state jumps at a tick after the time `from`, and up to `to`.
+    pub fn is_amended_within(&self, from: f64, to: f64) -> bool {
+        let mut pairs = self.samples.iter().zip(self.samples.iter().skip(1));
+        from < self.amended as f64
+            && pairs.any(|(a, b)| a.0 == b.0 && from < a.0 as f64 && a.0 as f64 <= to)
+    }
+
     fn index_at(&self, time: f64) -> Option<usize> {
         self.samples.partition_point(|&(tick, _)| tick as f64 <= time).checked_sub(1)
     }
@@ -232,7 +251,7 @@ impl Track {
             // No line leads from one origin to another, so it goes on as it was until then.
             Some((next, _)) if self.reparented.contains(next) => (before, this, time, this.0),
             Some(_) => (this, self.sample(index + 1).unwrap_or(this), time, u64::MAX),
-            None if self.last_tick() > this.0 || self.is_amended => (this, this, time, u64::MAX),
+            None if self.last_tick() > this.0 || before.0 == this.0 => (this, this, time, u64::MAX),
             None => (before, this, time.min(this.0 as f64 + reach), u64::MAX),
         };
         Some(Interpolated { from, to, time, until, track: self })

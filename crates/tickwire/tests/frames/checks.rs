@@ -68,7 +68,7 @@ struct Weather {
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Role {
     is_mine: bool,
-    is_controlled: bool,
+    controller: Option<u8>,
     is_predicted: bool,
     has_authority: bool,
     /// Its carrier, with whether that is predicted.
@@ -79,7 +79,7 @@ impl Role {
     fn of(world: &World, entity: Entity) -> Self {
         Self {
             is_mine: world.is_mine(entity),
-            is_controlled: (0..2).any(|player| world.controlled(player).any(|it| it == entity)),
+            controller: (0..2).find(|&player| world.controlled(player).any(|it| it == entity)),
             is_predicted: world.is_predicted(entity),
             has_authority: world.has_authority(entity),
             parent: world.parent(entity).map(|parent| (parent, world.is_predicted(parent))),
@@ -148,7 +148,7 @@ impl Onlooker {
                 || client.world().get::<Cart>(carrier).is_some();
             // What another drives may turn at any time, unknown to one who predicts it.
             let is_guessed = client.world().is_predicted(carrier)
-                && !Role::of(client.world(), carrier).is_controlled
+                && Role::of(client.world(), carrier).controller.is_none()
                 && client.world().get::<Ball>(carrier).is_none();
             if let Some(before) = before.get(&entity).filter(|before| before.life == body.life) {
                 let (step, most) = (

@@ -55,6 +55,7 @@ pub struct Director {
     silences: Recent,
     /// What changes hands.
     spare_car: Entity,
+    car_given_at: u64,
     balls: [Entity; 2],
     walker: Entity,
     cart: Entity,
@@ -110,6 +111,7 @@ impl Director {
             pause: None,
             silences: Recent::default(),
             spare_car: world.spawn(Body::default()),
+            car_given_at: 0,
             balls: [0, 4].map(|second| world.spawn((Body::default(), Ball(second * tick_rate)))),
             walker: world.spawn(Walker::default()),
             cart: world.spawn(Cart::default()),
@@ -218,8 +220,19 @@ impl Director {
                     .query::<(&Body, &Rocket)>()
                     .map(|(it, (body, _))| (it, *body));
                 let drawn = bodies(client.last_view()).chain(rockets);
-                let drawn =
-                    drawn.filter_map(|(it, body)| Some((it.id()? % 1000, body.x(), body.life)));
+                let view = client.last_view();
+                let drawn = drawn.filter_map(|(it, body)| {
+                    let (parent, is_predicted) =
+                        (view.parent(it).and_then(Entity::id), view.is_predicted(it));
+                    let timeline = if view.has_authority(it) {
+                        'A'
+                    } else if is_predicted {
+                        'P'
+                    } else {
+                        'I'
+                    };
+                    Some((it.id()? % 1000, body.x(), body.life, timeline, Vec::from_iter(parent)))
+                });
                 let ticks = [Some(game.server.tick()), client.tick(), client.latest_tick()]
                     .map(|it| it.map_or(0, |it| it.get()));
                 let (view, drawn) = (client.view_time().unwrap_or(0.0), Vec::from_iter(drawn));
@@ -236,6 +249,8 @@ impl Director {
         let index = random.random_range(0..game.players.len());
         let someone = random.random_bool(0.6).then(|| game.id(index));
         let span = ms(*[60, 200, 450, 900, 2500].choose(random).unwrap());
+        let (tick, protocol) = (game.server.tick().get(), game.server.protocol());
+        let ticks_per_snapshot = u64::from(protocol.tick_rate() / protocol.send_rate());
         let (player, world) = (&mut game.players[index], game.server.world_mut());
         let seat = random.random_range(0..player.controls.len());
         let what = match random.random_range(0..if self.is_calm { 33 } else { 40 }) {
@@ -254,7 +269,9 @@ impl Director {
                 world.set_predicted(ball, someone.is_some());
                 "a ball changes hands"
             }
-            15 => {
+            // A client can't foresee a change that is undone before its next snapshot.
+            15 if !self.is_calm || tick >= self.car_given_at + ticks_per_snapshot => {
+                self.car_given_at = tick;
                 match someone {
                     Some(client) if seat == 1 => {
                         world.set_controller(self.spare_car, LocalPlayer::new(client, 1))

@@ -352,6 +352,14 @@ impl Receiver {
         self.track(entity).map_or(0, Track::last_tick)
     }
 
+    pub fn is_amended_within(&self, entity: Entity, from: f64, to: f64) -> bool {
+        self.track(entity).is_some_and(|track| track.is_amended_within(from, to))
+    }
+
+    pub fn has_riders(&self) -> bool {
+        self.state.table.history.as_ref().is_some_and(|history| history.has_riders)
+    }
+
     /// Whether an entity has lately had another parent.
     pub fn was_reparented(&self, entity: Entity) -> bool {
         self.track(entity).is_some_and(Track::was_reparented)
