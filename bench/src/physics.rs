@@ -16,7 +16,7 @@ use tickwire::{Client, ClientBuilder, Entity, Server, ServerEvent, Tick, Time, W
 use crate::measure::percentile;
 use crate::report::Report;
 
-const SQUARE: Pitch = Pitch { half_size: [50.0; 2], half_goal: 0.0 };
+const SQUARE: Pitch = Pitch { half_size: [50.0; 2], half_goal: 0.0, corner: 0.0 };
 const CRATES: usize = 300;
 /// Every car is a client's. These predict and are measured, and the rest only send their inputs.
 const CLIENTS: usize = 3;

@@ -34,8 +34,9 @@ impl Match {
         world.set_resource(Score::default());
         spawn(world, Kind::Ball, Body::default());
         for _ in 0..crates {
-            let position =
-                PITCH.half_size.map(|half| game.random.random_range(1.0 - half..half - 1.0));
+            let position = PITCH
+                .half_size
+                .map(|half| game.random.random_range(-1.0..1.0) * (half - 0.6 * PITCH.corner));
             spawn(world, Kind::Crate, Body { position, ..Body::default() });
         }
         for _ in 0..bots {

@@ -39,6 +39,9 @@ impl Physics {
             world.insert_collider(end, None);
             world.insert_collider(touchline, None);
         }
+        for [a, b, c] in pitch.corners() {
+            world.insert_collider(ColliderBuilder::triangle(a.into(), b.into(), c.into()), None);
+        }
         Self { world, handles: HashMap::new() }
     }
 

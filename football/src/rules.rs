@@ -45,9 +45,23 @@ pub struct Score(pub [u32; 2]);
 pub struct Pitch {
     pub half_size: [f32; 2],
     pub half_goal: f32,
+    /// How much is cut off each corner, so that the ball does not get stuck there.
+    pub corner: f32,
 }
 
-pub const PITCH: Pitch = Pitch { half_size: [48.0, 27.0], half_goal: 9.0 };
+pub const PITCH: Pitch = Pitch { half_size: [48.0, 27.0], half_goal: 9.0, corner: 9.0 };
+
+impl Pitch {
+    /// The triangles that are cut off.
+    pub fn corners(self) -> impl Iterator<Item = [[f32; 2]; 3]> {
+        let (Self { half_size: [x, y], corner, .. }, signs) =
+            (self, [[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]]);
+        let signs = signs.into_iter().filter(move |_| corner > 0.0);
+        signs.map(move |[a, b]| {
+            [[a * x, b * y], [a * (x - corner), b * y], [a * x, b * (y - corner)]]
+        })
+    }
+}
 
 impl Kind {
     pub fn half_size(self) -> [f32; 2] {

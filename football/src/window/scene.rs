@@ -4,6 +4,7 @@ use football::rules::{Body, Kind, PITCH, Score};
 use macroquad::prelude::*;
 use tickwire::{Client, World};
 
+const NIGHT: Color = Color::new(0.07, 0.08, 0.1, 1.0);
 const GRASS: Color = Color::new(0.13, 0.36, 0.2, 1.0);
 const CHALK: Color = Color::new(1.0, 1.0, 1.0, 0.35);
 const WOOD: Color = Color::new(0.85, 0.66, 0.36, 1.0);
@@ -16,9 +17,12 @@ pub fn draw(view: &World) {
     let scale = (screen_width() / (2.0 * x + 4.0))
         .min((screen_height() - 2.0 * MARGIN).max(1.0) / (2.0 * y));
     let zoom = vec2(2.0 * scale / screen_width(), -2.0 * scale / screen_height());
-    clear_background(Color::new(0.07, 0.08, 0.1, 1.0));
+    clear_background(NIGHT);
     set_camera(&Camera2D { zoom, ..Camera2D::default() });
     draw_rectangle(-x, -y, 2.0 * x, 2.0 * y, GRASS);
+    for [a, b, c] in PITCH.corners() {
+        draw_triangle(a.into(), b.into(), c.into(), NIGHT);
+    }
     draw_line(0.0, -y, 0.0, y, 0.2, CHALK);
     draw_poly_lines(0.0, 0.0, 64, 8.0, 0.0, 0.2, CHALK);
     for (left, colour) in [-x - 1.0, x].into_iter().zip(TEAMS) {
@@ -66,12 +70,12 @@ fn draw_part(body: &Body, ahead: f32, half: Vec2, color: Color) {
 pub fn draw_status(client: &Client, is_solo: bool) {
     let stats = client.stats();
     let status = format!(
-        "round trip {} ms   loss {:.0}%   {:.1} kB/s   {} others predicted   own car: {}",
+        "round trip {} ms   loss {:.0}%   {:.1} kB/s   {} others predicted   largest correction {:.0} cm",
         stats.round_trip.as_millis(),
         100.0 * stats.loss,
         stats.received_bytes_per_sec as f64 / 1000.0,
         client.prediction_stats().others_predicted,
-        client.corrections().own,
+        100.0 * client.corrections().own.percentile(100.0),
     );
     let switch = if is_solo { "   P: predict only your own car" } else { "" };
     let help = format!(
