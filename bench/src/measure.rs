@@ -2,7 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 
@@ -11,6 +11,8 @@ use cpu_time::ProcessTime;
 pub struct Cost {
     /// Of all threads of the process, in the kernel too.
     pub cpu: Duration,
+    pub wall: Duration,
+    /// These two count only the calling thread.
     pub allocations: u64,
     /// Heap bytes that it kept, or gave back if negative.
     pub heap_bytes: i64,
@@ -21,7 +23,8 @@ impl Cost {
     pub fn add<T>(&mut self, work: impl FnOnce() -> T) -> T {
         let (allocations, heap_bytes, start) =
             (ALLOCATIONS.get(), HEAP_BYTES.get(), ProcessTime::now());
-        let result = work();
+        let (began, result) = (Instant::now(), work());
+        self.wall += began.elapsed();
         self.cpu += start.elapsed();
         self.allocations += ALLOCATIONS.get() - allocations;
         self.heap_bytes += HEAP_BYTES.get() - heap_bytes;

@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tickwire::sim::{Link, Network};
 use tickwire::snapshot::{Budget, Standing};
-use tickwire::{Client, Component, Entity, Protocol, Server, Wire};
+use tickwire::{Client, Component, Entity, Protocol, Server, ServerBuilder, Wire};
 
 use super::herd::{Beast, Herd, Shape};
 use super::{Figures, Run, SEED, SKIPPED_TICKS, Setup, TICKS_PER_SEC};
-use crate::measure::Cost;
+use crate::measure::{Cost, percentile};
 
 const TICK: Duration = Duration::from_nanos(1_000_000_000 / TICKS_PER_SEC as u64);
 /// The clients that decode every snapshot and are checked: one for each kind of link. Once the
@@ -81,7 +81,8 @@ struct Game<P> {
     clients: Vec<Client>,
     herd: Herd,
     entities: Vec<Entity>,
-    cost: Cost,
+    /// Of each tick from the first: the server's, the first client's, and the second's, which draws too.
+    costs: Vec<[Cost; 3]>,
     skipped_bytes: u64,
     checks: u32,
     pose: PhantomData<P>,
@@ -95,6 +96,7 @@ impl<P: Posed> Game<P> {
         let protocol =
             protocol.component::<P>().component::<Health>().component::<Kind>().build()?;
         let server = Server::builder(protocol.clone()).max_clients(setup.clients);
+        let server = setup.threads.into_iter().fold(server, ServerBuilder::threads);
         let mut server = network.listen(server.budget(Budget::Unlimited))?;
         let world = server.world_mut();
         let spawn =
@@ -104,7 +106,8 @@ impl<P: Posed> Game<P> {
             world.set_view_distance(view_distance);
         }
         let connect = |index| {
-            let client = Client::builder(protocol.clone()).step_snapshots();
+            let client = Client::builder(protocol.clone());
+            let client = if index < CHECKED_CLIENTS { client } else { client.step_snapshots() };
             let (client, link) =
                 (network.connect(client, server.local_addr())?, Link::new().loss(setup.loss()));
             network.set_links(
@@ -115,7 +118,7 @@ impl<P: Posed> Game<P> {
             Ok(client)
         };
         let clients = (0..setup.clients).map(connect).collect::<Result<_>>()?;
-        let (cost, pose) = (Cost::default(), PhantomData);
+        let (costs, pose) = (Vec::new(), PhantomData);
         let mut game = Self {
             setup,
             network,
@@ -123,7 +126,7 @@ impl<P: Posed> Game<P> {
             clients,
             herd,
             entities,
-            cost,
+            costs,
             skipped_bytes: 0,
             checks: 0,
             pose,
@@ -134,7 +137,7 @@ impl<P: Posed> Game<P> {
             }
             game.step()?;
         }
-        Ok(Self { cost: Cost::default(), skipped_bytes: game.sent_bytes(), ..game })
+        Ok(Self { skipped_bytes: game.sent_bytes(), ..game })
     }
 
     fn sent_bytes(&self) -> u64 {
@@ -143,13 +146,17 @@ impl<P: Posed> Game<P> {
 
     fn step(&mut self) -> Result<()> {
         self.herd.step();
-        self.cost.add(|| serve::<P>(&mut self.server, &self.herd, &self.entities))?;
-        for (index, client) in self.clients.iter_mut().enumerate() {
+        let mut costs = [Cost::default(); 3];
+        costs[0].add(|| serve::<P>(&mut self.server, &self.herd, &self.entities))?;
+        costs[1].add(|| play(&mut self.clients[0], false))?;
+        costs[2].add(|| play(&mut self.clients[1], true))?;
+        for client in &mut self.clients[2..] {
             client.update()?;
-            if index < CHECKED_CLIENTS || client.latest_tick().is_none() {
+            if client.latest_tick().is_none() {
                 while client.next_snapshot().is_some() {}
             }
         }
+        self.costs.push(costs);
         self.network.advance(TICK);
         Ok(())
     }
@@ -183,9 +190,20 @@ impl<P: Posed> Run for Game<P> {
         self.network.set_link(self.server.local_addr(), Link::dead());
         let (mut memory, server) = (Cost::default(), self.server);
         memory.add(|| drop(server));
+        let millis = |costs: &[[Cost; 3]], of: usize| Vec::from_iter(costs.iter().map(|it| it[of].cpu.as_secs_f64() * 1000.0));
+        let (measured, mean) = (&self.costs[SKIPPED_TICKS as usize..], |all: &[f64]| all.iter().sum::<f64>() / ticks);
+        let mut steady = millis(measured, 0);
         Ok(Figures {
             bytes: bytes / ticks / self.setup.clients as f64,
-            millis: self.cost.cpu.as_secs_f64() * 1000.0 / ticks,
+            millis: mean(&steady),
+            wall_millis: mean(&Vec::from_iter(measured.iter().map(|it| it[0].wall.as_secs_f64() * 1000.0))),
+            worst_millis: percentile(&mut millis(&self.costs, 0), 1.0),
+            worst_steady_millis: percentile(&mut steady, 1.0),
+            median_millis: percentile(&mut steady, 0.5),
+            allocations: measured.iter().map(|it| it[0].allocations as f64).sum::<f64>() / ticks,
+            client_millis: mean(&millis(measured, 1)),
+            view_millis: mean(&millis(measured, 2)),
+            worst_view_millis: percentile(&mut millis(&self.costs, 2), 1.0),
             server_mib: -memory.heap_bytes as f64 / f64::from(1 << 20),
             seen,
         })
@@ -205,6 +223,15 @@ fn serve<P: Posed>(server: &mut Server, herd: &Herd, entities: &[Entity]) -> Res
     for &index in &herd.hurt {
         tick.get_mut::<Health>(entities[index]).context("an entity is gone")?.0 =
             herd.beasts[index].health;
+    }
+    Ok(())
+}
+
+#[inline(never)]
+fn play(client: &mut Client, draws: bool) -> Result<()> {
+    client.update()?;
+    if draws {
+        client.view();
     }
     Ok(())
 }

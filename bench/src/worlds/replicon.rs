@@ -72,6 +72,7 @@ struct Game {
     random: ChaCha8Rng,
     ticks: u32,
     cost: Cost,
+    client_cost: Cost,
     bytes: usize,
 }
 
@@ -105,15 +106,16 @@ pub fn start(setup: Setup) -> Result<Box<dyn Run>> {
         random,
         ticks: 0,
         cost: Cost::default(),
+        client_cost: Cost::default(),
         bytes: 0,
     };
     (0..WARM_UP_TICKS).try_for_each(|_| game.tick())?;
-    Ok(Box::new(Game { cost: Cost::default(), bytes: 0, ..game }))
+    Ok(Box::new(Game { cost: Cost::default(), client_cost: Cost::default(), bytes: 0, ..game }))
 }
 
 impl Run for Game {
     fn tick(&mut self) -> Result<()> {
-        let Self { setup, server, peers, herd, entities, random, ticks, cost, bytes } = self;
+        let Self { setup, server, peers, herd, entities, random, ticks, cost, client_cost, bytes } = self;
         let (tick, last) = (*ticks, WARM_UP_TICKS + setup.measured_ticks - 1);
         *ticks += 1;
         let mut messages = server.world_mut().resource_mut::<ServerMessages>();
@@ -159,7 +161,11 @@ impl Run for Game {
             }
         }
         for (index, peer) in peers.iter_mut().enumerate() {
-            peer.app.update();
+            if index == 0 {
+                client_cost.add(|| peer.app.update());
+            } else {
+                peer.app.update();
+            }
             let mut messages = peer.app.world_mut().resource_mut::<ClientMessages>();
             let sent = messages.drain_sent();
             peer.upstream
@@ -169,7 +175,7 @@ impl Run for Game {
     }
 
     fn finish(self: Box<Self>) -> Result<Figures> {
-        let Self { setup, mut server, mut peers, cost, bytes, .. } = *self;
+        let Self { setup, mut server, mut peers, cost, client_cost, bytes, .. } = *self;
         let expected = state(&mut server);
         ensure!(
             expected.len() == setup.entities
@@ -180,6 +186,7 @@ impl Run for Game {
         Ok(Figures {
             bytes: bytes as f64 / ticks / setup.clients as f64,
             millis: cost.cpu.as_secs_f64() * 1000.0 / ticks,
+            client_millis: client_cost.cpu.as_secs_f64() * 1000.0 / ticks,
             ..Figures::default()
         })
     }

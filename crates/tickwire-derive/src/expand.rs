@@ -17,6 +17,7 @@ struct Body {
     read: TokenStream,
     /// For a struct.
     keep_skipped: TokenStream,
+    patch: TokenStream,
 }
 
 pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
@@ -29,12 +30,13 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
             "a type that travels can't borrow; write `String` or `Vec<T>` for its references",
         ));
     }
-    let mut keep_skipped = TokenStream::new();
+    let (mut keep_skipped, mut patch) = (TokenStream::new(), None);
     let (ty, write, read) = match &input.data {
         Data::Struct(data) => {
-            let Body { fields, pattern, write, read, keep_skipped: keep } =
+            let Body { fields, pattern, write, read, keep_skipped: keep, patch: patches } =
                 body(&data.fields, ident, &name)?;
             keep_skipped = keep;
+            patch = Some(quote!(fn patch(&mut self, __input: &mut ::tickwire::__derive::Reader<'_>) { #patches }));
             (
                 quote!(::tickwire::schema::Type::structure(#name, #fields)),
                 quote!(let Self #pattern = self; #write),
@@ -80,6 +82,8 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
             fn read(__input: &mut ::tickwire::__derive::Reader<'_>) -> Self {
                 #read
             }
+
+            #patch
 
             #[inline]
             fn keep_skipped(&mut self, __old: &mut Self) {
@@ -134,6 +138,7 @@ fn body(fields: &Fields, owner: &Ident, path: &str) -> Result<Body> {
     let (mut descriptions, mut bindings, mut writes, mut reads) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let mut keeps = Vec::new();
+    let mut patches = Vec::new();
     for (index, (field, member)) in fields.iter().zip(fields.members()).enumerate() {
         let options = FieldOptions::parse(&field.attrs)?;
         let ty = &field.ty;
@@ -141,6 +146,7 @@ fn body(fields: &Fields, owner: &Ident, path: &str) -> Result<Body> {
             reads.push(
                 quote_spanned!(ty.span()=> #member: <#ty as ::core::default::Default>::default()),
             );
+            patches.push(quote_spanned!(ty.span()=> self.#member = <#ty as ::core::default::Default>::default();));
             keeps.push(quote!(::core::mem::swap(&mut self.#member, &mut __old.#member);));
             continue;
         }
@@ -159,6 +165,7 @@ fn body(fields: &Fields, owner: &Ident, path: &str) -> Result<Body> {
         bindings.push(quote!(#member: #binding));
         writes.push(quote!(<#ty as ::tickwire::Wire>::write(#binding, __out);));
         reads.push(quote!(#member: <#ty as ::tickwire::Wire>::read(__input)));
+        patches.push(quote!(<#ty as ::tickwire::Wire>::patch(&mut self.#member, __input);));
         keeps.push(
             quote!(<#ty as ::tickwire::Wire>::keep_skipped(&mut self.#member, &mut __old.#member);),
         );
@@ -169,6 +176,7 @@ fn body(fields: &Fields, owner: &Ident, path: &str) -> Result<Body> {
         write: quote!(#(#writes)*),
         read: quote!({ #(#reads),* }),
         keep_skipped: quote!(#(#keeps)*),
+        patch: quote!(#(#patches)*),
     })
 }
 

@@ -8,6 +8,8 @@ const LAYERS: &[&str] = &[
     "time",
     "limits",
     "exclusive",
+    "dense_map",
+    "pool",
     "error",
     "wire",
     "schema",

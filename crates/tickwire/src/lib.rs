@@ -11,6 +11,7 @@ extern crate self as tickwire;
 mod authority;
 mod client;
 mod clock;
+mod dense_map;
 mod endpoint;
 mod error;
 mod event;
@@ -18,6 +19,7 @@ mod exclusive;
 mod input;
 #[cfg(test)]
 mod layers;
+mod pool;
 mod protocol;
 mod server;
 mod tick;

@@ -133,6 +133,8 @@ pub const MAX_AUTHORITY_REQUESTS: usize = 4096;
 pub(crate) const AUTHORITY_QUEUE_BYTES: usize = MIB;
 /// How long a chain of entities can be, of which each is [attached](crate::World::attach) to the next.
 pub const MAX_ATTACHMENT_DEPTH: usize = 32;
+/// The threads that can make a snapshot.
+pub const MAX_THREADS: usize = 256;
 /// How many entities a client predicts because they are [near](crate::world::Predictors::within), by default.
 pub const DEFAULT_NEAR_PREDICTED: u32 = 256;
 /// The time that a client's replay may take, by default.

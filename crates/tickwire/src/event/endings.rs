@@ -9,11 +9,12 @@ use crate::World;
 use crate::clock::tries;
 use crate::endpoint::ServerEndpoint;
 use crate::limits::MAX_ENDINGS;
+use crate::schema::flat::Flat;
 use crate::schema::packed::{Unpacker, pack_change};
 use crate::schema::{Entity, Schema};
 use crate::snapshot::receive::Receiver;
 use crate::snapshot::send::Sender;
-use crate::snapshot::{Row, Standing};
+use crate::snapshot::{Head, RowBuf, Standing};
 use crate::transport::PayloadKind;
 use crate::wire::bits::BitWriter;
 use crate::wire::bytes::Malformed;
@@ -131,7 +132,7 @@ pub(crate) fn receive_endings(bytes: &[u8], receiver: &mut Receiver) -> Result<(
         let input = &mut payload.input;
         entity = Entity::from_bits(entity.bits().wrapping_add_signed(unzigzag(input.number()?)));
         let (age, teleports) = (input.small()?, input.small()? as u8);
-        let (mut row, mut next) = (Row { entity, teleports, ..Row::default() }, 0_u64);
+        let (mut components, mut records, mut next) = (Vec::new(), Flat::default(), 0_u64);
         while let Some(skipped) = payload.input.small()?.checked_sub(1) {
             let component = u16::try_from(next.saturating_add(skipped)).ok();
             let component = component.filter(|&it| usize::from(it) < schema.len());
@@ -140,10 +141,13 @@ pub(crate) fn receive_endings(bytes: &[u8], receiver: &mut Receiver) -> Result<(
             let mut record = layout.zeros().clone();
             payload.change(layout, &mut record)?;
             record.parts.fill(Default::default());
-            row.components.push(component);
-            row.flat.push(record.all());
+            components.push(component);
+            records.push(record.all());
             next = u64::from(component) + 1;
         }
+        let mut row = RowBuf::default();
+        row.start(&schema, Head { entity, teleports, ..Head::default() }, components.into_iter());
+        row.all_mut().copy_from(records.all());
         receiver.note_ending(tick.saturating_sub(age), row);
     }
     payload.input.finish()

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Glimpse, When};
 use crate::clock::ServerClock;
 use crate::limits::MAX_EXTRAPOLATION;
-use crate::snapshot::history::{History, Moment};
+use crate::snapshot::history::{History, HistoryView, Moment};
 use crate::time::ticks_in;
 use crate::{ClientId, World};
 
@@ -29,7 +29,7 @@ impl LagCompensation {
     pub fn rewind<'a>(
         &self,
         world: &'a World,
-        history: Option<&'a History>,
+        history: Option<HistoryView<'a>>,
         seen: Option<(ClientId, Moment)>,
         clock: &ServerClock,
     ) -> Glimpse<'a> {

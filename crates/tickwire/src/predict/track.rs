@@ -171,20 +171,20 @@ impl Track {
 
 /// The server's word.
 impl Track {
-    pub fn take_news(&mut self, row: &Row, mirror: &Mirror, schema: &Schema) {
-        let (input, is_exact) = (mirror.input(row), mirror.is_exact(row));
-        let is_overruled = (self.role.writing(), self.epoch) != (row.role.writing(), row.epoch);
+    pub fn take_news(&mut self, row: Row<'_>, mirror: &Mirror, schema: &Schema) {
+        let (input, is_exact, head) = (mirror.input(row), mirror.is_exact(row), row.head());
+        let is_overruled = (self.role.writing(), self.epoch) != (head.role.writing(), head.epoch);
         self.is_overruled |= is_overruled;
         let is_confirmed_spawn =
             self.origin == Origin::Spawned && self.server.is_none() && !self.has_changed_hands;
         self.has_changed_hands |= !is_confirmed_spawn
-            && (is_overruled || (self.role, self.is_exact) != (row.role, is_exact));
+            && (is_overruled || (self.role, self.is_exact) != (head.role, is_exact));
         // The ticks since then have had another input.
         self.is_wrong |= input != self.input;
         let components = mirror.exact_records(schema, row).into();
         self.server =
-            Some(Arc::new(State { teleports: row.teleports, components, locals: Vec::new() }));
-        (self.origin, self.role, self.epoch) = (Origin::Server(row.entity), row.role, row.epoch);
+            Some(Arc::new(State { teleports: head.teleports, components, locals: Vec::new() }));
+        (self.origin, self.role, self.epoch) = (Origin::Server(head.entity), head.role, head.epoch);
         (self.is_exact, self.input, self.checked) = (is_exact, input, None);
     }
 

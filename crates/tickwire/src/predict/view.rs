@@ -8,13 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::Prediction;
-use super::interpolation::{self, Frame, Interpolation};
+use super::interpolation::{Frame, Interpolation};
 use super::riders::{self, Riders};
 use super::smoothing::{Jump, Smoothing};
 use crate::authority::WriteSender;
 use crate::clock::ClientClock;
 use crate::snapshot::history::Moment;
-use crate::snapshot::receive::Receiver;
+use crate::snapshot::receive::{Hints, Receiver};
 use crate::{Entity, Time, World};
 
 /// A handover takes this many times the gap between its timelines, so speed changes by less than it has.
@@ -208,7 +208,8 @@ impl Scene {
 
         let gap = (own_time - frame.time) * frame.tick_secs;
         let secs = HANDOVER_SPANS * gap.max((round_trip + clock.view_delay()).as_secs_f64());
-        let handover = Handover {
+        let secs = secs.clamp(HANDOVER_SECS.0, HANDOVER_SECS.1);
+        let mut handover = Handover {
             world,
             receiver,
             prediction,
@@ -216,7 +217,7 @@ impl Scene {
             // The view goes back if it has run past a pause.
             last: Frame { time: last.time.min(frame.time), ..last },
             last_own,
-            secs: secs.clamp(HANDOVER_SECS.0, HANDOVER_SECS.1),
+            secs,
         };
         for &entity in &own {
             let was_predicted = match is_predicted(entity) {
@@ -227,7 +228,7 @@ impl Scene {
                 entity,
                 (was_predicted, written.get(&entity).copied()),
                 is_revised,
-                &handover,
+                &mut handover,
             );
         }
 
@@ -252,7 +253,7 @@ impl Scene {
         }
         let orphans = self.riders.place_orphans(drawn.as_ref(), &mut self.world, world);
         self.smoothing.apply(&mut self.world, frame.now);
-        self.riders.hide_changes(&mut self.world, &mut self.smoothing, handover.secs, frame.now);
+        self.riders.hide_changes(&mut self.world, &mut self.smoothing, secs, frame.now);
         if let Some(changes) = &mut self.changes {
             changes.extend(drawn.into_iter().flatten().chain(orphans));
         }
@@ -285,7 +286,7 @@ impl Scene {
         entity: Entity,
         before: (bool, Option<u8>),
         is_revised: bool,
-        at: &Handover<'_>,
+        at: &mut Handover<'_>,
     ) {
         let (is_predicted, epoch) = (self.predicted.contains(&entity), self.written.get(&entity));
         let is_written = epoch.is_some();
@@ -309,7 +310,7 @@ impl Scene {
                     .row(entity)
                     .map(|row| self.world.control_at(row).teleports);
                 let earlier =
-                    at.receiver.interpolate(entity, at.last.time, 0.0).map(|it| it.row().teleports);
+                    at.receiver.interpolate(entity, at.last.time, 0.0).map(|it| it.row().teleports());
                 if shown != earlier && !is_written {
                     floor = at.receiver.last_news(entity) as f64;
                 }
@@ -331,7 +332,7 @@ impl Scene {
             } else {
                 let is_moving = !is_predicted && at.receiver.resting_since(entity, 0).is_none();
                 let reach = if is_moving { at.last.reach } else { 0.0 };
-                interpolation::draw(view, at.receiver, entity, None, (then, reach));
+                at.receiver.draw(view, (entity, &mut Hints::default()), false, (then, reach));
             }
             if is_written {
                 draw_writes(view, entity, at.world, at.writes);
@@ -343,7 +344,7 @@ impl Scene {
 /// The sources, and the last frame's times on both timelines.
 struct Handover<'a> {
     world: &'a World,
-    receiver: &'a Receiver,
+    receiver: &'a mut Receiver,
     prediction: &'a Prediction,
     writes: &'a WriteSender,
     last: Frame,

@@ -50,9 +50,24 @@ impl Floats {
 
     /// `share` of the way from one record to another. Beyond one, it goes on in a straight line.
     pub fn between(layout: &Layout, from: Record<'_>, to: Record<'_>, share: f64) -> Self {
-        let (mut floats, change) = (Self::of(layout, from), Self::change(layout, from, to));
-        floats.add(layout, &change, share);
-        floats
+        if !layout.is_smooth() {
+            return Self::default();
+        }
+        if layout.smooth.iter().any(|it| it.optional || it.course == Blending::Rotation) {
+            let (mut floats, change) = (Self::of(layout, from), Self::change(layout, from, to));
+            floats.add(layout, &change, share);
+            return floats;
+        }
+        // The same in one pass, since a view does this for all that moves.
+        let mut floats: SmallVec<_> = smallvec![f64::NAN; layout.ops.len()];
+        for &Smooth { op, course, .. } in &layout.smooth {
+            let start = Reader::float_at(layout, from, op);
+            let wrap = |number| if let Blending::Turn(turn) = course { wrap(number, turn) } else { number };
+            let amount = wrap(Reader::float_at(layout, to, op) - start);
+            let is_still = share == 0.0 || amount == 0.0 || !amount.is_finite();
+            floats[op] = if is_still { start } else { wrap(start + share * amount) };
+        }
+        Self(floats)
     }
 
     /// Over the smooth numbers that are no angles or rotations.
@@ -198,7 +213,7 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 pub(crate) fn wrap(angle: f64, turn: f64) -> f64 {
-    angle - turn * (angle / turn).round()
+    if angle.abs() < turn / 2.0 { angle } else { angle - turn * (angle / turn).round() }
 }
 
 /// Goes from 1 to 0 as `progress` goes from 0 to 1, and starts and ends at rest.

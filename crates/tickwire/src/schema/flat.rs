@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::Name;
 use super::layout::Layout;
+use super::list::{List, ListBuilder};
 
 pub(crate) const fn low_bits(bits: u8) -> u64 {
     u64::MAX >> (64 - bits as u32)
@@ -57,11 +58,28 @@ pub(crate) enum Part {
     List(Arc<List>),
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct List {
-    len: usize,
-    weight: usize,
-    items: Flat,
+/// Records that are being written.
+#[derive(Debug, Default)]
+pub(crate) struct RecordMut<'a> {
+    pub scalars: &'a mut [u64],
+    pub parts: &'a mut [Part],
+}
+
+impl<'a> RecordMut<'a> {
+    /// Takes the first record off several that lie end to end.
+    #[inline(always)]
+    pub fn split_off(&mut self, layout: &Layout) -> RecordMut<'a> {
+        let (Self { scalars, parts }, first) = (std::mem::take(self), (layout.scalars.len(), layout.parts.len()));
+        let ((scalars, more_scalars), (parts, more_parts)) = (scalars.split_at_mut(first.0), parts.split_at_mut(first.1));
+        *self = Self { scalars: more_scalars, parts: more_parts };
+        Self { scalars, parts }
+    }
+
+    #[inline]
+    pub fn copy_from(&mut self, record: Record<'_>) {
+        self.scalars.iter_mut().zip(record.scalars).for_each(|(to, from)| *to = *from);
+        self.parts.clone_from_slice(record.parts);
+    }
 }
 
 impl Record<'_> {
@@ -85,6 +103,16 @@ impl Flat {
     #[inline(always)]
     pub fn all(&self) -> Record<'_> {
         Record { scalars: &self.scalars, parts: &self.parts }
+    }
+
+    pub fn all_mut(&mut self) -> RecordMut<'_> {
+        RecordMut { scalars: &mut self.scalars, parts: &mut self.parts }
+    }
+
+    /// What its records take in memory, as [`List::bytes`] counts that.
+    pub fn bytes(&self, counts: &mut impl FnMut(usize, usize) -> bool) -> usize {
+        let parts = self.parts.iter().map(|part| size_of::<Part>() + part.heap_bytes(counts));
+        size_of_val(&self.scalars[..]) + parts.sum::<usize>()
     }
 
     pub fn end(&self) -> Offset {
@@ -113,6 +141,7 @@ impl Flat {
     }
 
     /// The record at `index`, where all have the same layout.
+    #[inline]
     pub fn item(&self, layout: &Layout, index: usize) -> Record<'_> {
         let at = Offset { scalar: index * layout.scalars.len(), part: index * layout.parts.len() };
         self.record(layout, at)
@@ -126,10 +155,11 @@ impl Flat {
             self.parts.push(match slot.item() {
                 _ if slot.private => Part::Empty,
                 Some(item) if item.has_private => {
-                    let mut items = Self::default();
-                    (0..part.len())
-                        .for_each(|index| items.push_public(item, part.item(item, index)));
-                    Part::list(item, part.len(), items)
+                    let mut list = ListBuilder::new(item, &Part::Empty);
+                    for index in 0..part.len() {
+                        list.push_with(|items| items.push_public(item, part.item(item, index)));
+                    }
+                    list.finish()
                 }
                 _ => part.clone(),
             });
@@ -147,15 +177,9 @@ impl Part {
     }
 
     pub fn list(item: &Layout, len: usize, items: Flat) -> Self {
-        if len == 0 {
-            return Self::Empty;
-        }
-        let weight = items
-            .parts
-            .iter()
-            .map(Self::weight)
-            .fold(len.saturating_mul(item.weight), usize::saturating_add);
-        Self::List(Arc::new(List { len, weight, items }))
+        let mut list = ListBuilder::new(item, &Self::Empty);
+        (0..len).for_each(|index| list.push(items.item(item, index)));
+        list.finish()
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -168,28 +192,40 @@ impl Part {
 
     /// The number of items, if this is a list.
     pub fn len(&self) -> usize {
-        if let Self::List(list) = self { list.len } else { 0 }
+        if let Self::List(list) = self { list.len() } else { 0 }
     }
 
     /// An item of this list; all zeros past its end.
+    #[inline]
     pub fn item<'a>(&'a self, layout: &'a Layout, index: usize) -> Record<'a> {
         match self {
-            Self::List(list) if index < list.len => list.items.item(layout, index),
+            Self::List(list) if index < list.len() => list.item(layout, index),
             _ => layout.zero(),
         }
     }
 
-    /// Where the value lies in memory, which tells parts that are shared.
-    pub fn address(&self) -> usize {
-        if let Self::List(list) = self {
-            Arc::as_ptr(list).addr()
-        } else {
-            self.as_bytes().as_ptr().addr()
+    /// How many items from `index` on are known to be the same in two lists, without a look at them.
+    #[inline]
+    pub fn shared_run(&self, other: &Self, index: usize) -> usize {
+        if let (Self::List(a), Self::List(b)) = (self, other) { a.shared_run(b, index) } else { 0 }
+    }
+
+    pub fn is_long_list(&self) -> bool {
+        matches!(self, Self::List(list) if list.is_long())
+    }
+
+    /// What it takes in memory, as [`List::bytes`] counts that.
+    pub fn heap_bytes(&self, counts: &mut impl FnMut(usize, usize) -> bool) -> usize {
+        match self {
+            Self::List(list) if counts(Arc::as_ptr(list).addr(), Arc::strong_count(list)) => list.bytes(counts),
+            Self::Bytes(bytes) if counts(bytes.as_ptr().addr(), Arc::strong_count(bytes)) => bytes.len(),
+            Self::Name(name) if counts(name.as_ptr().addr(), 1) => name.len(),
+            _ => 0,
         }
     }
 
     /// Roughly the bytes that the value takes in memory.
     pub fn weight(&self) -> usize {
-        if let Self::List(list) = self { list.weight } else { self.as_bytes().len() }
+        if let Self::List(list) = self { list.weight() } else { self.as_bytes().len() }
     }
 }

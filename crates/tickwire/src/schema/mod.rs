@@ -39,6 +39,7 @@ mod field;
 pub(crate) mod flat;
 mod interop;
 pub(crate) mod layout;
+pub(crate) mod list;
 mod literal;
 pub(crate) mod lossless;
 mod name;

@@ -45,6 +45,7 @@ impl IntBounds {
         (magnitude(self.min).max(magnitude(self.max)) + u32::from(self.signed())).max(1)
     }
 
+    #[inline]
     pub(super) fn clamp(self, value: i128) -> Checked<i128> {
         let clamped = value.clamp(self.min, self.max);
         (clamped, (clamped != value).then_some(Fault::OutOfRange))
@@ -76,11 +77,13 @@ impl Steps {
         steps
     }
 
+    #[inline]
     fn count(&self, value: f64) -> i64 {
-        let steps = self.per_unit.map_or(value / self.step, |per_unit| value * per_unit);
+        let steps = self.per_unit.map_or_else(|| value / self.step, |per_unit| value * per_unit);
         round(steps.clamp(-MAX_STEPS, MAX_STEPS))
     }
 
+    #[inline]
     pub(super) fn encode(&self, value: f64) -> Checked<u64> {
         let (clamped, fault) = clamp_float(value, self.min, self.max);
         let count = self.count(clamped);
@@ -89,6 +92,7 @@ impl Steps {
         (count as u64 & low_bits(self.bits), fault)
     }
 
+    #[inline]
     pub(super) fn decode(&self, scalar: u64) -> f64 {
         let count = sign_extend(scalar, self.bits) as f64;
         self.per_unit
@@ -103,6 +107,7 @@ pub(crate) fn round(value: f64) -> i64 {
     (value + 0.499_999_999_999_999_94_f64.copysign(value)) as i64
 }
 
+#[inline]
 pub(super) fn clamp_float(value: f64, min: f64, max: f64) -> Checked<f64> {
     if value.is_nan() {
         return (0.0_f64.clamp(min, max), Some(Fault::NotANumber));
@@ -123,6 +128,7 @@ impl AngleSteps {
         Self { step: if degrees { 360.0 } else { TAU } / (1u64 << bits) as f64, bits }
     }
 
+    #[inline]
     pub(super) fn encode(self, angle: f64) -> Checked<u64> {
         if !angle.is_finite() {
             return (0, Some(Fault::NotANumber));
@@ -130,6 +136,7 @@ impl AngleSteps {
         (round(angle / self.step) as u64 & low_bits(self.bits), None)
     }
 
+    #[inline]
     pub(super) fn decode(self, scalar: u64) -> f64 {
         sign_extend(scalar, self.bits) as f64 * self.step
     }

@@ -16,11 +16,14 @@ pub struct Reader<'a> {
     record: Record<'a>,
     /// By op, what to give in place of the record's floats.
     floats: &'a [f64],
+    /// The parts from which the value that is being patched was read. Empty if that is unknown.
+    old_parts: &'a [Part],
 }
 
 impl<'a> Reader<'a> {
+    #[inline]
     pub(crate) fn new(layout: &'a Layout, record: Record<'a>) -> Self {
-        Self { layout, next_op: 0, record, floats: &[] }
+        Self { layout, next_op: 0, record, floats: &[], old_parts: &[] }
     }
 
     /// Lays blended numbers over the record. Those may lie a little outside their range.
@@ -28,6 +31,19 @@ impl<'a> Reader<'a> {
         Self { floats: &floats.0, ..self }
     }
 
+    pub(crate) fn parts(&self) -> &'a [Part] {
+        self.record.parts
+    }
+
+    /// One for [`Wire::patch`](super::Wire::patch), of a value that was read from `old_parts`.
+    pub(crate) fn patching<'b>(&self, old_parts: &'b [Part]) -> Reader<'b>
+    where
+        'a: 'b,
+    {
+        Reader { old_parts, ..*self }
+    }
+
+    #[inline]
     pub(super) fn float_at(layout: &'a Layout, record: Record<'a>, next_op: usize) -> f64 {
         Self { next_op, ..Self::new(layout, record) }.float()
     }
@@ -143,7 +159,7 @@ impl<'a> Reader<'a> {
     pub fn items(&mut self) -> Items<'_, 'a> {
         let list = match self.op() {
             Some(&Op { at, kind: OpKind::Part }) => {
-                self.layout.parts[at].item().map(|layout| (layout, &self.record.parts[at]))
+                self.layout.parts[at].item().map(|layout| (layout, &self.record.parts[at], self.old_parts.get(at)))
             }
             _ => None,
         };
@@ -155,8 +171,8 @@ impl<'a> Reader<'a> {
 #[doc(hidden)]
 pub struct Items<'r, 'a> {
     outer: &'r mut Reader<'a>,
-    /// None where the items are laid out inline.
-    list: Option<(&'a Layout, &'a Part)>,
+    /// With its old version, if any. None where the items are laid out inline.
+    list: Option<(&'a Layout, &'a Part, Option<&'a Part>)>,
 }
 
 impl Items<'_, '_> {
@@ -164,14 +180,29 @@ impl Items<'_, '_> {
     #[inline]
     pub fn get<T>(&mut self, index: usize, read: impl FnOnce(&mut Reader<'_>) -> T) -> T {
         match self.list {
-            Some((layout, part)) => read(&mut Reader::new(layout, part.item(layout, index))),
+            Some((layout, part, _)) => read(&mut Reader::new(layout, part.item(layout, index))),
             None => read(self.outer),
         }
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.list.map_or(0, |(_, part, _)| part.len())
+    }
+
     /// Reads a whole list or map.
     pub fn collect<T, C: FromIterator<T>>(mut self, read: impl Fn(&mut Reader<'_>) -> T) -> C {
-        let len = self.list.map_or(0, |(_, part)| part.len());
-        (0..len).map(|index| self.get(index, &read)).collect()
+        (0..self.len()).map(|index| self.get(index, &read)).collect()
+    }
+
+    /// Reads over the items of the old version, but for those that are known to be the same.
+    pub(super) fn patch<T>(&mut self, items: &mut [T], read: impl Fn(&mut Reader<'_>) -> T) {
+        let mut index = 0;
+        while index < items.len() {
+            let same = self.list.and_then(|(_, part, old)| Some(part.shared_run(old?, index)));
+            if same.unwrap_or(0) == 0 {
+                items[index] = self.get(index, &read);
+            }
+            index += same.unwrap_or(0).max(1);
+        }
     }
 }

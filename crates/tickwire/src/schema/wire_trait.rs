@@ -63,6 +63,12 @@ pub trait Wire: Sized + 'static {
     #[doc(hidden)]
     fn read(input: &mut Reader<'_>) -> Self;
 
+    /// Reads over a value, and leaves the parts of its long lists alone that have not changed.
+    #[doc(hidden)]
+    fn patch(&mut self, input: &mut Reader<'_>) {
+        *self = Self::read(input);
+    }
+
     /// Takes over the `skip` fields of the value that this one replaces.
     #[doc(hidden)]
     fn keep_skipped(&mut self, _old: &mut Self) {}
@@ -76,6 +82,14 @@ pub trait Wire: Sized + 'static {
     #[doc(hidden)]
     fn read_list(input: &mut Reader<'_>) -> Vec<Self> {
         input.items().collect(Self::read)
+    }
+
+    #[doc(hidden)]
+    fn patch_list(list: &mut Vec<Self>, input: &mut Reader<'_>) {
+        let mut items = input.items();
+        list.truncate(items.len());
+        items.patch(list, Self::read);
+        list.extend((list.len()..items.len()).map(|index| items.get(index, Self::read)));
     }
 }
 
@@ -159,6 +173,9 @@ leaf!(
     },
     fn read_list(input: &mut Reader<'_>) -> Vec<Self> {
         input.bytes().to_vec()
+    },
+    fn patch_list(list: &mut Vec<Self>, input: &mut Reader<'_>) {
+        input.bytes().clone_into(list);
     }
 );
 leaf!(bool, Type::Bool, |value, out| out.bool(*value), |input| input.bool());
@@ -184,7 +201,7 @@ impl<T: HoldsNumbers> IsPosition for [T; 3] {}
 
 /// A container takes the attributes of what it holds, and keeps them for its values.
 macro_rules! container {
-    ($rust:ty, [$($generics:tt)*], [$($bounds:tt)*], |$depth:ident| $ty:expr, |$value:ident, $out:ident| $write:expr, |$input:ident| $read:expr $(, $key:ident)?) => {
+    ($rust:ty, [$($generics:tt)*], [$($bounds:tt)*], |$depth:ident| $ty:expr, |$value:ident, $out:ident| $write:expr, |$input:ident| $read:expr $(, $key:ident)? $(; $more:item)?) => {
         impl<T: HoldsFloats, $($generics)*> HoldsFloats for $rust {}
         impl<T: HoldsNumbers, $($generics)*> HoldsNumbers for $rust {}
         impl<T: HoldsRotations, $($generics)*> HoldsRotations for $rust {}
@@ -204,6 +221,8 @@ macro_rules! container {
             fn read($input: &mut Reader<'_>) -> Self {
                 $read
             }
+
+            $($more)?
         }
     };
 }
@@ -214,7 +233,10 @@ container!(
     [],
     |depth| T::describe(depth)?,
     |value, out| T::write(value, out),
-    |input| Box::new(T::read(input))
+    |input| Box::new(T::read(input));
+    fn patch(&mut self, input: &mut Reader<'_>) {
+        T::patch(self, input);
+    }
 );
 container!(
     Vec<T>,
@@ -222,7 +244,10 @@ container!(
     [],
     |depth| Type::list(T::describe(depth)?),
     |list, out| T::write_list(list, out),
-    |input| T::read_list(input)
+    |input| T::read_list(input);
+    fn patch(&mut self, input: &mut Reader<'_>) {
+        T::patch_list(self, input);
+    }
 );
 container!(
     VecDeque<T>,
@@ -300,6 +325,10 @@ impl<T: Wire, const N: usize> Wire for [T; N] {
     fn read(input: &mut Reader<'_>) -> Self {
         let mut items = input.items();
         std::array::from_fn(|index| items.get(index, T::read))
+    }
+
+    fn patch(&mut self, input: &mut Reader<'_>) {
+        input.items().patch(self, T::read);
     }
 }
 

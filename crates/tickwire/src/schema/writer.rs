@@ -1,6 +1,7 @@
 //! Quantises a value into a record, one op of its layout at a time.
 
-use super::flat::{Flat, Offset, Part, low_bits};
+use super::flat::{Flat, Offset, Part, RecordMut, low_bits};
+use super::list::ListBuilder;
 use super::layout::{Layout, Op, OpKind};
 use super::quantise::{Checked, Fault, clamp_float, encode_rotation};
 use super::{Entity, Name};
@@ -17,12 +18,15 @@ pub struct Writer<'a, 'out> {
     next_op: usize,
     scalars: &'out mut [u64],
     parts: &'out mut [Part],
+    /// Those of an older version, to share what has not changed. Empty without one.
+    old_parts: &'out [Part],
     rotation: [f64; 4],
     fault: FirstFault<'a>,
 }
 
 impl<'a> Writer<'a, '_> {
     /// Appends one record to `out`.
+    #[inline]
     pub(crate) fn append(
         layout: &'a Layout,
         out: &mut Flat,
@@ -30,9 +34,20 @@ impl<'a> Writer<'a, '_> {
     ) -> FirstFault<'a> {
         let Offset { scalar, part } = out.end();
         out.push(layout.zero());
-        let (scalars, parts) = (&mut out.scalars[scalar..], &mut out.parts[part..]);
-        let mut writer =
-            Writer { layout, next_op: 0, scalars, parts, rotation: [0.0; 4], fault: None };
+        let record = RecordMut { scalars: &mut out.scalars[scalar..], parts: &mut out.parts[part..] };
+        Self::fill(layout, record, &[], write)
+    }
+
+    /// Fills a record of zeros. It shares what is the same in `old_parts`, which saves memory and makes
+    /// comparing the two quick.
+    #[inline]
+    pub(crate) fn fill(
+        layout: &'a Layout,
+        RecordMut { scalars, parts }: RecordMut<'_>,
+        old_parts: &[Part],
+        write: impl FnOnce(&mut Writer<'a, '_>),
+    ) -> FirstFault<'a> {
+        let mut writer = Writer { layout, next_op: 0, scalars, parts, old_parts, rotation: [0.0; 4], fault: None };
         write(&mut writer);
         writer.fault
     }
@@ -46,7 +61,7 @@ impl<'a> Writer<'a, '_> {
     ) -> FirstFault<'a> {
         let Flat { scalars, parts } = record;
         let mut writer =
-            Writer { layout, next_op, scalars, parts, rotation: [0.0; 4], fault: None };
+            Writer { layout, next_op, scalars, parts, old_parts: &[], rotation: [0.0; 4], fault: None };
         write(&mut writer);
         writer.fault
     }
@@ -143,21 +158,25 @@ impl<'a> Writer<'a, '_> {
         }
     }
 
-    fn part(&mut self, part: Part) {
+    /// The place of the next part, if that is no list.
+    fn text_part(&mut self) -> Option<usize> {
         match self.op() {
-            Some(&Op { at, kind: OpKind::Part }) if self.layout.parts[at].item().is_none() => {
-                self.parts[at] = part;
-            }
-            _ => {}
+            Some(&Op { at, kind: OpKind::Part }) if self.layout.parts[at].item().is_none() => Some(at),
+            _ => None,
         }
     }
 
     pub fn bytes(&mut self, value: &[u8]) {
-        self.part(Part::bytes(value));
+        if let Some(at) = self.text_part() {
+            let old = self.old_parts.get(at).filter(|old| old.as_bytes() == value);
+            self.parts[at] = old.cloned().unwrap_or_else(|| Part::bytes(value));
+        }
     }
 
     pub fn name(&mut self, value: &Name) {
-        self.part(Part::name(value));
+        if let Some(at) = self.text_part() {
+            self.parts[at] = Part::name(value);
+        }
     }
 
     /// Writes which variant an enum or option has, and that variant's fields.
@@ -207,20 +226,19 @@ impl<'a> Writer<'a, '_> {
         sort: bool,
     ) {
         let Some(layout) = self.layout.parts[at].item() else { return };
-        let mut items = Flat::default();
-        let mut len = 0;
-        for item in source {
-            let fault = Writer::append(layout, &mut items, |out| write(item, out));
-            self.fault = self.fault.or(fault);
-            len += 1;
-        }
+        let old = self.old_parts.get(at).unwrap_or(&Part::Empty);
+        let (mut list, mut fault) = (ListBuilder::new(layout, old), self.fault);
+        let mut append = |item, out: &mut Flat| fault = fault.or(Writer::append(layout, out, |out| write(item, out)));
         if sort {
+            let mut items = Flat::default();
+            let len = source.into_iter().map(|item| append(item, &mut items)).count();
             let mut records: Vec<_> = (0..len).map(|index| items.item(layout, index)).collect();
             records.sort_unstable();
-            let mut sorted = Flat::default();
-            records.into_iter().for_each(|record| sorted.push(record));
-            items = sorted;
+            records.into_iter().for_each(|record| list.push(record));
+        } else {
+            source.into_iter().for_each(|item| list.push_with(|out| append(item, out)));
         }
-        self.parts[at] = Part::list(layout, len, items);
+        let new = list.finish();
+        (self.parts[at], self.fault) = (if new == *old { old.clone() } else { new }, fault);
     }
 }

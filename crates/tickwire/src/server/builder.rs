@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Server;
 use crate::endpoint::{Io, ServerConfig, ServerEndpoint};
-use crate::limits::{DEFAULT_REWIND, MAX_REWIND};
+use crate::limits::{MAX_THREADS, DEFAULT_REWIND, MAX_REWIND};
 use crate::snapshot::Budget;
 use crate::transport::join::Password;
 use crate::transport::{Carrier, Platform, ServerKey, TokenKey};
@@ -17,6 +17,7 @@ pub struct ServerBuilder {
     protocol: Protocol,
     config: ServerConfig,
     budget: Budget,
+    threads: Option<usize>,
     max_rewind: Duration,
 }
 
@@ -27,7 +28,7 @@ impl ServerBuilder {
         config.policy.lowest_version = protocol.lowest_version;
         config.policy.has_schema = !protocol.schema().is_empty();
         config.policy.call_rate = protocol.call_rate;
-        Self { protocol, config, budget: Budget::default(), max_rewind: DEFAULT_REWIND }
+        Self { protocol, config, budget: Budget::default(), threads: None, max_rewind: DEFAULT_REWIND }
     }
 
     /// The player limit.
@@ -115,6 +116,14 @@ impl ServerBuilder {
         self
     }
 
+    /// Sets how many threads make each snapshot, the game's own included, from 1 to [`MAX_THREADS`].
+    /// The bytes are the same with any. By default a small game has one, and a large one as many as are worth it.
+    #[doc(alias("parallel", "multithreading"))]
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
     /// How far [`Step::rewind`](crate::Step::rewind) looks back. A player with more lag has to lead
     /// its shots, and one who is hit may have been in cover for this long.
     #[doc(alias("lag compensation"))]
@@ -153,6 +162,9 @@ impl ServerBuilder {
         let millis = |span: Duration| span.as_millis().try_into().unwrap_or(usize::MAX);
         Error::check_size("the longest rewind in ms", millis(self.max_rewind), millis(MAX_REWIND))?;
         let endpoint = ServerEndpoint::new(self.config, io)?;
-        Ok(Server::new(self.protocol, endpoint, self.budget, self.max_rewind))
+        if let Some(threads) = self.threads.filter(|it| !(1..=MAX_THREADS).contains(it)) {
+            return Err(Error::Setting(format!("`threads` is {threads}, and must be from 1 to {MAX_THREADS}")));
+        }
+        Ok(Server::new(self.protocol, endpoint, self.budget, self.threads, self.max_rewind))
     }
 }

@@ -77,11 +77,12 @@ impl Server {
         protocol: Protocol,
         endpoint: ServerEndpoint,
         budget: Budget,
+        threads: Option<usize>,
         max_rewind: Duration,
     ) -> Self {
         let (world, schema, tick_rate) =
             (protocol.new_world(), protocol.schema(), protocol.tick_rate());
-        let settings = Settings { tick_rate, budget, await_large: true };
+        let settings = Settings { tick_rate, budget, await_large: true, threads };
         // A client shows a tick about two snapshots after it has arrived.
         let event_life = protocol.event_life + 2 * protocol.send_interval();
         Self {

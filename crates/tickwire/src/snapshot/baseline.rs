@@ -40,7 +40,7 @@ impl DormantBaselines {
     pub fn is_same(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.frame(), other.frame());
         ours.live() == theirs.live()
-            && (ours.live().is_empty() || ours.differences(theirs).is_empty())
+            && (ours.live().is_empty() || std::ptr::eq(ours, theirs) || ours.differences(theirs).is_empty())
     }
 
     /// Sets the dormant baselines of `slots` as they follow from a baseline, given which slots are live now.
@@ -52,8 +52,8 @@ impl DormantBaselines {
         }
         if !(new | kept | (slots & self.frame().live())).is_empty() {
             let frame = Arc::make_mut(self.0.get_or_insert_default());
-            frame.copy_from(Frame::EMPTY, slots);
-            frame.copy_from(before.frame(), kept);
+            frame.copy_from(before.frame(), slots);
+            frame.copy_from(Frame::EMPTY, slots - kept);
             frame.copy_from(base, new);
         }
     }

@@ -51,6 +51,7 @@ impl ByteCounter {
     }
 
     /// Books the stream up to `bits`.
+    #[inline(always)]
     pub fn book(&mut self, account: Spent, bits: f64) {
         let spent = bits - std::mem::replace(&mut self.booked, bits);
         match account {

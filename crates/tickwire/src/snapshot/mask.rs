@@ -5,12 +5,21 @@ use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not, Range, Sub, SubAss
 /// The slots of a page. A slot's number fits a `u8`.
 pub(super) const SLOTS: usize = 256;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Mask([u64; SLOTS / 64]);
 
 impl Mask {
     pub const EMPTY: Self = Self([0; 4]);
     pub const FULL: Self = Self([u64::MAX; 4]);
+
+    /// Each flag is 0 or 1.
+    #[inline]
+    pub fn from_flags(flags: &[u8; SLOTS]) -> Self {
+        // The product has the eight flags side by side in its top byte.
+        let gather = |flags: &[u8; 8]| (u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+        let eights = flags.as_chunks::<8>().0;
+        Self(std::array::from_fn(|word| u64::from_le_bytes(std::array::from_fn(|byte| gather(&eights[8 * word + byte])))))
+    }
 
     pub fn span(slots: Range<usize>) -> Self {
         let below = |end: usize| {
@@ -57,13 +66,15 @@ impl Mask {
 
     /// How many slots of the set lie below `slot`.
     #[inline]
-    pub fn rank(self, slot: u8) -> usize {
-        (self & Self::span(0..slot.into())).len()
+    pub fn rank(&self, slot: u8) -> usize {
+        let word = usize::from(slot / 64);
+        let before: u32 = self.0[..word].iter().map(|word| word.count_ones()).sum();
+        (before + (self.0[word] & ((1 << (slot % 64)) - 1)).count_ones()) as usize
     }
 
     #[inline]
     pub fn iter(self) -> Slots {
-        Slots { words: self.0, word: 0 }
+        Slots { words: self.0, word: 0, rest: self.0[0] }
     }
 
     #[inline]
@@ -84,22 +95,22 @@ impl Mask {
 pub(super) struct Slots {
     words: [u64; 4],
     word: usize,
+    /// What is left of that word.
+    rest: u64,
 }
 
 impl Iterator for Slots {
     type Item = u8;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<u8> {
-        loop {
-            let word = self.words.get_mut(self.word)?;
-            if *word != 0 {
-                let bit = word.trailing_zeros();
-                *word &= *word - 1;
-                return Some((self.word * 64) as u8 + bit as u8);
-            }
+        while self.rest == 0 {
+            self.rest = *self.words.get(self.word + 1)?;
             self.word += 1;
         }
+        let bit = self.rest.trailing_zeros();
+        self.rest &= self.rest - 1;
+        Some((self.word * 64) as u8 + bit as u8)
     }
 }
 

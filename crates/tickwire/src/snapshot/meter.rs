@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::receive::{self, Options, Outcome, Receiver};
-use super::send::{Budget, Outlet, Sender, Settings};
+use super::send::{Budget, Capacity, Outlet, Sender, Settings};
 use super::{Breakdown, Change};
 use crate::Tick;
 use crate::schema::Schema;
@@ -70,11 +70,13 @@ impl Reading {
     }
 }
 
-impl Outlet for Reading {
+impl Capacity for Reading {
     fn budget(&mut self, _: ClientId, _: Duration) -> usize {
         usize::MAX
     }
+}
 
+impl Outlet for Reading {
     fn payload(&mut self, _: ClientId, tag: u64, bytes: &[u8]) {
         self.payloads.push((false, bytes.to_vec()));
         self.statuses.push(DeliveryStatus::Delivered(tag));
@@ -101,7 +103,7 @@ impl Meter {
         let mut meter = Self {
             sender: Sender::new(
                 &world,
-                Settings { tick_rate: 1, budget: Budget::Unlimited, await_large: false },
+                Settings { tick_rate: 1, budget: Budget::Unlimited, await_large: false, threads: Some(1) },
             ),
             receiver: Receiver::default(),
             world,

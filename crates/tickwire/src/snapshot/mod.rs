@@ -4,6 +4,7 @@
 //! states of them that the client acknowledged, and a payload holds the chunks that fit a datagram.
 //! Every payload decodes by itself. `docs/snapshot-format.md` has the details.
 
+mod arena;
 mod baseline;
 mod byte_counter;
 mod client;
@@ -28,7 +29,7 @@ pub use meter::{Meter, MeterError, Reading};
 #[cfg(feature = "net")]
 pub(crate) use model::topic::free_untrained_topics;
 pub use receive::change::{Change, Departure};
-pub(crate) use row::Row;
+pub(crate) use row::{Head, Row, RowBuf};
 pub(crate) use send::Presence;
 pub use send::{Budget, Standing};
 

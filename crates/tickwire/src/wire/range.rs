@@ -40,7 +40,7 @@ pub(crate) trait Coder {
     }
 
     #[inline(always)]
-    fn symbol(&mut self, table: &Table, symbol: usize) -> usize {
+    fn symbol(&mut self, table: Table<'_>, symbol: usize) -> usize {
         let unit = self.range() >> PRECISION;
         let symbol = if Self::ENCODES { symbol } else { table.find(self.offset() / unit) };
         let (start, size) = table.span(symbol);
@@ -48,9 +48,18 @@ pub(crate) trait Coder {
         symbol
     }
 
-    /// The same, and quicker to decode if it is mostly one of the first two.
+    /// Up to 16 bits of a value, all equally likely.
     #[inline(always)]
-    fn early_symbol(&mut self, table: &Table, symbol: usize) -> usize {
+    fn few_bits(&mut self, bits: u8, value: u64) -> u64 {
+        let unit = self.range() >> bits;
+        let value = if Self::ENCODES { value } else { (self.offset() / unit).min((1 << bits) - 1) };
+        self.narrow(unit, value, 1);
+        value
+    }
+
+    /// The same as [`Coder::symbol`], and quicker to decode if it is mostly one of the first two.
+    #[inline(always)]
+    fn early_symbol(&mut self, table: Table<'_>, symbol: usize) -> usize {
         let (unit, (second, size)) = (self.range() >> PRECISION, table.span(1));
         if Self::ENCODES || self.offset() >= unit * u64::from(second + size) {
             return self.symbol(table, symbol);
@@ -97,8 +106,10 @@ pub(crate) trait Coder {
 pub(crate) struct Encoder {
     low: u64,
     range: u64,
-    /// 32 bits each, and above them a carry that [`Encoder::finish`] passes on.
+    /// 32 bits each, and above them a carry that [`Encoder::finish`] passes on. The first is a stand-in,
+    /// and the newest is `last_word`, so that a carry needs no branch.
     words: Vec<u64>,
+    last_word: u64,
 }
 
 /// A place that an encoder can go back to.
@@ -120,7 +131,7 @@ pub(crate) enum Followed {
 
 impl Default for Encoder {
     fn default() -> Self {
-        Self { low: 0, range: u64::MAX, words: Vec::new() }
+        Self { low: 0, range: u64::MAX, words: Vec::new(), last_word: 0 }
     }
 }
 
@@ -130,16 +141,13 @@ impl Encoder {
     }
 
     pub fn mark(&self) -> Mark {
-        let last_word = self.words.last().copied().unwrap_or(0);
-        Mark { low: self.low, range: self.range, words: self.words.len(), last_word }
+        Mark { low: self.low, range: self.range, words: self.words.len(), last_word: self.last_word }
     }
 
     pub fn rewind(&mut self, mark: Mark) {
         (self.low, self.range) = (mark.low, mark.range);
         self.words.truncate(mark.words);
-        if let Some(last) = self.words.last_mut() {
-            *last = mark.last_word;
-        }
+        self.last_word = mark.last_word;
     }
 
     /// Appends the fewest bytes that decode to what was encoded, and starts afresh.
@@ -153,13 +161,14 @@ impl Encoder {
             })
             .unwrap_or((8, 0));
         self.advance(step);
+        self.words.push(self.last_word);
         let mut carry = 0;
         for word in self.words.iter_mut().rev() {
             *word += carry;
             carry = *word >> WORD_BITS;
         }
         let start = out.len();
-        out.extend(self.words.iter().flat_map(|&word| (word as u32).to_be_bytes()));
+        out.extend(self.words[1..].iter().flat_map(|&word| (word as u32).to_be_bytes()));
         out.extend_from_slice(&self.low.to_be_bytes()[..tail_bytes]);
         while followed == Followed::ByNothing && out.len() > start + 1 && out.last() == Some(&0) {
             out.pop();
@@ -174,9 +183,7 @@ impl Encoder {
     fn advance(&mut self, step: u64) {
         let carry;
         (self.low, carry) = self.low.overflowing_add(step);
-        if carry && let Some(last) = self.words.last_mut() {
-            *last += 1;
-        }
+        self.last_word += u64::from(carry);
     }
 }
 
@@ -188,7 +195,7 @@ impl Coder for Encoder {
         self.advance(unit * start);
         self.range = unit * size;
         if self.range >> WORD_BITS == 0 {
-            self.words.push(self.low >> WORD_BITS);
+            self.words.push(std::mem::replace(&mut self.last_word, self.low >> WORD_BITS));
             self.low <<= WORD_BITS;
             self.range <<= WORD_BITS;
         }
@@ -264,7 +271,11 @@ impl Coder for Decoder<'_> {
         0
     }
 
+    /// Within a hundredth of a bit, since it is asked after each field. The errors cancel in a sum.
+    #[inline]
     fn bits(&self) -> f64 {
-        (self.position * 8) as f64 - log2(self.range as f64)
+        let zeros = (self.range | 1).leading_zeros();
+        let fraction = f64::from((self.range << zeros >> 47) as u16) / 65536.0;
+        (self.position as i64 * 8 - 63 + i64::from(zeros)) as f64 - fraction * (1.3466 - 0.3466 * fraction)
     }
 }

@@ -4,45 +4,56 @@
 pub(crate) const PRECISION: u32 = 16;
 pub(crate) const CERTAIN: u32 = 1 << PRECISION;
 
-/// A probability for each symbol. None is zero, so any symbol can be coded.
-#[derive(Debug, Clone)]
-pub(crate) struct Table {
-    /// Where each symbol starts, then [`CERTAIN`].
-    starts: Box<[u32]>,
-}
+/// The decoder compares so many cells at once.
+const LANES: usize = 16;
 
-impl Table {
-    /// Uses only integers, so that every platform builds the same table.
-    pub fn from_weights(weights: &[u64]) -> Self {
+/// A probability for each of two symbols or more. None is zero, so any symbol can be coded.
+///
+/// The first cell is all ones, and the next ones hold the last unit of each symbol. All ones fill them up to
+/// whole [`LANES`].
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Table<'a>(pub &'a [u16]);
+
+impl Table<'_> {
+    pub const fn cells_for(symbols: usize) -> usize {
+        1 + symbols.next_multiple_of(LANES)
+    }
+
+    /// The cells of a table. It uses only integers, so that every platform builds the same.
+    pub fn cells(weights: &[u64]) -> Vec<u16> {
         let total = weights.iter().map(|&weight| u128::from(weight)).sum::<u128>().max(1);
         let scale = (u128::from(CERTAIN - weights.len() as u32) << 64) / total;
-        let mut starts = Vec::with_capacity(weights.len() + 1);
-        let mut below = 0;
+        let (mut cells, mut below) = (vec![u16::MAX; Self::cells_for(weights.len())], 0);
         for (symbol, &weight) in weights.iter().enumerate() {
-            starts.push(((below * scale) >> 64) as u32 + symbol as u32);
+            cells[symbol] = (((below * scale) >> 64) as u16 + symbol as u16).wrapping_sub(1);
             below += u128::from(weight);
         }
-        starts.push(CERTAIN);
-        Self { starts: starts.into() }
+        cells
     }
 
-    pub fn len(&self) -> usize {
-        self.starts.len() - 1
-    }
-
+    /// Where a symbol starts, and its size.
     #[inline(always)]
-    pub fn span(&self, symbol: usize) -> (u32, u32) {
-        let pair = &self.starts[symbol..symbol + 2];
-        (pair[0], pair[1] - pair[0])
+    pub fn span(self, symbol: usize) -> (u32, u32) {
+        let pair = &self.0[symbol..symbol + 2];
+        (pair[0].wrapping_add(1).into(), pair[1].wrapping_sub(pair[0]).into())
     }
 
-    #[inline]
-    pub fn find(&self, point: u64) -> usize {
-        self.starts[1..self.len()].partition_point(|&start| u64::from(start) <= point)
+    /// It counts, and so needs no branch that could be mispredicted.
+    #[inline(always)]
+    pub fn find(self, point: u64) -> usize {
+        let (point, mut symbol) = (point.min(u16::MAX.into()) as u16, 0);
+        for lasts in self.0[1..].as_chunks::<LANES>().0 {
+            let below = lasts.iter().map(|&last| u16::from(last < point)).sum::<u16>();
+            symbol += usize::from(below);
+            if usize::from(below) < LANES {
+                break;
+            }
+        }
+        symbol
     }
 
     /// What a symbol costs.
-    pub fn bits(&self, symbol: usize) -> f64 {
+    pub fn bits(self, symbol: usize) -> f64 {
         f64::from(PRECISION) - log2(self.span(symbol).1.into())
     }
 }
@@ -100,13 +111,13 @@ mod tests {
     /// Codes a seeded mix of every kind of symbol, and checks what comes back.
     fn exercise(coder: &mut impl Coder, seed: u64) {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
-        let table = Table::from_weights(&[1, u64::MAX / 4, 0, u64::MAX / 9]);
+        let table = Table::cells(&[1, u64::MAX / 4, 0, u64::MAX / 9]);
         for _ in 0..seed % 200 {
             let (value, bits) =
                 (random.random::<u64>() >> random.random_range(0..64), random.random_range(0..=64));
             let (flag, symbol) = (random.random(), random.random_range(0..4));
             assert_eq!(coder.bit(random.random_range(1..=u16::MAX), flag), flag, "seed {seed}");
-            assert_eq!(coder.symbol(&table, symbol), symbol, "seed {seed}");
+            assert_eq!(coder.symbol(Table(&table), symbol), symbol, "seed {seed}");
             assert_eq!(
                 coder.raw(bits, value),
                 (u128::from(value) % (1 << bits)) as u64,

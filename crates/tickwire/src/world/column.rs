@@ -5,8 +5,11 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use foldhash::HashMap;
+
 use super::Component;
 use super::change_bits::ChangeBits;
+use crate::schema::flat::Part;
 use crate::schema::reader::Reader;
 use crate::schema::writer::Writer;
 use crate::schema::{ComponentType, SchemaError, Type, Value, Wire};
@@ -24,6 +27,7 @@ pub(super) fn locate(row: u32) -> (usize, u64) {
 struct Codec<T> {
     write: fn(&T, &mut Writer<'_, '_>),
     read: fn(&Type, &mut Reader<'_>) -> T,
+    patch: fn(&mut T, &Type, &mut Reader<'_>),
     keep_skipped: fn(&mut T, &mut T),
 }
 
@@ -35,6 +39,8 @@ pub(super) struct Column<T> {
     codec: Option<Codec<T>>,
     /// For one that never travels and is rolled back.
     copy: Option<fn(&T) -> T>,
+    /// For the rows with a long list: the parts that they were last read from. Any other write ends that.
+    sources: HashMap<u32, Vec<Part>>,
 }
 
 impl<T> Column<T> {
@@ -45,6 +51,7 @@ impl<T> Column<T> {
             written: ChangeBits::default(),
             codec,
             copy: None,
+            sources: HashMap::default(),
         }
     }
 
@@ -64,6 +71,13 @@ impl<T> Column<T> {
         Some(Mut { value, written: &self.written.fresh[block], bit })
     }
 
+    #[inline]
+    fn forget_sources(&mut self) {
+        if !self.sources.is_empty() {
+            self.sources.clear();
+        }
+    }
+
     pub fn insert(&mut self, row: u32, value: T) {
         let (block, bit) = locate(row);
         if block >= self.blocks.len() {
@@ -80,6 +94,7 @@ impl<T> Column<T> {
         let (block, bit) = locate(row);
         let value = self.blocks.get_mut(block)?.as_mut()?[row as usize % BLOCK].take()?;
         self.present[block] &= !bit;
+        self.sources.remove(&row);
         if self.present[block] == 0 {
             self.blocks[block] = None;
         }
@@ -100,7 +115,8 @@ pub(crate) trait AnyColumn: Any + Send + Sync {
 
     fn write(&self, row: u32, out: &mut Writer<'_, '_>);
 
-    fn read(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>);
+    /// Returns whether the row had no value.
+    fn read(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>) -> bool;
 
     /// The same, but the `skip` fields stay as they are.
     fn amend(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>);
@@ -165,6 +181,7 @@ impl<T: Send + Sync + 'static> AnyColumn for Column<T> {
 
     fn amend(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>) {
         let Some(&Codec { read, keep_skipped, .. }) = self.codec.as_ref() else { return };
+        self.sources.remove(&row);
         if let Some(mut old) = self.get_mut(row) {
             let mut new = read(ty, input);
             keep_skipped(&mut new, &mut old);
@@ -178,10 +195,22 @@ impl<T: Send + Sync + 'static> AnyColumn for Column<T> {
         }
     }
 
-    fn read(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>) {
-        if let Some(codec) = &self.codec {
-            self.insert(row, (codec.read)(ty, input));
+    fn read(&mut self, row: u32, ty: &Type, input: &mut Reader<'_>) -> bool {
+        let Some(&Codec { read, patch, .. }) = self.codec.as_ref() else { return false };
+        let (mut source, parts) = (None, input.parts());
+        if !parts.is_empty() {
+            source = self.sources.remove(&row);
+            self.sources.extend(parts.iter().any(Part::is_long_list).then(|| (row, parts.to_vec())));
         }
+        let Some(old) = self.get_mut(row).map(Mut::into_inner) else {
+            self.insert(row, read(ty, input));
+            return true;
+        };
+        match source {
+            Some(source) => patch(old, ty, &mut input.patching(&source)),
+            None => *old = read(ty, input),
+        }
+        false
     }
 }
 
@@ -195,7 +224,9 @@ impl dyn AnyColumn {
     }
 
     pub(super) fn typed_mut<T: 'static>(&mut self) -> Option<&mut Column<T>> {
-        (self as &mut dyn Any).downcast_mut()
+        let column: &mut Column<T> = (self as &mut dyn Any).downcast_mut()?;
+        column.forget_sources();
+        Some(column)
     }
 }
 
@@ -208,6 +239,7 @@ pub(super) fn column_for(component: &ComponentType) -> Box<dyn AnyColumn> {
         None => Box::new(Column::new(Some(Codec {
             write: Value::write,
             read: Value::read,
+            patch: |value, ty, input| *value = Value::read(ty, input),
             keep_skipped: |_, _| {},
         }))),
     }
@@ -220,6 +252,7 @@ impl ComponentType {
             Box::new(Column::new(Some(Codec {
                 write: T::write,
                 read: |_, input| T::read(input),
+                patch: |value, _, input| T::patch(value, input),
                 keep_skipped: T::keep_skipped,
             })))
         };

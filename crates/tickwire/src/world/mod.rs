@@ -1147,8 +1147,9 @@ impl World {
     }
 
     /// On the server: whether a client predicts an entity that is not its own, as far as the rules tell.
-    pub(crate) fn is_predicted_by(&self, entity: Entity, client: ClientId) -> bool {
-        let Some(row) = self.storage.row(entity) else { return false };
+    #[inline]
+    pub(crate) fn is_predicted_by(&self, row: u32, client: ClientId) -> bool {
+        let entity = self.storage.entity_at(row);
         let (control, rules) = (self.control_at(row), self.interest.rules(row));
         let reach = self.storage.built_in(row, BuiltIn::Predictors).and_then(Reach::from_value);
         let is_named = || {

@@ -91,6 +91,15 @@ impl Storage {
         self.rows.get(&entity).or_else(|| self.rows.get(self.aliases.get(&entity)?)).copied()
     }
 
+    /// The same with no look-up, if `hint` is still the answer from last time.
+    #[inline]
+    pub fn row_near(&self, entity: Entity, hint: &mut u32) -> Option<u32> {
+        if self.entities.get(*hint as usize) != Some(&entity) {
+            *hint = self.row(entity)?;
+        }
+        Some(*hint)
+    }
+
     /// The server's handle, for one that a predicted spawn has had. Otherwise the same.
     pub fn current_handle(&self, entity: Entity) -> Entity {
         self.aliases.get(&entity).copied().unwrap_or(entity)
@@ -315,12 +324,14 @@ impl Storage {
         self.store_record(row, component, flat.all());
     }
 
+    #[inline]
     pub fn store_from(&mut self, row: u32, component: u16, input: &mut Reader<'_>) {
         if Some(component) == self.schema.built_in(BuiltIn::Parent) {
             return self.set_parent(row, Some(input.entity()));
         }
-        self.columns[usize::from(component)].read(row, self.schema.at(component).ty(), input);
-        self.add_column(row, component);
+        if self.columns[usize::from(component)].read(row, self.schema.at(component).ty(), input) {
+            self.add_column(row, component);
+        }
     }
 
     /// Replaces a component that the row has with an exact record, but for its `skip` fields.

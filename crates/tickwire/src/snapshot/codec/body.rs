@@ -2,10 +2,8 @@
 //!
 //! An entity that was resting between the two baselines costs nothing while it goes on resting.
 
-use std::sync::Arc;
-
 use super::record::Against;
-use super::template::{NOTHING, Templates};
+use super::template::Templates;
 use super::{Codec, Subset};
 use crate::schema::Entity;
 use crate::snapshot::baseline::{Baseline, Departures};
@@ -14,7 +12,9 @@ use crate::snapshot::frame::Frame;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Case;
 use crate::snapshot::model::topic::Topic;
-use crate::snapshot::row::Row;
+use crate::snapshot::row::{Row, RowBuf};
+use crate::snapshot::arena::{Arena, RowId};
+use crate::snapshot::TOO_MUCH_STATE;
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
 use crate::wire::table::{unzigzag, zigzag};
@@ -44,20 +44,37 @@ const SLOT_CHANGES: [SlotChange; 6] = [
 
 /// The state of a chunk's slots. The encoder reads the frame, and the decoder fills it.
 pub(in crate::snapshot) enum Now<'a> {
-    Given(&'a Frame),
-    Wanted(&'a mut Frame),
+    Given(&'a Frame, &'a Arena),
+    Wanted(&'a mut Frame, &'a mut Arena),
 }
 
 impl<'a> Now<'a> {
-    #[inline]
+    #[inline(always)]
     fn given(&self) -> &'a Frame {
-        if let Self::Given(frame) = self { frame } else { Frame::EMPTY }
+        if let Self::Given(frame, _) = self { frame } else { Frame::EMPTY }
     }
 
-    #[inline]
-    fn set(&mut self, slot: u8, row: Option<Arc<Row>>) {
-        if let Self::Wanted(frame) = self {
-            frame.set(slot, row);
+    #[inline(always)]
+    fn arena(&self) -> &Arena {
+        match self {
+            Self::Given(_, arena) => arena,
+            Self::Wanted(_, arena) => arena,
+        }
+    }
+
+    /// Keeps what has been decoded for a slot. Returns the row that the slot has.
+    #[inline(always)]
+    fn put(&mut self, slot: u8, row: &mut RowBuf) -> Result<Option<RowId>, Malformed> {
+        if let Self::Wanted(frame, arena) = self {
+            frame.set(slot, Some(arena.add(row).ok_or(TOO_MUCH_STATE)?));
+            return Ok(frame.get(slot));
+        }
+        Ok(self.given().get(slot))
+    }
+
+    fn copy_from(&mut self, other: &Frame, slots: Mask) {
+        if let Self::Wanted(frame, _) = self {
+            frame.copy_from(other, slots);
         }
     }
 }
@@ -72,18 +89,17 @@ impl<C: Coder> Codec<'_, C> {
         mut now: Now<'_>,
         why: &Departures,
     ) -> Result<Departures, Malformed> {
-        if let Now::Wanted(frame) = &mut now {
-            frame.copy_from(base.frame, slots);
-        }
+        now.copy_from(base.frame, slots);
+        let mut out = std::mem::take(&mut self.work.row);
         let held = base.frame.live() & slots;
-        let (stayed, mut departures) = self.slot_changes(held, base, &mut now, why)?;
+        let (stayed, mut departures) = self.slot_changes(held, base, &mut now, why, &mut out)?;
         let mut entering = (now.given().live() & slots) - stayed;
         let strays = why.within(slots - held - now.given().live());
         let turnover =
             usize::from(!entering.is_empty()) + 2 * usize::from(strays != Departures::default());
         let turnover = self.at_most(Topic::Turnover, usize::from(stayed != held), 3, turnover)?;
         if turnover & 1 != 0 {
-            entering = self.entrants(slots, slots - stayed, entering, base, &mut now)?;
+            entering = self.entrants(slots, slots - stayed, entering, base, &mut now, &mut out)?;
         }
         if turnover & 2 != 0 {
             // These came and went since the baseline, and the client may be showing them.
@@ -93,6 +109,7 @@ impl<C: Coder> Codec<'_, C> {
             departures.moved |= self.subset(Subset::Stray, vacant - hidden, strays.moved)?;
         }
         self.book(Spent::Entities);
+        self.work.row = out;
         Ok(departures)
     }
 
@@ -103,29 +120,33 @@ impl<C: Coder> Codec<'_, C> {
         base: &Baseline<'_>,
         now: &mut Now<'_>,
         why: &Departures,
+        out: &mut RowBuf,
     ) -> Result<(Mask, Departures), Malformed> {
-        let given = now.given();
-        let unchanged = |from: &Frame, to: &Frame, slot| match (from.get(slot), to.get(slot)) {
-            (Some(from), Some(to)) => {
-                Arc::ptr_eq(from, to) || from.entity == to.entity && from.same_state(to)
-            }
-            _ => false,
+        let (given, arena) = (now.given(), now.arena());
+        let differs = |from: &Frame, to: &Frame, slot| {
+            from.get(slot).zip(to.get(slot)).is_none_or(|(from, to)| {
+                let (from, to) = (arena.get(from), arena.get(to));
+                from.entity() != to.entity() || !from.same_state(to)
+            })
         };
         let dirty = held & base.frame.differences(base.older);
         let touched = if C::ENCODES { held & given.differences(base.frame) } else { Mask::EMPTY };
-        base.older.warm(dirty);
-        base.frame.warm(dirty | touched);
-        given.warm(touched);
-        let resting = held - dirty.filter(|slot| !unchanged(base.older, base.frame, slot));
-        let woken = (resting & touched).filter(|slot| !unchanged(base.frame, given, slot));
+        if C::ENCODES {
+            base.older.warm(dirty, arena);
+            base.frame.warm(dirty | touched, arena);
+            given.warm(touched, arena);
+        }
+        let resting = held - dirty.filter(|slot| differs(base.older, base.frame, slot));
+        let woken = (resting & touched).filter(|slot| differs(base.frame, given, slot));
         let woken = self.subset(Subset::Woken, resting, woken)?;
-
         let (mut stayed, mut departures) = (held, Departures::default());
         for slot in (woken | (held - resting)).iter() {
-            let Some(row) = base.frame.get(slot) else { continue };
-            let older = base.older.get(slot).filter(|older| older.entity == row.entity);
-            let new = given.get(slot).filter(|new| new.entity == row.entity);
+            let arena = now.arena();
+            let Some(row) = base.frame.get(slot).map(|row| arena.get(row)) else { continue };
+            let of_entity = |frame: &Frame| Some(arena.get(frame.get(slot)?)).filter(|it| it.entity() == row.entity());
+            let (older, new) = (of_entity(base.older), if C::ENCODES { of_entity(given) } else { None });
             let change = match new {
+                _ if !C::ENCODES => SlotChange::Same,
                 Some(new) if new.same_state(row) => SlotChange::Same,
                 Some(new) if new.same_shape(row) => SlotChange::Changed,
                 Some(_) => SlotChange::Reshaped,
@@ -134,34 +155,20 @@ impl<C: Coder> Codec<'_, C> {
                 None => SlotChange::Destroyed,
             };
             let history = if woken.contains(slot) { 0 } else { 1 + usize::from(older.is_none()) };
-            let context =
-                history + 3 * row.components.first().map_or(0, |&first| usize::from(first));
-            match SLOT_CHANGES[self.at_most(
-                Topic::SlotChange,
-                context,
-                SLOT_CHANGES.len() - 1,
-                change as usize,
-            )?] {
+            let context = history + 3 * row.components().first().map_or(0, |&first| usize::from(first));
+            let most = SLOT_CHANGES.len() - 1;
+            match SLOT_CHANGES[self.at_most(Topic::SlotChange, context, most, change as usize)?] {
                 SlotChange::Same => {}
                 change @ (SlotChange::Changed | SlotChange::Reshaped) => {
-                    let against = Against {
-                        case: Case::Update,
-                        base: &**row,
-                        older: older.unwrap_or(row),
-                        timing: &base.timing,
-                    };
-                    now.set(
-                        slot,
-                        self.row(
-                            against,
-                            change == SlotChange::Reshaped,
-                            row.entity,
-                            new.unwrap_or(row),
-                        )?,
-                    );
+                    let older = older.unwrap_or(row);
+                    let against = Against { case: Case::Update, base: row, older, timing: &base.timing };
+                    self.row(against, change == SlotChange::Reshaped, row.entity(), new.unwrap_or(row), out)?;
+                    now.put(slot, out)?;
                 }
                 change => {
-                    now.set(slot, None);
+                    if let Now::Wanted(frame, _) = now {
+                        frame.set(slot, None);
+                    }
                     stayed.set(slot, false);
                     departures.hidden.set(slot, change == SlotChange::Hidden);
                     departures.moved.set(slot, change == SlotChange::Moved);
@@ -179,52 +186,40 @@ impl<C: Coder> Codec<'_, C> {
         entering: Mask,
         base: &Baseline<'_>,
         now: &mut Now<'_>,
+        out: &mut RowBuf,
     ) -> Result<Mask, Malformed> {
-        let given = now.given();
-        let dormant_baselines = base.dormant_baselines.live() & vacant;
-        let back =
-            (dormant_baselines & entering) - base.dormant_baselines.replaced_in(given, entering);
+        let (given, arena, dormant) = (now.given(), now.arena(), base.dormant_baselines);
+        let known = dormant.live() & vacant;
+        given.warm(entering, arena);
+        let back = (known & entering) - dormant.replaced_in(given, entering, arena);
         let unchanged = back.filter(|slot| {
-            base.dormant_baselines
-                .get(slot)
-                .zip(given.get(slot))
-                .is_some_and(|(dormant_baseline, new)| dormant_baseline.same_state(new))
+            dormant.get(slot).zip(given.get(slot)).is_some_and(|(old, new)| arena.get(old).same_state(arena.get(new)))
         });
-        let unchanged = self.subset(Subset::BackUnchanged, dormant_baselines, unchanged)?;
-        let back = self.subset(Subset::Back, dormant_baselines - unchanged, back - unchanged)?;
-        let new =
-            self.subset(Subset::New, vacant - unchanged - back, entering - unchanged - back)?;
-        if let Now::Wanted(frame) = now {
-            frame.copy_from(base.dormant_baselines, unchanged);
-        }
-
-        let others = (base.frame.live() | base.dormant_baselines.live()) & slots;
-        let mut previous: Option<Arc<Row>> = None;
-        let last_held =
-            (base.frame.live() & slots).bounds().last().and_then(|slot| base.frame.get(slot as u8));
-        let mut last_id = last_held.map_or(0, |row| row.entity.bits());
+        let unchanged = self.subset(Subset::BackUnchanged, known, unchanged)?;
+        let back = self.subset(Subset::Back, known - unchanged, back - unchanged)?;
+        let new = self.subset(Subset::New, vacant - unchanged - back, entering - unchanged - back)?;
+        let last_held = (base.frame.live() & slots).bounds().last().and_then(|slot| base.frame.get(slot as u8));
+        let mut last_id = last_held.map_or(0, |row| arena.get(row).entity().bits());
+        now.copy_from(dormant, unchanged);
+        let (others, search) = ((base.frame.live() | dormant.live()) & slots, (back | new).len() <= MAX_SEARCHES);
+        let mut previous = None;
         for slot in (back | new).iter() {
-            let dormant_baseline =
-                base.dormant_baselines.get(slot).filter(|_| back.contains(slot)).map(Arc::as_ref);
-            let row = given.get(slot).map_or(&*NOTHING, Arc::as_ref);
-            let entity = match dormant_baseline {
-                Some(dormant_baseline) => dormant_baseline.entity,
-                None => {
-                    let step = zigzag(row.entity.bits() as i64 - last_id as i64);
-                    let step = self.number(Topic::EntityStep, previous.is_some().into(), step);
-                    last_id = last_id.wrapping_add_signed(unzigzag(step));
-                    Entity::from_bits(last_id)
-                }
-            };
+            let arena = now.arena();
+            let dormant_baseline = dormant.get(slot).filter(|_| back.contains(slot)).map(|row| arena.get(row));
+            let row = given.get(slot).map_or(Row::NOTHING, |row| arena.get(row));
+            let entity = dormant_baseline.map(Row::entity).unwrap_or_else(|| {
+                let step = zigzag(row.entity().bits() as i64 - last_id as i64);
+                let step = self.number(Topic::EntityStep, previous.is_some().into(), step);
+                last_id = last_id.wrapping_add_signed(unzigzag(step));
+                Entity::from_bits(last_id)
+            });
             if entity == Entity::NONE {
                 return Err(Malformed("an entity has no id"));
             }
-            let search = (back | new).len() <= MAX_SEARCHES;
-            let templates =
-                Templates { base, others, dormant_baseline, previous: previous.as_deref(), search };
-            let decoded = self.entering(&templates, entity, row)?;
-            previous = if C::ENCODES { given.get(slot).cloned() } else { decoded.clone() };
-            now.set(slot, decoded);
+            let before = previous.map(|row| arena.get(row));
+            let templates = Templates { arena, base, others, dormant_baseline, previous: before, search };
+            self.entering(&templates, entity, row, out)?;
+            previous = now.put(slot, out)?;
         }
         Ok(unchanged | back | new)
     }

@@ -5,6 +5,9 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
+/// At every so many items it is asked whether some can be skipped.
+const GLANCE: usize = 16;
+
 /// Go to `from` in the old sequence and copy `copy` items; then `literal` new ones follow.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Edit {
@@ -25,10 +28,12 @@ pub(super) struct Worthwhile {
 }
 
 /// Takes time in proportion to the lengths. Runs that stayed in place, counted from either end,
-/// are found without an index.
+/// are found without an index. `same` tells at a glance how many items from a place on are the same in
+/// both, and those are not looked at.
 pub(super) fn edits<T: Eq + Hash>(
     Items(old_len, old): Items<impl Fn(usize) -> T>,
     Items(new_len, new): Items<impl Fn(usize) -> T>,
+    same: impl Fn(usize) -> usize,
     worthwhile: Worthwhile,
 ) -> Vec<Edit> {
     let window = worthwhile.moved;
@@ -42,19 +47,25 @@ pub(super) fn edits<T: Eq + Hash>(
     let (mut at, mut cursor, mut misses) = (0, 0, 0);
     while at < new_len {
         let run = |from: usize, least: usize| {
-            let len = (from..old_len)
-                .zip(at..new_len)
-                .take_while(|&(from, at)| old(from) == new(at))
-                .count();
+            let (most, mut len) = (old_len.saturating_sub(from).min(new_len - at), 0);
+            while len < most && old(from + len) == new(at + len) {
+                len += if from == at && (at + len).is_multiple_of(GLANCE) { same(at + len).max(1) } else { 1 };
+            }
             (len >= least).then_some((from, len))
         };
         let found = run(cursor, worthwhile.in_place)
             .or_else(|| run((at + old_len).checked_sub(new_len)?, window))
             .or_else(|| {
                 (misses >= window && at + window <= new_len).then_some(())?;
-                let starts = (0..(old_len + 1).saturating_sub(window)).rev();
-                let index = index
-                    .get_or_insert_with(|| starts.map(|from| (key(&old, from), from)).collect());
+                let index = index.get_or_insert_with(|| {
+                    let (mut index, mut from) = (HashMap::default(), 0_usize);
+                    while from + window <= old_len {
+                        let skipped = if from.is_multiple_of(GLANCE) { same(from) } else { 0 };
+                        index.entry(key(&old, from)).or_insert(from);
+                        from += skipped.max(1);
+                    }
+                    index
+                });
                 run(*index.get(&key(&new, at))?, window)
             });
         let last = edits.len() - 1;

@@ -4,6 +4,7 @@
 
 mod body;
 mod diff;
+mod literals;
 pub(super) mod names;
 mod parts;
 pub(super) mod payload;
@@ -16,6 +17,7 @@ use super::learn::Samples;
 use super::mask::Mask;
 use super::model::Model;
 use super::model::topic::Topic;
+use super::row::RowBuf;
 use crate::schema::Schema;
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
@@ -29,8 +31,9 @@ pub(super) struct Workspace {
     pub room: usize,
     /// When decoding, where the bits went.
     pub byte_counter: Option<ByteCounter>,
-    scalars: Vec<u64>,
-    surprises: Vec<u8>,
+    /// Of the record that is being coded: each scalar's value so far, and how surprising it was.
+    scalars: Vec<(u64, u8)>,
+    row: RowBuf,
 }
 
 pub(super) struct Codec<'a, C> {
@@ -58,7 +61,7 @@ impl<C: Coder> Codec<'_, C> {
     #[inline(always)]
     fn number(&mut self, topic: Topic, context: usize, value: u64) -> u64 {
         let table = topic.table(context);
-        let class = self.coder.early_symbol(&self.model.topics[table].table, class_of(value));
+        let class = self.coder.early_symbol(self.model.topics[table].table(), class_of(value));
         if C::ENCODES
             && let Some(samples) = &mut self.samples
         {
@@ -130,7 +133,7 @@ impl<C: Coder> Codec<'_, C> {
     }
 
     /// Books the bits since the last call.
-    #[inline]
+    #[inline(always)]
     pub fn book(&mut self, account: Spent) {
         if !C::ENCODES
             && let Some(byte_counter) = &mut self.work.byte_counter

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use super::Codec;
 use super::diff::{self, Edit, Items, Worthwhile};
+use super::literals::Literals;
+use crate::schema::list::ListBuilder;
 use super::record::{Against, TOO_LARGE};
 use crate::schema::MAX_ENTITY_BYTES;
-use crate::schema::flat::{Flat, Part, Record};
+use crate::schema::flat::{Part, Record};
 use crate::schema::layout::{Layout, PartKind, ScalarKind};
 use crate::snapshot::byte_counter::Spent;
 use crate::snapshot::model::Case;
@@ -18,6 +20,8 @@ use crate::wire::table::{bit_length, unzigzag, zigzag};
 const BAD_EDIT: Malformed = Malformed("an edit lies outside its list");
 /// From this length on, a change of one item has a short form.
 const LONG_LIST: usize = 16;
+/// So many bytes are compared at once.
+const SAME_BYTES: usize = 1024;
 
 /// Bytes and lists have separate statistics.
 #[derive(Clone, Copy)]
@@ -40,7 +44,7 @@ impl<C: Coder> Codec<'_, C> {
         layout: &Layout,
         against: Against<'_, Record<'_>>,
         new: Record<'_>,
-        out: &mut Flat,
+        out: &mut [Part],
     ) -> Result<(), Malformed> {
         for (index, slot) in layout.parts.iter().enumerate() {
             let (base, new) = (&against.base.parts[index], &new.parts[index]);
@@ -59,7 +63,7 @@ impl<C: Coder> Codec<'_, C> {
             self.samples = self.samples.take().or(samples);
             self.book(account);
             if !C::ENCODES {
-                out.parts.push(part);
+                out[index] = part;
             }
         }
         Ok(())
@@ -71,15 +75,17 @@ impl<C: Coder> Codec<'_, C> {
         self.reserve(len, 1)?;
         let find = || {
             let worthwhile = Worthwhile { in_place: 3, moved: 6 };
-            diff::edits(Items(old.len(), |at| old[at]), Items(new.len(), |at| new[at]), worthwhile)
+            let is_same = |at: usize| old.get(at..at + SAME_BYTES).is_some_and(|old| new.get(at..at + SAME_BYTES) == Some(old));
+            let same = |at| if is_same(at) { SAME_BYTES } else { 0 };
+            diff::edits(Items(old.len(), |at| old[at]), Items(new.len(), |at| new[at]), same, worthwhile)
         };
-        let mut out = Vec::new();
+        let (mut out, mut literals) = (Vec::new(), Literals::new(self.coder, len, new));
         self.edits(Sequence::Bytes, old.len(), len, find, |codec, stretch| {
             match stretch {
                 Stretch::Copy(_) if C::ENCODES => {}
                 Stretch::Copy(items) => out.extend_from_slice(&old[items]),
-                Stretch::Literal { at, .. } if C::ENCODES => _ = codec.coder.raw(8, new[at].into()),
-                Stretch::Literal { .. } => out.push(codec.coder.raw(8, 0) as u8),
+                Stretch::Literal { at, .. } if C::ENCODES => _ = literals.code(codec.coder, new[at]),
+                Stretch::Literal { .. } => out.push(literals.code(codec.coder, 0)),
             }
             codec.check_length()
         })?;
@@ -101,6 +107,7 @@ impl<C: Coder> Codec<'_, C> {
             diff::edits(
                 Items(old.len(), |at| old.item(item, at)),
                 Items(new.len(), |at| new.item(item, at)),
+                |at| new.shared_run(old, at),
                 worthwhile,
             )
         } else {
@@ -115,11 +122,11 @@ impl<C: Coder> Codec<'_, C> {
             .scalars
             .iter()
             .any(|scalar| matches!(scalar.kind, ScalarKind::Int { bits: 64, .. }));
-        let (mut out, mut previous) = (Flat::default(), Flat::default());
+        let (mut list, mut out) = (ListBuilder::new(item, old), item.zeros().clone());
         let mut fill = |codec: &mut Self, stretch| match stretch {
             Stretch::Copy(_) if C::ENCODES => Ok(()),
             Stretch::Copy(items) => {
-                items.for_each(|at| out.push(old.item(item, at)));
+                list.copy(items);
                 Ok(())
             }
             Stretch::Literal { at, replaces } => {
@@ -131,9 +138,7 @@ impl<C: Coder> Codec<'_, C> {
                 } else if C::ENCODES {
                     Against::only(Case::Copy, new.item(item, at - 1), against.timing)
                 } else {
-                    previous.clear();
-                    previous.push(out.item(item, at - 1));
-                    Against::only(Case::Copy, previous.item(item, 0), against.timing)
+                    Against::only(Case::Copy, list.last(), against.timing)
                 };
                 codec.check_length()?;
                 let (new, context) =
@@ -146,7 +151,11 @@ impl<C: Coder> Codec<'_, C> {
                         C::ENCODES && is_cheaper_afresh(against.base, new),
                     );
                 codec.book(account);
-                codec.record(item, if is_afresh { zero } else { against }, new, &mut out)
+                codec.record(item, if is_afresh { zero } else { against }, new, out.all_mut())?;
+                if !C::ENCODES {
+                    list.push(out.all());
+                }
+                Ok(())
             }
         };
         if is_lone {
@@ -160,7 +169,7 @@ impl<C: Coder> Codec<'_, C> {
         } else {
             self.edits(Sequence::List, old.len(), len, || edits, fill)?;
         }
-        Ok(if C::ENCODES { Part::Empty } else { Part::list(item, len, out) })
+        Ok(list.finish())
     }
 
     fn length(&mut self, kind: Sequence, old: usize, new: usize) -> Result<usize, Malformed> {

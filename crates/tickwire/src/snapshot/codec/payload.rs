@@ -112,13 +112,9 @@ impl<C: Coder> Codec<'_, C> {
         let case = if anchor.is_some() { Case::Update } else { Case::Zero };
         let (base, timing) =
             (anchor.map_or([0; 3], scalars), Timing::new(0.0, age as f64, 0.0, age));
-        self.scalars(
-            sheet_of_stamps(case),
-            None,
-            Against::only(case, &base, &timing),
-            &scalars(new),
-        );
-        let scalars = &self.work.scalars;
+        let (against, new_scalars) = (Against::only(case, &base[..], &timing), scalars(new));
+        let mut scalars = new_scalars;
+        self.scalars(sheet_of_stamps(case), None, against, &new_scalars, &mut scalars);
         Stamp {
             seq: new.seq,
             tick: Tick::new(scalars[0].min(MAX_TICK)),

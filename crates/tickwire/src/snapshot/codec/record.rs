@@ -1,26 +1,21 @@
 //! Rows and records: a row's components, and each component's scalars.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 
 use super::Codec;
-use crate::schema::flat::{Flat, Record};
+use crate::schema::flat::{Record, RecordMut};
 use crate::schema::layout::{Layout, ScalarKind};
 use crate::schema::{Entity, MAX_ENTITY_BYTES};
 use crate::snapshot::byte_counter::Spent;
 use crate::snapshot::model::predict::{Scene, Timing};
 use crate::snapshot::model::topic::Topic;
 use crate::snapshot::model::{Case, sheet_of};
-use crate::snapshot::row::Row;
+use crate::snapshot::row::{Head, Row, RowBuf};
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
 use crate::world::Role;
 
 pub(super) const TOO_LARGE: Malformed = Malformed("an entity is over the size limit");
-
-/// What an entity is to the client, its teleports, its epoch, and which components it has.
-type Shape = ((Role, u8, u8), SmallVec<[u16; 8]>);
 
 /// What something is coded against. Without an older state, `older` is the same as `base`.
 #[derive(Clone, Copy)]
@@ -44,8 +39,7 @@ impl<'a, T: Copy> Against<'a, T> {
 /// A record part of the way through being coded.
 struct Progress<'a> {
     kinds: &'a [ScalarKind],
-    now: &'a mut [u64],
-    surprises: &'a mut [u8],
+    now: &'a mut [(u64, u8)],
     against: Against<'a, &'a [u64]>,
 }
 
@@ -57,7 +51,7 @@ impl Scene for Progress<'_> {
 
     #[inline(always)]
     fn now(&self, scalar: usize) -> u64 {
-        self.now[scalar]
+        self.now[scalar].0
     }
 
     #[inline(always)]
@@ -72,7 +66,7 @@ impl Scene for Progress<'_> {
 
     #[inline(always)]
     fn surprise(&self, scalar: usize) -> u8 {
-        self.surprises[scalar]
+        self.now[scalar].1
     }
 
     #[inline(always)]
@@ -82,105 +76,103 @@ impl Scene for Progress<'_> {
 }
 
 impl<C: Coder> Codec<'_, C> {
-    /// Codes a row, with its list of components if it is `reshaped`. The decoder returns it.
+    /// Codes a row, with its list of components if it is `reshaped`. The decoder leaves it in `out`.
     #[inline]
     pub(super) fn row(
         &mut self,
-        against: Against<'_, &Row>,
+        against: Against<'_, Row<'_>>,
         reshaped: bool,
         entity: Entity,
-        new: &Row,
-    ) -> Result<Option<Arc<Row>>, Malformed> {
-        let schema = self.schema;
-        let shape;
-        let ((role, teleports, epoch), components) = if reshaped {
-            shape = self.shape(new)?;
-            (shape.0, &shape.1)
+        new: Row<'_>,
+        out: &mut RowBuf,
+    ) -> Result<(), Malformed> {
+        if reshaped || !against.older.same_shape(against.base) {
+            self.unaligned(against, reshaped, entity, new, out)?;
         } else {
-            (
-                (against.base.role, against.base.teleports, against.base.epoch),
-                &against.base.components,
-            )
-        };
-        self.book(Spent::Entities);
-        let mut flat = Flat::default();
-        if !reshaped && against.older.same_shape(against.base) {
-            let new = if C::ENCODES { new } else { against.base };
-            let [mut bases, mut olders, mut news] =
-                [against.base.flat.all(), against.older.flat.all(), new.flat.all()];
-            for &component in components {
-                let layout = schema.layout(component);
-                let against = against.with(bases.split_off(layout), olders.split_off(layout));
-                self.held(component, components.len(), against, news.split_off(layout), &mut flat)?;
+            self.book(Spent::Entities);
+            let (components, new) = (against.base.components(), if C::ENCODES { new } else { against.base });
+            let [mut bases, mut olders, mut news] = [against.base.all(), against.older.all(), new.all()];
+            let mut outs = RecordMut::default();
+            if !C::ENCODES {
+                out.copy(against.base, entity);
+                outs = out.all_mut();
             }
-        } else {
-            self.unaligned(components, against, new, &mut flat)?;
+            for &component in components {
+                let layout = self.schema.layout(component);
+                let against = against.with(bases.split_off(layout), olders.split_off(layout));
+                let out = if C::ENCODES { RecordMut::default() } else { outs.split_off(layout) };
+                self.held((component, layout), components.len(), against, news.split_off(layout), out)?;
+            }
         }
         if C::ENCODES {
-            return self.check_length().map(|()| None);
+            return self.check_length();
         }
-        let row =
-            Row { entity, role, teleports, epoch, source: 0, components: components.clone(), flat };
-        if row.weight(schema) > MAX_ENTITY_BYTES {
+        if (reshaped || !out.parts.is_empty()) && out.row().weight(self.schema) > MAX_ENTITY_BYTES {
             return Err(TOO_LARGE);
         }
-        self.allocate(row.own_bytes())?;
-        Ok(Some(Arc::new(row)))
+        self.allocate(size_of_val(&out.words[..]) + size_of_val(&out.parts[..]))
     }
 
-    /// Codes the components of a row that are not just those of its baselines.
+    /// Codes a row whose components are not just those of its baselines.
+    #[inline(never)]
     fn unaligned(
         &mut self,
-        components: &[u16],
-        against: Against<'_, &Row>,
-        new: &Row,
-        out: &mut Flat,
+        against: Against<'_, Row<'_>>,
+        reshaped: bool,
+        entity: Entity,
+        new: Row<'_>,
+        out: &mut RowBuf,
     ) -> Result<(), Malformed> {
-        let schema = self.schema;
-        let [mut bases, mut olders, mut news] =
-            [against.base, against.older, new].map(|row| row.records(schema));
-        for &component in components {
+        let (head, components) = match reshaped {
+            true => self.shape(new)?,
+            false => (against.base.head(), SmallVec::from_slice(against.base.components())),
+        };
+        self.book(Spent::Entities);
+        let (schema, mut outs) = (self.schema, RecordMut::default());
+        if !C::ENCODES {
+            out.start(schema, Head { entity, ..head }, components.iter().copied());
+            outs = out.all_mut();
+        }
+        let [mut bases, mut olders, mut news] = [against.base, against.older, new].map(|row| row.records(schema));
+        for &component in &components {
             let layout = schema.layout(component);
             let new = news.seek(component).unwrap_or_else(|| layout.zero());
-            match bases.seek(component) {
-                Some(base) => {
-                    let against = against.with(base, olders.seek(component).unwrap_or(base));
-                    self.held(component, components.len(), against, new, out)?;
-                }
-                None => self.record(
-                    layout,
-                    Against::only(Case::Zero, layout.zero(), against.timing),
-                    new,
-                    out,
-                )?,
+            let mut out = if C::ENCODES { RecordMut::default() } else { outs.split_off(layout) };
+            let Some(base) = bases.seek(component) else {
+                self.record(layout, Against::only(Case::Zero, layout.zero(), against.timing), new, out)?;
+                continue;
+            };
+            if !C::ENCODES {
+                out.copy_from(base);
             }
+            let against = against.with(base, olders.seek(component).unwrap_or(base));
+            self.held((component, layout), components.len(), against, new, out)?;
         }
         Ok(())
     }
 
-    /// Codes a component that the baseline has too, of a row with so many.
+    /// Codes a component that the baseline has too, of a row with so many. `out` starts as the baseline's.
     #[inline(always)]
     fn held(
         &mut self,
-        component: u16,
+        (component, layout): (u16, &Layout),
         components: usize,
         against: Against<'_, Record<'_>>,
         new: Record<'_>,
-        out: &mut Flat,
+        out: RecordMut<'_>,
     ) -> Result<(), Malformed> {
         let context = 2 * usize::from(component) + usize::from(against.base.differs(against.older));
         let changed = C::ENCODES && new.differs(against.base);
         if components == 1 || self.flag(Topic::ComponentChanged, context, changed) {
             self.book(Spent::Entities);
-            return self.record(self.schema.layout(component), against, new, out);
-        }
-        if !C::ENCODES {
-            out.push(against.base);
+            return self.record(layout, against, new, out);
         }
         Ok(())
     }
 
-    fn shape(&mut self, new: &Row) -> Result<Shape, Malformed> {
+    /// Codes all of a row's head but its entity, and which components it has.
+    fn shape(&mut self, new: Row<'_>) -> Result<(Head, SmallVec<[u16; 16]>), Malformed> {
+        let (new_components, new) = (new.components(), new.head());
         let standing = self.at_most(
             Topic::Shape,
             1,
@@ -194,7 +186,7 @@ impl<C: Coder> Codec<'_, C> {
         let epoch = if has_epoch { self.coder.raw(8, new.epoch.into()) as u8 } else { 0 };
         let (mut components, mut next) = (SmallVec::new(), 0);
         loop {
-            let step = new.components.get(components.len()).filter(|_| C::ENCODES);
+            let step = new_components.get(components.len()).filter(|_| C::ENCODES);
             let step = step.map_or(0, |&component| usize::from(component) - next + 1);
             match self.at_most(
                 Topic::ComponentStep,
@@ -211,62 +203,56 @@ impl<C: Coder> Codec<'_, C> {
                 {
                     return Err(Malformed("an entity is only partly predicted"));
                 }
-                0 => return Ok(((role, (standing / 2) as u8, epoch), components)),
+                0 => return Ok((Head { role, teleports: (standing / 2) as u8, epoch, ..Head::default() }, components)),
                 step => next += step,
             }
             components.push(next as u16 - 1);
         }
     }
 
-    /// Codes a record. The decoder appends it to `out`.
-    #[inline]
+    /// Codes a record. The decoder fills `out`.
+    #[inline(always)]
     pub(super) fn record(
         &mut self,
         layout: &Layout,
         against: Against<'_, Record<'_>>,
         new: Record<'_>,
-        out: &mut Flat,
+        out: RecordMut<'_>,
     ) -> Result<(), Malformed> {
         let scalars = against.with(against.base.scalars, against.older.scalars);
-        self.scalars(sheet_of(layout.id, against.case), Some(layout.id), scalars, new.scalars);
-        if !C::ENCODES {
-            out.scalars.extend(self.work.scalars[..new.scalars.len()].iter().copied());
-        }
-        if layout.parts.is_empty() { Ok(()) } else { self.parts(layout, against, new, out) }
+        self.scalars(sheet_of(layout.id, against.case), Some(layout.id), scalars, new.scalars, out.scalars);
+        if layout.parts.is_empty() { Ok(()) } else { self.parts(layout, against, new, out.parts) }
     }
 
-    /// Codes scalars with the models of a sheet, and leaves their values in the workspace.
+    /// Codes scalars with the models of a sheet. The decoder fills `out`.
     pub(super) fn scalars(
         &mut self,
         sheet: usize,
         layout: Option<usize>,
         against: Against<'_, &[u64]>,
         new: &[u64],
+        out: &mut [u64],
     ) {
-        if C::ENCODES
-            && let Some(samples) = &mut self.samples
-        {
+        if C::ENCODES && let Some(samples) = &mut self.samples {
             samples.record(sheet, [new, against.base, against.older], against.timing);
         }
-        let (sheet, work) = (&*self.model.sheets[sheet], &mut *self.work);
-        let len = against.base.len();
+        let (sheet, work, len) = (&*self.model.sheets[sheet], &mut *self.work, against.base.len());
         if work.scalars.len() < len {
-            work.scalars.resize(len, 0);
-            work.surprises.resize(len, 0);
+            work.scalars.resize(len, (0, 0));
         }
-        let (now, surprises) = (&mut work.scalars[..len], &mut work.surprises[..len]);
-        now.copy_from_slice(against.base);
-        surprises.fill(0);
+        let (now, models, new) = (&mut work.scalars[..len], &sheet.scalars[..len], &new[..len]);
+        now.iter_mut().zip(against.base).for_each(|(now, &base)| *now = (base, 0));
         let against = against.with(against.base, &against.older[..len]);
-        let progress = Progress { kinds: &sheet.kinds[..len], now, surprises, against };
+        let progress = Progress { kinds: &sheet.kinds[..len], now, against };
+        let mut counter = work.byte_counter.as_mut().zip(layout).filter(|_| !C::ENCODES);
         for scalar in sheet.order.iter().map(|&scalar| scalar as usize) {
-            let (value, surprise) =
-                sheet.scalars[scalar].code(self.coder, &progress, scalar, new[scalar]);
-            (progress.now[scalar], progress.surprises[scalar]) = (value, surprise);
-            if !C::ENCODES
-                && let (Some(byte_counter), Some(layout)) = (&mut work.byte_counter, layout)
-            {
-                byte_counter.book(Spent::Scalar { layout, scalar }, self.coder.bits());
+            let coded = models[scalar].code(self.coder, &progress, scalar, new[scalar]);
+            progress.now[scalar] = coded;
+            if !C::ENCODES {
+                out[scalar] = coded.0;
+            }
+            if let Some((counter, layout)) = &mut counter {
+                counter.book(Spent::Scalar { layout: *layout, scalar }, self.coder.bits());
             }
         }
     }

@@ -1,7 +1,5 @@
 //! An entity that the client does not hold is coded against the most similar row that it does.
 
-use std::sync::{Arc, LazyLock};
-
 use super::Codec;
 use super::record::Against;
 use crate::schema::Entity;
@@ -9,7 +7,8 @@ use crate::snapshot::baseline::Baseline;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Case;
 use crate::snapshot::model::topic::Topic;
-use crate::snapshot::row::Row;
+use crate::snapshot::row::{Row, RowBuf};
+use crate::snapshot::arena::Arena;
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
 use crate::wire::table::bit_length;
@@ -18,8 +17,6 @@ use crate::wire::table::bit_length;
 const MIN_SCALARS_TO_SEARCH: usize = 8;
 /// What naming a slot costs, on the scale of [`distance`].
 const SEARCH_PRICE: u32 = 12;
-
-pub(super) static NOTHING: LazyLock<Row> = LazyLock::new(Row::default);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Template {
@@ -37,25 +34,26 @@ const TEMPLATES: [Template; 4] =
 
 /// The rows that an entering entity can start from.
 pub(super) struct Templates<'a> {
+    pub arena: &'a Arena,
     pub base: &'a Baseline<'a>,
     /// The slots of the baseline that hold a live or dormant row.
     pub others: Mask,
-    pub dormant_baseline: Option<&'a Row>,
-    pub previous: Option<&'a Row>,
+    pub dormant_baseline: Option<Row<'a>>,
+    pub previous: Option<Row<'a>>,
     /// Few enough entities enter that each can afford a search.
     pub search: bool,
 }
 
 impl<'a> Templates<'a> {
-    fn other(&self, slot: u8) -> Option<&'a Row> {
-        self.base.frame.get(slot).or(self.base.dormant_baselines.get(slot)).map(Arc::as_ref)
+    fn other(&self, slot: u8) -> Option<Row<'a>> {
+        self.base.frame.get(slot).or(self.base.dormant_baselines.get(slot)).map(|row| self.arena.get(row))
     }
 
-    fn best(&self, new: &Row) -> (Template, u8) {
-        let zeros = new.flat.scalars.iter().map(|&scalar| scalar_distance(scalar, 0)).sum::<u32>();
-        let parts = new.flat.parts.iter().map(|part| part.weight().min(1 << 16) as u32);
+    fn best(&self, new: Row<'_>) -> (Template, u8) {
+        let zeros = new.all().scalars.iter().map(|&scalar| scalar_distance(scalar, 0)).sum::<u32>();
+        let parts = new.all().parts.iter().map(|part| part.weight().min(1 << 16) as u32);
         let mut best = (parts.fold(zeros + 8, u32::saturating_add), Template::Nothing, 0);
-        let mut consider = |template, row: Option<&Row>, price: u32, slot| {
+        let mut consider = |template, row: Option<Row<'_>>, price: u32, slot| {
             if let Some(distance) =
                 row.and_then(|row| distance(row, new, best.0.saturating_sub(price)))
             {
@@ -64,7 +62,7 @@ impl<'a> Templates<'a> {
         };
         consider(Template::DormantBaseline, self.dormant_baseline, 0, 0);
         consider(Template::Previous, self.previous, 0, 0);
-        let scalars = new.flat.scalars.len();
+        let scalars = new.all().scalars.len();
         if self.search && scalars >= MIN_SCALARS_TO_SEARCH {
             for slot in self.others.iter().take(4 * scalars) {
                 consider(Template::Similar, self.other(slot), SEARCH_PRICE, slot);
@@ -75,17 +73,15 @@ impl<'a> Templates<'a> {
 }
 
 /// Roughly the bits that it takes to turn `from` into `to`, if they are fewer than `limit`.
-fn distance(from: &Row, to: &Row, limit: u32) -> Option<u32> {
-    if from.components != to.components {
+fn distance(from: Row<'_>, to: Row<'_>, limit: u32) -> Option<u32> {
+    if from.components() != to.components() {
         return None;
     }
-    let scalars = from
-        .flat
-        .scalars
+    let scalars = from.all().scalars
         .iter()
-        .zip(&to.flat.scalars)
+        .zip(to.all().scalars)
         .map(|(&from, &to)| scalar_distance(from, to));
-    let parts = from.flat.parts.iter().zip(&to.flat.parts).filter(|(from, to)| from != to);
+    let parts = from.all().parts.iter().zip(to.all().parts).filter(|(from, to)| from != to);
     // A part that differs is at worst as dear as from nothing.
     let parts = parts.map(|(_, to)| to.weight().min(1 << 16) as u32);
     scalars.chain(parts).try_fold(0, |sum: u32, bits| Some(sum + bits).filter(|&sum| sum < limit))
@@ -97,13 +93,14 @@ fn scalar_distance(from: u64, to: u64) -> u32 {
 }
 
 impl<C: Coder> Codec<'_, C> {
-    /// Codes an entity that enters a slot. The decoder returns its row.
+    /// Codes an entity that enters a slot. The decoder leaves its row in `out`.
     pub(super) fn entering(
         &mut self,
         from: &Templates<'_>,
         entity: Entity,
-        new: &Row,
-    ) -> Result<Option<Arc<Row>>, Malformed> {
+        new: Row<'_>,
+        out: &mut RowBuf,
+    ) -> Result<(), Malformed> {
         let (template, slot) = if C::ENCODES { from.best(new) } else { (Template::Nothing, 0) };
         let context =
             2 * usize::from(from.dormant_baseline.is_some()) + usize::from(from.previous.is_some());
@@ -120,11 +117,11 @@ impl<C: Coder> Codec<'_, C> {
                     from.others.iter().nth(rank as usize).and_then(|slot| from.other(slot)),
                 )
             }
-            Template::Nothing => (Case::Zero, Some(&*NOTHING)),
+            Template::Nothing => (Case::Zero, Some(Row::NOTHING)),
         };
         let row = row.ok_or(Malformed("an entity starts from a row that is not there"))?;
         let reshaped =
             template == Template::Nothing || self.flag(Topic::Shape, 0, !row.same_shape(new));
-        self.row(Against::only(case, row, &from.base.timing), reshaped, entity, new)
+        self.row(Against::only(case, row, &from.base.timing), reshaped, entity, new, out)
     }
 }

@@ -17,9 +17,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-pub(super) use self::nearby::Marks;
+pub(super) use self::nearby::Survey;
 use self::nearby::{Nearby, Outlook};
-use self::page_version::PageVersion;
+use self::page_version::{PageVersion, Spares};
+use super::arena::Marks;
 use self::pages::Seat;
 pub(super) use self::replica::Replica;
 use self::replica::{Exceptions, Spot};
@@ -58,6 +59,8 @@ pub(super) struct ClientInterest {
     /// The shared pages that are not empty to this client.
     visible: BTreeSet<u32>,
     nearby: Nearby,
+    /// For its own versions of shared pages.
+    spares: Spares,
 }
 
 impl ClientInterest {
@@ -69,6 +72,7 @@ impl ClientInterest {
             centres: Centres::new(),
             visible: BTreeSet::new(),
             nearby: Nearby::default(),
+            spares: Spares::default(),
         }
     }
 
@@ -76,6 +80,11 @@ impl ClientInterest {
     pub fn forget(&mut self, new_map: bool) {
         let centres = if new_map { Centres::new() } else { std::mem::take(&mut self.centres) };
         *self = Self { centres, ..Self::new(self.client) };
+    }
+
+    pub fn mark(&mut self, marks: &mut Marks) {
+        self.nearby.mark(marks);
+        self.spares.trim();
     }
 
     pub fn has_looked(&self) -> bool {
@@ -111,7 +120,7 @@ impl ClientInterest {
         replica: &Replica,
         capture: u64,
         world: &World,
-        marks: &mut Marks,
+        survey: &mut Survey,
         out: &mut Vec<(u32, Arc<PageVersion>)>,
     ) {
         let Some(viewer) =
@@ -123,25 +132,23 @@ impl ClientInterest {
         let in_step = self.capture.replace(capture).is_some_and(|last| last + 1 == capture)
             && self.rooms == viewer.rooms;
         let rooms = || [None].into_iter().chain(viewer.rooms.iter().copied().map(Some));
-        let mut pages: Vec<_> = if in_step {
+        let mut pages = std::mem::take(&mut survey.pages);
+        if in_step {
             let excepted =
                 exceptions.iter().flat_map(|exceptions| &exceptions.changed_pages).copied();
-            rooms().flat_map(|room| replica.pages.changed_in_room(room)).chain(excepted).collect()
+            pages.extend(rooms().flat_map(|room| replica.pages.changed_in_room(room)).chain(excepted));
         } else {
             self.rooms.clone_from(&viewer.rooms);
             let spots = exceptions.iter().flat_map(|exceptions| exceptions.spots.keys());
             let excepted = spots.filter_map(|spot| {
                 if let Spot::Shared(seat) = spot { Some(seat.page) } else { None }
             });
-            rooms()
-                .flat_map(|room| replica.pages.in_room(room))
-                .chain(excepted)
-                .chain(self.visible.iter().copied())
-                .collect()
-        };
+            pages.extend(rooms().flat_map(|room| replica.pages.in_room(room)).chain(excepted));
+            pages.extend(&self.visible);
+        }
         pages.sort_unstable();
         pages.dedup();
-        for page in pages {
+        for page in pages.drain(..) {
             let page_version = self.shared_page_version(replica, exceptions, page);
             let same_cast = in_step && exceptions.is_none() && page_version.cast != page_version.id;
             if page_version.live().is_empty() {
@@ -152,12 +159,13 @@ impl ClientInterest {
             out.push((2 * page, page_version));
         }
 
+        survey.pages = pages;
         self.look(replica, world, viewer);
         let distance =
             viewer.distance.or(replica.grid.as_ref().map(|grid| grid.view_distance)).unwrap_or(0.0);
         let outlook =
             Outlook { centres: &self.centres, distance, rooms: &self.rooms, exceptions, in_step };
-        self.nearby.update(replica, &outlook, marks, |page, page_version| {
+        self.nearby.update(replica, &outlook, survey, |page, page_version| {
             out.push((2 * page + 1, page_version.clone()))
         });
     }
@@ -185,29 +193,24 @@ impl ClientInterest {
     }
 
     fn shared_page_version(
-        &self,
+        &mut self,
         replica: &Replica,
         exceptions: Option<&Exceptions>,
         page: u32,
     ) -> Arc<PageVersion> {
         let inside = self.is_in(replica.pages.room_of(page));
-        let common = if inside { replica.pages.page_version(page).clone() } else { Arc::default() };
-        let seats =
-            Spot::Shared(Seat { page, slot: 0 })..=Spot::Shared(Seat { page, slot: u8::MAX });
-        let mut own = None;
-        for (spot, exception) in
-            exceptions.iter().flat_map(|exceptions| exceptions.spots.range(seats.clone()))
-        {
-            let row = exception.row.as_ref().filter(|_| inside || exception.always);
-            if let Spot::Shared(Seat { slot, .. }) = *spot
-                && common.differs(slot, row, exception.group)
-            {
-                own.get_or_insert_with(|| common.revise()).put(slot, row, exception.group);
-            }
+        let common = if inside { replica.pages.page_version(page) } else { &replica.pages.empty };
+        let Some(exceptions) = exceptions else { return common.clone() };
+        let seats = Spot::Shared(Seat { page, slot: 0 })..=Spot::Shared(Seat { page, slot: u8::MAX });
+        let differences = exceptions.spots.range(seats).filter_map(|(spot, exception)| {
+            let (&Spot::Shared(Seat { slot, .. }), group) = (spot, exception.group) else { return None };
+            let row = exception.row.filter(|_| inside || exception.always);
+            common.differs(slot, row, group).then_some((slot, row, group))
+        });
+        if differences.clone().next().is_none() {
+            return common.clone();
         }
-        let Some(mut own) = own else { return common };
-        own.exclusive = true;
-        Arc::new(own)
+        self.spares.exclusive(common, |own| differences.for_each(|(slot, row, group)| own.put(slot, row, group)))
     }
 
     /// Close for clients that look from close by.
@@ -216,12 +219,12 @@ impl ClientInterest {
     }
 
     /// Where a row went that has left its slot. Call it right after [`ClientInterest::update`].
-    pub fn departure(&self, replica: &Replica, marks: &Marks, row: &Row) -> Gone {
-        let entry = &replica.entries[row.source as usize];
-        let still_seen = match replica.spot(row.source) {
-            _ if entry.entity != row.entity => return Gone::Away(Departure::Destroyed),
+    pub fn departure(&self, replica: &Replica, survey: &Survey, row: Row<'_>) -> Gone {
+        let entry = &replica.entries[row.head().source as usize];
+        let still_seen = match replica.spot(row.head().source) {
+            _ if entry.entity != row.entity() => return Gone::Away(Departure::Destroyed),
             None => return Gone::Away(Departure::Destroyed),
-            Some(Spot::ByDistance(source)) => marks.contains(source),
+            Some(Spot::ByDistance(source)) => survey.contains(source),
             Some(spot) => match replica.exception(self.client, spot) {
                 Some(exception) => {
                     exception.row.is_some() && (exception.always || self.is_in(entry.room))
@@ -233,21 +236,21 @@ impl ClientInterest {
     }
 
     /// How far an entity is from where the client looks, squared.
-    pub fn distance_squared(&self, replica: &Replica, row: &Row) -> Option<f32> {
-        nearest(&self.centres, replica.entries[row.source as usize].position?)
+    pub fn distance_squared(&self, replica: &Replica, row: Row<'_>) -> Option<f32> {
+        nearest(&self.centres, replica.entries[row.head().source as usize].position?)
     }
 
-    /// How fast an entity's claim to be sent grows. `near` is a distance squared that counts as near.
-    pub fn urgency(&self, replica: &Replica, schema: &Schema, row: &Row, near: f32) -> f32 {
-        let priority = replica.entries[row.source as usize].priority;
+    /// How fast an entity's priority grows. `near` is a distance squared that counts as near.
+    pub fn urgency(&self, replica: &Replica, schema: &Schema, row: Row<'_>, near: f32) -> f32 {
+        let priority = replica.entries[row.head().source as usize].priority;
         if row.is_exact(schema) {
-            return if row.role.has(Role::CONTROLLER) {
+            return if row.role().has(Role::CONTROLLER) {
                 f32::MAX
             } else {
                 priority * PREDICTED_URGENCY
             };
         }
-        if row.role != Role::NONE || row.entity.is_resource() {
+        if row.role() != Role::NONE || row.entity().is_resource() {
             return priority * OWN_URGENCY;
         }
         // In powers of two, so that entities fall into step and can share chunks.

@@ -16,7 +16,7 @@ use super::replica::{Exceptions, Replica, Spot};
 use super::{Centres, nearest};
 use crate::schema::Entity;
 use crate::snapshot::mask::SLOTS;
-use crate::snapshot::row::Row;
+use crate::snapshot::arena::{Marks, RowId};
 use crate::snapshot::{MAX_PAGES, MAX_REMEMBERED_NEARBY};
 use crate::world::Room;
 
@@ -39,15 +39,18 @@ pub(super) struct Outlook<'a> {
 
 /// Marks the entities that an update has looked at and found in view. One serves all clients in turn.
 #[derive(Debug, Default)]
-pub(in crate::snapshot) struct Marks {
+pub(in crate::snapshot) struct Survey {
     /// By row of the world.
     rounds: Vec<u32>,
     round: u32,
     /// The members to look at.
     due: Vec<u32>,
+    entering: Vec<(Entity, u32, RowId)>,
+    /// The shared pages to look at.
+    pub(super) pages: Vec<u32>,
 }
 
-impl Marks {
+impl Survey {
     fn start(&mut self, rows: usize) {
         if self.round == u32::MAX {
             *self = Self::default();
@@ -121,7 +124,7 @@ impl Seats {
 impl Outlook<'_> {
     /// The entity's row, if the client sees it within `reach`, which is a distance squared.
     #[inline]
-    fn row<'r>(&'r self, replica: &'r Replica, source: u32, reach: f32) -> Option<&'r Arc<Row>> {
+    fn row(&self, replica: &Replica, source: u32, reach: f32) -> Option<RowId> {
         let entry = &replica.entries[source as usize];
         let exceptions = self.exceptions.filter(|_| entry.has_exceptions);
         let exception =
@@ -132,8 +135,8 @@ impl Outlook<'_> {
             && in_reach
             && entry.room.is_none_or(|room| self.rooms.contains(&room));
         match exception {
-            Some(exception) => exception.row.as_ref().filter(|_| visible || exception.always),
-            None => entry.public.as_ref().filter(|_| visible),
+            Some(exception) => exception.row.filter(|_| visible || exception.always),
+            None => entry.public.filter(|_| visible),
         }
     }
 }
@@ -143,6 +146,10 @@ impl Nearby {
     pub fn has(&self, entity: Entity, or_had: bool) -> bool {
         or_had && self.seats.kept.contains_key(&entity)
             || self.members.iter().any(|it| it.entity == entity)
+    }
+
+    pub fn mark(&mut self, marks: &mut Marks) {
+        self.pages.iter_mut().for_each(|page| page.mark(marks));
     }
 
     /// Each member's row in the world, and its seat.
@@ -155,7 +162,7 @@ impl Nearby {
         &mut self,
         replica: &Replica,
         outlook: &Outlook<'_>,
-        marks: &mut Marks,
+        survey: &mut Survey,
         mut changed: impl FnMut(u32, &Arc<PageVersion>),
     ) {
         let Outlook { centres, distance, .. } = *outlook;
@@ -164,15 +171,15 @@ impl Nearby {
             && self.anchors.iter().zip(centres).all(|(anchor, centre)| {
                 self.distance == distance && distance_squared(anchor.1, centre.1) <= squared(SLACK)
             });
-        let survey = !holds || !outlook.in_step;
-        if survey {
+        let is_whole = !holds || !outlook.in_step;
+        if is_whole {
             (self.anchors, self.distance) = (Centres::from_slice(centres), distance);
         }
         let outlook = &Outlook { centres: &self.anchors, ..*outlook };
-        let is_due = |source| survey | replica.is_fresh(source);
+        let is_due = |source| is_whole | replica.is_fresh(source);
 
-        marks.start(replica.entries.len());
-        let mut due = std::mem::take(&mut marks.due);
+        survey.start(replica.entries.len());
+        let mut due = std::mem::take(&mut survey.due);
         due.resize(self.members.len(), 0);
         let mut count = 0;
         for (index, member) in self.members.iter().enumerate() {
@@ -182,10 +189,11 @@ impl Nearby {
         due.truncate(count);
         let entries =
             due.iter().map(|&at| &replica.entries[self.members[at as usize].source as usize]);
-        Row::warm(entries.filter_map(|entry| entry.public.as_ref()));
+        // Fetched in a tight loop, they come from memory together.
+        std::hint::black_box(entries.fold(0, |sum, entry| sum ^ entry.entity.bits() ^ u64::from(entry.by_distance)));
 
         let (pages, seats) = (&mut self.pages, &mut self.seats);
-        let mut put = |member: Member, row: Option<&Arc<Row>>| {
+        let mut put = |member: Member, row: Option<RowId>| {
             let page = member.seat as usize / SLOTS;
             if page >= pages.len() {
                 pages.resize_with(page + 1, Editor::default);
@@ -198,26 +206,26 @@ impl Nearby {
             let row = outlook.row(replica, member.source, squared(LEAVE)).filter(|_| present);
             put(member, row);
             match row {
-                Some(_) => _ = marks.mark(member.source),
+                Some(_) => _ = survey.mark(member.source),
                 None => seats.leave(self.members.swap_remove(index)),
             }
         }
-        marks.due = due;
+        survey.due = due;
 
-        let mut entering = Vec::new();
+        let mut entering = std::mem::take(&mut survey.entering);
         let mut consider = |source| {
             if is_due(source)
-                && !marks.contains(source)
+                && !survey.contains(source)
                 && let Some(row) = outlook.row(replica, source, squared(ENTER))
-                && marks.mark(source)
+                && survey.mark(source)
             {
-                entering.push(row);
+                entering.push((replica.entries[source as usize].entity, source, row));
             }
         };
         if let Some(grid) = &replica.grid {
             for room in [None].into_iter().chain(outlook.rooms.iter().copied().map(Some)) {
                 for &(_, centre) in outlook.centres {
-                    grid.near(room, centre, ENTER * distance, survey, &mut consider);
+                    grid.near(room, centre, ENTER * distance, is_whole, &mut consider);
                 }
             }
         }
@@ -231,13 +239,14 @@ impl Nearby {
             }
         }
         // Ascending ids are cheap to name.
-        entering.sort_unstable_by_key(|row| row.entity);
-        for row in entering {
-            let Some(seat) = seats.take(row.entity) else { break };
-            let member = Member { entity: row.entity, source: row.source, seat };
+        entering.sort_unstable_by_key(|it| it.0);
+        for (entity, source, row) in entering.drain(..) {
+            let Some(seat) = seats.take(entity) else { break };
+            let member = Member { entity, source, seat };
             put(member, Some(row));
             self.members.push(member);
         }
+        survey.entering = entering;
         for (index, page) in self.pages.iter_mut().enumerate() {
             if page.publish() {
                 changed(index as u32, &page.current);
@@ -247,7 +256,7 @@ impl Nearby {
 }
 
 #[cfg(test)]
-impl Marks {
+impl Survey {
     pub fn skip_to(&mut self, round: u32) {
         self.round = round;
     }

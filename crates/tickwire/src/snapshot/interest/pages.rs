@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::page_version::{Editor, PageVersion};
 use crate::snapshot::mask::Mask;
-use crate::snapshot::row::Row;
+use crate::snapshot::arena::{Marks, RowId};
 use crate::snapshot::{MAX_PAGES, Seq};
 use crate::transport::ClientId;
 use crate::world::{Group, Room};
@@ -37,6 +37,8 @@ struct Page {
 #[derive(Debug, Default)]
 pub(super) struct SharedPages {
     pages: Vec<Page>,
+    /// What a page is to a client who is not in its room.
+    pub empty: Arc<PageVersion>,
     unused: BTreeSet<u32>,
     /// The pages that have a free slot.
     open: BTreeSet<(Pool, u32)>,
@@ -81,7 +83,7 @@ impl SharedPages {
     pub fn put(
         &mut self,
         seat: Seat,
-        row: Option<&Arc<Row>>,
+        row: Option<RowId>,
         group: Option<Group>,
         withheld: bool,
     ) {
@@ -125,6 +127,10 @@ impl SharedPages {
 
     pub fn page_version(&self, page: u32) -> &Arc<PageVersion> {
         &self.pages[page as usize].editor.current
+    }
+
+    pub fn mark(&mut self, marks: &mut Marks) {
+        self.pages.iter_mut().for_each(|page| page.editor.mark(marks));
     }
 
     pub fn room_of(&self, page: u32) -> Option<Room> {

@@ -1,7 +1,6 @@
 //! Turning an entity of the world into rows: one with everything, and one for each audience.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -10,7 +9,8 @@ use crate::schema::quantise::Fault;
 use crate::schema::writer::Writer;
 use crate::schema::{BuiltIn, Entity, MAX_ENTITY_BYTES, Schema};
 use crate::snapshot::Seq;
-use crate::snapshot::row::Row;
+use crate::snapshot::arena::{Arena, RowId};
+use crate::snapshot::row::{Head, RowBuf};
 use crate::world::{Role, Warning, World};
 
 /// The snapshots that pass before the same mistake is reported again.
@@ -23,6 +23,7 @@ pub(super) struct Quantiser {
     /// The rows that were too large, and so have writes that their last state lacks.
     oversized: HashSet<(u32, bool)>,
     pub warnings: Vec<Warning>,
+    row: RowBuf,
 }
 
 impl Quantiser {
@@ -30,64 +31,92 @@ impl Quantiser {
     /// entity is too large to send. With `exact`, nothing is rounded.
     pub fn quantise(
         &mut self,
-        world: &World,
-        source: u32,
-        old: Option<&Arc<Row>>,
+        (world, source): (&World, u32),
+        old: Option<RowId>,
         exact: bool,
         seq: Seq,
-    ) -> Option<Arc<Row>> {
-        let (schema, entity, components) = (
-            world.schema(),
-            world.storage().entity_at(source),
-            world.storage().replicated_at(source),
-        );
+        arena: &mut Arena,
+    ) -> Option<RowId> {
+        let (schema, storage) = (world.schema(), world.storage());
+        let (entity, components) = (storage.entity_at(source), storage.replicated_at(source));
         let is_outdated = !self.oversized.is_empty() && self.oversized.remove(&(source, exact));
         if !components.first().is_some_and(|&first| schema.is_described(first)) {
             return None;
         }
-        let mut flat = Flat::default();
-        let mut old_records = old.map(|old| old.records(schema));
         let form = |&component: &u16| if exact { schema.exact(component) } else { component };
+        let head = Head { entity, source, teleports: world.control_at(source).teleports, ..Head::default() };
+        let mut row = std::mem::take(&mut self.row);
+        row.start(schema, head, components.iter().map(form));
+        let (mut records, mut old_records) = (row.all_mut(), old.map(|old| arena.get(old).records(schema)));
         for (&plain, component) in components.iter().zip(components.iter().map(form)) {
-            let (column, before) = (
-                world.storage().column(plain),
-                old_records.as_mut().and_then(|old| old.seek(component)),
-            );
+            let (column, layout) = (storage.column(plain), schema.layout(component));
+            let (mut record, before) = (records.split_off(layout), old_records.as_mut().and_then(|old| old.seek(component)));
             if let Some(before) = before.filter(|_| !is_outdated && !column.was_written(source)) {
-                flat.push(before);
+                record.copy_from(before);
                 continue;
             }
-            let first_part = flat.parts.len();
-            if let Some((field, fault)) =
-                Writer::append(schema.layout(component), &mut flat, |out| column.write(source, out))
-            {
+            let old_parts = before.map_or(&[][..], |before| before.parts);
+            if let Some((field, fault)) = Writer::fill(layout, record, old_parts, |out| column.write(source, out)) {
                 self.report_fault(entity, component, field, fault, seq);
             }
-            // An equal part is shared, which saves memory and makes comparing it quick.
-            let parts = flat.parts[first_part..]
-                .iter_mut()
-                .zip(before.map_or(&[][..], |before| before.parts));
-            parts.filter(|(new, old)| *new == *old).for_each(|(new, old)| new.clone_from(old));
         }
-        let row = Row {
-            entity,
-            role: Role::NONE,
-            teleports: world.control_at(source).teleports,
-            epoch: 0,
-            source,
-            components: components.iter().map(form).collect(),
-            flat,
-        };
-        if let bytes = row.weight(schema)
+        self.row = row;
+        if let bytes = self.row.row().weight(schema)
             && bytes > MAX_ENTITY_BYTES
         {
             if self.is_due((components[0], 0, None), seq) {
                 self.warnings.push(Warning::EntityTooLarge { entity, bytes });
             }
             self.oversized.insert((source, exact));
-            return old.cloned();
+            return old;
         }
-        Some(reuse(old, row))
+        self.keep(old, arena)
+    }
+
+    /// What an audience gets of `full`. It is `old` itself if that holds the same, and `None` if nothing is left.
+    #[inline]
+    pub fn restrict(
+        &mut self,
+        schema: &Schema,
+        full: RowId,
+        access: &Access<'_>,
+        old: Option<RowId>,
+        arena: &mut Arena,
+    ) -> Option<RowId> {
+        let (&Access { role, epoch, .. }, whole) = (access, arena.get(full));
+        if role == Role::NONE && !whole.components().iter().any(|&it| access.is_limited(schema, it)) {
+            return Some(full);
+        }
+        let is_kept = |component: u16| {
+            !access.is_limited(schema, component) || schema.is_described(component) && !schema.at(component).is_owner_only()
+        };
+        let components = whole.components().iter().copied().filter(|&it| is_kept(it));
+        components.clone().next().filter(|&first| schema.is_described(first))?;
+        // The epoch travels only to a client that writes.
+        let has_epoch = role.writing() != Role::NONE && !schema.client_written().is_empty();
+        self.row.start(schema, Head { role, epoch: if has_epoch { epoch } else { 0 }, ..whole.head() }, components);
+        let mut records = self.row.all_mut();
+        for (component, record) in whole.records(schema).filter(|it| is_kept(it.0)) {
+            let (layout, mut public) = (schema.layout(component), Flat::default());
+            let is_limited = access.is_limited(schema, component);
+            if is_limited {
+                public.push_public(layout, record);
+            }
+            records.split_off(layout).copy_from(if is_limited { public.all() } else { record });
+        }
+        self.keep(old, arena)
+    }
+
+    /// Another row that holds the same.
+    pub fn duplicate(&mut self, row: RowId, arena: &mut Arena) -> Option<RowId> {
+        self.row.clone_row(arena.get(row));
+        arena.add(&mut self.row)
+    }
+
+    /// The row that has just been made, or `old` if that holds the same.
+    #[inline]
+    fn keep(&mut self, old: Option<RowId>, arena: &mut Arena) -> Option<RowId> {
+        old.filter(|&old| arena.get(old).same_state(self.row.row())).or_else(|| arena.add(&mut self.row))
     }
 
     #[cold]
@@ -141,40 +170,3 @@ impl Access<'_> {
     }
 }
 
-/// What an audience gets of `full`. It is `old` itself if that holds the same, and `None` if nothing is left.
-pub(super) fn restrict(
-    schema: &Schema,
-    full: &Arc<Row>,
-    access: &Access<'_>,
-    old: Option<&Arc<Row>>,
-) -> Option<Arc<Row>> {
-    let Access { role, epoch, .. } = *access;
-    if role == Role::NONE && !full.components.iter().any(|&it| access.is_limited(schema, it)) {
-        return Some(full.clone());
-    }
-    // The epoch travels only to a client that writes.
-    let has_epoch = role.writing() != Role::NONE && !schema.client_written().is_empty();
-    let mut row = Row {
-        entity: full.entity,
-        source: full.source,
-        role,
-        teleports: full.teleports,
-        epoch: if has_epoch { epoch } else { 0 },
-        ..Row::default()
-    };
-    for (component, record) in full.records(schema) {
-        match access.is_limited(schema, component) {
-            false => row.flat.push(record),
-            true if schema.at(component).is_owner_only() || !schema.is_described(component) => {
-                continue;
-            }
-            true => row.flat.push_public(schema.layout(component), record),
-        }
-        row.components.push(component);
-    }
-    row.components.first().is_some_and(|&first| schema.is_described(first)).then(|| reuse(old, row))
-}
-
-fn reuse(old: Option<&Arc<Row>>, new: Row) -> Arc<Row> {
-    old.filter(|old| old.same_state(&new)).cloned().unwrap_or_else(|| Arc::new(new))
-}

@@ -1,18 +1,15 @@
 //! The world as of the latest snapshot: quantised once, and sorted by who may see what.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::grid::{Grid, Pin, Point};
 use super::pages::{Pool, Seat, SharedPages};
-use super::quantiser::{Access, Quantiser, restrict};
-use crate::schema::reader::Reader;
+use super::quantiser::{Access, Quantiser};
 use crate::schema::{Entity, Schema};
-use crate::snapshot::frame::same_row;
+use crate::snapshot::arena::{Arena, Marks, RowId};
 use crate::snapshot::history::History;
-use crate::snapshot::row::Row;
 use crate::snapshot::{MAX_GROUPED_PREDICTED, Seq};
 use crate::transport::ClientId;
 use crate::world::attachment::{add_dependants, root};
@@ -30,7 +27,7 @@ const BATCH: usize = 64;
 #[derive(Debug, Clone, Default)]
 pub(super) struct Entry {
     /// What a client gets who is no exception.
-    pub public: Option<Arc<Row>>,
+    pub public: Option<RowId>,
     pub entity: Entity,
     pub position: Option<[f32; 3]>,
     pub room: Option<Room>,
@@ -43,9 +40,11 @@ pub(super) struct Entry {
 
 #[derive(Debug, Default)]
 struct Placement {
-    full: Option<Arc<Row>>,
+    full: Option<RowId>,
     seat: Option<Seat>,
     pin: Option<Pin>,
+    /// Where its track was last found.
+    track: u32,
     exceptions: Vec<ClientId>,
 }
 
@@ -60,7 +59,7 @@ pub(super) enum Spot {
 /// What one client gets of an entity instead of what the others get.
 #[derive(Debug)]
 pub(super) struct Exception {
-    pub row: Option<Arc<Row>>,
+    pub row: Option<RowId>,
     pub group: Option<Group>,
     /// It is seen from any room and at any distance.
     pub always: bool,
@@ -78,6 +77,7 @@ pub(super) struct Exceptions {
 
 #[derive(Debug, Default)]
 pub(in crate::snapshot) struct Replica {
+    pub arena: Arena,
     /// By row of the world.
     pub(super) entries: Vec<Entry>,
     placements: Vec<Placement>,
@@ -126,7 +126,7 @@ impl Replica {
         self.fresh.resize(rows.div_ceil(64), 0);
         for batch in changed.chunks(BATCH) {
             let placements = batch.iter().map(|&(source, _)| &self.placements[source as usize]);
-            Row::warm(placements.filter_map(|placement| placement.full.as_ref()));
+            self.arena.warm(placements.map(|placement| placement.full));
             let shapes = batch.iter().map(|&(source, _)| {
                 world.storage().replicated_at(source).len()
                     ^ usize::from(self.entries[source as usize].by_distance)
@@ -156,25 +156,19 @@ impl Replica {
     ) {
         let (index, entity) = (source as usize, world.storage().entity_at(source));
         if self.entries[index].entity != entity {
-            self.remember(world.schema(), self.entries[index].entity, None);
+            self.remember(world.schema(), self.entries[index].entity, source, None);
             self.unplace(source, seq);
             (self.entries[index], self.placements[index]) =
                 (Entry { entity, ..Entry::default() }, Placement::default());
         }
-        let full = self.quantiser.quantise(
-            world,
-            source,
-            self.placements[index].full.as_ref(),
-            false,
-            seq,
-        );
-        if !same_row(full.as_ref(), self.placements[index].full.as_ref()) {
-            self.remember(world.schema(), entity, full.as_ref());
+        let full = self.quantiser.quantise((world, source), self.placements[index].full, false, seq, &mut self.arena);
+        if full != self.placements[index].full {
+            self.remember(world.schema(), entity, source, full);
         } else if !reshaped && !world.control_at(source).is_predicted {
             return;
         }
         self.fresh[index / 64] |= 1 << (index % 64);
-        self.placements[index].full.clone_from(&full);
+        self.placements[index].full = full;
         let Some(full) = full else {
             self.unplace(source, seq);
             self.entries[index].public = None;
@@ -185,9 +179,7 @@ impl Replica {
         let (rules, control) = (rules.of(world, source), world.control_at(source));
         let position = match world.storage().parent_at(source) {
             Some(_) => world.storage().position(root(world.storage(), source)),
-            None => full
-                .records(schema)
-                .find_map(|(component, record)| Reader::position(schema.layout(component), record)),
+            None => self.arena.get(full).position(schema),
         };
         let by_distance = self.grid.is_some()
             && position.is_some()
@@ -200,7 +192,7 @@ impl Replica {
         let entry = &mut self.entries[index];
         let access =
             Access { role: Role::NONE, epoch: 0, allowed: None, predicts: !rules.names_predictors };
-        let public = restrict(schema, &full, &access, entry.public.as_ref());
+        let public = self.quantiser.restrict(schema, full, &access, entry.public, &mut self.arena);
         *entry = Entry {
             public: public.filter(|_| rules.visibility != Visibility::Hidden),
             entity,
@@ -216,15 +208,28 @@ impl Replica {
             None => self.seat(source, rules, control),
         }
         if self.entries[index].has_exceptions || !self.placements[index].exceptions.is_empty() {
-            self.capture_exceptions(world, &full, rules, control, seq);
+            self.capture_exceptions(world, (source, full), rules, control, seq);
         }
     }
 
-    fn remember(&mut self, schema: &Schema, entity: Entity, row: Option<&Arc<Row>>) {
-        let [before, now] = self.ticks;
-        self.history
-            .iter_mut()
-            .for_each(|history| history.record(entity, [before, now], row, schema));
+    #[inline]
+    fn remember(&mut self, schema: &Schema, entity: Entity, source: u32, row: Option<RowId>) {
+        if let Some(history) = &mut self.history {
+            let hint = &mut self.placements[source as usize].track;
+            history.record((entity, hint), self.ticks, row, &self.arena, schema);
+        }
+    }
+
+    /// Frees the rows that neither it nor `others` hold.
+    pub fn collect(&mut self, others: impl FnOnce(&mut Marks)) {
+        self.arena.collect(|marks| {
+            self.entries.iter().for_each(|entry| marks.add(entry.public));
+            self.placements.iter().for_each(|placement| marks.add(placement.full));
+            self.exceptions.values().flat_map(|it| it.spots.values()).for_each(|it| marks.add(it.row));
+            self.pages.mark(marks);
+            self.history.iter_mut().for_each(|history| history.mark(marks));
+            others(marks);
+        });
     }
 
     /// The numbers of a room's shared pages that changed in this snapshot.
@@ -275,7 +280,7 @@ impl Replica {
         }
         let withheld = rules.exceptions.values().any(|exception| exception.visible == Some(false));
         match *seat {
-            Some(seat) => self.pages.put(seat, entry.public.as_ref(), entry.group, withheld),
+            Some(seat) => self.pages.put(seat, entry.public, entry.group, withheld),
             None if self.unseated.insert(source) => {
                 self.quantiser.warnings.push(Warning::WorldTooLarge { entity: entry.entity });
             }
@@ -307,38 +312,38 @@ impl Replica {
     fn capture_exceptions(
         &mut self,
         world: &World,
-        full: &Arc<Row>,
+        (source, full): (u32, RowId),
         rules: &Rules,
         control: Control,
         seq: Seq,
     ) {
-        let Some(spot) = self.spot(full.source) else { return };
+        let Some(spot) = self.spot(source) else { return };
         let others =
             rules.exceptions.keys().copied().filter(|&client| Some(client) != control.owner);
         let clients: Vec<_> = control.owner.into_iter().chain(others).collect();
-        for client in std::mem::take(&mut self.placements[full.source as usize].exceptions) {
+        for client in std::mem::take(&mut self.placements[source as usize].exceptions) {
             if Some(client) != control.owner && !rules.exceptions.contains_key(&client) {
                 self.set_exception(client, spot, None);
             }
         }
         for &client in &clients {
-            let exception = self.exception_for(world, full, (client, spot), rules, seq);
+            let exception = self.exception_for(world, (source, full), (client, spot), rules, seq);
             self.set_exception(client, spot, Some(exception));
         }
-        self.placements[full.source as usize].exceptions = clients;
+        self.placements[source as usize].exceptions = clients;
     }
 
     fn exception_for(
         &mut self,
         world: &World,
-        full: &Arc<Row>,
+        (source, full): (u32, RowId),
         (client, spot): (ClientId, Spot),
         rules: &Rules,
         seq: Seq,
     ) -> Exception {
-        let (schema, control) = (world.schema(), world.control_at(full.source));
+        let (schema, control) = (world.schema(), world.control_at(source));
         let (role, rule) = (control.role_of(client), rules.exceptions.get(&client));
-        let old = self.exception(client, spot).and_then(|old| old.row.clone());
+        let old = self.exception(client, spot).and_then(|old| old.row);
         let is_exact = control.predictor() == Some(client) && self.history.is_some();
         let access = Access {
             role,
@@ -351,17 +356,17 @@ impl Replica {
             let shown =
                 if role.has(Role::OWNER) { Some(true) } else { rule.and_then(|rule| rule.visible) };
             let visible = shown.unwrap_or(rules.visibility != Visibility::Hidden);
-            let row = visible.then(|| restrict(schema, full, &access, old.as_ref())).flatten();
+            let row = visible.then(|| self.quantiser.restrict(schema, full, &access, old, &mut self.arena)).flatten();
             return Exception { row, group: rules.group, always: shown == Some(true), is_exact };
         }
         // Only the owner's last row has all of each component.
-        let whole = old.as_ref().filter(|old| old.role.has(Role::OWNER));
-        let exact = self.quantiser.quantise(world, full.source, whole, true, seq);
-        let mut row = exact.and_then(|exact| restrict(schema, &exact, &access, old.as_ref()));
+        let whole = old.filter(|&old| self.arena.get(old).role().has(Role::OWNER));
+        let exact = self.quantiser.quantise((world, source), whole, true, seq, &mut self.arena);
+        let mut row = exact.and_then(|exact| self.quantiser.restrict(schema, exact, &access, old, &mut self.arena));
         let is_controlled = role.has(Role::CONTROLLER);
         if is_controlled {
             // A row of its own puts it in every snapshot, so the client learns of each tick.
-            row = row.map(|row| Arc::new(Arc::unwrap_or_clone(row)));
+            row = row.and_then(|row| self.quantiser.duplicate(row, &mut self.arena));
         }
         // A group beyond one payload would travel reliably, and hold up the player's own entity.
         let are_few =

@@ -44,7 +44,7 @@ const MIN_MODEL_LIFE: u64 = 24;
 const MAX_WORTH: f64 = 4.0;
 /// What any patch costs, in bits.
 const PATCH_PRICE: f64 = 160.0;
-/// A learner samples this many snapshots, and after that only those of its turns.
+/// A learner samples this many snapshots, and after that fewer.
 const EAGER_SNAPSHOTS: u64 = 512;
 /// A topic's counts are halved beyond this many, so that they follow the game.
 const TOPIC_MEMORY: u32 = 1 << 14;
@@ -112,13 +112,13 @@ impl Learner {
             (self.schedules, self.due, self.study) = Default::default();
         }
         self.samples.most_bytes = quota.limits.sample_bytes;
-        (quota.has_turn || self.snapshots < EAGER_SNAPSHOTS).then_some(&mut self.samples)
+        (quota.has_turn || quota.may_sample[usize::from(self.snapshots >= EAGER_SNAPSHOTS)]).then_some(&mut self.samples)
     }
 
     /// Call it after each snapshot.
     pub fn advance(&mut self, quota: Quota) {
         self.snapshots += 1;
-        for sheet in self.samples.end_snapshot() {
+        while let Some(sheet) = self.samples.end_sheet() {
             self.schedule(sheet, quota.has_turn);
         }
         if !quota.has_turn {
@@ -221,7 +221,7 @@ impl Learner {
 fn better_topic(index: usize, counts: &[u32], old: &TopicModel) -> Option<(TopicModel, f64)> {
     let used = || counts.iter().enumerate().filter(|&(_, &count)| count > 0);
     let bits = |topic: &TopicModel| {
-        used().map(|(class, &count)| f64::from(count) * topic.table.bits(class)).sum::<f64>()
+        used().map(|(class, &count)| f64::from(count) * topic.table().bits(class)).sum::<f64>()
     };
     let (old_bits, price) = (bits(old), 24.0 + 10.0 * used().count() as f64);
     let new = (old_bits > price)

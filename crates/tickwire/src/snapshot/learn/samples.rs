@@ -1,6 +1,6 @@
 //! A sample of what was coded lately.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use crate::schema::layout::ScalarKind;
 use crate::snapshot::MAX_WINDOW_BYTES;
@@ -24,7 +24,7 @@ pub(in crate::snapshot) struct Samples {
     /// By sheet.
     pub(super) windows: BTreeMap<usize, Window>,
     /// The sheets that were offered records in this snapshot.
-    busy: Vec<usize>,
+    busy: VecDeque<usize>,
     /// What the windows take, and what they may.
     pub(super) bytes: usize,
     pub(super) most_bytes: usize,
@@ -61,7 +61,7 @@ impl Samples {
         Self {
             topics: (0..TOPIC_TABLES).map(|_| None).collect(),
             windows: BTreeMap::new(),
-            busy: Vec::new(),
+            busy: VecDeque::new(),
             bytes: 0,
             most_bytes: 0,
         }
@@ -79,7 +79,7 @@ impl Samples {
     pub fn record(&mut self, sheet: usize, scalars: [&[u64]; 3], timing: &Timing) {
         let window = self.windows.entry(sheet).or_default();
         if window.offered_now == 0 {
-            self.busy.push(sheet);
+            self.busy.push_back(sheet);
         }
         window.offered += 1;
         window.offered_now += 1;
@@ -94,13 +94,13 @@ impl Samples {
         }
     }
 
-    /// Ends a snapshot, and returns the sheets that it used.
-    pub(super) fn end_snapshot(&mut self) -> Vec<usize> {
-        for sheet in &self.busy {
-            let Some(window) = self.windows.get_mut(sheet) else { continue };
+    /// Ends the snapshot for the next of the sheets that it has used, and returns that.
+    pub(super) fn end_sheet(&mut self) -> Option<usize> {
+        let sheet = self.busy.pop_front()?;
+        if let Some(window) = self.windows.get_mut(&sheet) {
             window.stride = std::mem::take(&mut window.offered_now) / PER_SNAPSHOT;
         }
-        std::mem::take(&mut self.busy)
+        Some(sheet)
     }
 }
 

@@ -267,8 +267,8 @@ impl Study {
                 .map(|counts| [level(counts[0]), level(counts[1])])
                 .collect(),
             value_levels: value.counts.iter().map(levels).collect(),
-            change_features: change.features,
-            value_features: value.features,
+            change_features: change.features.into(),
+            value_features: value.features.into(),
         };
         (rules, bits, effort + change.effort + value.effort)
     }

@@ -64,26 +64,48 @@ impl Spelling {
 /// The errors that are looked up lie this near to zero.
 const SMALL: i64 = 32;
 
+/// So many symbols, from the first, are looked up.
+const EARLY_SYMBOLS: usize = 48;
+/// Stands for the bits of a choice that is not looked up.
+const NO_SHORTCUT: u8 = u8::MAX;
+
+/// A small error as a symbol, or a symbol as the smallest of its errors.
+#[derive(Debug, Clone, Copy)]
+struct Shortcut<T> {
+    to: T,
+    bits: u8,
+    surprise: u8,
+}
+
 /// What an alphabet works out for small errors, looked up.
 #[derive(Debug)]
 pub(in crate::snapshot) struct Shortcuts {
-    /// By error, from minus [`SMALL`]: the symbol, the bits of its choice, the choice, the surprise.
-    /// Empty for an alphabet that has no classes for them all.
-    small: Box<[[u8; 4]]>,
+    /// By error, from minus [`SMALL`]: the symbol and the choice.
+    spellings: [Shortcut<[u8; 2]>; 2 * SMALL as usize],
+    errors: [Shortcut<i16>; EARLY_SYMBOLS],
 }
 
 impl Shortcuts {
     pub fn new(alphabet: &Alphabet) -> Self {
-        let shortcut = |error| {
-            let Spelling { symbol, last, choice } = alphabet.spell_error(error)?;
-            Some([
-                symbol.try_into().ok()?,
-                bit_length(last),
-                choice as u8,
-                alphabet.surprise(symbol),
-            ])
+        let spelling = |at: usize| {
+            let Spelling { symbol, last, choice } = alphabet.spell_error(at as i64 - SMALL)?;
+            let to = [symbol.try_into().ok()?, choice as u8];
+            Some(Shortcut { to, bits: bit_length(last), surprise: alphabet.surprise(symbol) })
         };
-        Self { small: (-SMALL..SMALL).map(shortcut).collect::<Option<_>>().unwrap_or_default() }
+        let error = |symbol: usize| {
+            let (error, bits) = alphabet.errors_of(symbol)?;
+            Some(Shortcut { to: error.try_into().ok()?, bits, surprise: alphabet.surprise(symbol) })
+        };
+        Self {
+            spellings: std::array::from_fn(|at| spelling(at).unwrap_or_default()),
+            errors: std::array::from_fn(|symbol| error(symbol).unwrap_or_default()),
+        }
+    }
+}
+
+impl<T: Default> Default for Shortcut<T> {
+    fn default() -> Self {
+        Self { to: T::default(), bits: NO_SHORTCUT, surprise: 0 }
     }
 }
 
@@ -122,7 +144,7 @@ impl Alphabet {
     }
 
     /// What to expect of a scalar that nothing is known about: small errors more than large ones.
-    pub fn prior(&self) -> Table {
+    pub fn prior(&self) -> Vec<u16> {
         let mut weights = vec![1024; self.first_class()];
         weights.extend(
             (0..self.grid_classes() as u64).map(|class| 65_536 / (8 + class + class * class / 16)),
@@ -134,7 +156,7 @@ impl Alphabet {
         // An integer of 64 bits is often a seed, a hash or an id.
         let is_wide = matches!(self.kind, ScalarKind::Int { bits: 64, .. });
         weights.push(if is_wide { weights.iter().sum::<u64>() / 2 } else { 256 });
-        Table::from_weights(&weights)
+        Table::cells(&weights)
     }
 
     /// The error in grid steps, if the value is on the grid.
@@ -171,9 +193,10 @@ impl Alphabet {
 
     #[inline(always)]
     fn at_grid_error(&self, expected: Expectation, error: i64) -> u64 {
-        let error = if expected.falling { error.wrapping_neg() } else { error };
+        let error = std::hint::select_unpredictable(expected.falling, error.wrapping_neg(), error);
         let steps = self.expected_steps(expected).wrapping_add(error);
         match self.kind {
+            ScalarKind::Int { bits, .. } if self.grid == 1.0 => expected.base.wrapping_add(steps as u64) & low_bits(bits),
             ScalarKind::Int { bits, .. } => {
                 expected.base.wrapping_add(steps.wrapping_mul(self.grid as i64) as u64)
                     & low_bits(bits)
@@ -272,59 +295,67 @@ impl Alphabet {
     pub fn code<C: Coder>(
         &self,
         coder: &mut C,
-        table: &Table,
+        table: Table<'_>,
         shortcuts: &Shortcuts,
         expected: Expectation,
         value: u64,
     ) -> (u64, u8) {
-        if C::ENCODES
-            && let Some(error) = self.grid_error(expected, value)
-            && let Some(&[symbol, bits, choice, surprise]) =
-                shortcuts.small.get(error.wrapping_add(SMALL).try_into().unwrap_or(usize::MAX))
+        if !C::ENCODES {
+            let symbol = coder.symbol(table, 0);
+            return match shortcuts.errors.get(symbol) {
+                Some(&Shortcut { to, bits, surprise }) if bits != NO_SHORTCUT => {
+                    let (first, choice) = (i64::from(to), coder.few_bits(bits, 0) as i64);
+                    (self.at_grid_error(expected, first + (first >> 63 | 1) * choice), surprise)
+                }
+                _ => self.code_choice(coder, expected, Spelling { symbol, ..Spelling::default() }),
+            };
+        }
+        if let Some(error) = self.grid_error(expected, value)
+            && let Ok(at) = usize::try_from(error.wrapping_add(SMALL) as u64)
+            && let Some(&Shortcut { to: [symbol, choice], bits, surprise }) = shortcuts.spellings.get(at)
+            && bits != NO_SHORTCUT
             && (self.common_values.is_empty() || error == 0 || !self.common_values.contains(&value))
         {
             coder.symbol(table, symbol.into());
-            coder.raw(bits, choice.into());
+            coder.few_bits(bits, choice.into());
             return (value, surprise);
         }
-        let (value, symbol) = self.code_symbol(coder, table, expected, value);
-        (value, self.surprise(symbol))
+        (value, self.encode_spelled(coder, table, expected, value))
     }
 
-    /// Returns the value with its symbol.
-    fn code_symbol<C: Coder>(
-        &self,
-        coder: &mut C,
-        table: &Table,
-        expected: Expectation,
-        value: u64,
-    ) -> (u64, usize) {
-        let spelling = if C::ENCODES { self.spell(expected, value) } else { Spelling::default() };
-        let symbol = coder.symbol(table, spelling.symbol);
-        let value = if symbol < self.common_values.len() {
-            self.common_values[symbol]
-        } else if symbol < self.first_class() {
-            self.at_grid_error(expected, self.common_errors[symbol - self.common_values.len()])
-        } else if let signed_class = symbol - self.first_class()
-            && signed_class < self.grid_classes()
-        {
-            let (first, bits) = class_span(signed_class.div_ceil(2));
-            let magnitude = (first + coder.raw(bits, spelling.choice)) as i64;
-            if C::ENCODES {
-                return (value, symbol);
-            }
-            self.at_grid_error(
-                expected,
-                if signed_class % 2 == 1 { magnitude } else { magnitude.wrapping_neg() },
-            )
-        } else if symbol < self.len() - 1 {
-            let (first, last) =
-                self.float_span(expected, symbol - self.first_class() - self.grid_classes());
-            self.at_rank(first + coder.up_to(last.saturating_sub(first), spelling.choice))
-        } else {
-            coder.raw(self.width(), spelling.choice)
+    #[inline(never)]
+    fn encode_spelled(&self, coder: &mut impl Coder, table: Table<'_>, expected: Expectation, value: u64) -> u8 {
+        let spelling = self.spell(expected, value);
+        coder.symbol(table, spelling.symbol);
+        self.code_choice(coder, expected, spelling).1
+    }
+
+    /// For a symbol that stands for errors on the grid: the one nearest to zero, and the bits of the choice.
+    fn errors_of(&self, symbol: usize) -> Option<(i64, u8)> {
+        let Some(signed_class) = symbol.checked_sub(self.first_class()) else {
+            return Some((self.common_errors[symbol.checked_sub(self.common_values.len())?], 0));
         };
-        (value, symbol)
+        (signed_class < self.grid_classes()).then(|| {
+            let (first, bits) = class_span(signed_class.div_ceil(2));
+            (if signed_class % 2 == 1 { first as i64 } else { (first as i64).wrapping_neg() }, bits)
+        })
+    }
+
+    /// Codes what follows a symbol. Returns the value, and how surprising it is.
+    #[inline(never)]
+    fn code_choice(&self, coder: &mut impl Coder, expected: Expectation, Spelling { symbol, choice, .. }: Spelling) -> (u64, u8) {
+        let value = if let Some(&value) = self.common_values.get(symbol) {
+            value
+        } else if let Some((first, bits)) = self.errors_of(symbol) {
+            let choice = (coder.raw(bits, choice) as i64).wrapping_mul(first >> 63 | 1);
+            self.at_grid_error(expected, first.wrapping_add(choice))
+        } else if symbol < self.len() - 1 {
+            let (first, last) = self.float_span(expected, symbol - self.first_class() - self.grid_classes());
+            self.at_rank(first + coder.up_to(last.saturating_sub(first), choice))
+        } else {
+            coder.raw(self.width(), choice)
+        };
+        (value, self.surprise(symbol))
     }
 
     /// Whether a peer's alphabet keeps the arithmetic above in range.

@@ -1,5 +1,7 @@
 //! Facts about a record that choose which statistics apply to one of its scalars.
 
+use smallvec::SmallVec;
+
 use super::predict::Scene;
 use crate::schema::layout::ScalarKind;
 
@@ -54,6 +56,9 @@ pub(in crate::snapshot) enum Feature {
     /// Which of these values a scalar had in the baseline.
     Was(u32, Box<[u64]>),
 }
+
+/// Inline, so that a model lies in few cache lines.
+pub(in crate::snapshot) type Features = SmallVec<[Feature; MAX_FEATURES]>;
 
 const AGES: [u8; 16] = [0, 0, 1, 2, 3, 4, 5, 6, 6, 7, 7, 7, 7, 8, 8, 9];
 

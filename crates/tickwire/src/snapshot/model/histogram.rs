@@ -29,13 +29,13 @@ pub(super) fn weight(level: u8) -> u64 {
 /// Mixes counts with a broader table, which stands in for what has not been seen yet.
 ///
 /// The more different symbols there have been, the likelier another new one is.
-pub(super) fn blend(weights: &[u64], fallback: &Table) -> Table {
+pub(super) fn blend(weights: &[u64], fallback: Table<'_>) -> Vec<u16> {
     let kinds = weights.iter().filter(|&&weight| weight > 0).count() as u64;
     let novelty = ONE * (1 + kinds / 2);
     let mixed = weights.iter().enumerate().map(|(symbol, &weight)| {
         weight * u64::from(CERTAIN) + novelty * u64::from(fallback.span(symbol).1)
     });
-    Table::from_weights(&mixed.collect::<Vec<_>>())
+    Table::cells(&mixed.collect::<Vec<_>>())
 }
 
 /// The chance of true in 2^16, given the weights of false and true.

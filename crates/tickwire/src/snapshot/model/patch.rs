@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::alphabet::{Alphabet, MAX_COMMON};
-use super::feature::{Feature, GRAINS, MAX_CONTEXTS, MAX_FEATURES, MAX_VALUES, contexts};
+use super::feature::{Feature, Features, GRAINS, MAX_CONTEXTS, MAX_FEATURES, MAX_VALUES, contexts};
 use super::histogram::MAX_LEVEL;
 use super::predict::{BASES, Basis, Predictor};
 use super::scalar::{ScalarModel, ScalarRules};
@@ -244,9 +244,9 @@ impl<C: Coder> Patcher<C> {
         (0..count).map(value).collect()
     }
 
-    fn features(&mut self, scalars: usize, new: &[Feature]) -> Result<Vec<Feature>, Malformed> {
+    fn features(&mut self, scalars: usize, new: &[Feature]) -> Result<Features, Malformed> {
         let count = self.small(Subject::Choice, MAX_FEATURES, new.len());
-        let features: Vec<_> = (0..count)
+        let features: Features = (0..count)
             .map(|index| self.feature(scalars, new.get(index).unwrap_or(&Feature::Age)))
             .collect();
         if contexts(&features) <= MAX_CONTEXTS { Ok(features) } else { Err(TOO_LARGE) }

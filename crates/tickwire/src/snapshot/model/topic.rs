@@ -106,16 +106,27 @@ impl Topic {
 }
 
 #[derive(Debug)]
+#[repr(C)]
 pub(in crate::snapshot) struct TopicModel {
+    /// First, so that the likely cells share a cache line with the counts of the `Arc`.
+    cells: [u16; Table::cells_for(CLASSES)],
     /// A level for each class of number; empty while untrained.
     pub levels: Vec<u8>,
-    pub table: Table,
 }
 
 impl TopicModel {
     pub fn new(index: usize, levels: Vec<u8>) -> Self {
         let weights: Vec<_> = levels.iter().copied().map(weight).collect();
-        Self { table: blend(&weights, &untrained()[index].table), levels }
+        Self::from_cells(&blend(&weights, untrained()[index].table()), levels)
+    }
+
+    fn from_cells(cells: &[u16], levels: Vec<u8>) -> Self {
+        Self { cells: std::array::from_fn(|at| cells[at]), levels }
+    }
+
+    #[inline(always)]
+    pub fn table(&self) -> Table<'_> {
+        Table(&self.cells)
     }
 }
 
@@ -133,7 +144,7 @@ pub(super) fn untrained() -> Arc<[Arc<TopicModel>]> {
             .flat_map(|&(_, contexts, prior)| (0..contexts).map(move |context| (prior, context)));
         let model = |(prior, context): (Prior, usize)| {
             let weights: Vec<_> = (0..CLASSES).map(|class| prior.weight(class, context)).collect();
-            Arc::new(TopicModel { levels: Vec::new(), table: Table::from_weights(&weights) })
+            Arc::new(TopicModel::from_cells(&Table::cells(&weights), Vec::new()))
         };
         contexts.map(model).collect()
     };

@@ -77,13 +77,13 @@ impl Mirror {
     }
 
     #[inline]
-    pub fn claim(&self, row: &Row) -> Option<Claim> {
+    pub fn claim(&self, row: Row<'_>) -> Option<Claim> {
         let schema = &self.theirs;
-        let is_predicted_resource = row.entity.is_resource()
-            && row.components.first().is_some_and(|&it| schema.at(it).is_predicted());
+        let is_predicted_resource = row.entity().is_resource()
+            && row.components().first().is_some_and(|&it| schema.at(it).is_predicted());
         if row.is_exact(schema) {
             Some(Claim::Own)
-        } else if is_predicted_resource || row.role.has(Role::AUTHORITY) {
+        } else if is_predicted_resource || row.role().has(Role::AUTHORITY) {
             Some(Claim::Always)
         } else {
             let (component, record) = row.built_in(BuiltIn::Predictors, schema)?;
@@ -91,26 +91,25 @@ impl Mirror {
         }
     }
 
-    pub fn is_exact(&self, row: &Row) -> bool {
+    pub fn is_exact(&self, row: Row<'_>) -> bool {
         row.is_exact(&self.theirs)
     }
 
     /// The input of the player or the bot that drives an entity, as this build has it.
-    pub fn input(&self, row: &Row) -> Option<SharedInput> {
+    pub fn input(&self, row: Row<'_>) -> Option<SharedInput> {
         let ((component, record), target) =
             row.built_in(BuiltIn::Input, &self.theirs).zip(self.input.as_ref())?;
         SharedInput::from_value(target.project(self.value(component, record)))
     }
 
     /// `None` if it counts from a parent.
-    pub fn position(&self, row: &Row) -> Option<[f32; 3]> {
+    pub fn position(&self, row: Row<'_>) -> Option<[f32; 3]> {
         row.parent(&self.theirs).is_none().then_some(())?;
-        row.records(&self.theirs)
-            .find_map(|(component, record)| Reader::position(self.theirs.layout(component), record))
+        row.position(&self.theirs)
     }
 
     /// A row's components in this build's exact layouts, ascending.
-    pub fn exact_records(&self, ours: &Schema, row: &Row) -> Vec<(u16, Flat)> {
+    pub fn exact_records(&self, ours: &Schema, row: Row<'_>) -> Vec<(u16, Flat)> {
         let records = row.records(&self.theirs).filter_map(|(theirs, record)| {
             let (target, mut exact) = (self.target(theirs)?, Flat::default());
             if target.projection.is_none() && row.is_exact(&self.theirs) {
@@ -136,30 +135,50 @@ impl Mirror {
     }
 
     /// The entity under which the client's world keeps a row; `None` for an unknown resource.
+    #[inline]
     pub fn local(&self, entity: Entity) -> Option<Entity> {
         let Some(resource) = entity.resource() else { return Some(entity) };
         Some(Entity::for_resource(self.targets.get(resource)?.as_ref()?.component))
     }
 
+    /// The same as [`Mirror::write`], and quick for an entity that has only changed its values. `hint` is
+    /// where the world last had it.
+    #[inline]
+    pub(super) fn update(&self, world: &mut World, hint: &mut u32, old: Row<'_>, new: Row<'_>) {
+        let is_plain = new.role() == Role::NONE && old.same_shape(new) && !new.entity().is_resource();
+        let Some(row) = world.storage().row_near(new.entity(), hint).filter(|_| is_plain) else {
+            return self.write(world, Some(old), new);
+        };
+        let (mut olds, mut news) = (old.all(), new.all());
+        for &theirs in new.components() {
+            let layout = self.theirs.layout(theirs);
+            if let record = news.split_off(layout)
+                && record.differs(olds.split_off(layout))
+            {
+                self.store(world, row, theirs, Reader::new(layout, record));
+            }
+        }
+    }
+
     /// Changes an entity from what `old` holds to what `new` does.
-    pub fn write(&self, world: &mut World, old: Option<&Row>, new: &Row) {
-        let Some(entity) = self.local(new.entity) else { return };
+    pub fn write(&self, world: &mut World, old: Option<Row<'_>>, new: Row<'_>) {
+        let Some(entity) = self.local(new.entity()) else { return };
         // The game may have despawned it.
         let (old, row) = match world.storage().row(entity) {
             Some(row) => (old, row),
             None => (None, world.storage_mut().row_or_spawn(entity)),
         };
-        world.mirror_control(row, new.role, false, new.teleports);
-        let writing = |row: &Row| (row.role.writing(), row.epoch);
+        world.mirror_control(row, new.role(), false, new.teleports());
+        let writing = |row: Row<'_>| (row.role().writing(), row.head().epoch);
         let is_overruled = old.is_some_and(|old| writing(old) != writing(new));
-        if is_overruled || old.is_none() && new.role != Role::NONE {
-            world.mirror_epoch(row, new.epoch);
+        if is_overruled || old.is_none() && new.role() != Role::NONE {
+            world.mirror_epoch(row, new.head().epoch);
         }
         let written_parent = old.and_then(|_| self.written_parent(new));
         self.compare(old, new, |theirs, target, difference| match difference {
             _ if Some(self.theirs.plain(theirs)) == written_parent => {}
             Difference::Removed => _ = world.remove_value(entity, ComponentId(target.component)),
-            Difference::Changed(_) if new.role.writes(self.theirs.at(theirs)) => {}
+            Difference::Changed(_) if new.role().writes(self.theirs.at(theirs)) => {}
             Difference::Added(record) | Difference::Changed(record) => {
                 self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record))
             }
@@ -174,19 +193,19 @@ impl Mirror {
         }
     }
 
-    fn written_parent(&self, row: &Row) -> Option<u16> {
-        row.role.written_parent(&self.theirs, row.components.iter().copied())
+    fn written_parent(&self, row: Row<'_>) -> Option<u16> {
+        row.role().written_parent(&self.theirs, row.components().iter().copied())
     }
 
     /// Makes an entity that has been predicted as `new` has it, but for what the client goes on writing.
-    pub(super) fn rewrite(&self, world: &mut World, new: &Row) {
-        let Some(entity) = self.local(new.entity) else { return };
+    pub(super) fn rewrite(&self, world: &mut World, new: Row<'_>) {
+        let Some(entity) = self.local(new.entity()) else { return };
         let row = world.unpark(entity);
         let before = world.control_at(row);
-        let is_overruled = (before.role.writing(), before.epoch) != (new.role.writing(), new.epoch);
-        world.mirror_control(row, new.role, false, new.teleports);
+        let is_overruled = (before.role.writing(), before.epoch) != (new.role().writing(), new.head().epoch);
+        world.mirror_control(row, new.role(), false, new.teleports());
         if is_overruled {
-            world.mirror_epoch(row, new.epoch);
+            world.mirror_epoch(row, new.head().epoch);
         }
         world.storage_mut().remove_input(row);
         let own_parent = self
@@ -198,7 +217,7 @@ impl Mirror {
             let has =
                 |target: &Target| world.storage().replicated_at(row).contains(&target.component);
             if is_overruled
-                || !new.role.writes(self.theirs.at(theirs))
+                || !new.role().writes(self.theirs.at(theirs))
                 || !self.target(theirs).is_some_and(has)
             {
                 self.store(world, row, theirs, Reader::new(self.theirs.layout(theirs), record));
@@ -210,39 +229,41 @@ impl Mirror {
     }
 
     /// Takes the components that `new` lacks off a row.
-    fn drop_others(&self, world: &mut World, row: u32, new: &Row) {
+    fn drop_others(&self, world: &mut World, row: u32, new: Row<'_>) {
         for own in world.storage().replicated_copy(row) {
             let is_own = |&theirs: &u16| self.target(theirs).is_some_and(|it| it.component == own);
-            if !new.components.iter().any(is_own) {
+            if !new.components().iter().any(is_own) {
                 world.storage_mut().discard(row, own);
             }
         }
     }
 
-    /// Puts an interpolated state in a world that shows the entity as `shown`, if that is known.
-    pub fn draw(&self, world: &mut World, shown: Option<&Row>, state: Interpolated<'_>) {
-        let (new, Some(entity)) = (state.row(), self.local(state.row().entity)) else { return };
-        let (shown, row) =
-            (shown.filter(|_| world.contains(entity)), world.storage_mut().row_or_spawn(entity));
-        world.mirror_control(row, new.role, false, new.teleports);
-        if shown.is_none_or(|shown| !shown.same_shape(new)) {
+    /// Puts an interpolated state in a world that shows the entity as `shown`, if that is known. `hint` is
+    /// where the world last had it.
+    #[inline]
+    pub(super) fn draw(&self, world: &mut World, hint: &mut u32, shown: Option<Row<'_>>, state: Interpolated<'_>) {
+        let new = state.row();
+        let Some(entity) = self.local(new.entity()) else { return };
+        let row = world.storage().row_near(entity, hint);
+        let shown = shown.filter(|_| row.is_some());
+        let row = row.unwrap_or_else(|| world.storage_mut().row_or_spawn(entity));
+        let is_reshaped = shown.is_none_or(|shown| !shown.same_shape(new));
+        // The view has other teleports of what this client writes.
+        if is_reshaped || new.role() != Role::NONE {
+            world.mirror_control(row, new.role(), false, new.teleports());
+        }
+        if is_reshaped {
             self.drop_others(world, row, new);
         }
         let mut before = shown.map(|shown| shown.records(&self.theirs));
-        for &theirs in &new.components {
-            let (layout, Some((record, floats))) =
-                (self.theirs.layout(theirs), state.component(&self.theirs, theirs))
-            else {
-                continue;
-            };
-            let is_fluid = layout.is_smooth() || self.theirs.sampled().any(|(_, id)| id == theirs);
-            if is_fluid
-                || before
-                    .as_mut()
-                    .and_then(|before| before.seek(theirs))
-                    .is_none_or(|before| before.differs(record))
-            {
-                self.store(world, row, theirs, Reader::new(layout, record).with(&floats));
+        for (theirs, record) in new.records(&self.theirs) {
+            let layout = self.theirs.layout(theirs);
+            if state.is_fluid(&self.theirs, theirs) {
+                if let Some((record, floats)) = state.component(&self.theirs, theirs) {
+                    self.store(world, row, theirs, Reader::new(layout, record).with(&floats));
+                }
+            } else if before.as_mut().and_then(|before| before.seek(theirs)).is_none_or(|before| before.differs(record)) {
+                self.store(world, row, theirs, Reader::new(layout, record));
             }
         }
     }
@@ -255,7 +276,7 @@ impl Mirror {
         state: Interpolated<'_>,
         read: impl FnOnce(&mut Reader<'_>) -> T,
     ) -> Option<T> {
-        let (theirs, target) = state.row().components.iter().find_map(|&theirs| {
+        let (theirs, target) = state.row().components().iter().find_map(|&theirs| {
             Some((theirs, self.target(theirs).filter(|target| target.component == component)?))
         })?;
         let (record, floats) = state.component(&self.theirs, theirs)?;
@@ -267,10 +288,12 @@ impl Mirror {
         Some(read(&mut Reader::new(layout, record.all())))
     }
 
+    #[inline]
     fn target(&self, theirs: u16) -> Option<&Target> {
         self.targets[usize::from(self.theirs.plain(theirs))].as_ref()
     }
 
+    #[inline]
     fn store(&self, world: &mut World, row: u32, theirs: u16, mut input: Reader<'_>) {
         match self.target(theirs) {
             Some(Target { component, projection: None }) => {
@@ -293,13 +316,13 @@ impl Mirror {
     }
 
     /// Tells how `new` differs from what the game was last told.
-    pub fn describe(&self, told: Option<&Row>, new: &Row, out: &mut impl Extend<Change>) {
-        let entity = new.entity;
+    pub fn describe(&self, told: Option<Row<'_>>, new: Row<'_>, out: &mut impl Extend<Change>) {
+        let entity = new.entity();
         match told {
             _ if entity.is_resource() => {}
             None => out.extend([Change::Spawned(entity)]),
             Some(told) => {
-                let differs = |flag| told.role.has(flag) != new.role.has(flag);
+                let differs = |flag| told.role().has(flag) != new.role().has(flag);
                 out.extend(differs(Role::OWNER).then_some(Change::Ownership(entity)));
                 out.extend(differs(Role::AUTHORITY).then_some(Change::Authority(entity)));
             }
@@ -322,8 +345,8 @@ impl Mirror {
     /// Calls `differs` for each component that this build knows.
     fn compare<'a>(
         &'a self,
-        old: Option<&Row>,
-        new: &'a Row,
+        old: Option<Row<'_>>,
+        new: Row<'a>,
         mut differs: impl FnMut(u16, &Target, Difference<'a>),
     ) {
         let mut report = |component: u16, difference| {
@@ -332,11 +355,11 @@ impl Mirror {
             }
         };
         // As itself or as its exact twin.
-        let has = |row: &Row, component| {
+        let has = |row: Row<'_>, component| {
             let plain = self.theirs.plain(component);
             [plain, self.theirs.exact(plain)]
                 .iter()
-                .any(|form| row.components.binary_search(form).is_ok())
+                .any(|form| row.components().binary_search(form).is_ok())
         };
         let mut before = old.map(|old| old.records(&self.theirs));
         for (component, record) in new.records(&self.theirs) {
@@ -352,7 +375,7 @@ impl Mirror {
             }
         }
         for &component in
-            old.iter().filter(|old| !old.same_shape(new)).flat_map(|old| &old.components)
+            old.iter().filter(|old| !old.same_shape(new)).flat_map(|old| old.components())
         {
             if !has(new, component) {
                 report(component, Difference::Removed);

@@ -7,9 +7,9 @@ mod page;
 mod state;
 mod table;
 mod timeline;
+mod view_history;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -26,7 +26,7 @@ use super::codec::{Codec, Workspace};
 use super::history::{Interpolated, Track};
 pub(crate) use super::message::Refusal;
 use super::message::{Removal, ToClient, ToServer};
-use super::row::Row;
+use super::row::{Row, RowBuf};
 use super::{MAX_CLIENT_STATE_BYTES, MAX_PAGES, Seq, Stamp, TOO_MUCH_STATE};
 use crate::Tick;
 use crate::schema::flat::Flat;
@@ -37,6 +37,8 @@ use crate::world::World;
 
 /// How far behind the newest snapshot a view can lie.
 const HISTORY_SECS: u64 = 3;
+/// What is kept before the last frame's time, in parts of a second.
+const HISTORY_MARGIN: u64 = 8;
 
 /// What a message has brought about.
 #[derive(Debug)]
@@ -110,6 +112,34 @@ pub(crate) struct Receiver {
     rationed_tick: u64,
     /// The ticks in a second of real time, if a time scale makes those more than usual.
     speed: u64,
+    /// The tick that the last frame has shown.
+    drawn_tick: u64,
+}
+
+/// Where a view last found an entity's track and its own row of it. They only save look-ups.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Hints {
+    track: u32,
+    row: u32,
+}
+
+impl Hints {
+    /// For one entity of a query after another.
+    #[inline]
+    pub fn is_predicted(&mut self, entity: Entity, world: &World) -> bool {
+        self.row += 1;
+        world.storage().row_near(entity, &mut self.row).is_some_and(|row| world.control_at(row).is_predicted)
+    }
+}
+
+/// What a view has to know of an entity's past.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Motion {
+    /// As [`Receiver::resting_since`] and [`Receiver::last_news`] give them.
+    pub resting_since: Option<u64>,
+    pub last_news: u64,
+    /// Its state jumps between the two times that were asked about.
+    pub jumps: bool,
 }
 
 impl Receiver {
@@ -153,7 +183,7 @@ impl Receiver {
             ToClient::Reset { epoch, first, emptied, map } => {
                 self.state.clear(world);
                 (self.first, self.newest, self.whole, self.progress) = (first, None, None, 0);
-                self.awaited = None;
+                (self.awaited, self.drawn_tick) = (None, 0);
                 self.emptied = emptied.or(self.emptied);
                 return Ok(Some(Outcome::Reset { epoch, map: map.map(str::to_owned) }));
             }
@@ -303,20 +333,24 @@ impl Receiver {
     fn finish(&mut self, stamp: Stamp) -> Result<(), Malformed> {
         self.newest = self.newest.into_iter().chain([stamp]).max_by_key(|stamp| stamp.seq);
         self.state.release(self.timeline.newest());
-        let kept = self.tick_rate().map_or(0, |rate| HISTORY_SECS * self.speed.max(rate.into()));
-        self.state
-            .table
-            .history
-            .iter_mut()
-            .for_each(|history| history.forget_before(stamp.tick.get().saturating_sub(kept)));
+        let (rate, tick) = (self.speed.max(self.tick_rate().unwrap_or(0).into()), stamp.tick.get());
+        let drawn = self.drawn_tick.min(tick).saturating_sub(rate.div_ceil(HISTORY_MARGIN));
+        self.forget_before(drawn.max(tick.saturating_sub(HISTORY_SECS * rate)));
+        if self.state.table.arena.is_collection_due() {
+            self.state.collect();
+        }
         // Room is taken as rows are made, and given back only here.
-        if let Some(Decoding { work, measured_room, .. }) = &mut self.decoding
-            && work.room < *measured_room / 4 * 3
-        {
-            let room = MAX_CLIENT_STATE_BYTES.checked_sub(self.state.measure());
-            work.room =
-                room.filter(|&room| room > MAX_CLIENT_STATE_BYTES / 16).ok_or(TOO_MUCH_STATE)?;
-            *measured_room = work.room;
+        if self.decoding.as_ref().is_some_and(|it| it.work.room < it.measured_room / 4 * 3) {
+            let room = |state: &State| MAX_CLIENT_STATE_BYTES.checked_sub(state.measure()).filter(|&it| it > MAX_CLIENT_STATE_BYTES / 16);
+            let room = room(&self.state).or_else(|| {
+                self.forget_before(tick);
+                self.state.collect();
+                room(&self.state)
+            });
+            if let Some(Decoding { work, measured_room, .. }) = &mut self.decoding {
+                work.room = room.ok_or(TOO_MUCH_STATE)?;
+                *measured_room = work.room;
+            }
         }
         Ok(())
     }
@@ -340,11 +374,65 @@ impl Receiver {
     /// The tick from which an entity is taken to rest. It is known to, or else snapshots have had no
     /// room for it for over `patience` ticks, and would not tell if it had stopped.
     pub fn resting_since(&self, entity: Entity, patience: u64) -> Option<u64> {
-        let track = self.track(entity);
+        self.rest_of(entity, self.track(entity), patience)
+    }
+
+    #[inline]
+    fn rest_of(&self, entity: Entity, track: Option<&Track>, patience: u64) -> Option<u64> {
         let last = track.map_or(0, Track::last_tick);
+        // Most have just changed, or have not for a whole snapshot.
+        let is_fresh = track.is_some_and(Track::is_present) && self.newest.is_some_and(|it| it.tick.get() <= last);
         let is_resting = self.rationed_tick > last + patience
-            || self.confirmed_tick(entity).is_none_or(|tick| tick.get() > last);
+            || !is_fresh && (self.whole.is_some_and(|it| it.tick.get() > last) || self.confirmed_tick(entity).is_none_or(|tick| tick.get() > last));
         is_resting.then(|| track.map_or(0, Track::settled_tick))
+    }
+
+    fn forget_before(&mut self, tick: u64) {
+        if let Some(it) = &mut self.state.table.history {
+            it.history.forget_before(tick);
+        }
+    }
+
+    /// A frame has shown this time, so that no earlier one is needed.
+    pub fn note_drawn(&mut self, time: f64) {
+        self.drawn_tick = time as u64;
+    }
+
+    /// For a frame that goes from one time to another.
+    #[inline]
+    pub fn motion(&self, entity: Entity, hints: &mut Hints, [from, to]: [f64; 2]) -> Motion {
+        let track = self.state.table.history.as_ref().and_then(|it| it.history.tracks.find_near(entity, &mut hints.track));
+        Motion {
+            resting_since: self.rest_of(entity, track, 0),
+            last_news: track.map_or(0, Track::last_tick),
+            jumps: track.is_some_and(|track| track.is_amended_within(from, to)),
+        }
+    }
+
+    /// Puts an entity in `view` as it is at `time`, or takes it out. If it `is_untouched`, the view has what
+    /// the last call has put there.
+    #[inline]
+    pub fn draw(&mut self, view: &mut World, (entity, hints): (Entity, &mut Hints), is_untouched: bool, (time, reach): (f64, f64)) {
+        let EntityTable { mirror, arena, history, .. } = &mut self.state.table;
+        if let Some(track) = history.as_mut().and_then(|it| it.history.tracks.get_near(entity, &mut hints.track)) {
+            let shown = track.shown.take().filter(|_| is_untouched).map(|row| arena.get(row));
+            if let Some(state) = track.at_time(time, reach, arena) {
+                mirror.draw(view, &mut hints.row, shown, state);
+                track.shown = Some(state.row_id());
+                return;
+            }
+        }
+        mirror.local(entity).into_iter().for_each(|local| _ = view.despawn(local));
+    }
+
+    /// An entity as it probably is at `time`. Its motion goes on for `reach` ticks, unless it rests.
+    #[inline]
+    pub fn estimate(&self, entity: Entity, hints: &mut Hints, time: f64, reach: f64) -> Option<Interpolated<'_>> {
+        // The next entity of a query is mostly the next track.
+        hints.track += 1;
+        let track = self.state.table.history.as_ref()?.history.tracks.find_near(entity, &mut hints.track)?;
+        let is_resting = self.rest_of(entity, Some(track), reach as u64 / 2).is_some();
+        track.at_time(time, if is_resting { 0.0 } else { reach }, &self.state.table.arena)
     }
 
     /// The tick of an entity's last change that has arrived.
@@ -352,12 +440,8 @@ impl Receiver {
         self.track(entity).map_or(0, Track::last_tick)
     }
 
-    pub fn is_amended_within(&self, entity: Entity, from: f64, to: f64) -> bool {
-        self.track(entity).is_some_and(|track| track.is_amended_within(from, to))
-    }
-
     pub fn has_riders(&self) -> bool {
-        self.state.table.history.as_ref().is_some_and(|history| history.has_riders)
+        self.state.table.history.as_ref().is_some_and(|it| it.history.has_riders)
     }
 
     /// Whether an entity has lately had another parent.
@@ -367,40 +451,34 @@ impl Receiver {
 
     /// An entity at `time`. Where news of it is missing, its motion goes on for `reach` ticks.
     pub fn interpolate(&self, entity: Entity, time: f64, reach: f64) -> Option<Interpolated<'_>> {
-        self.track(entity)?.at_time(time, reach)
+        self.track(entity)?.at_time(time, reach, &self.state.table.arena)
     }
 
     fn track(&self, entity: Entity) -> Option<&Track> {
-        self.state.table.history.as_ref()?.track(entity)
+        self.state.table.history.as_ref()?.history.tracks.get(entity)
     }
 
-    /// The entities whose past has grown since the last call, each with the tick up to which it was known.
-    pub fn take_dirty(&mut self) -> impl Iterator<Item = (Entity, u64)> {
-        self.state.table.dirty.drain()
+    /// Names the entities whose past has grown since the last call, each with the tick up to which it was known.
+    pub fn take_news(&mut self, mut take: impl FnMut(Entity, Hints, u64)) {
+        if let Some(history) = &mut self.state.table.history {
+            history.take_news(|entity, track, known_until| take(entity, Hints { track, row: 0 }, known_until));
+        }
     }
 
     /// An event may be one tick's value of a component.
     pub fn note_event(&mut self, tick: u64, kind: usize, entity: Entity, record: &Flat) {
-        let EntityTable { mirror, history, dirty, .. } = &mut self.state.table;
-        if let Some((history, (_, component))) =
-            history.as_mut().zip(mirror.theirs.sampled().find(|(other, _)| *other == kind))
-        {
+        let EntityTable { mirror, history, .. } = &mut self.state.table;
+        if let Some((history, (_, component))) = history.as_mut().zip(mirror.theirs.sampled().find(|(other, _)| *other == kind)) {
             history.record_extra(entity, tick, component, record.clone());
-            if history.track(entity).is_some() {
-                dirty.entry(entity).or_insert(u64::MAX);
-            }
         }
     }
 
     /// An entity was despawned at `tick`. `row` has its last smooth components.
-    pub fn note_ending(&mut self, tick: u64, row: Row) {
-        let (EntityTable { mirror, history, dirty, .. }, entity) =
-            (&mut self.state.table, row.entity);
-        if let Some(before) =
-            history.as_mut().and_then(|it| it.record_ending(tick, row, &mirror.theirs))
-        {
-            let known_until = dirty.entry(entity).or_insert(before);
-            *known_until = before.min(*known_until);
+    pub fn note_ending(&mut self, tick: u64, row: RowBuf) {
+        let EntityTable { mirror, history, arena, .. } = &mut self.state.table;
+        history.iter_mut().zip([row]).for_each(|(history, row)| history.record_ending(tick, row, arena, &mirror.theirs));
+        if arena.is_collection_due() {
+            self.state.collect();
         }
     }
 
@@ -410,7 +488,7 @@ impl Receiver {
     }
 
     /// The newest state of an entity.
-    pub fn row(&self, entity: Entity) -> Option<&Arc<Row>> {
+    pub fn row(&self, entity: Entity) -> Option<Row<'_>> {
         self.state.table.row(entity)
     }
 

@@ -2,6 +2,8 @@
 
 use smallvec::SmallVec;
 
+use crate::snapshot::arena::{Arena, Marks};
+
 use crate::snapshot::baseline::{Baseline, Departures, DormantBaselines, Version};
 use crate::snapshot::codec::Codec;
 use crate::snapshot::codec::payload::{ChunkHead, Now};
@@ -10,6 +12,9 @@ use crate::snapshot::mask::{Mask, SLOTS};
 use crate::snapshot::{MAX_VERSIONS, Seq, Stamp};
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Decoder;
+
+/// The states of a page whose memory is kept to be used again.
+const MAX_SPARES: usize = 4;
 
 #[derive(Debug, Default)]
 struct Kept {
@@ -21,9 +26,13 @@ struct Kept {
 }
 
 #[derive(Debug, Default)]
+#[expect(clippy::vec_box, reason = "a state is large, and they move in each snapshot")]
 pub(super) struct Page {
     /// Ascending.
-    kept: Vec<Kept>,
+    kept: Vec<Box<Kept>>,
+    spares: Vec<Box<Kept>>,
+    /// By slot: where its entity was last found among those that are held.
+    hints: Vec<u32>,
     /// The newest row of each slot.
     pub shown: Frame,
     /// The newest snapshot that has told of each slot.
@@ -37,9 +46,13 @@ impl Page {
         codec: &mut Codec<'_, Decoder<'_>>,
         stamp: Stamp,
         head: &ChunkHead,
+        arena: &mut Arena,
     ) -> Result<Departures, Malformed> {
         let at = self.find(stamp.seq).unwrap_or_else(|at| {
-            self.kept.insert(at, Kept { stamp, ..Kept::default() });
+            let mut kept = self.spares.pop().unwrap_or_default();
+            (kept.stamp, kept.slots) = (stamp, Mask::EMPTY);
+            kept.frame.clone_from(Frame::EMPTY);
+            self.kept.insert(at, kept);
             at
         });
         let (earlier, [now, ..]) = self.kept.split_at_mut(at) else {
@@ -50,7 +63,7 @@ impl Page {
             let kept = earlier
                 .binary_search_by_key(&seq, |kept| kept.stamp.seq)
                 .ok()
-                .map(|at| &earlier[at]);
+                .map(|at| &*earlier[at]);
             let kept = kept.filter(|kept| (head.slots - kept.slots).is_empty());
             kept.map(Some).ok_or(Malformed("a snapshot builds on one that never arrived"))
         };
@@ -59,7 +72,7 @@ impl Page {
         let why = codec.body(
             head.slots,
             &baseline,
-            Now::Wanted(&mut now.frame),
+            Now::Wanted(&mut now.frame, arena),
             &Departures::default(),
         )?;
         now.slots |= head.slots;
@@ -79,10 +92,11 @@ impl Page {
         self.kept.binary_search_by_key(&seq, |kept| kept.stamp.seq)
     }
 
-    /// The state in a snapshot that has just been decoded, and the one to bring up to date with it.
-    pub fn decoded_and_shown(&mut self, seq: Seq) -> Option<(&mut Frame, &mut Frame)> {
+    /// The state in a snapshot that has just been decoded, the one to bring up to date with it, and the hints.
+    pub fn decoded_and_shown(&mut self, seq: Seq) -> Option<(&mut Frame, &mut Frame, &mut [u32])> {
         let at = self.find(seq).ok()?;
-        Some((&mut self.kept[at].frame, &mut self.shown))
+        self.hints.resize(SLOTS, 0);
+        Some((&mut self.kept[at].frame, &mut self.shown, &mut self.hints))
     }
 
     /// Notes that a snapshot has told of these slots. Returns those of which it is the newest news.
@@ -111,10 +125,15 @@ impl Page {
 
     /// Drops the states of these slots from before snapshot `floor`.
     pub fn release(&mut self, slots: Mask, floor: Seq) {
-        self.kept.retain_mut(|kept| {
-            kept.slots -= if kept.stamp.seq < floor { slots } else { Mask::EMPTY };
-            !kept.slots.is_empty()
-        });
+        let older = self.find(floor).unwrap_or_else(|at| at);
+        let is_spent = |kept: &mut Box<Kept>| {
+            kept.slots -= slots;
+            kept.slots.is_empty()
+        };
+        for mut kept in self.kept.extract_if(..older, is_spent) {
+            kept.dormant_baselines = DormantBaselines::default();
+            self.spares.extend((self.spares.len() < MAX_SPARES).then_some(kept));
+        }
     }
 
     /// Drops the oldest states of slots that have too many, as they do when no acknowledgement
@@ -133,11 +152,17 @@ impl Page {
         self.kept.retain(|kept| !kept.slots.is_empty());
     }
 
-    pub fn frames(&self) -> impl Iterator<Item = &Frame> {
-        self.kept
-            .iter()
-            .flat_map(|kept| [&kept.frame, kept.dormant_baselines.frame()])
-            .chain([&self.shown])
+    pub fn mark(&self, marks: &mut Marks) {
+        for kept in &self.kept {
+            kept.frame.mark(marks);
+            kept.dormant_baselines.frame().mark(marks);
+        }
+        self.shown.mark(marks);
+    }
+
+    /// The most that it takes in memory, without its rows.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(&self.hints[..]) + (self.kept.len() + self.spares.len()) * (size_of::<Kept>() + size_of::<Frame>())
     }
 }
 

@@ -1,15 +1,13 @@
 //! All the state that a client has received, and the memory that it takes.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::Departure;
 use super::models::Models;
 use super::page::Page;
 use super::table::EntityTable;
-use crate::schema::flat::Part;
 use crate::snapshot::baseline::Departures;
 use crate::snapshot::byte_counter::Spent;
 use crate::snapshot::codec::Codec;
@@ -17,15 +15,14 @@ use crate::snapshot::codec::names::Names;
 use crate::snapshot::codec::payload::{ChunkContext, ChunkHead};
 use crate::snapshot::frame::Frame;
 use crate::snapshot::interest::Gone;
-use crate::snapshot::mask::{Mask, SLOTS};
-use crate::snapshot::row::Row;
+use crate::snapshot::mask::Mask;
 use crate::snapshot::{REORDER_WINDOW, Seq, Stamp, TOO_MUCH_STATE};
 use crate::wire::bytes::Malformed;
 use crate::wire::range::{Coder, Decoder};
 use crate::world::World;
 
 /// The most that a chunk adds beside its rows: a frame, its dormant baselines and their bookkeeping.
-const CHUNK_BYTES: usize = 4 * SLOTS * size_of::<Arc<Row>>() + 1024;
+const CHUNK_BYTES: usize = 6 * size_of::<Frame>();
 
 /// A chunk of snapshot `seq` named nothing older than `floor`, so no later one will.
 #[derive(Debug)]
@@ -64,7 +61,7 @@ impl State {
             codec.work.room = codec.work.room.checked_sub(CHUNK_BYTES).ok_or(TOO_MUCH_STATE)?;
             let page = self.pages.entry(head.page).or_default();
             let why = if head.shared_bytes == 0 {
-                page.decode(codec, stamp, &head)?
+                page.decode(codec, stamp, &head, &mut self.table.arena)?
             } else {
                 let names = codec.names_apart(&[])?;
                 let start = tail
@@ -85,7 +82,7 @@ impl State {
                     names: Names::ReceivedApart(names.into_iter()),
                     samples: None,
                 };
-                let why = page.decode(&mut side, stamp, &head)?;
+                let why = page.decode(&mut side, stamp, &head, &mut self.table.arena)?;
                 codec
                     .work
                     .byte_counter
@@ -102,23 +99,23 @@ impl State {
         let Some(page) = self.pages.get_mut(&head.page) else { return };
         let before = page.confirmed.clone();
         let newest = page.confirm(head.slots, stamp);
-        let Some((decoded, shown)) = page.decoded_and_shown(stamp.seq) else { return };
+        let Some((decoded, shown, hints)) = page.decoded_and_shown(stamp.seq) else { return };
         let changed = decoded.differences(shown) & newest;
-        shown.warm(changed);
         for slot in changed.iter() {
             let (old, new, place) = (shown.get(slot), decoded.get(slot), (head.page, slot));
-            let stays = old.zip(new).filter(|(old, new)| old.entity == new.entity);
+            let [old_row, new_row] = [old, new].map(|row| row.map(|row| self.table.arena.get(row)));
+            let stays = old_row.zip(new_row).filter(|(old, new)| old.entity() == new.entity());
             // A change is decoded anew in each snapshot until it is acknowledged. Keeping one copy
             // lets later frames see at a glance that the entity rests.
             if stays.is_some_and(|(old, new)| old.same_state(new)) {
-                decoded.set(slot, old.cloned());
+                decoded.set(slot, old);
                 continue;
             }
             let held_until = before
                 .iter()
                 .find(|(slots, _)| slots.contains(slot))
                 .map_or(stamp, |&(_, then)| then);
-            if let Some(old) = old.filter(|_| stays.is_none()) {
+            if let Some(entity) = old_row.filter(|_| stays.is_none()).map(|it| it.entity()) {
                 // A slot that has been filled again does not tell. If it has gone, a removal will.
                 let gone =
                     match (new.is_some() || why.moved.contains(slot), why.hidden.contains(slot)) {
@@ -126,11 +123,12 @@ impl State {
                         (_, true) => Gone::Away(Departure::OutOfView),
                         _ => Gone::Away(Departure::Destroyed),
                     };
-                self.table.leave(world, place, old.entity, gone, stamp, held_until.seq);
+                self.table.leave(world, place, entity, gone, stamp, held_until.seq);
             }
-            new.into_iter()
-                .for_each(|new| self.table.arrive(world, place, new, stamp, held_until.tick));
-            shown.set(slot, new.cloned());
+            if let Some(new) = new {
+                self.table.arrive(world, (place, &mut hints[usize::from(slot)]), new, stamp, held_until.tick);
+            }
+            shown.set(slot, new);
         }
         page.enforce_limit();
         self.named.push(head.page);
@@ -178,19 +176,14 @@ impl State {
         self.table.clear(world);
     }
 
+    /// Frees the rows that nothing names any longer.
+    pub fn collect(&mut self) {
+        self.table.collect(|marks| self.pages.values().for_each(|page| page.mark(marks)));
+    }
+
     /// The bytes that all kept states take, counting what they share once.
     pub fn measure(&self) -> usize {
-        let mut seen = HashSet::default();
-        let mut bytes =
-            self.releases.len() * size_of::<Release>() + self.pages.len() * size_of::<Page>();
-        let frames = || self.pages.values().flat_map(Page::frames);
-        bytes += frames().map(Frame::own_bytes).sum::<usize>();
-        for row in frames().flat_map(Frame::rows).chain(self.table.unsettled_rows()) {
-            if seen.insert(Arc::as_ptr(row).addr()) {
-                let parts = row.flat.parts.iter().filter(|part| seen.insert(part.address()));
-                bytes += row.own_bytes() + parts.map(Part::weight).sum::<usize>();
-            }
-        }
-        bytes
+        let pages = self.pages.values().map(Page::bytes).sum::<usize>();
+        self.releases.len() * size_of::<Release>() + pages + self.table.arena.bytes()
     }
 }

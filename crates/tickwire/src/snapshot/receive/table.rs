@@ -5,7 +5,6 @@
 //! Only a slot or a [`Removal`] that says so takes it out.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -15,7 +14,9 @@ use super::mirror::Mirror;
 use super::page::Page;
 use crate::Tick;
 use crate::schema::{ComponentId, Entity};
-use crate::snapshot::history::History;
+use crate::snapshot::arena::{Arena, Marks, RowId};
+use super::view_history::ViewHistory;
+use crate::dense_map::DenseMap;
 use crate::snapshot::interest::Gone;
 use crate::snapshot::message::Removal;
 use crate::snapshot::row::Row;
@@ -31,7 +32,7 @@ pub(super) type Place = (u32, u8);
 #[derive(Debug)]
 struct Held {
     /// What the world has, and the snapshot that brought it.
-    row: Arc<Row>,
+    row: RowId,
     stamp: Stamp,
     places: SmallVec<[Place; 1]>,
     /// The newest snapshot in which it has arrived, or was last known to be in a slot that it left.
@@ -39,10 +40,13 @@ struct Held {
     /// It takes effect once the entity is in no slot, unless it has been seen since.
     removal: Option<Box<Removal>>,
     /// The row as of the game's last [`Change`].
-    told: Option<Arc<Row>>,
+    told: Option<RowId>,
     queued: bool,
     /// The world has what the client predicts of it, and not `row`.
     is_predicted: bool,
+    /// Where it was last found: in the world, and among the tracks.
+    world_row: u32,
+    track: u32,
 }
 
 /// Who has yet to hear of which entities.
@@ -57,9 +61,9 @@ pub(super) struct Lists {
 
 impl Lists {
     #[inline]
-    fn note_if_predictable(&mut self, mirror: &Mirror, row: &Row) {
+    fn note_if_predictable(&mut self, mirror: &Mirror, row: Row<'_>) {
         if self.predicts && mirror.claim(row).is_some() {
-            self.predictable.insert(row.entity);
+            self.predictable.insert(row.entity());
         }
     }
 }
@@ -67,66 +71,37 @@ impl Lists {
 #[derive(Debug, Default)]
 pub(super) struct EntityTable {
     pub mirror: Mirror,
-    held: HashMap<Entity, Held>,
+    pub arena: Arena,
+    held: DenseMap<Entity, Held>,
     /// Those in no place or in several, or whose one place is behind.
     unsettled: BTreeSet<Entity>,
     /// A late payload may still bring their entities. Oldest first.
     recent_removals: VecDeque<Removal>,
     pub lists: Lists,
     changes: VecDeque<Change>,
-    /// Kept once the game draws a view, with the entities that have news for that. Each has the
-    /// tick up to which it was known before.
-    pub history: Option<History>,
-    pub dirty: HashMap<Entity, u64>,
+    /// Kept once the game draws a view.
+    pub history: Option<ViewHistory>,
 }
 
 impl EntityTable {
     /// Starts to keep the past, with what is held now.
     pub fn keep_history(&mut self) {
-        self.history = Some(History::default());
-        for (row, tick) in
-            self.held.values().map(|held| (held.row.clone(), held.stamp.tick)).collect::<Vec<_>>()
-        {
-            self.remember(row.entity, Some(&row), tick, tick);
+        let history = self.history.insert(ViewHistory::default());
+        for (entity, Held { row, stamp, track, .. }) in self.held.entries_mut() {
+            history.record((*entity, track), [stamp.tick; 2], Some(*row), &mut self.arena, &self.mirror.theirs);
         }
     }
 
-    fn remember(&mut self, entity: Entity, row: Option<&Arc<Row>>, tick: Tick, held_until: Tick) {
-        let Some(history) = &mut self.history else { return };
-        // What is predicted has a past too, for when it stops being so.
-        let schema = &self.mirror.theirs;
-        let rounded =
-            row.filter(|row| row.is_exact(schema)).map(|row| Arc::new(row.rounded(schema)));
-        history.record(entity, [held_until.get(), tick.get()], rounded.as_ref().or(row), schema);
-        // In a pause a tick's state can change, and with it all the way there.
-        let known_until = if row.is_some() && held_until == tick { 0 } else { held_until.get() };
-        let earlier = self.dirty.entry(entity).or_insert(known_until);
-        *earlier = known_until.min(*earlier);
-        // A game that has stopped drawing has no use for more.
-        if self.dirty.len() > 4 * self.held.len() + (1 << 20) {
-            self.dirty.retain(|entity, _| self.held.contains_key(entity));
-        }
-    }
-
-    /// A place has a new row. It was known to have its last until `held_until`.
-    pub fn arrive(
-        &mut self,
-        world: &mut World,
-        place: Place,
-        row: &Arc<Row>,
-        stamp: Stamp,
-        held_until: Tick,
-    ) {
-        if self.history.is_some()
-            && self.held.get(&row.entity).is_none_or(|held| held.stamp.seq <= stamp.seq)
-        {
-            self.remember(row.entity, Some(row), stamp.tick, held_until);
-        }
-        let held = self.held.entry(row.entity).or_insert_with(|| {
-            self.mirror.write(world, None, row);
-            self.lists.note_if_predictable(&self.mirror, row);
+    /// A place has a new row. It was known to have its last until `held_until`. It comes with where
+    /// its entity was last found.
+    #[inline]
+    pub fn arrive(&mut self, world: &mut World, (place, hint): (Place, &mut u32), row: RowId, stamp: Stamp, held_until: Tick) {
+        let entity = self.arena.get(row).entity();
+        let held = self.held.get_near_or(entity, hint, || {
+            self.mirror.write(world, None, self.arena.get(row));
+            self.lists.note_if_predictable(&self.mirror, self.arena.get(row));
             Held {
-                row: row.clone(),
+                row,
                 stamp,
                 places: SmallVec::from_buf([place]),
                 seen: 0,
@@ -134,17 +109,23 @@ impl EntityTable {
                 told: None,
                 queued: false,
                 is_predicted: false,
+                world_row: 0,
+                track: 0,
             }
         });
+        if let Some(history) = self.history.as_mut().filter(|_| held.stamp.seq <= stamp.seq) {
+            let ticks = [held_until, stamp.tick];
+            history.record((entity, &mut held.track), ticks, Some(row), &mut self.arena, &self.mirror.theirs);
+        }
         held.seen = held.seen.max(stamp.seq);
         if held.places[..] != [place] {
             // A hostile server could put one entity in every slot.
             if !held.places.contains(&place) && held.places.len() < 16 {
                 held.places.push(place);
             }
-            self.unsettled.insert(row.entity);
+            self.unsettled.insert(entity);
         }
-        held.show(&self.mirror, world, row, stamp, &mut self.lists);
+        held.show((&self.mirror, &self.arena), world, row, stamp, &mut self.lists);
     }
 
     /// A place no longer holds an entity, as it was known to in snapshot `held_until`.
@@ -157,7 +138,7 @@ impl EntityTable {
         stamp: Stamp,
         held_until: Seq,
     ) {
-        let Some(held) = self.held.get_mut(&entity) else { return };
+        let Some(held) = self.held.get_mut(entity) else { return };
         held.seen = held.seen.max(held_until);
         held.places.retain(|other| *other != place);
         let removal = match gone {
@@ -186,7 +167,7 @@ impl EntityTable {
     }
 
     fn apply(&mut self, world: &mut World, removal: Removal) {
-        match self.held.get_mut(&removal.entity).filter(|held| held.seen < removal.seq) {
+        match self.held.get_mut(removal.entity).filter(|held| held.seen < removal.seq) {
             Some(held) if held.places.is_empty() => {
                 self.remove(world, removal.entity, removal.why, removal.tick);
             }
@@ -197,9 +178,13 @@ impl EntityTable {
         }
     }
 
-    /// The rows of the entities that may be in no page.
-    pub fn unsettled_rows(&self) -> impl Iterator<Item = &Arc<Row>> {
-        self.unsettled.iter().filter_map(|entity| Some(&self.held.get(entity)?.row))
+    /// Frees the rows that neither it nor `others` hold.
+    pub fn collect(&mut self, others: impl FnOnce(&mut Marks)) {
+        self.arena.collect(|marks| {
+            self.held.values().flat_map(|held| [Some(held.row), held.told]).for_each(|row| marks.add(row));
+            self.history.iter_mut().for_each(|history| history.mark(marks));
+            others(marks);
+        });
     }
 
     /// Looks again at the entities that are between slots, and at removals that came early.
@@ -218,7 +203,7 @@ impl EntityTable {
             self.recent_removals.clone().into_iter().for_each(|removal| self.apply(world, removal));
         }
         for entity in std::mem::take(&mut self.unsettled) {
-            let Some(held) = self.held.get_mut(&entity) else { continue };
+            let Some(held) = self.held.get_mut(entity) else { continue };
             let states = held.places.iter().filter_map(|(page, slot)| {
                 pages
                     .get(page)
@@ -227,7 +212,7 @@ impl EntityTable {
             if let Some((row, stamp)) = states.max_by_key(|(_, stamp)| stamp.seq) {
                 let stamp =
                     if whole { Stamp { seq: newest.max(held.stamp.seq), ..stamp } } else { stamp };
-                held.show(&self.mirror, world, row, stamp, &mut self.lists);
+                held.show((&self.mirror, &self.arena), world, row, stamp, &mut self.lists);
                 if held.places.len() == 1 && held.stamp == stamp {
                     continue;
                 }
@@ -237,16 +222,18 @@ impl EntityTable {
     }
 
     fn remove(&mut self, world: &mut World, entity: Entity, why: Departure, tick: Tick) {
-        self.remember(entity, None, tick, tick);
-        let (Some(held), Some(local)) = (self.held.remove(&entity), self.mirror.local(entity))
+        if let Some(history) = &mut self.history {
+            history.record((entity, &mut 0), [tick; 2], None, &mut self.arena, &self.mirror.theirs);
+        }
+        let (Some(held), Some(local)) = (self.held.remove(entity), self.mirror.local(entity))
         else {
             return;
         };
         world.despawn(local);
-        self.lists.note_if_predictable(&self.mirror, &held.row);
+        self.lists.note_if_predictable(&self.mirror, self.arena.get(held.row));
         // It has been drawn to its end already, ahead of the others.
         if let Some(history) =
-            self.history.as_mut().filter(|_| held.is_predicted || self.mirror.is_exact(&held.row))
+            self.history.as_mut().filter(|_| held.is_predicted || self.mirror.is_exact(self.arena.get(held.row)))
         {
             history.forget(entity);
         }
@@ -259,14 +246,14 @@ impl EntityTable {
         if self.lists.untold.len() > 2 * self.held.len() + 1024 {
             let mut seen = BTreeSet::new();
             self.lists.untold.retain(|entity| {
-                self.held.get(entity).is_some_and(|held| held.queued) && seen.insert(*entity)
+                self.held.get(*entity).is_some_and(|held| held.queued) && seen.insert(*entity)
             });
         }
     }
 
     pub fn clear(&mut self, world: &mut World) {
         self.recent_removals.clear();
-        let mut entities: Vec<_> = self.held.keys().copied().collect();
+        let mut entities: Vec<_> = self.held.keys().collect();
         entities.sort_unstable();
         entities
             .into_iter()
@@ -275,7 +262,7 @@ impl EntityTable {
 
     /// The snapshot as of which the world's state of an entity is known to be right.
     pub fn confirmed(&self, pages: &HashMap<u32, Page>, entity: Entity) -> Option<Stamp> {
-        let held = self.held.get(&entity)?;
+        let held = self.held.get(entity)?;
         let place = held.places.first().filter(|_| !self.unsettled.contains(&entity));
         Some(
             place
@@ -284,28 +271,28 @@ impl EntityTable {
         )
     }
 
-    pub fn row(&self, entity: Entity) -> Option<&Arc<Row>> {
-        Some(&self.held.get(&entity)?.row)
+    pub fn row(&self, entity: Entity) -> Option<Row<'_>> {
+        Some(self.arena.get(self.held.get(entity)?.row))
     }
 
     pub fn is_predicted(&self, entity: Entity) -> bool {
-        self.held.get(&entity).is_some_and(|held| held.is_predicted)
+        self.held.get(entity).is_some_and(|held| held.is_predicted)
     }
 
     pub fn set_predicted(&mut self, entity: Entity, is_predicted: bool, world: &mut World) {
-        let Some(held) = self.held.get_mut(&entity) else { return };
+        let Some(held) = self.held.get_mut(entity) else { return };
         if std::mem::replace(&mut held.is_predicted, is_predicted) && !is_predicted {
-            self.mirror.rewrite(world, &held.row);
+            self.mirror.rewrite(world, self.arena.get(held.row));
         }
     }
 
     pub fn poll_change(&mut self) -> Option<Change> {
         while self.changes.is_empty() {
-            let Some(held) = self.held.get_mut(&self.lists.untold.pop_front()?) else { continue };
+            let Some(held) = self.held.get_mut(self.lists.untold.pop_front()?) else { continue };
             held.queued = false;
             self.mirror.describe(
-                held.told.replace(held.row.clone()).as_deref(),
-                &held.row,
+                held.told.replace(held.row).map(|told| self.arena.get(told)),
+                self.arena.get(held.row),
                 &mut self.changes,
             );
         }
@@ -314,28 +301,22 @@ impl EntityTable {
 }
 
 impl Held {
-    fn show(
-        &mut self,
-        mirror: &Mirror,
-        world: &mut World,
-        row: &Arc<Row>,
-        stamp: Stamp,
-        lists: &mut Lists,
-    ) {
+    #[inline]
+    fn show(&mut self, (mirror, arena): (&Mirror, &Arena), world: &mut World, row: RowId, stamp: Stamp, lists: &mut Lists) {
         if stamp.seq < self.stamp.seq {
             return;
         }
-        if !Arc::ptr_eq(&self.row, row) {
+        let (old, new) = (arena.get(self.row), arena.get(row));
+        if std::mem::replace(&mut self.row, row) != row {
             if !self.is_predicted {
-                mirror.write(world, Some(&self.row), row);
+                mirror.update(world, &mut self.world_row, old, new);
             }
-            lists.note_if_predictable(mirror, &self.row);
-            lists.note_if_predictable(mirror, row);
-            self.row = row.clone();
+            lists.note_if_predictable(mirror, old);
+            lists.note_if_predictable(mirror, new);
         }
         self.stamp = stamp;
         if !std::mem::replace(&mut self.queued, true) {
-            lists.untold.push_back(row.entity);
+            lists.untold.push_back(new.entity());
         }
     }
 }

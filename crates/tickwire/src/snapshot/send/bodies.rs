@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::page::{Run, Sent};
-use super::stride::Effort;
+use super::stride::Coded;
 use crate::schema::flat::Part;
 use crate::snapshot::Seq;
 use crate::snapshot::baseline::{Departures, DormantBaselines};
@@ -16,9 +16,9 @@ use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Model;
 
 /// The page versions, baselines and model of a body.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-struct Versions {
-    page_version: u64,
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Versions {
+    pub page_version: u64,
     base: (Seq, u64),
     older: (Seq, u64),
     /// Its address. Some client holds it until the snapshot has ended.
@@ -76,16 +76,16 @@ pub(super) struct Body {
     pub bytes: Range<usize>,
     /// In [`Bodies::names`]: those that it mentions, in order.
     pub names: Range<usize>,
+    /// The slots that differ from its baseline.
+    pub changes: usize,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Bodies {
-    index: HashMap<Versions, SmallVec<[u32; 2]>>,
+    index: HashMap<Versions, SmallVec<[u32; 4]>>,
     bodies: Vec<(Key, Body)>,
     pub bytes: Vec<u8>,
     pub names: Vec<Part>,
-    /// The changed slots that they hold.
-    pub changes: usize,
 }
 
 impl Bodies {
@@ -94,12 +94,10 @@ impl Bodies {
         self.bodies.clear();
         self.bytes.clear();
         self.names.clear();
-        self.changes = 0;
     }
 
-    pub fn effort(&self) -> Effort {
-        let pages: HashSet<_> = self.index.keys().map(|versions| versions.page_version).collect();
-        Effort { changes: self.changes, bodies: self.bodies.len(), pages: pages.len() }
+    pub fn coded(&self) -> impl Iterator<Item = Coded> + '_ {
+        self.bodies.iter().map(|(key, body)| (key.versions, key.slots, body.changes))
     }
 
     #[inline]

@@ -7,13 +7,16 @@ use smallvec::SmallVec;
 use super::link::{Flight, Latest, Link};
 use super::packer::{Order, Outcome, Packer, Reliable, Scratch};
 use super::pages::SharedCache;
-use super::plan::{Pages, Plan};
+use super::plan::{Pages, Plan, Ranking};
+use super::models::{Models, Patches};
+use super::outlet::Outbox;
+use super::stride::Stride;
 use super::watch::Lookout;
 use super::{Budget, Outlet, Settings};
 use crate::schema::Schema;
 use crate::snapshot::interest::page_version::PageVersion;
-use crate::snapshot::interest::{Marks, Replica};
-use crate::snapshot::learn::Samples;
+use crate::snapshot::interest::{Survey, Replica};
+use crate::snapshot::row::Row;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::message::ToClient;
 use crate::snapshot::model::Model;
@@ -22,10 +25,15 @@ use crate::world::World;
 
 /// With a smaller budget, a payload would be little but its head.
 const MIN_BUDGET: usize = 24;
+/// What is sent is chosen from at least so many times as many entities.
+const MIN_CHOICE: usize = 4;
 
-/// What composing needs beside a client's link. One serves all clients in turn.
+/// About how many nanoseconds a client, a page and an entity that is coded for it alone take.
+const NANOS: [usize; 3] = [2000, 250, 120];
+
+/// What all clients' snapshots are made from. No thread changes it meanwhile.
 #[derive(Debug)]
-pub(super) struct Composer {
+pub(super) struct Source {
     pub schema: Schema,
     pub settings: Settings,
     pub untrained: Arc<Model>,
@@ -35,14 +43,10 @@ pub(super) struct Composer {
     pub stamp: Stamp,
     /// There is more than one client.
     pub share: bool,
-    pub scratch: Scratch,
-    pub cache: SharedCache,
-    plan: Plan,
-    marks: Marks,
-    page_versions: Vec<(u32, Arc<PageVersion>)>,
+    pub stride: Stride,
 }
 
-impl Composer {
+impl Source {
     pub fn new(schema: &Schema, settings: Settings) -> Self {
         Self {
             schema: schema.clone(),
@@ -52,33 +56,45 @@ impl Composer {
             captures: 0,
             stamp: Stamp::default(),
             share: false,
-            scratch: Scratch::default(),
-            cache: SharedCache::default(),
-            plan: Plan::default(),
-            marks: Marks::default(),
-            page_versions: Vec::new(),
+            stride: Stride::default(),
         }
     }
+}
 
-    /// Sends the client what `budget` bytes allow.
-    pub fn compose(
-        &mut self,
-        link: &mut Link,
-        world: &World,
-        budget: usize,
-        mut samples: Option<&mut Samples>,
-        outlet: &mut impl Outlet,
-    ) {
+/// What one thread needs to compose. It serves its clients in turn, and nothing in it decides a byte.
+#[derive(Debug, Default)]
+pub(super) struct Composer {
+    pub scratch: Scratch,
+    pub cache: SharedCache,
+    pub outbox: Outbox,
+    plan: Plan,
+    survey: Survey,
+    page_versions: Vec<(u32, Arc<PageVersion>)>,
+}
+
+impl Composer {
+    /// Makes a client's snapshot, and learns from it.
+    pub fn take_turn(&mut self, source: &Source, link: &mut Link, world: &World) {
+        link.offer_model(Models::OWN, &link.learner.model().clone(), &mut Patches::default(), &mut self.outbox);
+        self.scratch.coded_alone = 0;
+        self.compose(source, link, world);
+        link.learner.advance(link.turn.quota);
+        link.turn.nanos = NANOS[0] + NANOS[1] * link.busy.len() + NANOS[2] * self.scratch.coded_alone;
+    }
+
+    /// Sends the client what its turn allows.
+    fn compose(&mut self, source: &Source, link: &mut Link, world: &World) {
         link.pages.warm(link.busy.iter().copied());
-        self.look(link, world);
-        link.send_removals(self.stamp, outlet);
-        let lookout =
-            Lookout { world, replica: &self.replica, interest: &link.interest, pages: &link.pages };
+        link.catch_up(&source.stride, &mut self.cache);
+        self.look(source, link, world);
+        link.send_removals(source.stamp, &mut self.outbox);
+        let lookout = Lookout { world, replica: &source.replica, interest: &link.interest, pages: &link.pages };
         if let Some(watch) = link.watches.review(&lookout) {
-            outlet.message(link.client, None, &ToClient::Passed { watch }.to_bytes());
+            self.outbox.message(link.client, None, &ToClient::Passed { watch }.to_bytes());
         }
+        let budget = link.turn.budget;
         let dirty = link.tidy();
-        let is_skipped = self.settings.budget != Budget::Unlimited && link.skips(self.stamp.seq);
+        let is_skipped = source.settings.budget != Budget::Unlimited && link.skips(source.stamp.seq);
         if budget < MIN_BUDGET || link.has_too_much_in_flight() || is_skipped {
             return;
         }
@@ -86,37 +102,38 @@ impl Composer {
         let hopeful = dirty <= affordable || link.latest.is_none_or(|latest| latest.complete);
         let whole = hopeful.then(|| {
             self.plan.everything(&Pages { all: &mut link.pages, busy: &link.busy });
-            self.pack(link, budget, samples.as_deref_mut())
+            self.pack(source, link, budget)
         });
         let outcome = whole
             .filter(|whole| whole.finished && whole.bytes <= budget.saturating_add(budget / 4))
             .unwrap_or_else(|| {
                 let count = ((budget as f32 / link.slot_bytes) as usize).max(1);
-                self.plan.most_urgent(
-                    &mut Pages { all: &mut link.pages, busy: &link.busy },
-                    count,
-                    &link.interest,
-                    &self.replica,
-                    &self.schema,
-                    &link.watches.urgent,
-                );
-                self.pack(link, budget.saturating_add(budget / 4), samples)
+                let ranking = Ranking {
+                    interest: &link.interest,
+                    replica: &source.replica,
+                    schema: &source.schema,
+                    watches: &link.watches,
+                    snapshots: link.snapshots_sent,
+                    window: link.turn.window.max(count.saturating_mul(MIN_CHOICE)),
+                };
+                self.plan.most_urgent(&mut Pages { all: &mut link.pages, busy: &link.busy }, count, &ranking);
+                self.pack(source, link, budget.saturating_add(budget / 4))
             });
-        self.dispatch(link, outlet);
+        self.dispatch(source, link);
         link.latest = Some(Latest {
-            stamp: self.stamp,
+            stamp: source.stamp,
             complete: outcome.complete,
             undelivered: outcome.payloads,
         });
     }
 
     /// Brings the link's pages up to date with the replica.
-    fn look(&mut self, link: &mut Link, world: &World) {
+    fn look(&mut self, source: &Source, link: &mut Link, world: &World) {
         link.interest.update(
-            &self.replica,
-            self.captures,
+            &source.replica,
+            source.captures,
             world,
-            &mut self.marks,
+            &mut self.survey,
             &mut self.page_versions,
         );
         let mut entities = 0;
@@ -124,9 +141,9 @@ impl Composer {
             if page_version.live().is_empty() && link.pages.get(number).is_none() {
                 continue;
             }
-            let departure = |row: &_| link.interest.departure(&self.replica, &self.marks, row);
+            let departure = |row: Row<'_>| link.interest.departure(&source.replica, &self.survey, row);
             let (moves, cache) = (&mut link.moves, &mut self.cache);
-            if link.pages.show(number, page_version, self.stamp, departure, moves, cache) {
+            if link.pages.show(number, page_version, (source.stamp, &source.replica.arena), departure, moves, cache) {
                 link.busy.push(number);
             }
             if link.join.is_none()
@@ -137,31 +154,26 @@ impl Composer {
             }
         }
         link.join.get_or_insert((entities, 0));
-        link.moves.retire(&link.pages, self.stamp.seq);
+        link.moves.retire(&link.pages, source.stamp.seq);
     }
 
     /// Packs the plan, and learns from it what a slot costs.
-    fn pack(
-        &mut self,
-        link: &mut Link,
-        limit: usize,
-        mut samples: Option<&mut Samples>,
-    ) -> Outcome {
+    fn pack(&mut self, source: &Source, link: &mut Link, limit: usize) -> Outcome {
         let grouped =
             link.busy.iter().any(|&number| !link.pages[number].page_version.groups.is_empty());
         // One payload arrives whole anyway, and keeping groups apart costs bytes.
         let simple = (!grouped || self.plan.complete && !link.has_large_in_flight()).then(|| {
             self.pack_as_planned(
+                source,
                 link,
                 if grouped { limit.min(link.max_payload_bytes) } else { limit },
-                samples.as_deref_mut(),
             )
         });
         let outcome = simple
             .filter(|simple| !grouped || simple.complete && self.scratch.packed.len() == 1)
             .unwrap_or_else(|| {
                 self.plan.gather_groups(&Pages { all: &mut link.pages, busy: &link.busy });
-                self.pack_as_planned(link, limit, samples)
+                self.pack_as_planned(source, link, limit)
             });
         if !outcome.complete || link.latest.is_none_or(|latest| !latest.complete) {
             let payloads = self.scratch.packed.iter().filter(|packed| !packed.reliable);
@@ -175,12 +187,7 @@ impl Composer {
         outcome
     }
 
-    fn pack_as_planned(
-        &mut self,
-        link: &mut Link,
-        limit: usize,
-        samples: Option<&mut Samples>,
-    ) -> Outcome {
+    fn pack_as_planned(&mut self, source: &Source, link: &mut Link, limit: usize) -> Outcome {
         // Large entities that keep changing wait for one another. Out of step, they would leave no
         // snapshot complete.
         let has_large = link.has_large_in_flight();
@@ -188,12 +195,13 @@ impl Composer {
             || has_large && link.busy.iter().any(|&number| link.pages[number].is_overtaken());
         let in_flight = link.reliable.iter().map(|flight| flight.bytes).sum();
         let order = Order {
-            schema: &self.schema,
-            stamp: self.stamp,
-            anchor: link.anchor(self.stamp.seq),
+            schema: &source.schema,
+            arena: &source.replica.arena,
+            stamp: source.stamp,
+            anchor: link.anchor(source.stamp.seq),
             model: &link.models.own().current,
             models: &link.models,
-            untrained: &self.untrained,
+            untrained: &source.untrained,
             pages: &link.pages,
             joining: link.joining(),
             share: true,
@@ -205,11 +213,11 @@ impl Composer {
                 has_large,
             },
         };
-        Packer::new(order, &mut self.scratch, &mut link.names, samples).pack(&self.plan, limit)
+        Packer::new(order, &mut self.scratch, &mut link.names, link.learner.samples(link.turn.quota)).pack(&self.plan, limit)
     }
 
     /// Sends what was packed.
-    fn dispatch(&mut self, link: &mut Link, outlet: &mut impl Outlet) {
+    fn dispatch(&mut self, source: &Source, link: &mut Link) {
         let Scratch { packed, bytes, pieces, .. } = &mut self.scratch;
         link.snapshots_sent += 1;
         for packed in packed.drain(..) {
@@ -222,17 +230,17 @@ impl Composer {
                     pieces[0].page,
                     pieces.iter().fold(Mask::EMPTY, |all, piece| all | piece.slots),
                 );
-                let cache = (self.share && number % 2 == 0).then_some(&mut self.cache);
+                let cache = (source.share && number % 2 == 0).then_some(&mut self.cache);
                 pages.extend(
-                    link.pages.send(number, self.stamp, slots, cache).map(|part| (number, part)),
+                    link.pages.send(number, source.stamp, slots, cache).map(|part| (number, part)),
                 );
-                if packed.reliable && self.settings.await_large {
+                if packed.reliable && source.settings.await_large {
                     link.pages.get_mut(number).into_iter().for_each(|page| page.locked |= slots);
                 }
             }
             let flight = Flight {
                 tag,
-                stamp: self.stamp,
+                stamp: source.stamp,
                 snapshot: link.snapshots_sent,
                 pages,
                 names: packed.names,
@@ -240,9 +248,9 @@ impl Composer {
             };
             link.allowance.spend(bytes.len(), packed.reliable);
             if packed.reliable {
-                link.send_reliably(flight, bytes, outlet);
+                link.send_reliably(flight, bytes, &mut self.outbox);
             } else {
-                outlet.payload(link.client, tag, bytes);
+                self.outbox.payload(link.client, tag, bytes);
                 link.payloads.push_back(flight);
             }
         }
@@ -251,9 +259,8 @@ impl Composer {
 
 #[cfg(test)]
 impl Composer {
-    /// Before the first snapshot. The marks come to their own wrap soon after.
-    pub fn skip_to(&mut self, seq: u64) {
-        self.stamp.seq = seq;
-        self.marks.skip_to(u32::MAX - 100);
+    /// The survey's marks come to their wrap soon after.
+    pub fn skip_ahead(&mut self) {
+        self.survey.skip_to(u32::MAX - 100);
     }
 }

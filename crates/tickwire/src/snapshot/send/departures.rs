@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::pages::PageLinks;
 use crate::schema::Entity;
+use crate::snapshot::arena::Arena;
 use crate::snapshot::baseline::Departures;
 use crate::snapshot::interest::Gone;
 use crate::snapshot::interest::page_version::PageVersion;
@@ -66,11 +67,11 @@ impl Vacancies {
     }
 
     /// Call it with each page version that fills a slot of `unacknowledged`.
-    pub fn refill(&mut self, page_version: &PageVersion, moves: &mut Moves) {
+    pub fn refill(&mut self, page_version: &PageVersion, arena: &Arena, moves: &mut Moves) {
         for at in 0..self.open.len() {
             let vacancy = self.open[at];
             let is_taken =
-                page_version.get(vacancy.slot).is_some_and(|row| row.entity != vacancy.entity);
+                page_version.get(vacancy.slot).is_some_and(|row| arena.get(row).entity() != vacancy.entity);
             if is_taken && !vacancy.is_contested {
                 self.open[at].is_contested = true;
                 self.label(vacancy.slot, Gone::ToAnotherSlot);

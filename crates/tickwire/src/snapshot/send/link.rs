@@ -10,7 +10,10 @@ use super::departures::Moves;
 use super::models::{Models, Patches};
 use super::page::{PageLink, Ticket};
 use super::pages::{PageLinks, SharedCache};
+use super::stride::Stride;
+use super::turn::Turn;
 use super::watch::Watches;
+use crate::snapshot::learn::Learner;
 use super::{Outlet, Standing};
 use crate::snapshot::codec::names::NameNumbers;
 use crate::snapshot::codec::payload::MAX_ANCHOR_AGE;
@@ -34,7 +37,7 @@ pub(super) struct Flight {
     /// Which of the snapshots that this client was sent it belongs to.
     pub snapshot: u64,
     /// Each with its part of that page.
-    pub pages: SmallVec<[(u32, u16); 12]>,
+    pub pages: SmallVec<[(u32, u16); 14]>,
     pub names: Vec<u16>,
     pub bytes: usize,
 }
@@ -84,6 +87,12 @@ pub(super) struct Link {
     pub slot_bytes: f32,
     pub allowance: Allowance,
     pub watches: Watches,
+    /// It learns from what this client is sent.
+    pub learner: Learner,
+    pub turn: Turn,
+    /// Payloads whose pages have yet to hear of their status. That waits for the next snapshot, which reads
+    /// the pages anyway and may have several threads.
+    unsettled: Vec<(Flight, bool)>,
 }
 
 impl Link {
@@ -112,6 +121,9 @@ impl Link {
             slot_bytes: 8.0,
             allowance: Allowance::default(),
             watches: Watches::default(),
+            learner: Learner::new(untrained),
+            turn: Turn::default(),
+            unsettled: Vec::new(),
         }
     }
 
@@ -130,6 +142,7 @@ impl Link {
         self.busy.clear();
         self.spent.clear();
         self.payloads.clear();
+        self.unsettled.clear();
         (self.latest, self.join, self.ready) = (None, None, false);
         (self.epoch, self.loads_map) = (self.epoch + 1, map.is_some());
         outlet.message(
@@ -226,7 +239,7 @@ impl Link {
     }
 
     /// Takes the statuses that one update brought. `seq` is the next snapshot.
-    pub fn settle(&mut self, statuses: &mut [DeliveryStatus], seq: Seq, cache: &mut SharedCache) {
+    pub fn settle(&mut self, statuses: &mut [DeliveryStatus], seq: Seq, stride: &Stride, cache: &mut SharedCache) {
         let tag = |status: &DeliveryStatus| match *status {
             DeliveryStatus::Delivered(tag) | DeliveryStatus::Lost(tag) => tag,
         };
@@ -250,21 +263,25 @@ impl Link {
                 let timely = self
                     .newest
                     .is_some_and(|newest| flight.stamp.seq + REORDER_WINDOW > newest.seq);
-                self.settle_payload(flight, delivered && timely, cache);
+                self.settle_payload(flight, delivered && timely);
             } else if let Some(flight) =
                 find(&self.reliable, tag).and_then(|at| self.reliable.remove(at))
             {
+                self.catch_up(stride, cache);
                 for (number, ticket) in flight.tickets() {
                     self.pages.get_mut(number).into_iter().for_each(|page| page.unlock(ticket));
                 }
-                self.settle_pages(flight, delivered, cache);
+                self.settle_pages(&flight, delivered, stride, cache);
             } else {
                 self.models.on_message_delivered(tag, seq);
             }
         }
+        if self.is_joining() {
+            self.catch_up(stride, cache);
+        }
     }
 
-    fn settle_payload(&mut self, flight: Flight, delivered: bool, cache: &mut SharedCache) {
+    fn settle_payload(&mut self, flight: Flight, delivered: bool) {
         if delivered {
             self.models.on_payload_delivered(flight.stamp.seq);
         }
@@ -273,13 +290,22 @@ impl Link {
         {
             latest.undelivered -= 1;
         }
-        self.settle_pages(flight, delivered, cache);
+        self.unsettled.push((flight, delivered));
     }
 
-    fn settle_pages(&mut self, flight: Flight, delivered: bool, cache: &mut SharedCache) {
-        self.pages.warm(flight.tickets().map(|(number, _)| number));
+    /// Call it before the pages are read.
+    pub fn catch_up(&mut self, stride: &Stride, cache: &mut SharedCache) {
+        let mut unsettled = std::mem::take(&mut self.unsettled);
+        for (flight, delivered) in unsettled.drain(..) {
+            self.settle_pages(&flight, delivered, stride, cache);
+        }
+        self.unsettled = unsettled;
+    }
+
+    fn settle_pages(&mut self, flight: &Flight, delivered: bool, stride: &Stride, cache: &mut SharedCache) {
         for (number, ticket) in flight.tickets() {
-            let joined = self.pages.settle(number, ticket, delivered, cache);
+            let favoured = number % 2 == 1 || stride.favours(ticket.seq);
+            let joined = self.pages.settle(number, ticket, (delivered, favoured), cache);
             if let Some((_, arrived)) = &mut self.join {
                 *arrived += joined;
             }

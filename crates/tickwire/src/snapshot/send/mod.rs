@@ -13,21 +13,24 @@ mod pages;
 mod plan;
 mod rooms;
 mod stride;
+mod turn;
 mod watch;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use self::compose::Composer;
+use self::compose::{Composer, Source};
+use self::turn::Shares;
+use foldhash::HashSet;
+use crate::dense_map::DenseMap;
+use crate::pool::{self, Pool};
 use self::link::Link;
-use self::models::{Models, Patches};
-pub(crate) use self::outlet::Outlet;
+pub(crate) use self::outlet::{Capacity, Outlet};
 use self::rooms::Rooms;
 use self::watch::Lookout;
 pub(crate) use self::watch::Presence;
-use super::history::History;
+use super::history::{History, HistoryView};
 use super::interest::Replica;
-use super::learn::{Learner, Limits};
+use super::learn::Limits;
 use super::message::{ToClient, ToServer};
 use super::{MAX_CLIENT_SAMPLE_BYTES, MAX_MODEL_CELLS, Stamp};
 use crate::transport::{ClientId, DeliveryStatus};
@@ -38,6 +41,12 @@ use crate::{Entity, Tick};
 /// For all clients' own models together.
 const LEARNING: Limits =
     Limits { sample_bytes: MAX_CLIENT_SAMPLE_BYTES, model_cells: MAX_MODEL_CELLS };
+
+/// A thread is worth starting for so many nanoseconds of a snapshot, and no more than so many are.
+const NANOS_PER_THREAD: usize = 1_500_000;
+const MAX_OWN_THREADS: usize = 16;
+/// The snapshots between two sortings of the clients.
+const SORT_INTERVAL: u64 = 32;
 
 /// How many bytes of snapshots each client gets.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -72,14 +81,21 @@ pub(crate) struct Settings {
     pub budget: Budget,
     /// An entity that travels as a reliable message is not sent again until that has arrived.
     pub await_large: bool,
+    /// How many threads make a snapshot. `None` for as many as it is worth.
+    pub threads: Option<usize>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Sender {
-    composer: Composer,
-    links: BTreeMap<ClientId, Link>,
-    /// Each learns from what its client is sent.
-    learners: BTreeMap<ClientId, Learner>,
+    source: Source,
+    /// One for each thread. The first is the caller's.
+    composers: Vec<Composer>,
+    pool: Pool,
+    cores: Option<usize>,
+    links: DenseMap<ClientId, Box<Link>>,
+    shares: Shares,
+    /// The pages' states that a collection has seen.
+    marked: HashSet<usize>,
     rooms: Rooms,
     map: Option<String>,
     /// The latest snapshot has the tick of the one before, as in a pause.
@@ -91,9 +107,13 @@ pub(crate) struct Sender {
 impl Sender {
     pub fn new(world: &World, settings: Settings) -> Self {
         Self {
-            composer: Composer::new(world.schema(), settings),
-            links: BTreeMap::new(),
-            learners: BTreeMap::new(),
+            source: Source::new(world.schema(), settings),
+            composers: vec![Composer::default()],
+            pool: Pool::default(),
+            cores: None,
+            links: DenseMap::default(),
+            shares: Shares::default(),
+            marked: HashSet::default(),
             rooms: Rooms::default(),
             map: None,
             is_between_ticks: false,
@@ -101,8 +121,8 @@ impl Sender {
         }
     }
 
-    pub fn add_client(&mut self, client: ClientId, outlet: &mut impl Outlet) {
-        let Composer { schema, settings, untrained, stamp, .. } = &self.composer;
+    pub fn add_client(&mut self, client: ClientId, outlet: &mut impl Capacity) {
+        let Source { schema, settings, untrained, stamp, .. } = &self.source;
         outlet.message(
             client,
             None,
@@ -111,19 +131,18 @@ impl Sender {
         );
         let mut link = Link::new(client, outlet.max_payload_bytes(client), untrained);
         link.reset(*stamp, self.map.as_deref(), outlet);
-        self.links.insert(client, link);
-        self.learners.insert(client, Learner::new(untrained));
+        self.links.remove(client);
+        self.links.get_near_or(client, &mut 0, || Box::new(link));
     }
 
     pub fn remove_client(&mut self, client: ClientId) {
-        self.links.remove(&client);
-        self.learners.remove(&client);
+        self.links.remove(client);
     }
 
     /// Has every client forget its state, and holds the new state back until it is ready.
     pub fn change_map(&mut self, map: &str, outlet: &mut impl Outlet) {
         self.map = Some(map.to_owned());
-        self.links.values_mut().for_each(|link| link.reset(self.composer.stamp, Some(map), outlet));
+        self.links.values_mut().for_each(|link| link.reset(self.source.stamp, Some(map), outlet));
     }
 
     pub fn map(&self) -> Option<&str> {
@@ -137,8 +156,8 @@ impl Sender {
     ) {
         self.statuses.clear();
         self.statuses.extend(statuses);
-        if let Some(link) = self.links.get_mut(&client) {
-            link.settle(&mut self.statuses, self.composer.stamp.seq + 1, &mut self.composer.cache);
+        if let Some(link) = self.links.get_mut(client) {
+            link.settle(&mut self.statuses, self.source.stamp.seq + 1, &self.source.stride, &mut self.composers[0].cache);
         }
     }
 
@@ -149,27 +168,27 @@ impl Sender {
         message: &[u8],
         outlet: &mut impl Outlet,
     ) -> Result<bool, Malformed> {
-        let Some(link) = self.links.get_mut(&client) else { return Ok(false) };
+        let Some(link) = self.links.get_mut(client) else { return Ok(false) };
         match ToServer::parse(message)? {
             ToServer::Ready { epoch } => return Ok(link.set_ready(epoch)),
-            ToServer::Resync if link.ready => link.reset(self.composer.stamp, None, outlet),
+            ToServer::Resync if link.ready => link.reset(self.source.stamp, None, outlet),
             ToServer::Resync => {}
         }
         Ok(false)
     }
 
     pub fn standing(&self, client: ClientId) -> Option<Standing> {
-        self.links.get(&client).map(|link| link.standing(self.composer.stamp))
+        self.links.get(client).map(|link| link.standing(self.source.stamp))
     }
 
     /// Whether a client has joined and loaded the map. A resync does not change that.
     pub fn is_on_map(&self, client: ClientId) -> bool {
-        self.links.get(&client).is_some_and(Link::is_on_map)
+        self.links.get(client).is_some_and(|link| link.is_on_map())
     }
 
     /// The client's payloads that are neither acknowledged nor known to be lost.
     pub fn payloads_in_flight(&self, client: ClientId) -> usize {
-        self.links.get(&client).map_or(0, |link| link.payloads.len())
+        self.links.get(client).map_or(0, |link| link.payloads.len())
     }
 
     /// Whether a client gets an entity, by the world's present rules.
@@ -180,7 +199,7 @@ impl Sender {
 
     /// Whether a client who is not the owner is in an audience.
     pub fn reaches(&self, audience: &Audience, client: ClientId, world: &World) -> bool {
-        self.links.get(&client).is_some_and(|link| link.interest.is_among(audience, world))
+        self.links.get(client).is_some_and(|link| link.interest.is_among(audience, world))
     }
 
     /// How a client stands to entities as of the latest snapshot, with that tick and the number of the
@@ -191,9 +210,10 @@ impl Sender {
         entities: &[Entity],
         world: &World,
     ) -> Option<(Tick, u64, Vec<Presence>)> {
-        let (Composer { replica, captures, stamp, .. }, link) =
-            (&self.composer, self.links.get_mut(&client)?);
+        let (Source { replica, captures, stamp, stride, .. }, link) =
+            (&self.source, self.links.get_mut(client)?);
         (*captures == 0 || link.interest.has_seen(*captures)).then_some(())?;
+        link.catch_up(stride, &mut self.composers[0].cache);
         let lookout = Lookout { world, replica, interest: &link.interest, pages: &link.pages };
         let (watch, presence) = link.watches.add(entities, stamp.seq, &lookout);
         Some((stamp.tick, watch, presence))
@@ -201,26 +221,29 @@ impl Sender {
 
     /// Whether a client's world has been emptied, and is not yet full again.
     pub fn is_refilling(&self, client: ClientId) -> bool {
-        self.links.get(&client).is_some_and(Link::is_refilling)
+        self.links.get(client).is_some_and(|link| link.is_refilling())
     }
 
     /// The number of a watch on all of the latest snapshot, or zero if the client has that.
     pub fn watch_all(&mut self, client: ClientId) -> u64 {
-        let seq = self.composer.stamp.seq;
-        self.links.get_mut(&client).map_or(0, |link| link.watches.add_all(seq, &link.pages))
+        let seq = self.source.stamp.seq;
+        let Some(link) = self.links.get_mut(client) else { return 0 };
+        link.catch_up(&self.source.stride, &mut self.composers[0].cache);
+        link.watches.add_all(seq, &link.pages)
     }
 
-    pub fn history(&self) -> Option<&History> {
-        self.composer.replica.history.as_ref()
+    pub fn history(&self) -> Option<HistoryView<'_>> {
+        let Replica { history, arena, .. } = &self.source.replica;
+        Some(HistoryView { history: history.as_ref()?, arena })
     }
 
     pub fn history_mut(&mut self) -> Option<&mut History> {
-        self.composer.replica.history.as_mut()
+        self.source.replica.history.as_mut()
     }
 
     /// Whether the client must acknowledge something before it gets the next snapshot.
     pub fn is_stalled(&self, client: ClientId) -> bool {
-        self.links.get(&client).is_some_and(Link::has_too_much_in_flight)
+        self.links.get(client).is_some_and(|link| link.has_too_much_in_flight())
     }
 
     /// Takes in the world and sends a snapshot of it. `interval` is the time between snapshots.
@@ -230,20 +253,40 @@ impl Sender {
         tick: Tick,
         time: Option<i64>,
         interval: Duration,
-        outlet: &mut impl Outlet,
+        outlet: &mut impl Capacity,
     ) {
-        let composer = &mut self.composer;
-        self.is_between_ticks = composer.captures > 0 && composer.stamp.tick == tick;
-        composer.stamp = Stamp { seq: composer.stamp.seq + 1, tick, time };
-        composer.captures += 1;
+        if self.source.replica.arena.is_collection_due() {
+            self.collect();
+        }
+        let source = &mut self.source;
+        self.is_between_ticks = source.captures > 0 && source.stamp.tick == tick;
+        source.stamp = Stamp { seq: source.stamp.seq + 1, tick, time };
+        source.captures += 1;
         world.touch_controlled();
-        for warning in composer.replica.capture(world, composer.stamp.seq, tick.get()) {
+        for warning in source.replica.capture(world, source.stamp.seq, tick.get()) {
             world.warn(warning);
         }
         world.storage_mut().forget_changes();
-        self.rooms.prepare(&mut ready(&mut self.links), world, composer, outlet);
+        if source.captures.is_multiple_of(SORT_INTERVAL) {
+            // Neighbours see the same entities, and clients with the same lag need the same bodies. So a
+            // thread finds in its cache what the client before has left there.
+            let order = |client, link: &Link| (link.interest.whereabouts(&source.replica), link.anchor(source.stamp.seq).map(|it| it.seq), client);
+            self.links.sort_by_key(|client, link| order(client, link));
+        }
+        self.rooms.prepare(self.links.entries_mut(), world, source, outlet);
         self.send_to_all(world, interval, outlet, |link, _| link.ready);
-        self.rooms.learn(&ready(&mut self.links), &self.composer);
+        self.rooms.learn(self.links.entries(), &self.source);
+    }
+
+    /// Frees the rows that no client can need any longer.
+    fn collect(&mut self) {
+        self.marked.clear();
+        self.source.replica.collect(|marks| {
+            for link in self.links.values_mut() {
+                link.interest.mark(marks);
+                link.pages.mark(marks, &mut self.marked);
+            }
+        });
     }
 
     /// Whether the latest snapshot has the tick of the one before, so that its tick does not name it.
@@ -253,29 +296,30 @@ impl Sender {
 
     /// The game has put another world in the place of its own.
     pub fn start_over(&mut self, world: &mut World, outlet: &mut impl Outlet) {
-        self.composer.replica = Replica::default();
+        self.source.replica = Replica::default();
+        self.composers[0].cache.clear();
         world.storage_mut().note_all_reshaped();
         for link in self.links.values_mut() {
             world.add_viewer(link.client);
             if link.ready {
-                link.reset(self.composer.stamp, None, outlet);
+                link.reset(self.source.stamp, None, outlet);
             }
         }
     }
 
     /// Sends the latest snapshot again, under a new number, to those who lack it and would get
     /// nothing more otherwise. Returns whether there were any.
-    pub fn repeat(&mut self, world: &World, interval: Duration, outlet: &mut impl Outlet) -> bool {
+    pub fn repeat(&mut self, world: &World, interval: Duration, outlet: &mut impl Capacity) -> bool {
         let stalled = |link: &Link, stamp| match link.standing(stamp) {
             // The game may since have hidden something from a newcomer, or changed the map.
             Standing::Behind => link.interest.has_looked() || !world.storage().has_changes(),
             Standing::Sent => link.payloads.is_empty(),
             Standing::Loading | Standing::Current => false,
         };
-        let any = self.composer.captures > 0
-            && self.links.values().any(|link| stalled(link, self.composer.stamp));
+        let any = self.source.captures > 0
+            && self.links.values().any(|link| stalled(link, self.source.stamp));
         if any {
-            self.composer.stamp.seq += 1;
+            self.source.stamp.seq += 1;
             self.send_to_all(world, interval, outlet, stalled);
         }
         any
@@ -285,49 +329,59 @@ impl Sender {
         &mut self,
         world: &World,
         interval: Duration,
-        outlet: &mut impl Outlet,
+        outlet: &mut impl Capacity,
         wanted: impl Fn(&Link, Stamp) -> bool,
     ) {
-        let Self { composer, links, learners, .. } = self;
-        let (stamp, clients) = (composer.stamp, links.len());
-        composer.share = clients > 1;
-        composer.scratch.bodies.clear();
-        let all = links.values_mut().zip(learners.values_mut()).enumerate();
-        let mut queue: Vec<_> = all.filter(|(_, (link, _))| wanted(link, stamp)).collect();
-        if queue.is_empty() {
-            return composer.cache.clear();
+        let (stamp, clients, mut nanos) = (self.source.stamp, self.links.len(), 0);
+        self.source.share = clients > 1;
+        for link in self.links.values_mut() {
+            link.turn.is_due = wanted(link, stamp);
+            if link.turn.is_due {
+                link.turn.budget = match self.source.settings.budget {
+                    Budget::FollowLink => outlet.budget(link.client, interval),
+                    Budget::Unlimited => usize::MAX,
+                    Budget::AtMost(rate) => {
+                        let allowed = link.allowance.earn(f64::from(rate) * interval.as_secs_f64());
+                        outlet.budget(link.client, interval).min(allowed)
+                    }
+                };
+                link.turn.quota = LEARNING.share(link.client.slot().into(), clients, stamp.seq);
+                nanos += link.turn.nanos;
+            }
         }
-        // Neighbours see the same entities, which are then still in the processor's cache.
-        queue.sort_by_cached_key(|(_, (link, _))| link.interest.whereabouts(&composer.replica));
-        for (index, (link, learner)) in queue {
-            link.offer_model(Models::OWN, learner.model(), &mut Patches::default(), outlet);
-            let budget = match composer.settings.budget {
-                Budget::FollowLink => outlet.budget(link.client, interval),
-                Budget::Unlimited => usize::MAX,
-                Budget::AtMost(rate) => {
-                    let allowed = link.allowance.earn(f64::from(rate) * interval.as_secs_f64());
-                    outlet.budget(link.client, interval).min(allowed)
-                }
-            };
-            let quota = LEARNING.share(index, clients, stamp.seq);
-            composer.compose(link, world, budget, learner.samples(quota), outlet);
-            learner.advance(quota);
-        }
-        composer.cache.clear();
-        composer.cache.stride.adapt(stamp.seq, || composer.scratch.bodies.effort());
-        for group in std::mem::take(&mut composer.scratch.divided_groups) {
-            world.warn(Warning::GroupTooLarge { group });
+        let size = (world.len(), world.interest().view_distance().is_some());
+        self.shares.divide(self.links.entries_mut(), stamp.seq, interval, size);
+
+        let threads = self.source.settings.threads.unwrap_or_else(|| match nanos / NANOS_PER_THREAD {
+            ..2 => 1,
+            worth => worth.min(MAX_OWN_THREADS).min(*self.cores.get_or_insert_with(pool::cores)),
+        });
+        let Self { source, composers, links, .. } = self;
+        composers.resize_with(composers.len().max(threads), Composer::default);
+        self.pool.for_each(&mut composers[..threads], links.entries_mut(), |composer, (_, link)| {
+            if link.turn.is_due {
+                composer.take_turn(source, link, world);
+            }
+        });
+
+        self.shares.note_starts(links.entries());
+        source.stride.adapt(stamp.seq, composers.iter().flat_map(|it| it.scratch.bodies.coded()));
+        for Composer { scratch, cache, outbox, .. } in composers {
+            outbox.pass_on(outlet);
+            cache.clear();
+            scratch.bodies.clear();
+            for group in std::mem::take(&mut scratch.divided_groups) {
+                world.warn(Warning::GroupTooLarge { group });
+            }
         }
     }
 }
 
-fn ready(links: &mut BTreeMap<ClientId, Link>) -> Vec<&mut Link> {
-    links.values_mut().filter(|link| link.ready).collect()
-}
-
 #[cfg(test)]
 impl Sender {
+    /// Before the first snapshot.
     pub fn skip_to(&mut self, seq: u64) {
-        self.composer.skip_to(seq);
+        self.source.stamp.seq = seq;
+        self.composers[0].skip_ahead();
     }
 }

@@ -10,12 +10,14 @@ use super::pages::PageLinks;
 use super::plan::{Piece, Plan};
 use crate::limits::MAX_PAYLOAD_BYTES;
 use crate::schema::Schema;
+use crate::snapshot::arena::Arena;
 use crate::snapshot::baseline::{Baseline, Departures};
 use crate::snapshot::codec::names::{MAX_SHARED_NAMES, NameNumbers, Names};
 use crate::snapshot::codec::payload::{
     self, ChunkContext, ChunkHead, Ending, MAX_ENDING_BYTES, ModelPlace, Now,
 };
 use crate::snapshot::codec::{Codec, Workspace};
+use crate::snapshot::frame::Frame;
 use crate::snapshot::learn::Samples;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::message::ToClient;
@@ -46,7 +48,7 @@ pub(super) struct Packed {
     pub reliable: bool,
 }
 
-/// What packing needs and leaves behind. One serves all clients in turn.
+/// What packing needs and leaves behind. One serves all clients of a thread.
 #[derive(Debug, Default)]
 pub(super) struct Scratch {
     pub bodies: Bodies,
@@ -55,6 +57,8 @@ pub(super) struct Scratch {
     pub pieces: Vec<Piece>,
     /// Those that were too large to travel whole, until the game has been told.
     pub divided_groups: BTreeSet<Group>,
+    /// Counts the changed slots that have been coded for a single client.
+    pub coded_alone: usize,
     work: Workspace,
     stream: Encoder,
     side_stream: Encoder,
@@ -66,6 +70,7 @@ pub(super) struct Scratch {
 #[derive(Clone, Copy)]
 pub(super) struct Order<'a> {
     pub schema: &'a Schema,
+    pub arena: &'a Arena,
     pub stamp: Stamp,
     pub anchor: Option<Stamp>,
     /// For all but the shared bodies.
@@ -239,7 +244,7 @@ impl<'a> Packer<'a> {
         let is_heavy = |&slot: &u8| {
             page.page_version
                 .get(slot)
-                .is_some_and(|row| row.weight(self.order.schema) > HEAVY_ROW_BYTES)
+                .is_some_and(|row| self.order.arena.get(row).weight(self.order.schema) > HEAVY_ROW_BYTES)
         };
         let heavy = (occupied & page.dirty).iter().find(is_heavy);
         let first = piece.slots
@@ -330,11 +335,11 @@ impl<'a> Packer<'a> {
     }
 
     fn add(&mut self, pieces: &[Piece], capacity: usize) -> Result<(), Malformed> {
-        let Order { pages, stamp, .. } = self.order;
+        let Order { pages, stamp, arena, .. } = self.order;
         for piece in pieces {
             let page = &pages[piece.page];
             for run in page.runs(piece.slots) {
-                let why = page.departures(&run);
+                let why = page.departures(&run, arena);
                 let shared = self.shared_body(piece.page, page, &run, why)?;
                 let shared_bytes = shared.as_ref().map_or(0, |(body, _)| body.bytes.len());
                 let [base, older] =
@@ -359,10 +364,11 @@ impl<'a> Packer<'a> {
                     self.codec().names_apart(&names)?;
                     self.scratch.tail.push(body.bytes);
                 } else {
+                    self.scratch.coded_alone += (run.slots & page.dirty).len();
                     self.codec().body(
                         run.slots,
                         &baseline(stamp, &run),
-                        Now::Given(&page.page_version),
+                        Now::Given(&page.page_version, arena),
                         &why,
                     )?;
                 }
@@ -382,7 +388,7 @@ impl<'a> Packer<'a> {
         run: &Run<'_>,
         why: Departures,
     ) -> Result<Option<(Body, Option<ModelPlace>)>, Malformed> {
-        let Order { schema, models, stamp, share, .. } = self.order;
+        let Order { schema, models, stamp, share, arena, .. } = self.order;
         let is_common = share
             && number.is_multiple_of(2)
             && !page.page_version.exclusive
@@ -401,7 +407,7 @@ impl<'a> Packer<'a> {
             let names = Names::SendingApart(&mut bodies.names);
             let mut codec = Codec { coder: side_stream, model, schema, work, names, samples: None };
             let coded =
-                codec.body(run.slots, &baseline(stamp, run), Now::Given(&page.page_version), &why);
+                codec.body(run.slots, &baseline(stamp, run), Now::Given(&page.page_version, arena), &why);
             if coded.is_ok() && bodies.names.len() - first_name <= MAX_SHARED_NAMES {
                 side_stream.finish(Followed::ByNothing, &mut bodies.bytes);
             } else {
@@ -411,9 +417,9 @@ impl<'a> Packer<'a> {
             let body = Body {
                 bytes: first_byte..bodies.bytes.len(),
                 names: first_name..bodies.names.len(),
+                changes: (run.slots & page.page_version.differences(run.base.map_or(Frame::EMPTY, |it| &it.page_version))).len(),
             };
             bodies.insert(key, body.clone());
-            bodies.changes += (run.slots & page.dirty).len();
             body
         });
         if body.bytes.is_empty() {

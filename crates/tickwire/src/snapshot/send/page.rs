@@ -8,7 +8,7 @@ use super::departures::Vacancies;
 use crate::snapshot::baseline::{Departures, DormantBaselines, Version};
 use crate::snapshot::interest::page_version::PageVersion;
 use crate::snapshot::mask::{Mask, SLOTS};
-use crate::snapshot::row::Row;
+use crate::snapshot::arena::{Arena, Marks, RowId};
 use crate::snapshot::{MAX_BASELINE_SENDS, Seq, Stamp};
 
 /// An unchanged slot is sent again after this many sends of its page, to keep its baseline.
@@ -70,6 +70,14 @@ pub(super) struct Run<'a> {
     pub older: Option<&'a Sent>,
 }
 
+#[derive(Debug, Clone, PartialEq)]
+struct Accumulators {
+    priorities: [f32; SLOTS],
+    /// The client's count of snapshots when they were last raised, and the highest urgency then.
+    raised_at: u64,
+    top_urgency: f32,
+}
+
 #[derive(Debug, Clone, Default)]
 pub(super) struct PageLink {
     pub page_version: Arc<PageVersion>,
@@ -81,8 +89,8 @@ pub(super) struct PageLink {
     pub locked: Mask,
     /// The slots of the first snapshot that have not arrived yet.
     pub unjoined: Mask,
-    /// How strongly each slot claims to be sent, while there is no room for all.
-    accumulators: Option<Box<[f32; SLOTS]>>,
+    /// The priority of each slot, while there is no room for all.
+    accumulators: Option<Box<Accumulators>>,
     pub vacancies: Vacancies,
     ever_filled: Mask,
     flights: SmallVec<[Flight; 4]>,
@@ -93,18 +101,48 @@ pub(super) struct PageLink {
 }
 
 impl PageLink {
-    /// Raises the claim of each slot that waits, and hands it to `claimed`.
-    pub fn ration(
-        &mut self,
-        urgency: impl Fn(Option<&Arc<Row>>) -> f32,
-        mut claimed: impl FnMut(u8, f32),
-    ) {
+    /// Raises the priority of each slot that waits, and hands it to `raised`. The client has had `snapshots`.
+    pub fn ration(&mut self, snapshots: u64, urgency: impl Fn(Option<RowId>) -> f32, mut raised: impl FnMut(u8, f32)) {
         self.rationed_at = self.sends;
-        let accumulators = self.accumulators.get_or_insert_with(|| Box::new([0.0; SLOTS]));
+        let new = || Box::new(Accumulators { priorities: [0.0; SLOTS], raised_at: snapshots, top_urgency: 0.0 });
+        let Accumulators { priorities, raised_at, top_urgency } = &mut **self.accumulators.get_or_insert_with(new);
+        let waited = (snapshots - std::mem::replace(raised_at, snapshots)).max(1) as f32;
+        *top_urgency = 0.0;
         for slot in (self.unsent - self.locked).iter() {
-            accumulators[usize::from(slot)] += urgency(self.page_version.get(slot));
-            claimed(slot, accumulators[usize::from(slot)]);
+            let urgency = urgency(self.page_version.get(slot));
+            *top_urgency = top_urgency.max(urgency);
+            priorities[usize::from(slot)] += waited * urgency;
+            raised(slot, priorities[usize::from(slot)]);
         }
+    }
+
+    /// By about how much its highest priority would rise now. It is infinite if that is unknown.
+    pub fn overdue(&self, snapshots: u64) -> f32 {
+        self.accumulators.as_ref().map_or(f32::INFINITY, |it| (snapshots - it.raised_at) as f32 * it.top_urgency)
+    }
+
+    pub fn mark(&self, marks: &mut Marks) {
+        self.page_version.mark(marks);
+        let mut last = None;
+        for sent in self.acknowledged.iter().map(|it| &it.sent).chain(self.flights.iter().map(|it| &it.sent)) {
+            sent.page_version.mark(marks);
+            let dormant = sent.dormant_baselines.frame();
+            if last.replace(dormant).is_none_or(|last| !std::ptr::eq(last, dormant)) {
+                dormant.mark(marks);
+            }
+        }
+    }
+
+    /// Becomes a copy, in the memory that it has.
+    pub fn copy(&mut self, other: &Self) {
+        let Self { page_version, accumulators, vacancies, flights, acknowledged, .. } = other;
+        self.page_version.clone_from(page_version);
+        self.accumulators.clone_from(accumulators);
+        self.vacancies.clone_from(vacancies);
+        self.flights.clone_from(flights);
+        self.acknowledged.clone_from(acknowledged);
+        (self.unsent, self.dirty, self.locked, self.unjoined) = (other.unsent, other.dirty, other.locked, other.unjoined);
+        (self.ever_filled, self.sends, self.rationed_at) = (other.ever_filled, other.sends, other.rationed_at);
     }
 
     /// Reads a little of each cache line.
@@ -214,7 +252,7 @@ impl PageLink {
 
     /// The reasons that a run has to give: no more, so that equal runs code to equal bytes.
     #[inline]
-    pub fn departures(&self, run: &Run<'_>) -> Departures {
+    pub fn departures(&self, run: &Run<'_>, arena: &Arena) -> Departures {
         let explained = (self.vacancies.why.hidden | self.vacancies.why.moved)
             & run.slots
             & self.dirty
@@ -223,7 +261,7 @@ impl PageLink {
             return Departures::default();
         }
         let replaced = run.base.map_or(Mask::EMPTY, |base| {
-            base.page_version.replaced_in(&self.page_version, explained)
+            base.page_version.replaced_in(&self.page_version, explained, arena)
         });
         self.vacancies.why.within(replaced | (explained - self.page_version.live()))
     }
@@ -236,7 +274,7 @@ impl PageLink {
         self.ever_filled |= self.page_version.live() & slots;
         self.accumulators.take_if(|_| self.unsent.is_empty());
         if let Some(accumulators) = &mut self.accumulators {
-            slots.iter().for_each(|slot| accumulators[usize::from(slot)] = 0.0);
+            slots.iter().for_each(|slot| accumulators.priorities[usize::from(slot)] = 0.0);
         }
         let (part, sent) = match self.flights.last().filter(|last| last.sent.stamp.seq == stamp.seq)
         {

@@ -7,16 +7,16 @@ use std::collections::hash_map::Entry;
 use std::ops::Index;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::departures::Moves;
 use super::page::{PageLink, Ticket};
-use super::stride::Stride;
 use crate::snapshot::Stamp;
 use crate::snapshot::interest::Gone;
 use crate::snapshot::interest::page_version::PageVersion;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::row::Row;
+use crate::snapshot::arena::{Arena, Marks};
 
 #[derive(Debug, Default)]
 pub(super) struct PageLinks(HashMap<u32, Arc<PageLink>>);
@@ -27,13 +27,13 @@ enum Step {
     /// A page version in which no entity has left, or has taken the slot of one that just did.
     Show(u64),
     SendAll,
-    Settle(Ticket, bool),
+    Settle(Ticket, bool, bool),
 }
 
 #[derive(Debug)]
 struct Taken {
     /// Kept so that its address names no other state.
-    _from: Arc<PageLink>,
+    from: Arc<PageLink>,
     to: Arc<PageLink>,
     result: usize,
 }
@@ -41,16 +41,30 @@ struct Taken {
 /// What clients have in common. Steps and states are kept until the end of the next snapshot.
 #[derive(Debug, Default)]
 pub(super) struct SharedCache {
-    pub stride: Stride,
     steps: HashMap<(usize, Step), Taken>,
     /// The states that pages have been sent into, by page and fingerprint.
     states: HashMap<(u32, u64), Arc<PageLink>>,
+    /// Nobody holds these, so their memory is used again.
+    spares: Vec<Arc<PageLink>>,
 }
 
 impl SharedCache {
     pub fn clear(&mut self) {
-        self.steps.clear();
         self.states.clear();
+        self.spares.truncate(self.steps.len());
+        // One step's end is the next one's start, so each is looked at as its last holder lets go.
+        let states = self.steps.drain().flat_map(|(_, Taken { from, to, .. })| [from, to]);
+        self.spares.extend(states.filter(|state| Arc::strong_count(state) == 1));
+    }
+
+    /// The state to change, which is a copy if others hold it too.
+    #[inline]
+    fn own<'a>(&mut self, page: &'a mut Arc<PageLink>) -> &'a mut PageLink {
+        if Arc::strong_count(page) > 1 && let Some(mut spare) = self.spares.pop() {
+            Arc::make_mut(&mut spare).copy(page);
+            *page = spare;
+        }
+        Arc::make_mut(page)
     }
 
     #[inline]
@@ -69,14 +83,16 @@ impl SharedCache {
             return taken.result;
         }
         let (from, result) = (page.clone(), change(page, self));
-        self.steps.insert(key, Taken { _from: from, to: page.clone(), result });
+        self.steps.insert(key, Taken { from, to: page.clone(), result });
         result
     }
 
     /// Swaps a state for an equal one that another client has.
     fn merge(&mut self, number: u32, page: &mut Arc<PageLink>) {
         match self.states.entry((number, page.fingerprint())) {
-            Entry::Occupied(other) if other.get().is_like(page) => *page = other.get().clone(),
+            Entry::Occupied(other) if other.get().is_like(page) => {
+                self.spares.push(std::mem::replace(page, other.get().clone()));
+            }
             Entry::Occupied(_) => {}
             Entry::Vacant(place) => _ = place.insert(page.clone()),
         }
@@ -110,8 +126,8 @@ impl PageLinks {
         &mut self,
         number: u32,
         page_version: Arc<PageVersion>,
-        stamp: Stamp,
-        departure: impl Fn(&Row) -> Gone,
+        (stamp, arena): (Stamp, &Arena),
+        departure: impl Fn(Row<'_>) -> Gone,
         moves: &mut Moves,
         cache: &mut SharedCache,
     ) -> bool {
@@ -119,20 +135,20 @@ impl PageLinks {
         let was_clean = page.dirty.is_empty();
         if page_version.id != page.page_version.id {
             let ((changed, vacated), step) =
-                (page_version.since(&page.page_version), Step::Show(page_version.id));
+                (page_version.since(&page.page_version, arena), Step::Show(page_version.id));
             if (vacated | changed & page.vacancies.unacknowledged).is_empty() {
-                cache.take(page, step, |page, _| {
-                    Arc::make_mut(page).show(page_version, changed, vacated);
+                cache.take(page, step, |page, cache| {
+                    cache.own(page).show(page_version, changed, vacated);
                     0
                 });
             } else {
                 let page = Arc::make_mut(page);
                 for (slot, row) in
-                    vacated.iter().filter_map(|slot| Some((slot, page.page_version.get(slot)?)))
+                    vacated.iter().filter_map(|slot| Some((slot, arena.get(page.page_version.get(slot)?))))
                 {
-                    page.vacancies.vacate(slot, row.entity, departure(row), stamp, moves);
+                    page.vacancies.vacate(slot, row.entity(), departure(row), stamp, moves);
                 }
-                page.vacancies.refill(&page_version, moves);
+                page.vacancies.refill(&page_version, arena, moves);
                 page.show(page_version, changed, vacated);
             }
         }
@@ -153,7 +169,7 @@ impl PageLinks {
         let part = match cache.filter(|_| slots == Mask::FULL && !page.page_version.exclusive) {
             None => Arc::make_mut(page).send(stamp, slots),
             Some(cache) => cache.take(page, Step::SendAll, |page, cache| {
-                let part = Arc::make_mut(page).send(stamp, slots);
+                let part = cache.own(page).send(stamp, slots);
                 cache.merge(number, page);
                 part
             }),
@@ -167,15 +183,20 @@ impl PageLinks {
         &mut self,
         number: u32,
         ticket: Ticket,
-        delivered: bool,
+        (delivered, favoured): (bool, bool),
         cache: &mut SharedCache,
     ) -> usize {
         let Some(page) = self.0.get_mut(&number) else { return 0 };
-        let favoured = number % 2 == 1 || cache.stride.favours(ticket.seq);
-        let settle = |page: &mut _, _: &mut _| {
-            Arc::<PageLink>::make_mut(page).settle(ticket, delivered, favoured)
+        let settle = |page: &mut _, cache: &mut SharedCache| {
+            cache.own(page).settle(ticket, delivered, favoured)
         };
-        cache.take(page, Step::Settle(ticket, delivered), settle)
+        cache.take(page, Step::Settle(ticket, delivered, favoured), settle)
+    }
+
+    /// `shared` has the states that other clients' pages have marked already.
+    pub fn mark(&self, marks: &mut Marks, shared: &mut HashSet<usize>) {
+        let is_new = |page: &&Arc<PageLink>| Arc::strong_count(page) == 1 || shared.insert(Arc::as_ptr(page).addr());
+        self.0.values().filter(is_new).for_each(|page| page.mark(marks));
     }
 
     /// Has these pages fetched from memory together, and not one after another.

@@ -1,16 +1,17 @@
 //! Choosing what goes into a snapshot.
 //!
 //! When it fits, that is everything that the client has not acknowledged, so any snapshot that
-//! arrives is complete. Otherwise each waiting entity's claim grows by its urgency, and the
-//! strongest claims go. A claim only grows, so nothing starves.
+//! arrives is complete. Otherwise each waiting entity's priority grows by its urgency, and the
+//! highest go. A priority only grows, so nothing starves.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::pages::PageLinks;
-use crate::schema::{Entity, Schema};
+use super::watch::Watches;
+use crate::schema::Schema;
 use crate::snapshot::interest::{ClientInterest, Replica};
 use crate::snapshot::mask::Mask;
 use crate::world::Group;
@@ -38,6 +39,8 @@ pub(super) struct Plan {
     pub complete: bool,
     accumulators: Vec<PriorityAccumulator>,
     distances: Vec<f32>,
+    /// The pages whose slots are ranked in this snapshot, by index among the busy ones, each with how overdue that is.
+    ranked: Vec<(f32, u32)>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -61,6 +64,18 @@ pub(super) struct Pages<'a> {
     pub busy: &'a [u32],
 }
 
+/// What a ranking goes by.
+pub(super) struct Ranking<'a> {
+    pub interest: &'a ClientInterest,
+    pub replica: &'a Replica,
+    pub schema: &'a Schema,
+    pub watches: &'a Watches,
+    /// How many the client has been sent.
+    pub snapshots: u64,
+    /// About how many slots it may look at.
+    pub window: usize,
+}
+
 impl Plan {
     pub fn everything(&mut self, pages: &Pages<'_>) {
         self.groups.clear();
@@ -75,24 +90,25 @@ impl Plan {
         }
     }
 
-    /// Plans the `count` unsent slots with the strongest claims.
+    /// Plans the `count` unsent slots with the highest priorities.
     pub fn most_urgent(
         &mut self,
         pages: &mut Pages<'_>,
         count: usize,
-        interest: &ClientInterest,
-        replica: &Replica,
-        schema: &Schema,
-        awaited: &HashSet<Entity>,
+        ranking: &Ranking<'_>,
     ) {
+        let Ranking { interest, replica, schema, snapshots, .. } = *ranking;
+        let awaited = &ranking.watches.urgent;
+        self.choose_pages(pages, ranking);
         let near = self.near_distance(pages, count, interest, replica);
         self.accumulators.clear();
-        for (piece, &number) in pages.busy.iter().enumerate() {
-            let Some(page) = pages.all.get_mut(number) else { continue };
+        for &(_, piece) in &self.ranked {
+            let Some(page) = pages.all.get_mut(pages.busy[piece as usize]) else { continue };
             page.ration(
-                |row| match row {
+                snapshots,
+                |row| match row.map(|row| replica.arena.get(row)) {
                     None => DEPARTURE_URGENCY,
-                    Some(row) if !awaited.is_empty() && awaited.contains(&row.entity) => {
+                    Some(row) if !awaited.is_empty() && awaited.contains(&row.entity()) => {
                         AWAITED_URGENCY
                     }
                     Some(row) => interest.urgency(replica, schema, row, near),
@@ -100,7 +116,7 @@ impl Plan {
                 |slot, priority| {
                     self.accumulators.push(PriorityAccumulator {
                         priority,
-                        piece: piece as u32,
+                        piece,
                         slot,
                     })
                 },
@@ -128,7 +144,30 @@ impl Plan {
         });
     }
 
-    /// Drops the weakest claims, until those that are left make `count` slots with their groups.
+    /// In a large world, ranking all that waits would take longer than sending it. The pages then take turns,
+    /// but for those with what is the client's own or is awaited.
+    fn choose_pages(&mut self, pages: &Pages<'_>, &Ranking { watches, snapshots, window, .. }: &Ranking<'_>) {
+        self.ranked.clear();
+        let (mut waiting, page) = (0, |piece: u32| &pages.all[pages.busy[piece as usize]]);
+        for (piece, number) in (0..).zip(pages.busy) {
+            let (page, is_awaited) = (page(piece), watches.urgent_pages.contains(number));
+            let is_forced = is_awaited || page.page_version.exclusive || !page.page_version.groups.is_empty();
+            self.ranked.push((if is_forced { f32::INFINITY } else { page.overdue(snapshots).min(f32::MAX) }, piece));
+            waiting += page.unsent.len();
+        }
+        if waiting > window {
+            self.ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+            let mut left = window;
+            self.ranked.retain(|&(overdue, piece)| {
+                let is_forced = overdue == f32::INFINITY;
+                let has_room = left > 0;
+                left = left.saturating_sub(if is_forced { 0 } else { page(piece).unsent.len() });
+                has_room || is_forced
+            });
+        }
+    }
+
+    /// Drops the lowest priorities, until those that are left make `count` slots with their groups.
     fn make_room_for_groups(&mut self, pages: &Pages<'_>, count: usize) {
         let (mut groups, mut sizes) = (HashMap::default(), HashMap::<Group, usize>::default());
         for (piece, page) in (0_u32..).zip(pages.busy.iter().map(|&number| &pages.all[number])) {
@@ -162,8 +201,8 @@ impl Plan {
         replica: &Replica,
     ) -> f32 {
         self.distances.clear();
-        for page in pages.busy.iter().map(|&number| &pages.all[number]) {
-            let rows = page.dirty.iter().filter_map(|slot| page.page_version.get(slot));
+        for page in self.ranked.iter().map(|&(_, piece)| &pages.all[pages.busy[piece as usize]]) {
+            let rows = page.dirty.iter().filter_map(|slot| Some(replica.arena.get(page.page_version.get(slot)?)));
             self.distances.extend(rows.filter_map(|row| interest.distance_squared(replica, row)));
         }
         let Some(last) = self.distances.len().checked_sub(1) else { return 1.0 };

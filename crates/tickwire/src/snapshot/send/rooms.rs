@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Outlet;
-use super::compose::Composer;
+use super::compose::Source;
 use super::link::Link;
 use super::models::Patches;
 use super::packer::MIN_SHARED_SLOTS;
@@ -24,6 +24,7 @@ use crate::snapshot::learn::{Learner, Limits, Samples};
 use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Model;
 use crate::snapshot::{MAX_MODEL_CELLS, MAX_ROOM_MODEL_CELLS, MAX_ROOM_SAMPLE_BYTES, Seq};
+use crate::transport::ClientId;
 use crate::wire::range::Encoder;
 use crate::world::{Room, World};
 
@@ -62,12 +63,24 @@ struct Census {
 
 #[derive(Debug, Default)]
 pub(super) struct Rooms {
-    crowded: BTreeMap<Option<Room>, Census>,
+    census: BTreeMap<Option<Room>, Census>,
     models: BTreeMap<Option<Room>, RoomModel>,
     patches: Patches,
+    pages: Vec<u32>,
     /// Samples are coded to here, and never sent.
     coder: Encoder,
     work: Workspace,
+}
+
+impl Census {
+    fn clear(&mut self) {
+        self.members.clear();
+        (self.newest, self.joining, self.unmodelled) = (0, 0, 0);
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.members.len() >= MIN_CROWD
+    }
 }
 
 impl RoomModel {
@@ -102,20 +115,22 @@ impl Rooms {
     /// Before a snapshot of a new capture: finds the crowded rooms, and sends their models.
     pub fn prepare(
         &mut self,
-        links: &mut [&mut Link],
+        links: &mut [(ClientId, Box<Link>)],
         world: &World,
-        composer: &Composer,
+        source: &Source,
         outlet: &mut impl Outlet,
     ) {
-        let seq = composer.stamp.seq;
-        self.crowded.clear();
-        for (index, link) in links.iter_mut().enumerate() {
+        let seq = source.stamp.seq;
+        // Its lists are used again, so a room that has been seen stays in it until nobody is there.
+        self.census.retain(|_, census| !census.members.is_empty());
+        self.census.values_mut().for_each(Census::clear);
+        for (index, (_, link)) in links.iter_mut().enumerate().filter(|(_, it)| it.1.ready) {
             let rooms = world.interest().viewer(link.client).into_iter().flat_map(|viewer| {
                 [None].into_iter().chain(viewer.rooms.iter().copied().map(Some))
             });
             link.models.set_rooms(rooms, seq);
             for member in &link.models.rooms {
-                let census = self.crowded.entry(member.room).or_default();
+                let census = self.census.entry(member.room).or_default();
                 census.members.push(index);
                 census.newest = census.newest.max(member.since);
                 if link.is_joining() {
@@ -125,17 +140,17 @@ impl Rooms {
                 }
             }
         }
-        self.crowded.retain(|_, census| census.members.len() >= MIN_CROWD);
+        let crowded = |room| self.census.get(&room).filter(|census| census.is_crowded());
         self.models.retain(|room, model| {
-            let Some(census) = self.crowded.get(room) else { return false };
-            model.admit(census.newest, &composer.untrained, seq);
+            let Some(census) = crowded(*room) else { return false };
+            model.admit(census.newest, &source.untrained, seq);
             true
         });
-        for link in links {
+        for (_, link) in links.iter_mut().filter(|it| it.1.ready) {
             for index in 0..link.models.rooms.len() {
                 let member = &link.models.rooms[index];
                 // A few newcomers have nobody to share with, and do better with their own models.
-                let shares = self.crowded.get(&member.room).is_some_and(|census| {
+                let shares = crowded(member.room).is_some_and(|census| {
                     if link.is_joining() {
                         census.joining >= MIN_CROWD
                     } else {
@@ -156,15 +171,17 @@ impl Rooms {
     /// After that snapshot, with the same links: learns from the bodies of one member of each room.
     ///
     /// They are coded again for it, because how a client's payloads were packed depends on its secrets.
-    pub fn learn(&mut self, links: &[&mut Link], composer: &Composer) {
-        let (seq, learners) = (composer.stamp.seq, self.models.len());
+    pub fn learn(&mut self, links: &[(ClientId, Box<Link>)], source: &Source) {
+        let (seq, learners) = (source.stamp.seq, self.models.len());
         let mut index = 0;
-        for (&room, census) in &self.crowded {
+        for (&room, census) in self.census.iter().filter(|it| it.1.is_crowded()) {
             // Scattered, or it would fall into step with the learner's turns.
             let dice = seq.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-            let link = &links[census.members[(dice % census.members.len() as u64) as usize]];
+            let link = &links[census.members[(dice % census.members.len() as u64) as usize]].1;
             let since = self.models.get(&room).map_or(0, |model| model.since);
-            let mut pages = Vec::from_iter(composer.replica.changed_pages(room));
+            let pages = &mut self.pages;
+            pages.clear();
+            pages.extend(source.replica.changed_pages(room));
             let first = (dice >> 16).checked_rem(pages.len() as u64).unwrap_or(0);
             pages.rotate_left(first as usize);
             let mut bodies =
@@ -174,14 +191,14 @@ impl Rooms {
                 continue;
             }
             let Some(model) = self.models.get_mut(&room) else {
-                self.models.insert(room, RoomModel::new(&composer.untrained, seq));
+                self.models.insert(room, RoomModel::new(&source.untrained, seq));
                 continue;
             };
             let mut quota = LIMITS.share(index, learners, seq);
             quota.limits.model_cells = quota.limits.model_cells.min(MAX_ROOM_MODEL_CELLS);
             index += 1;
             if let Some(samples) = model.learner.samples(quota) {
-                sample(bodies, composer, samples, &mut self.coder, &mut self.work);
+                sample(bodies, source, samples, &mut self.coder, &mut self.work);
             }
             model.learner.advance(quota);
             model.age += 1;
@@ -225,7 +242,7 @@ fn public_bodies(
 
 fn sample<'a>(
     bodies: impl Iterator<Item = PublicBody<'a>>,
-    composer: &Composer,
+    source: &Source,
     samples: &mut Samples,
     coder: &mut Encoder,
     work: &mut Workspace,
@@ -237,19 +254,19 @@ fn sample<'a>(
         work.room = 4 * MAX_PAYLOAD_BYTES;
         let mut codec = Codec {
             coder,
-            model: &composer.untrained,
-            schema: &composer.schema,
+            model: &source.untrained,
+            schema: &source.schema,
             work,
             names: Names::SendingApart(&mut names),
             samples: Some(samples),
         };
-        let baseline = Baseline::new(composer.stamp, run.base.map(version), run.older.map(version));
+        let baseline = Baseline::new(source.stamp, run.base.map(version), run.older.map(version));
         // If it runs out of room, the samples up to there will do.
         _ = codec.body(
             run.slots,
             &baseline,
-            Now::Given(&page.page_version),
-            &page.departures(&run),
+            Now::Given(&page.page_version, &source.replica.arena),
+            &page.departures(&run, &source.replica.arena),
         );
         coder.clear();
         sampled += changes;

@@ -3,7 +3,9 @@
 //! Clients share a body only if they have the same baselines, and those follow from their lag. If
 //! only every second or fourth snapshot serves as a baseline, several lags come to the same.
 
+use super::bodies::Versions;
 use crate::snapshot::Seq;
+use crate::snapshot::mask::Mask;
 
 const LONGEST: Seq = 4;
 /// The snapshots between two decisions.
@@ -13,39 +15,43 @@ const PERIOD: Seq = 32;
 const HEAVY_CHANGES: usize = 8192;
 const HEAVY_BODIES: usize = 4;
 
-/// The work that went into shared bodies.
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Effort {
-    pub changes: usize,
-    pub bodies: usize,
-    pub pages: usize,
-}
+/// A shared body: what it is coded from, its slots, and how many of them have changed.
+pub(super) type Coded = (Versions, Mask, usize);
 
 #[derive(Debug)]
-pub(super) struct Stride(Seq);
+pub(super) struct Stride {
+    snapshots: Seq,
+    coded: Vec<Coded>,
+}
 
 impl Default for Stride {
     fn default() -> Self {
-        Self(1)
+        Self { snapshots: 1, coded: Vec::new() }
     }
 }
 
 impl Stride {
-    pub fn adapt(&mut self, seq: Seq, effort: impl FnOnce() -> Effort) {
+    /// A body that several threads have coded counts once, so their number changes no byte.
+    pub fn adapt(&mut self, seq: Seq, coded: impl Iterator<Item = Coded>) {
         if !seq.is_multiple_of(PERIOD) {
             return;
         }
-        let Effort { changes, bodies, pages } = effort();
+        self.coded.clear();
+        self.coded.extend(coded);
+        self.coded.sort_unstable();
+        self.coded.dedup();
+        let (bodies, changes) = (self.coded.len(), self.coded.iter().map(|it| it.2).sum::<usize>());
+        let pages = self.coded.chunk_by(|a, b| a.0.page_version == b.0.page_version).count();
         if changes > HEAVY_CHANGES && bodies > HEAVY_BODIES * pages {
-            self.0 = (2 * self.0).min(LONGEST);
+            self.snapshots = (2 * self.snapshots).min(LONGEST);
         } else if 4 * changes < HEAVY_CHANGES || 2 * bodies < HEAVY_BODIES * pages {
-            self.0 = self.0.div_ceil(2);
+            self.snapshots = self.snapshots.div_ceil(2);
         }
     }
 
     /// Whether a snapshot is to serve as a baseline of shared pages.
     #[inline]
     pub fn favours(&self, seq: Seq) -> bool {
-        seq & (self.0 - 1) == 0
+        seq & (self.snapshots - 1) == 0
     }
 }

@@ -33,15 +33,15 @@ pub(super) struct Lookout<'a> {
 
 impl Lookout<'_> {
     /// `nearby` is filled on first use.
+    fn place(&self, entity: Entity, nearby: &mut Seats) -> Option<(u32, u8)> {
+        self.interest.place(self.replica, self.world.storage().row(entity)?, nearby)
+    }
+
     fn presence(&self, entity: Entity, seq: Seq, nearby: &mut Seats) -> Presence {
-        let place = self
-            .world
-            .storage()
-            .row(entity)
-            .and_then(|source| self.interest.place(self.replica, source, nearby));
+        let place = self.place(entity, nearby);
         let found = place.and_then(|(number, slot)| Some((self.pages.get(number)?, slot)));
         match found.filter(|(page, slot)| {
-            page.page_version.get(*slot).is_some_and(|row| row.entity == entity)
+            page.page_version.get(*slot).is_some_and(|row| self.replica.arena.get(row).entity() == entity)
         }) {
             None => Presence::Absent,
             Some((page, slot)) if page.has_arrived(slot, seq) => Presence::Held,
@@ -67,6 +67,8 @@ pub(super) struct Watches {
     /// They are numbered from 1.
     passed: u64,
     pub urgent: HashSet<Entity>,
+    /// The pages that those are on.
+    pub urgent_pages: HashSet<u32>,
 }
 
 impl Watches {
@@ -105,9 +107,11 @@ impl Watches {
         self.open.front()?;
         let (before, mut nearby) = (self.passed, None);
         self.urgent.clear();
+        self.urgent_pages.clear();
         for Watch { seq, entities, slots } in &mut self.open {
             entities.retain(|&it| lookout.presence(it, *seq, &mut nearby) == Presence::Awaited);
             self.urgent.extend(&*entities);
+            self.urgent_pages.extend(entities.iter().filter_map(|&it| Some(lookout.place(it, &mut nearby)?.0)));
             slots.retain_mut(|(number, mask)| {
                 let Some(page) = lookout.pages.get(*number) else { return false };
                 *mask -= page.arrived(*seq);

@@ -1,0 +1,195 @@
+//! All the rows of a server or a client, in one flat array.
+//!
+//! A row never changes, so frames, baselines and histories hold it by a number, which any thread can
+//! copy. Now and then their owner marks the rows that it still holds, and the room of the others is used again.
+
+use std::num::NonZeroU32;
+
+use foldhash::HashSet;
+
+use super::row::{Row, RowBuf};
+use crate::schema::flat::Part;
+
+/// No row takes fewer words, so each has a mark of its own.
+const MIN_WORDS: usize = 4;
+/// Up to this many items, each length has its own list of free blocks. Beyond it there are eight to a doubling.
+const EXACT_CLASSES: usize = 32;
+/// A collection is not worth starting for less.
+const MIN_GARBAGE_BYTES: usize = 32 << 10;
+
+/// Where a row starts. It is good until a collection that does not mark it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct RowId(NonZeroU32);
+
+/// Blocks of any length in one array.
+#[derive(Debug, Default)]
+struct Slab<T> {
+    items: Vec<T>,
+    /// Where free blocks start, by class of length.
+    free: Vec<Vec<u32>>,
+}
+
+/// The class of a length, and the length of that class's blocks.
+#[inline]
+fn class_of(len: usize) -> (usize, usize) {
+    if len <= EXACT_CLASSES {
+        return (len, len);
+    }
+    let step = len.ilog2() as usize - 3;
+    let steps = len.div_ceil(1 << step);
+    (8 * (step + 1) + steps, steps << step)
+}
+
+impl<T: Clone + Default> Slab<T> {
+    #[inline]
+    fn allocate(&mut self, len: usize) -> usize {
+        let (class, len) = class_of(len);
+        if let Some(start) = self.free.get_mut(class).and_then(Vec::pop) {
+            return start as usize;
+        }
+        self.items.resize(self.items.len() + len, T::default());
+        self.items.len() - len
+    }
+
+    #[inline]
+    fn release(&mut self, Block { start, len }: Block) {
+        let class = class_of(len as usize).0;
+        if self.free.len() <= class {
+            self.free.resize_with(class + 1, Vec::new);
+        }
+        self.free[class].push(start);
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Block {
+    start: u32,
+    len: u32,
+}
+
+#[derive(Debug)]
+pub(crate) struct Arena {
+    /// After a row with parts comes a word that says where those are.
+    words: Slab<u64>,
+    parts: Slab<Part>,
+    /// Every row, and those with parts once more, so that a collection reads none of them.
+    rows: Vec<Block>,
+    rows_with_parts: Vec<(u32, Block)>,
+    marks: Marks,
+    /// What has been added since the last collection, and at how much the next is due.
+    new_bytes: usize,
+    due_bytes: usize,
+}
+
+/// The rows that are still held.
+#[derive(Debug, Default)]
+pub(crate) struct Marks {
+    /// By start, in units of [`MIN_WORDS`].
+    is_held: Vec<bool>,
+    count: usize,
+    /// Counts the collections, so that what many share is walked only once in each.
+    pub round: u64,
+}
+
+impl Marks {
+    #[inline]
+    pub fn add(&mut self, row: Option<RowId>) {
+        self.is_held[row.map_or(0, |row| row.0.get() as usize) / MIN_WORDS] = true;
+        self.count += 1;
+    }
+}
+
+impl Default for Arena {
+    fn default() -> Self {
+        Self {
+            words: Slab { items: vec![0; MIN_WORDS], free: Vec::new() },
+            parts: Slab::default(),
+            rows: Vec::new(),
+            rows_with_parts: Vec::new(),
+            marks: Marks::default(),
+            new_bytes: 0,
+            due_bytes: MIN_GARBAGE_BYTES,
+        }
+    }
+}
+
+impl Arena {
+    #[inline(always)]
+    pub fn get(&self, row: RowId) -> Row<'_> {
+        let words = &self.words.items[row.0.get() as usize..];
+        let (len, has_parts) = Row::measure(words);
+        let parts = if has_parts { &self.parts.items[words[len] as u32 as usize..][..(words[len] >> 32) as usize] } else { &[] };
+        Row { words: &words[..len], parts }
+    }
+
+    /// Reads a little of some rows, in a loop so tight that the processor fetches many at once. In a large
+    /// world, waiting for one row after another would be most of a tick.
+    #[inline]
+    pub fn warm(&self, rows: impl Iterator<Item = Option<RowId>>) {
+        let word = |at: usize| self.words.items.get(at).copied().unwrap_or(0);
+        let starts = rows.map(|row| row.map_or(0, |row| row.0.get() as usize));
+        std::hint::black_box(starts.fold(0, |sum, start| sum ^ word(start) ^ word(start + 7)));
+    }
+
+    /// Takes the parts out of `row`. It is `None` once 32 GiB are in use.
+    #[inline]
+    pub fn add(&mut self, row: &mut RowBuf) -> Option<RowId> {
+        let len = (row.words.len() + usize::from(!row.parts.is_empty())).max(MIN_WORDS);
+        let start = self.words.allocate(len);
+        let id = NonZeroU32::new(start.try_into().ok()?)?;
+        self.words.items[start..][..row.words.len()].copy_from_slice(&row.words);
+        self.rows.push(Block { start: id.get(), len: len as u32 });
+        self.new_bytes += len * size_of::<u64>();
+        if !row.parts.is_empty() {
+            let parts = self.add_parts(&mut row.parts);
+            self.words.items[start + row.words.len()] = u64::from(parts.start) | u64::from(parts.len) << 32;
+            self.rows_with_parts.push((id.get(), parts));
+        }
+        Some(RowId(id))
+    }
+
+    fn add_parts(&mut self, parts: &mut Vec<Part>) -> Block {
+        let (start, len) = (self.parts.allocate(parts.len()), parts.len());
+        for (place, part) in self.parts.items[start..].iter_mut().zip(parts.drain(..)) {
+            self.new_bytes += size_of::<Part>() + part.heap_bytes(&mut |_, holders| holders == 1);
+            *place = part;
+        }
+        Block { start: start as u32, len: len as u32 }
+    }
+
+    /// A collection costs what is held, so it waits until about as much has been added.
+    pub fn is_collection_due(&self) -> bool {
+        self.new_bytes >= self.due_bytes
+    }
+
+    /// Frees all rows but those that `mark` names.
+    pub fn collect(&mut self, mark: impl FnOnce(&mut Marks)) {
+        let Self { words, parts, marks, .. } = self;
+        marks.is_held.clear();
+        marks.is_held.resize(words.items.len().div_ceil(MIN_WORDS), false);
+        (marks.count, marks.round) = (0, marks.round + 1);
+        mark(marks);
+        let (is_held, mut held_words) = (|start: u32| marks.is_held[start as usize / MIN_WORDS], 0);
+        self.rows.retain(|&row| {
+            if is_held(row.start) {
+                held_words += row.len as usize;
+            } else {
+                words.release(row);
+            }
+            is_held(row.start)
+        });
+        for (_, block) in self.rows_with_parts.extract_if(.., |(row, _)| !is_held(*row)) {
+            parts.items[block.start as usize..][..block.len as usize].fill(Part::Empty);
+            parts.release(block);
+        }
+        self.new_bytes = 0;
+        self.due_bytes = (held_words * size_of::<u64>()).max(4 * marks.count).max(MIN_GARBAGE_BYTES);
+    }
+
+    /// What it takes in memory, counting what rows share once.
+    pub fn bytes(&self) -> usize {
+        let mut seen = HashSet::default();
+        let parts = self.parts.items.iter().map(|part| part.heap_bytes(&mut |address, _| seen.insert(address)));
+        size_of_val(&self.words.items[..]) + size_of_val(&self.parts.items[..]) + parts.sum::<usize>()
+    }
+}
