@@ -328,6 +328,9 @@ typedef struct tw_entity_info {
   uint64_t reserved[1];
 } tw_entity_info;
 
+// One of the protocol's types. It is never zero, and is the same for all handles that have the same table of types.
+typedef uint32_t tw_type_id;
+
 // How a client's world has changed. Skip the kinds that you don't know.
 typedef uint32_t tw_change_kind;
 
@@ -1030,6 +1033,45 @@ tw_status tw_next_entity(tw_handle handle, const char *type_name, tw_entity *ent
 // Tells of an entity, or gives `TW_NONE` if it is not in the world.
 tw_status tw_get_entity_info(tw_handle handle, tw_entity entity, struct tw_entity_info *info);
 
+// Looks up a type by its name in the protocol's table. Do it once, and keep the id.
+tw_status tw_find_type(tw_handle handle, const char *type_name, tw_type_id *id);
+
+// `tw_get` of a component or the input, for `count` entities. The structs at `values` have `size` bytes and start
+// `stride` bytes apart; `TW_EACH` gives those three. It gives `TW_NONE` if any entity has no such value, whose struct
+// is then left as it is. `found` is null, or gets a flag for each entity.
+tw_status tw_get_many(tw_handle handle,
+                      tw_type_id id,
+                      const tw_entity *entities,
+                      size_t count,
+                      void *values,
+                      size_t size,
+                      size_t stride,
+                      bool *found);
+
+// Counts the entities that have a component or the input.
+tw_status tw_count_entities(tw_handle handle, tw_type_id id, size_t *count);
+
+// Copies all entities that have a component or the input, in ascending order, with their values as in `tw_get_many`.
+// Both arrays have room for `capacity`. If there are more, it gives `TW_ERROR_TOO_LARGE` and writes nothing.
+tw_status tw_get_all(tw_handle handle,
+                     tw_type_id id,
+                     tw_entity *entities,
+                     size_t capacity,
+                     void *values,
+                     size_t size,
+                     size_t stride,
+                     size_t *count);
+
+// `tw_set` of a component or the input, for `count` entities, from structs that lie as in `tw_get_many`. If any entity
+// or value is wrong, none is set, and the error has its index.
+tw_status tw_set_many(tw_handle handle,
+                      tw_type_id id,
+                      const tw_entity *entities,
+                      size_t count,
+                      const void *values,
+                      size_t size,
+                      size_t stride);
+
 // Gives the next change to a client's world, or `TW_NONE`. Changes to one entity merge until they are asked for.
 tw_status tw_poll_change(tw_handle client, struct tw_change *change);
 
@@ -1313,6 +1355,11 @@ tw_status tw_set_link(tw_handle network, tw_handle machine, double delay_ms, dou
 /* TW_IN(Type, pointer) and TW_OUT(Type, pointer). The compiler checks the pointer's type. */
 #define TW_IN(Type, ...) (TW_MAKE_(tw_in){#Type, 1 ? (__VA_ARGS__) : (const Type *)0, sizeof(Type)})
 #define TW_OUT(Type, ...) (TW_MAKE_(tw_out){#Type, 1 ? (__VA_ARGS__) : (Type *)0, sizeof(Type)})
+
+/* The `values`, `size` and `stride` of `tw_get_many`, `tw_get_all` and `tw_set_many`: each item of an array, or one
+ * member of each. */
+#define TW_EACH(array) (array), sizeof((array)[0]), sizeof((array)[0])
+#define TW_EACH_MEMBER(array, member) &(array)[0].member, sizeof((array)[0].member), sizeof((array)[0])
 
 /* An operator and its array of `tw_arg`, in place of `TW_IN`. */
 #define TW_ARGS(name, args, count) (TW_MAKE_(tw_in){(name), (args), (count) * sizeof(tw_arg)})

@@ -105,7 +105,7 @@ pub(crate) fn required<T>(pointer: Option<T>, what: &str) -> Outcome<T> {
 }
 
 /// Whether there is anything to point at.
-fn check_slice<T>(first: *const T, len: usize, what: &str) -> Outcome<bool> {
+pub(crate) fn check_slice<T>(first: *const T, len: usize, what: &str) -> Outcome<bool> {
     let problem = match len.checked_mul(size_of::<T>()) {
         Some(0) => return Ok(false),
         _ if first.is_null() => "is null",

@@ -1,4 +1,4 @@
-//! What the library keeps of a game's protocol: its structs, by name.
+//! What the library keeps of a game's protocol: its structs, by name and by id.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -31,6 +31,8 @@ pub(crate) struct Entry {
 #[derive(Default)]
 pub(crate) struct Game {
     entries: HashMap<String, Arc<Entry>>,
+    /// In the order of the protocol's table. An id counts these from one.
+    listed: Vec<Arc<Entry>>,
     /// Of the types that the schema has.
     by_wire_name: HashMap<String, Arc<Entry>>,
     descriptions: Vec<ComponentType>,
@@ -64,6 +66,7 @@ impl Game {
         if self.entries.insert(entry.name.clone(), entry.clone()).is_some() {
             return Err(Failure::argument("the protocol lists it twice"));
         }
+        self.listed.push(entry.clone());
         let plain = ComponentType::new(&entry.wire_name, entry.codec.ty().clone());
         let description = match table.role {
             TW_DATA | TW_STATE => return Ok(()),
@@ -135,13 +138,18 @@ impl Game {
     }
 
     pub fn entry(&self, name: &str) -> Outcome<&Arc<Entry>> {
-        let unknown = || {
-            Failure::argument(format_args!(
-                "`{}` is not among the protocol's types",
-                name.escape_debug()
-            ))
-        };
-        self.entries.get(name).ok_or_else(unknown)
+        self.entries.get(name).ok_or_else(|| unknown_type(name))
+    }
+
+    pub fn id_of(&self, name: &str) -> Outcome<u32> {
+        let found = (1..).zip(&self.listed).find(|(_, entry)| entry.name == name);
+        found.map(|(id, _)| id).ok_or_else(|| unknown_type(name))
+    }
+
+    pub fn entry_by_id(&self, id: u32) -> Outcome<&Arc<Entry>> {
+        id.checked_sub(1).and_then(|index| self.listed.get(index as usize)).ok_or_else(|| {
+            Failure::argument(format_args!("no type has the id {id}: get one from `tw_find_type`"))
+        })
     }
 
     pub fn on_wire(&self, name: &str) -> Option<&Arc<Entry>> {
@@ -190,18 +198,21 @@ impl Entry {
         Failure::argument(format_args!("`{}` is not {what}", self.name.escape_debug()))
     }
 
-    pub fn check_size(&self, memory: &Memory) -> Outcome {
-        let problem =
-            || format!("the struct has {} bytes, and its table says {}", memory.len(), self.size);
-        (memory.len() == self.size)
+    pub fn check_size(&self, size: usize) -> Outcome {
+        let problem = || format!("the struct has {size} bytes, and its table says {}", self.size);
+        (size == self.size)
             .then_some(())
             .ok_or_else(|| Failure::argument(problem()).within(&self.name))
     }
 
     pub fn read(&self, memory: &Memory) -> Outcome<Value> {
-        self.check_size(memory)?;
+        self.check_size(memory.len())?;
         self.shape.read(memory).map_err(|failure| failure.within(&self.name))
     }
+}
+
+fn unknown_type(name: &str) -> Failure {
+    Failure::argument(format_args!("`{}` is not among the protocol's types", name.escape_debug()))
 }
 
 fn reply_table(table: &tw_type) -> Option<&tw_type> {

@@ -9,6 +9,7 @@
 mod arguments;
 mod attachment;
 mod authority;
+mod bulk;
 mod call;
 mod change;
 mod check;
@@ -32,6 +33,7 @@ mod simulation;
 mod start;
 mod state;
 mod status;
+mod strided;
 mod table;
 mod tick;
 mod translate;

@@ -13,7 +13,7 @@ use tickwire::{Client, Server, Step, World};
 use crate::call::Unanswered;
 use crate::corrections::LentCorrection;
 use crate::event::Held;
-use crate::foreign::tw_out;
+use crate::foreign::{Memory, tw_out};
 use crate::game::{Entry, Game};
 use crate::lockstep::Match;
 use crate::rollback::RollbackHooks;
@@ -73,13 +73,17 @@ impl ConversionProblems {
         mut out: tw_out,
     ) -> Outcome<Filled> {
         let memory = out.memory()?;
-        entry.check_size(memory)?;
-        let Some(value) = value else { return Ok(Filled::Nothing) };
-        let Some(field) = entry.shape.write(memory, value) else { return Ok(Filled::Wholly) };
+        entry.check_size(memory.len())?;
+        Ok(value.map_or(Filled::Nothing, |value| self.fill(entry, value, memory)))
+    }
+
+    /// `memory` has the size of the entry's struct.
+    pub fn fill(&mut self, entry: &Entry, value: &Value, memory: &mut Memory) -> Filled {
+        let Some(field) = entry.shape.write(memory, value) else { return Filled::Wholly };
         self.truncated_types.insert(entry.name.clone());
         let (field, name) = (field.escape_debug(), entry.name.escape_debug());
         self.raise(format!("{name}.{field}"), format!("`{field}` of `{name}` has no room for all that arrived, and holds only the start of it"));
-        Ok(Filled::Partly)
+        Filled::Partly
     }
 
     pub fn has_truncated(&self, entry: &Entry) -> bool {

@@ -81,6 +81,11 @@ impl Failure {
         Self::new(TW_ERROR_NOT_ALLOWED, message)
     }
 
+    /// Says at which item of a caller's array it lies.
+    pub fn at_index(self, index: usize) -> Self {
+        Self { message: format!("at index {index}: {}", self.message), ..self }
+    }
+
     /// Says in which type or field it lies.
     pub fn within(self, name: &str) -> Self {
         let name = name.escape_debug();

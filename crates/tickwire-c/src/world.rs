@@ -18,7 +18,7 @@ use crate::truncation;
 
 /// Where a type's values lie in a world.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Slot {
+pub(crate) enum Slot {
     Component(ComponentId),
     Resource(ComponentId),
     Input,
@@ -42,7 +42,7 @@ struct Walk {
 }
 
 impl Slot {
-    fn of(entry: &Entry, world: &World) -> Outcome<Self> {
+    pub fn of(entry: &Entry, world: &World) -> Outcome<Self> {
         match (entry.role, world.schema().id_by_name(&entry.wire_name)) {
             (TW_COMPONENT, Some(id)) => Ok(Self::Component(id)),
             (TW_RESOURCE, Some(id)) => Ok(Self::Resource(id)),
@@ -59,6 +59,14 @@ impl Slot {
             }
             slot => Ok(slot),
         }
+    }
+
+    pub fn store(self, world: &mut World, entity: Entity, value: Value) -> Outcome {
+        Ok(match self {
+            Self::Component(id) => world.insert_value(entity, id, value),
+            Self::Resource(id) => world.set_resource_value(id, value),
+            Self::Input => world.set_input_value(entity, &value),
+        }?)
     }
 }
 
@@ -89,7 +97,7 @@ impl Source<'_> {
         })
     }
 
-    fn value(&self, entity: Entity, slot: Slot) -> Option<Value> {
+    pub fn value(&self, entity: Entity, slot: Slot) -> Option<Value> {
         match (self, slot) {
             (Self::World(world), Slot::Component(id)) => world.value(entity, id),
             (Self::World(world), Slot::Resource(id)) => world.resource_value(id),
@@ -109,6 +117,15 @@ impl Source<'_> {
             (_, Some(Slot::Resource(_))) => false,
             (_, Some(slot)) => self.value(entity, slot).is_some(),
         }
+    }
+
+    /// Ascending.
+    pub fn entities_with(&self, slot: Slot) -> Vec<Entity> {
+        let mut all = self.candidates(Some(slot));
+        if !matches!((self, slot), (Self::World(_), Slot::Component(_))) {
+            all.retain(|&entity| self.has(entity, Some(slot)));
+        }
+        all
     }
 
     /// It may have more than those with the slot.
@@ -177,11 +194,7 @@ pub extern "C" fn tw_set(handle: tw_handle, entity: tw_entity, value: tw_in) -> 
         {
             truncation::undo(entry, &mut value, whole)?;
         }
-        Ok(match slot {
-            Slot::Component(id) => world.insert_value(entity, id, value),
-            Slot::Resource(id) => world.set_resource_value(id, value),
-            Slot::Input => world.set_input_value(entity, &value),
-        }?)
+        slot.store(world, entity, value)
     })
 }
 

@@ -10,7 +10,7 @@ const OPENING: &str = "/* tickwire for C99 and C++20: multiplayer for games. Gen
  * field that a table lists must be set. Start each struct of ours from zeros, as `{0}` and `{.name = ...}` do. */";
 
 /// In the order in which a reader needs them.
-const MODULES: [&str; 25] = [
+const MODULES: [&str; 26] = [
     "status",
     "foreign",
     "handle",
@@ -21,6 +21,7 @@ const MODULES: [&str; 25] = [
     "event",
     "info",
     "world",
+    "bulk",
     "change",
     "control",
     "interest",

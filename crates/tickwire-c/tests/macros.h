@@ -43,6 +43,11 @@
 #define TW_IN(Type, ...) (TW_MAKE_(tw_in){#Type, 1 ? (__VA_ARGS__) : (const Type *)0, sizeof(Type)})
 #define TW_OUT(Type, ...) (TW_MAKE_(tw_out){#Type, 1 ? (__VA_ARGS__) : (Type *)0, sizeof(Type)})
 
+/* The `values`, `size` and `stride` of `tw_get_many`, `tw_get_all` and `tw_set_many`: each item of an array, or one
+ * member of each. */
+#define TW_EACH(array) (array), sizeof((array)[0]), sizeof((array)[0])
+#define TW_EACH_MEMBER(array, member) &(array)[0].member, sizeof((array)[0].member), sizeof((array)[0])
+
 /* An operator and its array of `tw_arg`, in place of `TW_IN`. */
 #define TW_ARGS(name, args, count) (TW_MAKE_(tw_in){(name), (args), (count) * sizeof(tw_arg)})
 
