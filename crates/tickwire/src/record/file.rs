@@ -12,9 +12,11 @@ use crate::limits::MAX_RECORDED_BLOCK_BYTES;
 use crate::wire::bytes::Malformed;
 
 const MAGIC: &[u8] = b"\x89tickwire\r\n\x1a";
-const FORMAT_VERSION: u8 = 1;
+const FORMAT_VERSION: u8 = 2;
 const BLOCK_HEAD_BYTES: usize = 21;
 const COMPRESSION_LEVEL: u8 = 3;
+/// Where a block of a snapshot game ends. It is small so that no tick has much to compress.
+pub(super) const BLOCK_BYTES: usize = 16 << 10;
 /// A crash loses no more than this.
 pub(crate) const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -24,6 +26,16 @@ pub(crate) enum Kind {
     Lockstep = 1,
 }
 
+impl Kind {
+    /// The oldest that has all it needs, so that as many releases as possible can read it.
+    fn version(self) -> u8 {
+        match self {
+            Self::Snapshots => FORMAT_VERSION,
+            Self::Lockstep => 1,
+        }
+    }
+}
+
 /// What a block holds. A reader skips those that it does not know.
 pub(crate) mod tag {
     pub const OPENING: u8 = 1;
@@ -31,6 +43,9 @@ pub(crate) mod tag {
     pub const KEY: u8 = 2;
     pub const TICKS: u8 = 3;
     pub const END: u8 = 4;
+    /// From version 2 on, a snapshot game has these two in place of `KEY`.
+    pub const KEY_PART: u8 = 5;
+    pub const KEY_END: u8 = 6;
 }
 
 /// Why a recording can't be played, or played further.
@@ -79,14 +94,14 @@ impl BlockWriter {
     pub fn new(out: impl Write + Send + 'static, kind: Kind) -> Self {
         Self {
             out: Exclusive::new(Box::new(out)),
-            head: [MAGIC, &[FORMAT_VERSION, kind as u8]].concat(),
+            head: [MAGIC, &[kind.version(), kind as u8]].concat(),
         }
     }
 
     pub fn write(&mut self, tag: u8, tick: u64, content: &[u8]) -> io::Result<()> {
         if content.len() > MAX_RECORDED_BLOCK_BYTES {
             return Err(io::Error::other(format!(
-                "a second of it, or a saved state, is over {MAX_RECORDED_BLOCK_BYTES} bytes"
+                "one tick of it, or a saved state, is over {MAX_RECORDED_BLOCK_BYTES} bytes"
             )));
         }
         let packed = miniz_oxide::deflate::compress_to_vec(content, COMPRESSION_LEVEL);
@@ -109,7 +124,8 @@ pub(crate) struct Block {
     /// What this means is up to the kind of recording. It never falls.
     pub tick: u64,
     at: u64,
-    len: u32,
+    /// Of its packed content.
+    pub len: u32,
     check: [u8; 4],
 }
 
@@ -119,6 +135,7 @@ impl<T: Read + Seek + Send> Source for T {}
 
 pub(crate) struct BlockReader {
     input: Box<dyn Source>,
+    pub version: u8,
     /// The first is the opening.
     pub blocks: Vec<Block>,
     /// Where the blocks stop making sense, if that is not the work of a crash.
@@ -130,7 +147,8 @@ impl BlockReader {
         input: impl Read + Seek + Send + 'static,
         kind: Kind,
     ) -> Result<Self, RecordingError> {
-        let mut reader = Self { input: Box::new(input), blocks: Vec::new(), damage: None };
+        let mut reader =
+            Self { input: Box::new(input), version: 0, blocks: Vec::new(), damage: None };
         let (start, end) = (reader.input.stream_position()?, reader.input.seek(SeekFrom::End(0))?);
         let head = reader.bytes_at(start, MAGIC.len() + 2)?;
         let other = if kind == Kind::Lockstep {
@@ -139,11 +157,15 @@ impl BlockReader {
             "a lockstep match, which only its game can play"
         };
         match *head.strip_prefix(MAGIC).unwrap_or_default() {
-            [FORMAT_VERSION, found] if found == kind as u8 => {}
-            [FORMAT_VERSION, 0 | 1] => {
+            [version @ 1..=FORMAT_VERSION, found] if found == kind as u8 => {
+                reader.version = version
+            }
+            [1..=FORMAT_VERSION, 0 | 1] => {
                 return Err(RecordingError::Mismatch(format!("this is a recording of {other}")));
             }
-            [version @ 2..=u8::MAX, _] => return Err(RecordingError::TooNew(version)),
+            [version, _] if version > FORMAT_VERSION => {
+                return Err(RecordingError::TooNew(version));
+            }
             _ => return Err(RecordingError::NotARecording),
         }
         reader.index(start + head.len() as u64, end)?;

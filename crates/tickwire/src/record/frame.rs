@@ -5,24 +5,75 @@
 
 use std::collections::BTreeMap;
 
+use super::shadow_row::{ShadowRow, is_recordable};
 use crate::event::EventRecord;
 use crate::limits::MAX_CLIENT_STATE_BYTES;
 use crate::schema::flat::{Flat, Part};
 use crate::schema::packed::{Unpacker, pack, pack_change};
-use crate::schema::{BuiltIn, Entity, Schema};
+use crate::schema::{Entity, Schema};
 use crate::wire::bits::BitWriter;
 use crate::wire::bytes::Malformed;
-use crate::world::{Role, World};
+use crate::wire::table::{unzigzag, zigzag};
 
 /// What a row counts for beside its values, in bytes.
 const ROW_WEIGHT: usize = 128;
 
-/// Nobody predicts a recording, so of the built-in components it has only the parent.
-pub(super) fn is_recorded(schema: &Schema, component: u16) -> bool {
-    schema.is_described(component) || schema.built_in(BuiltIn::Parent) == Some(component)
+/// How a list of rows is sorted. Each names its entity by the step from the one before.
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    Ascending,
+    Any,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+/// Packs a list of rows, each as its change from an earlier state.
+pub(super) struct RowWriter {
+    out: BitWriter,
+    order: Order,
+    last: Entity,
+}
+
+impl RowWriter {
+    pub fn new(order: Order) -> Self {
+        Self { out: BitWriter::default(), order, last: Entity::NONE }
+    }
+
+    pub fn put(&mut self, entity: Entity, old: &ShadowRow, new: &ShadowRow, schema: &Schema) {
+        let step = entity.bits().wrapping_sub(std::mem::replace(&mut self.last, entity).bits());
+        let out = &mut self.out;
+        out.flag(true);
+        out.small(match self.order {
+            Order::Ascending => step,
+            Order::Any => zigzag(step.cast_signed()),
+        });
+        let is_reshaped = (old.is_mine, old.teleports, &old.components)
+            != (new.is_mine, new.teleports, &new.components);
+        out.flag(is_reshaped);
+        if is_reshaped {
+            out.flag(new.is_mine);
+            out.small(new.teleports.into());
+            out.small(new.components.len() as u64);
+            new.components.iter().for_each(|&component| out.small(component.into()));
+        }
+        let mut before = old.finder(schema);
+        for (component, record) in new.records(schema) {
+            let layout = schema.layout(component);
+            pack_change(layout, before(component).unwrap_or(layout.zero()), record, out);
+        }
+    }
+
+    /// In bytes.
+    pub fn len(&self) -> usize {
+        self.out.len()
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        self.out.flag(false);
+        self.out.into_bytes()
+    }
+}
+
+/// An entity in a recording that is being played.
+#[derive(Debug, Default)]
 pub(super) struct Row {
     pub is_mine: bool,
     pub teleports: u8,
@@ -37,40 +88,9 @@ pub(super) struct Rows {
 }
 
 impl Row {
-    fn of(world: &World, row: u32) -> Self {
-        let (control, components) =
-            (world.control_at(row), world.storage().replicated_at(row).iter());
-        let components = components.filter(|&&it| is_recorded(world.schema(), it));
-        let components = components.map(|&it| (it, world.storage().record(row, it))).collect();
-        Self { is_mine: control.role.has(Role::OWNER), teleports: control.teleports, components }
-    }
-
     pub fn get(&self, component: u16) -> Option<&Flat> {
         let at = self.components.binary_search_by_key(&component, |it| it.0).ok()?;
         Some(&self.components[at].1)
-    }
-
-    fn shape(&self) -> (bool, u8, Vec<u16>) {
-        (self.is_mine, self.teleports, self.components.iter().map(|it| it.0).collect())
-    }
-
-    fn put(&self, old: &Self, schema: &Schema, out: &mut BitWriter) {
-        out.flag(self.shape() != old.shape());
-        if self.shape() != old.shape() {
-            out.flag(self.is_mine);
-            out.small(self.teleports.into());
-            out.small(self.components.len() as u64);
-            self.components.iter().for_each(|&(component, _)| out.small(component.into()));
-        }
-        for (component, record) in &self.components {
-            let layout = schema.layout(*component);
-            pack_change(
-                layout,
-                old.get(*component).map_or(layout.zero(), Flat::all),
-                record.all(),
-                out,
-            );
-        }
     }
 
     fn read(
@@ -85,9 +105,8 @@ impl Row {
             for _ in 0..input.input.small()? {
                 let suits = |&it: &u16| {
                     usize::from(it) < schema.len()
-                        && is_recorded(schema, it)
+                        && is_recordable(schema, entity, it)
                         && components.last().is_none_or(|(last, _)| *last < it)
-                        && entity.resource() == schema.at(it).is_resource().then_some(it.into())
                 };
                 let component = input.input.small()?.try_into().ok().filter(suits);
                 let component = component.ok_or(Malformed("a component is not in the schema"))?;
@@ -115,39 +134,21 @@ impl Row {
 }
 
 impl Rows {
-    /// Takes in the `wanted` entities and the resources of a world, and writes how they differ.
-    pub fn put(&mut self, world: &World, wanted: impl Fn(Entity) -> bool, out: &mut BitWriter) {
-        let schema = world.schema();
-        let resources = schema.components().filter(|(_, it)| it.is_resource());
-        let entities = world
-            .entities()
-            .filter(|&it| wanted(it))
-            .chain(resources.map(|(id, _)| Entity::for_resource(id.0)));
-        let rows = entities
-            .filter_map(|entity| Some((entity, Row::of(world, world.storage().row(entity)?))));
-        let new = BTreeMap::from_iter(rows.filter(|(_, row)| !row.components.is_empty()));
-        let (old, empty) = (std::mem::replace(&mut self.by_entity, new), Row::default());
-        let gone = old.keys().filter(|it| !self.by_entity.contains_key(it)).map(|it| (it, &empty));
-        let changed = self.by_entity.iter().filter(|(entity, row)| old.get(entity) != Some(row));
-        let mut last = 0;
-        for (entity, row) in BTreeMap::from_iter(gone.chain(changed)) {
-            out.flag(true);
-            out.small(entity.bits() - std::mem::replace(&mut last, entity.bits()));
-            row.put(old.get(entity).unwrap_or(&empty), schema, out);
-        }
-        out.flag(false);
-    }
-
-    /// Applies what [`Rows::put`] wrote, and names each entity that it touches.
+    /// Applies what a [`RowWriter`] wrote, and names each entity that it touches.
     pub fn read(
         &mut self,
         schema: &Schema,
         bytes: &[u8],
+        order: Order,
         mut touch: impl FnMut(Entity),
     ) -> Result<(), Malformed> {
         let (mut input, mut bits) = (Unpacker::new(bytes), 0_u64);
         while input.input.flag()? {
-            bits = bits.wrapping_add(input.input.small()?);
+            let step = input.input.small()?;
+            bits = match order {
+                Order::Ascending => bits.wrapping_add(step),
+                Order::Any => bits.wrapping_add_signed(unzigzag(step)),
+            };
             let entity = Some(Entity::from_bits(bits)).filter(|&it| it != Entity::NONE);
             let entity = entity.ok_or(Malformed("a row has no entity"))?;
             let old = self.by_entity.remove(&entity).inspect(|old| self.weight -= old.weight());

@@ -6,8 +6,12 @@
 
 pub(crate) mod file;
 mod frame;
+mod key;
 mod playback;
+mod queue;
 pub(crate) mod recorder;
+mod shadow;
+mod shadow_row;
 
 pub use self::file::{RecordingError, is_recording};
 pub use self::playback::Playback;

@@ -6,7 +6,9 @@ use std::io::{Read, Seek};
 
 use super::RecordingError;
 use super::file::{BlockReader, Kind, tag};
-use super::frame::{Row, Rows, is_recorded};
+use super::frame::{Order, Row, Rows};
+use super::key::{StoredKey, find_keys};
+use super::shadow_row::is_recorded;
 use crate::event::EventRecord;
 use crate::limits::{MAX_TICK_RATE, MAX_WAITING_EVENTS};
 use crate::schema::Schema;
@@ -42,6 +44,10 @@ pub struct Playback {
     game: String,
     tick_rate: u32,
     schema: Schema,
+    /// Empty in version 1, whose keys are snapshots among the others.
+    keys: Vec<StoredKey>,
+    /// The tick of the key that has to be loaded before the next snapshot is applied.
+    awaited_key: Option<u64>,
     next_block: usize,
     /// The block that is being played, whether it is a key, its tick, and how much of it has been read.
     block: (Vec<u8>, bool, u64, usize),
@@ -66,7 +72,10 @@ impl Playback {
         let schema = Schema::from_bytes(input.prefixed()?)
             .map_err(|it| RecordingError::Damaged(it.to_string()))?;
         let (block, coming, rows, stale, teleports, played, viewer) = Default::default();
+        let keys = find_keys(&mut file)?;
         Ok(Self {
+            awaited_key: (file.version > 1).then_some(file.blocks[0].tick),
+            keys,
             file,
             game,
             tick_rate,
@@ -157,8 +166,19 @@ impl Playback {
     /// Goes to the first snapshot at or after a tick, or to the last.
     pub fn seek(&mut self, tick: Tick) -> Result<(), RecordingError> {
         let tick = tick.min(self.last_tick());
-        self.next_block = self.file.key_before(tick.get()).unwrap_or(1);
         (self.block, self.coming, self.played) = Default::default();
+        if self.file.version == 1 {
+            self.next_block = self.file.key_before(tick.get()).unwrap_or(1);
+        } else {
+            let key = self.keys.iter().rfind(|key| key.tick <= tick.get());
+            let start = key.map_or(self.first_tick().get(), |key| key.tick);
+            self.awaited_key = Some(start);
+            self.next_block = self.file.blocks.partition_point(|block| block.tick < start).max(1);
+            // The key has the changes of these already.
+            while self.peek()?.is_some_and(|(next, _)| next.get() < start) {
+                self.coming = None;
+            }
+        }
         while self.peek()?.is_some_and(|(next, _)| next < tick) {
             self.take()?;
         }
@@ -207,14 +227,39 @@ impl Playback {
     }
 
     fn take(&mut self) -> Result<Option<NextFrame>, RecordingError> {
-        self.peek()?;
+        if self.peek()?.is_some()
+            && let Some(tick) = self.awaited_key
+        {
+            self.load_key(tick)?;
+            self.awaited_key = None;
+        }
         let Some(coming) = self.coming.take() else { return Ok(None) };
         if coming.is_key {
-            self.rows = Rows::default();
-            self.stale = self.teleports.keys().copied().collect();
+            self.forget_rows();
         }
-        self.rows.read(&self.schema, &coming.rows, |entity| _ = self.stale.insert(entity))?;
+        self.apply(&coming.rows, Order::Ascending)?;
         Ok(Some(coming))
+    }
+
+    fn load_key(&mut self, tick: u64) -> Result<(), RecordingError> {
+        let key = self.keys.iter().find(|key| key.tick == tick);
+        let parts = key.ok_or(Malformed("it lacks its first key"))?.parts.clone();
+        self.forget_rows();
+        for index in parts {
+            if let Some((_, rows)) = self.file.read(index)? {
+                self.apply(&rows, Order::Any)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn forget_rows(&mut self) {
+        self.rows = Rows::default();
+        self.stale = self.teleports.keys().copied().collect();
+    }
+
+    fn apply(&mut self, rows: &[u8], order: Order) -> Result<(), Malformed> {
+        self.rows.read(&self.schema, rows, order, |entity| _ = self.stale.insert(entity))
     }
 }
 

@@ -1,22 +1,25 @@
 //! Writing a recording of a snapshot game, for a server or a client.
+//!
+//! After the first snapshot, each costs what has changed and a bounded share of a key.
 
 use std::io::{self, Write};
 
 use super::file::{BlockWriter, FLUSH_INTERVAL, Kind, tag};
-use super::frame::Rows;
+use super::key::KeyWriter;
+use super::queue::FrameQueue;
+use super::shadow::Shadow;
+use super::shadow_row::Source;
 use crate::Time;
 use crate::event::{Event, EventRecord};
-use crate::limits::MAX_WAITING_EVENTS;
 use crate::schema::{Entity, Schema};
-use crate::wire::bits::BitWriter;
 use crate::wire::bytes::{put_prefixed, put_varint};
-use crate::wire::table::zigzag;
 use crate::world::{Warning, World};
 
-/// The seconds between the places from which playing can start.
+/// The least seconds between the places from which playing can start.
 const KEY_SECS: u64 = 10;
-/// A game that runs faster than real time writes before its second is up.
-const BLOCK_BYTES: usize = 4 << 20;
+/// What a snapshot adds to a key at least: so many rows, or so many bytes if that comes first.
+const KEY_STEP_ROWS: usize = 512;
+const KEY_STEP_BYTES: usize = 8 << 10;
 
 /// The game that a recording is of.
 pub(crate) struct RecordedGame<'a> {
@@ -26,25 +29,27 @@ pub(crate) struct RecordedGame<'a> {
     pub has: &'a dyn Fn(Entity) -> bool,
 }
 
-struct Frame {
-    tick: u64,
-    timestamp: Option<i64>,
-    rows: Vec<u8>,
-    events: Vec<EventRecord>,
-}
-
 struct Recorder {
     file: BlockWriter,
+    frames: FrameQueue,
+    /// What the world has changed since the last snapshot, as `Storage::list_unrecorded` gives it.
+    written: Vec<(u32, Option<u16>)>,
     /// `None` until the opening is written.
-    schema: Option<Schema>,
-    rows: Rows,
-    /// Not yet written. A client learns of an event after its snapshot, and may still find that here.
-    frames: Vec<Frame>,
-    early_events: Vec<EventRecord>,
-    waiting_since: Time,
-    starts_with_key: bool,
+    progress: Option<Progress>,
+}
+
+struct Progress {
+    schema: Schema,
+    tick_rate: u64,
+    shadow: Shadow,
+    /// The key that is being written.
+    key: Option<KeyWriter>,
+    /// The tick and the time of the first snapshot, until its key is written.
+    start: Option<(u64, Time)>,
     next_key: u64,
     newest: u64,
+    /// The tick of the last block. Those of keys repeat it, since it must never fall.
+    flushed: u64,
 }
 
 /// A recording, if one is being made.
@@ -59,14 +64,9 @@ impl Recording {
     pub fn start(out: impl Write + Send + 'static) -> Self {
         let recorder = Recorder {
             file: BlockWriter::new(out, Kind::Snapshots),
-            schema: None,
-            rows: Rows::default(),
-            frames: Vec::new(),
-            early_events: Vec::new(),
-            waiting_since: Time::NEVER,
-            starts_with_key: false,
-            next_key: 0,
-            newest: 0,
+            frames: FrameQueue::default(),
+            written: Vec::new(),
+            progress: None,
         };
         Self { recorder: Some(Box::new(recorder)), failure: None }
     }
@@ -76,11 +76,8 @@ impl Recording {
     }
 
     pub fn event(&mut self, event: EventRecord) {
-        let Some(recorder) = &mut self.recorder else { return };
-        let frame = recorder.frames.iter_mut().find(|frame| frame.tick >= event.tick);
-        let events = frame.map_or(&mut recorder.early_events, |frame| &mut frame.events);
-        if events.len() < 16 * MAX_WAITING_EVENTS {
-            events.push(event);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.frames.add_event(event);
         }
     }
 
@@ -100,6 +97,15 @@ impl Recording {
         }
     }
 
+    /// Takes over the world's marks of what has changed. Call it before each [`Recording::capture`].
+    pub fn take_changes(&mut self, world: &mut World) {
+        let Some(recorder) = &mut self.recorder else { return };
+        if recorder.progress.is_some() {
+            world.storage().list_unrecorded(&mut recorder.written);
+        }
+        world.storage_mut().forget_unrecorded();
+    }
+
     pub fn capture(
         &mut self,
         game: RecordedGame<'_>,
@@ -111,9 +117,7 @@ impl Recording {
     }
 
     pub fn flush_if_due(&mut self, world: &World, now: Time) {
-        if self.recorder.as_ref().is_some_and(|it| now - it.waiting_since >= FLUSH_INTERVAL) {
-            self.attempt(world, Recorder::flush);
-        }
+        self.attempt(world, |recorder| recorder.flush_if_due(now));
     }
 
     fn attempt(&mut self, world: &World, work: impl FnOnce(&mut Recorder) -> io::Result<()>) {
@@ -124,11 +128,10 @@ impl Recording {
     }
 
     pub fn finish(&mut self) -> io::Result<()> {
-        let Some(mut recorder) = self.recorder.take().filter(|it| it.schema.is_some()) else {
-            return self.failure.take().map_or(Ok(()), Err);
-        };
-        recorder.flush()?;
-        recorder.file.write(tag::END, recorder.newest, &[])
+        match self.recorder.take() {
+            Some(recorder) => recorder.finish(),
+            None => self.failure.take().map_or(Ok(()), Err),
+        }
     }
 }
 
@@ -149,54 +152,120 @@ impl Recorder {
         timestamp: Option<i64>,
         now: Time,
     ) -> io::Result<()> {
-        match &self.schema {
-            Some(schema) if schema != world.schema() || tick < self.newest => return Ok(()),
-            Some(_) => {}
+        let source = Source { world, has: game.has };
+        let rows = match &mut self.progress {
+            Some(progress) => {
+                // Setting a client's prediction aside has written to the world again.
+                world.storage().list_unrecorded(&mut self.written);
+                self.written.sort();
+                self.written.dedup();
+                if progress.schema != *world.schema() || tick < progress.newest {
+                    return Ok(());
+                }
+                progress.advance(source, &std::mem::take(&mut self.written), tick)
+            }
             None => {
                 let mut opening = Vec::new();
                 put_prefixed(&mut opening, game.game.as_bytes());
                 put_varint(&mut opening, game.tick_rate.into());
                 put_prefixed(&mut opening, &world.schema().to_bytes());
                 self.file.write(tag::OPENING, tick, &opening)?;
-                self.schema = Some(world.schema().clone());
+                let progress = Progress::new(source, game.tick_rate.into(), tick, now);
+                self.progress.insert(progress).advance(source, &[], tick)
             }
+        };
+        self.frames.push(tick, timestamp, rows, now);
+        self.flush_if_due(now)
+    }
+
+    fn flush_if_due(&mut self, now: Time) -> io::Result<()> {
+        let Some(progress) = &mut self.progress else { return Ok(()) };
+        // Nothing plays without the first key, so it has to be whole when the first snapshot is due.
+        if let Some((tick, time)) = progress.start {
+            let by_time = (now - time).div_duration_f64(FLUSH_INTERVAL);
+            let by_ticks = (progress.newest - tick) as f64 / progress.tick_rate as f64;
+            progress.hurry_first_key(by_time.max(by_ticks));
         }
-        let is_key = tick >= self.next_key;
-        if is_key || self.frames.iter().map(|it| it.rows.len()).sum::<usize>() > BLOCK_BYTES {
-            self.flush()?;
+        progress.write_key(&mut self.file)?;
+        while self.frames.is_due(now, KEY_SECS * progress.tick_rate) {
+            progress.write_frames(&mut self.frames, &mut self.file)?;
         }
-        if is_key {
-            (self.rows, self.starts_with_key) = (Rows::default(), true);
-            self.next_key = tick + KEY_SECS * u64::from(game.tick_rate);
-        }
-        let mut rows = BitWriter::default();
-        self.rows.put(world, game.has, &mut rows);
-        let events = self.early_events.extract_if(.., |event| event.tick <= tick).collect();
-        self.frames.push(Frame { tick, timestamp, rows: rows.into_bytes(), events });
-        (self.newest, self.waiting_since) = (tick, self.waiting_since.min(now));
         Ok(())
     }
 
-    /// A key has the tick of its only frame, and any other block that of its last.
-    fn flush(&mut self) -> io::Result<()> {
-        let (frames, Some(schema)) = (std::mem::take(&mut self.frames), &self.schema) else {
-            return Ok(());
-        };
-        self.waiting_since = Time::NEVER;
-        let keys = usize::from(std::mem::take(&mut self.starts_with_key));
-        for (tag, frames) in [(tag::KEY, &frames[..keys]), (tag::TICKS, &frames[keys..])] {
-            let (Some(last), mut content) = (frames.last(), Vec::new()) else { continue };
-            for Frame { tick, timestamp, rows, events } in frames {
-                put_varint(&mut content, 2 * (last.tick - tick) + u64::from(timestamp.is_some()));
-                timestamp.iter().for_each(|&time| put_varint(&mut content, zigzag(time)));
-                put_prefixed(&mut content, rows);
-                let mut packed = BitWriter::default();
-                packed.small(events.len() as u64);
-                events.iter().for_each(|event| event.put(*tick, schema, &mut packed));
-                put_prefixed(&mut content, &packed.into_bytes());
+    /// A later key that is not yet whole stays so, since playing needs none of them.
+    fn finish(mut self) -> io::Result<()> {
+        let Some(progress) = &mut self.progress else { return Ok(()) };
+        progress.hurry_first_key(1.0);
+        progress.write_key(&mut self.file)?;
+        while !self.frames.is_empty() {
+            progress.write_frames(&mut self.frames, &mut self.file)?;
+        }
+        self.file.write(tag::END, progress.newest, &[])
+    }
+}
+
+impl Progress {
+    fn new(source: Source<'_>, tick_rate: u64, tick: u64, now: Time) -> Self {
+        let shadow = Shadow::of(source);
+        Self {
+            schema: source.world.schema().clone(),
+            tick_rate,
+            key: Some(KeyWriter::new(tick, &shadow)),
+            shadow,
+            start: Some((tick, now)),
+            next_key: tick + KEY_SECS * tick_rate,
+            newest: tick,
+            flushed: tick,
+        }
+    }
+
+    /// Takes in a snapshot, and returns its changes.
+    fn advance(
+        &mut self,
+        source: Source<'_>,
+        written: &[(u32, Option<u16>)],
+        tick: u64,
+    ) -> Vec<u8> {
+        // A client may have several snapshots of one tick, and a key comes before them all.
+        if self.key.is_none() && tick >= self.next_key && tick > self.newest {
+            self.key = Some(KeyWriter::new(tick, &self.shadow));
+            self.next_key = tick + KEY_SECS * self.tick_rate;
+        }
+        self.newest = tick;
+        let mut changed = 0;
+        let rows = self.shadow.update(source, written, |index, row| {
+            changed += 1;
+            if let Some(key) = &mut self.key {
+                key.add(index, row, &self.schema);
             }
-            self.file.write(tag, last.tick, &content)?;
+        });
+        // The more changes, the sooner a key is whole, so that a seek never has many to play through.
+        if let Some(key) = &mut self.key {
+            let (most_rows, most_bytes) = (KEY_STEP_ROWS + changed, KEY_STEP_BYTES + rows.len());
+            key.add_next(most_rows, most_bytes, &self.shadow, &self.schema);
+        }
+        rows
+    }
+
+    fn hurry_first_key(&mut self, share: f64) {
+        if let Some(key) = self.key.as_mut().filter(|_| self.start.is_some()) {
+            key.add_next(key.rows_until(share), usize::MAX, &self.shadow, &self.schema);
+        }
+    }
+
+    fn write_key(&mut self, file: &mut BlockWriter) -> io::Result<()> {
+        if let Some(key) = &mut self.key
+            && key.write(file, self.flushed)?
+        {
+            (self.key, self.start) = (None, None);
         }
         Ok(())
+    }
+
+    fn write_frames(&mut self, frames: &mut FrameQueue, file: &mut BlockWriter) -> io::Result<()> {
+        let Some((tick, content)) = frames.take_block(&self.schema) else { return Ok(()) };
+        self.flushed = tick;
+        file.write(tag::TICKS, tick, &content)
     }
 }

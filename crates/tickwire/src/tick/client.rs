@@ -241,6 +241,7 @@ impl ClientTick<'_> {
         };
         let has = &|entity| receiver.confirmed_tick(entity).is_some();
         let game = RecordedGame { game: &server.game, tick_rate: self.clock.rate(), has };
+        self.recording.take_changes(self.world);
         self.prediction.without_prediction(self.world, |world| {
             self.recording.capture(
                 game,

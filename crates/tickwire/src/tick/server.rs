@@ -298,6 +298,7 @@ impl ServerTick<'_> {
                 tick_rate: self.protocol.tick_rate(),
                 has: &|_| true,
             };
+            self.recording.take_changes(self.world);
             self.recording.capture(game, self.world, (tick, timestamp), now);
         }
 

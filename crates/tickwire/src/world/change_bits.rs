@@ -1,4 +1,4 @@
-//! Which rows have changed: since the last snapshot, and since the journal last looked.
+//! Which rows have changed: since the last snapshot, and since the journal or a recording last looked.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -9,8 +9,10 @@ use super::column::{BLOCK, locate};
 pub(crate) struct ChangeBits {
     /// Atomic only so that several [`Mut`]s can share a word.
     pub(super) fresh: Vec<AtomicU64>,
-    /// Those that the journal has been past. Empty without one.
+    /// Those that the journal or a recording has been past.
     aged: Vec<u64>,
+    /// Those that have left `fresh` since a recording last looked. `None` until one has.
+    unrecorded: Option<Vec<u64>>,
 }
 
 impl ChangeBits {
@@ -50,7 +52,27 @@ impl ChangeBits {
         (0..self.fresh.len().max(self.aged.len())).map(|block| self.block(block))
     }
 
+    /// The rows that have changed since [`ChangeBits::forget_unrecorded`].
+    pub(super) fn unrecorded(&self) -> impl Iterator<Item = u32> + '_ {
+        let kept = self.unrecorded.iter().flatten().chain(std::iter::repeat(&0));
+        rows_in(self.fresh.iter().zip(kept).map(|(fresh, kept)| fresh.load(Relaxed) | kept))
+    }
+
+    pub(super) fn forget_unrecorded(&mut self) {
+        let mut kept = self.unrecorded.take().unwrap_or_default();
+        self.age();
+        kept.clear();
+        self.unrecorded = Some(kept);
+    }
+
+    fn keep_for_recording(&mut self) {
+        let Some(kept) = &mut self.unrecorded else { return };
+        kept.resize(self.fresh.len(), 0);
+        kept.iter_mut().zip(&mut self.fresh).for_each(|(kept, fresh)| *kept |= *fresh.get_mut());
+    }
+
     pub(super) fn age(&mut self) {
+        self.keep_for_recording();
         self.aged.resize(self.aged.len().max(self.fresh.len()), 0);
         for (aged, fresh) in self.aged.iter_mut().zip(&mut self.fresh) {
             *aged |= std::mem::take(fresh.get_mut());
@@ -58,6 +80,7 @@ impl ChangeBits {
     }
 
     pub(super) fn clear(&mut self) {
+        self.keep_for_recording();
         self.fresh.fill_with(AtomicU64::default);
         self.aged.clear();
     }

@@ -81,6 +81,11 @@ impl Storage {
         self.rows.len() - self.resources
     }
 
+    /// Free rows count too.
+    pub fn row_count(&self) -> usize {
+        self.entities.len()
+    }
+
     /// Each entity with its row, without the resources.
     pub(super) fn entities(&self) -> impl Iterator<Item = (Entity, u32)> + '_ {
         self.entities.iter().copied().zip(0..).filter(|(entity, _)| entity.id().is_some())
@@ -538,6 +543,25 @@ impl Storage {
         self.fill_journal();
         self.reshaped.clear();
         self.columns.iter_mut().for_each(|column| column.written_mut().clear());
+    }
+}
+
+/// Changes for a recording. [`Storage::forget_changes`] leaves these, since it runs at another pace.
+impl Storage {
+    /// Lists each row with a component that it has written, or with `None` if more than values has changed.
+    pub fn list_unrecorded(&self, out: &mut Vec<(u32, Option<u16>)>) {
+        out.extend(self.reshaped.unrecorded().map(|row| (row, None)));
+        for (component, column) in (0..).zip(&self.columns[..self.schema.len()]) {
+            out.extend(column.written().unrecorded().map(|row| (row, Some(component))));
+        }
+    }
+
+    /// Call it outside a step. Until the first call, no changes are kept for a recording.
+    pub fn forget_unrecorded(&mut self) {
+        self.fill_journal();
+        self.reshaped.forget_unrecorded();
+        let replicated = &mut self.columns[..self.schema.len()];
+        replicated.iter_mut().for_each(|column| column.written_mut().forget_unrecorded());
     }
 }
 

@@ -16,6 +16,7 @@ mod moves;
 mod owner_only;
 mod property;
 mod random;
+mod recorded_changes;
 mod recordings;
 mod saved;
 mod scenarios;
