@@ -176,15 +176,17 @@ pub unsafe extern "C" fn tw_set_many(
         // SAFETY: the header asks for `count` entities.
         let entities = unsafe { copy_entities(entities, count, |number| living(world, number)) }?;
         let has_truncated = peer.misfits.has_truncated(entry);
-        let mut checked = Vec::with_capacity(count);
-        for (index, &entity) in entities.iter().enumerate() {
-            let mut value = entry.read(values.get(index)).map_err(|it| it.at_index(index))?;
+        let read = |index| entry.read(values.get(index)).map_err(|it| it.at_index(index));
+        // Holding all values at once is slow, so that is done only where one of them can be wrong.
+        let checked_count = if entry.shape.takes_any_bits() { 0 } else { count };
+        let mut checked = (0..checked_count).map(read).collect::<Outcome<Vec<_>>>()?.into_iter();
+        for (index, entity) in entities.into_iter().enumerate() {
+            let mut value = checked.next().map_or_else(|| read(index), Ok)?;
             if has_truncated && let Some(whole) = Source::World(world).value(entity, slot) {
                 truncation::undo(entry, &mut value, whole)?;
             }
-            checked.push(value);
+            slot.store(world, entity, value)?;
         }
-        let mut pairs = entities.into_iter().zip(checked);
-        pairs.try_for_each(|(entity, value)| slot.store(world, entity, value))
+        Ok(())
     })
 }

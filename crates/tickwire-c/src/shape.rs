@@ -105,6 +105,17 @@ fn read_index(memory: &Memory, end: usize, what: &str) -> Outcome<usize> {
 }
 
 impl Shape {
+    /// Whether [`Shape::read`] takes whatever the memory holds.
+    pub fn takes_any_bits(&self) -> bool {
+        match self {
+            Self::Bool | Self::Int { .. } | Self::Float => true,
+            Self::Entity | Self::Text { .. } | Self::Enum { .. } => false,
+            Self::Array { item, .. } => item.takes_any_bits(),
+            Self::Struct(members) => members.iter().all(Member::takes_any_bits),
+            Self::Bare(member) => member.takes_any_bits(),
+        }
+    }
+
     pub fn read(&self, memory: &Memory) -> Outcome<Value> {
         Ok(match self {
             Self::Bool => Value::Bool(read_bits(memory) != 0),
@@ -198,6 +209,13 @@ fn write_text(memory: &mut Memory, text: &str, may_fill: bool) -> Option<&'stati
 }
 
 impl Member {
+    fn takes_any_bits(&self) -> bool {
+        match &self.form {
+            Form::Plain(item) | Form::Optional { item, .. } => item.takes_any_bits(),
+            Form::List { .. } | Form::Union { .. } => false,
+        }
+    }
+
     fn read(&self, memory: &Memory) -> Outcome<Value> {
         self.read_unnamed(memory).map_err(|failure| failure.within(&self.name))
     }
