@@ -1,5 +1,6 @@
 //! A map whose values lie in one array, so that a walk is quick and a caller can remember a value's place.
 
+use crate::prefetch::{prefetch_item};
 use std::hash::Hash;
 
 use foldhash::HashMap;
@@ -30,6 +31,17 @@ impl<K: Copy + Eq + Hash, V> DenseMap<K, V> {
     #[inline]
     pub fn get_mut(&mut self, key: K) -> Option<&mut V> {
         Some(&mut self.entries[*self.places.get(&key)? as usize].1)
+    }
+
+    #[inline]
+    pub fn prefetch(&self, hint: u32) {
+        prefetch_item(&self.entries, hint as usize);
+    }
+
+    /// The value at a hint, whichever key it has.
+    #[inline]
+    pub fn at(&self, hint: u32) -> Option<&V> {
+        self.entries.get(hint as usize).map(|entry| &entry.1)
     }
 
     #[inline]

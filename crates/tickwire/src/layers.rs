@@ -8,6 +8,7 @@ const LAYERS: &[&str] = &[
     "time",
     "limits",
     "exclusive",
+    "prefetch",
     "dense_map",
     "pool",
     "error",

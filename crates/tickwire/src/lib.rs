@@ -20,6 +20,7 @@ mod input;
 #[cfg(test)]
 mod layers;
 mod pool;
+mod prefetch;
 mod protocol;
 mod server;
 mod tick;

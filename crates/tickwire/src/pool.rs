@@ -8,7 +8,7 @@ use crate::exclusive::Exclusive;
 
 /// Each thread takes so many batches on average, so that one which starts late holds nobody up.
 #[cfg(feature = "net")]
-const BATCHES: usize = 16;
+const BATCHES: usize = 8;
 
 #[derive(Debug, Default)]
 pub(crate) struct Pool {
@@ -32,16 +32,16 @@ pub(crate) fn cores() -> usize {
 }
 
 impl Pool {
-    /// Calls `work` for each item with one of the `workers`. The first is the calling thread's, and each
+    /// Calls `work` for batches of the items, each with one of the `workers`. The first is the calling thread's, and each
     /// other has a thread of its own. Neighbouring items mostly get the same.
-    pub fn for_each<W: Send, T: Send>(&mut self, workers: &mut [W], items: &mut [T], work: impl Fn(&mut W, &mut T) + Sync) {
+    pub fn for_each<W: Send, T: Send>(&mut self, workers: &mut [W], items: &mut [T], work: impl Fn(&mut W, &mut [T]) + Sync) {
         #[cfg(feature = "net")]
         if workers.len() > 1 {
             let batches = Exclusive::new(items.chunks_mut(items.len().div_ceil(BATCHES * workers.len()).max(1)));
             // From both ends, so that two threads meet only once.
             let next = |is_backward| if is_backward { batches.lock().next_back() } else { batches.lock().next() };
             let run = &|index: usize, worker: &mut W| {
-                std::iter::from_fn(|| next(index % 2 == 1)).flatten().for_each(|item| work(worker, item));
+                std::iter::from_fn(|| next(index % 2 == 1)).for_each(|batch| work(worker, batch));
             };
             let (own, others) = workers.split_at_mut(1);
             if self.helpers.as_ref().is_none_or(|it| it.pool.is_some() && it.threads.len() < others.len()) {
@@ -55,7 +55,7 @@ impl Pool {
                 run(0, &mut own[0]);
             });
         }
-        items.iter_mut().for_each(|item| work(&mut workers[0], item));
+        work(&mut workers[0], items);
     }
 }
 

@@ -12,6 +12,8 @@ const MIN_GUESS_SECS: f64 = 0.04;
 const MIN_REST_GUESS_SECS: f64 = 0.01;
 /// After a longer one it may be far off, and is corrected as a prediction is.
 const MAX_EVEN_SECS: f64 = 0.15;
+/// The entities that are fetched from memory together.
+const BATCH: usize = 48;
 
 /// A frame's moment on the timeline of the others.
 #[derive(Debug, Clone, Copy)]
@@ -32,6 +34,7 @@ struct Moving {
     hints: Hints,
     /// Something else has put it in the view.
     is_touched: bool,
+    is_done: bool,
     /// The tick beyond which the last frame was a guess, if it was or may have been.
     known_until: Option<u64>,
     has_news: bool,
@@ -59,8 +62,11 @@ impl Moving {
 
 impl Interpolation {
     pub fn take_news(&mut self, receiver: &mut Receiver) {
+        let mut place = 0;
         receiver.take_news(|entity, hints, known_until| {
-            let moving = self.moving.get_near_or(entity, &mut 0, || Moving { hints, ..Moving::default() });
+            // They mostly come in the order of the last time.
+            place += 1;
+            let moving = self.moving.get_near_or(entity, &mut place, || Moving { hints, ..Moving::default() });
             moving.known_until = Some(moving.known_until.unwrap_or(known_until).min(known_until));
             moving.has_news = true;
         });
@@ -90,7 +96,7 @@ impl Interpolation {
         predicted: impl Fn(Entity) -> bool,
         [last, frame]: [Frame; 2],
     ) {
-        self.moving.retain(|entity, moving| {
+        let mut draw = |entity, moving: &mut Moving, view: &mut World, receiver: &mut Receiver| {
             if receiver.mirror().local(entity).is_some_and(&predicted) {
                 return false;
             }
@@ -115,7 +121,14 @@ impl Interpolation {
             moving.known_until = resting_since.is_none().then_some(last_news);
             // One that was carried on too far has to come back once it is known to rest.
             resting_since.is_none_or(|last| frame.time < (last as f64).max(moving.floor))
-        });
+        };
+        for batch in self.moving.entries_mut().chunks_mut(BATCH) {
+            receiver.prefetch(batch.iter().map(|it| it.1.hints), frame.time, view);
+            for (entity, moving) in batch {
+                moving.is_done = !draw(*entity, moving, view, receiver);
+            }
+        }
+        self.moving.retain(|_, moving| !moving.is_done);
         receiver.note_drawn(frame.time);
     }
 }

@@ -23,7 +23,15 @@ pub(crate) const fn sign_extend(scalar: u64, bits: u8) -> i64 {
 /// Quicker than `==` for a few numbers, which calls the C library.
 #[inline(always)]
 pub(crate) fn same<T: PartialEq>(a: &[T], b: &[T]) -> bool {
-    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
+    if a.len() != b.len() {
+        return false;
+    }
+    for (a, b) in a.iter().zip(b) {
+        if a != b {
+            return false;
+        }
+    }
+    true
 }
 
 /// One or more records, end to end.

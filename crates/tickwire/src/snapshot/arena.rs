@@ -3,15 +3,21 @@
 //! A row never changes, so frames, baselines and histories hold it by a number, which any thread can
 //! copy. Now and then their owner marks the rows that it still holds, and the room of the others is used again.
 
+use crate::prefetch::{prefetch_line};
 use std::num::NonZeroU32;
 
 use foldhash::HashSet;
 
 use super::row::{Row, RowBuf};
+use crate::schema::Entity;
 use crate::schema::flat::Part;
 
 /// No row takes fewer words, so each has a mark of its own.
 const MIN_WORDS: usize = 4;
+/// A large array mostly starts 16 bytes into a page, so that this word starts a cache line.
+const FIRST_WORD: usize = 6;
+/// A free block is fetched so many allocations before its turn.
+const LOOKAHEAD: usize = 6;
 /// Up to this many items, each length has its own list of free blocks. Beyond it there are eight to a doubling.
 const EXACT_CLASSES: usize = 32;
 /// A collection is not worth starting for less.
@@ -20,6 +26,13 @@ const MIN_GARBAGE_BYTES: usize = 32 << 10;
 /// Where a row starts. It is good until a collection that does not mark it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct RowId(NonZeroU32);
+
+impl RowId {
+    #[inline(always)]
+    pub fn bits(row: Option<Self>) -> u32 {
+        row.map_or(0, |row| row.0.get())
+    }
+}
 
 /// Blocks of any length in one array.
 #[derive(Debug, Default)]
@@ -41,10 +54,20 @@ fn class_of(len: usize) -> (usize, usize) {
 }
 
 impl<T: Clone + Default> Slab<T> {
+    /// The first eight items of a block, which is all of a small row.
+    #[inline(always)]
+    fn prefetch(&self, start: u32) {
+        let first = self.items.as_ptr().addr() + start as usize * size_of::<T>();
+        prefetch_line(first);
+        prefetch_line(first + 7 * size_of::<T>());
+    }
+
     #[inline]
     fn allocate(&mut self, len: usize) -> usize {
         let (class, len) = class_of(len);
         if let Some(start) = self.free.get_mut(class).and_then(Vec::pop) {
+            let later = self.free[class].iter().nth_back(LOOKAHEAD);
+            self.prefetch(later.copied().unwrap_or(start));
             return start as usize;
         }
         self.items.resize(self.items.len() + len, T::default());
@@ -94,15 +117,21 @@ pub(crate) struct Marks {
 impl Marks {
     #[inline]
     pub fn add(&mut self, row: Option<RowId>) {
-        self.is_held[row.map_or(0, |row| row.0.get() as usize) / MIN_WORDS] = true;
-        self.count += 1;
+        self.add_all(&[row]);
+    }
+
+    #[inline]
+    pub fn add_all(&mut self, rows: &[Option<RowId>]) {
+        let is_held = &mut self.is_held[..];
+        rows.iter().for_each(|row| is_held[RowId::bits(*row) as usize / MIN_WORDS] = true);
+        self.count += rows.len();
     }
 }
 
 impl Default for Arena {
     fn default() -> Self {
         Self {
-            words: Slab { items: vec![0; MIN_WORDS], free: Vec::new() },
+            words: Slab { items: vec![0; FIRST_WORD], free: Vec::new() },
             parts: Slab::default(),
             rows: Vec::new(),
             rows_with_parts: Vec::new(),
@@ -122,13 +151,24 @@ impl Arena {
         Row { words: &words[..len], parts }
     }
 
-    /// Reads a little of some rows, in a loop so tight that the processor fetches many at once. In a large
-    /// world, waiting for one row after another would be most of a tick.
-    #[inline]
-    pub fn warm(&self, rows: impl Iterator<Item = Option<RowId>>) {
-        let word = |at: usize| self.words.items.get(at).copied().unwrap_or(0);
-        let starts = rows.map(|row| row.map_or(0, |row| row.0.get() as usize));
-        std::hint::black_box(starts.fold(0, |sum, start| sum ^ word(start) ^ word(start + 7)));
+    /// A row, if it is this entity's.
+    #[inline(always)]
+    pub fn get_of(&self, row: Option<RowId>, entity: Entity) -> Option<Row<'_>> {
+        let row = self.get(row?);
+        (row.entity() == entity).then_some(row)
+    }
+
+    /// Whether both are there, and hold the same of the same entity.
+    #[inline(always)]
+    pub fn are_equal(&self, a: Option<RowId>, b: Option<RowId>) -> bool {
+        let (Some(a), Some(b)) = (a, b) else { return false };
+        let (a, b) = (self.get(a), self.get(b));
+        a.entity() == b.entity() && a.same_state(b)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, row: Option<RowId>) {
+        self.words.prefetch(RowId::bits(row));
     }
 
     /// Takes the parts out of `row`. It is `None` once 32 GiB are in use.
@@ -169,15 +209,11 @@ impl Arena {
         marks.is_held.resize(words.items.len().div_ceil(MIN_WORDS), false);
         (marks.count, marks.round) = (0, marks.round + 1);
         mark(marks);
-        let (is_held, mut held_words) = (|start: u32| marks.is_held[start as usize / MIN_WORDS], 0);
-        self.rows.retain(|&row| {
-            if is_held(row.start) {
-                held_words += row.len as usize;
-            } else {
-                words.release(row);
-            }
-            is_held(row.start)
-        });
+        let is_held = |start: u32| marks.is_held[start as usize / MIN_WORDS];
+        for row in self.rows.extract_if(.., |row| !is_held(row.start)) {
+            words.release(row);
+        }
+        let held_words = self.rows.iter().map(|row| row.len as usize).sum::<usize>();
         for (_, block) in self.rows_with_parts.extract_if(.., |(row, _)| !is_held(*row)) {
             parts.items[block.start as usize..][..block.len as usize].fill(Part::Empty);
             parts.release(block);

@@ -42,7 +42,10 @@ impl Frame {
     /// The slots in which the two do not hold the very same row.
     pub fn differences(&self, other: &Self) -> Mask {
         // In this form the compiler compares many slots at once.
-        let differ: [u8; SLOTS] = std::array::from_fn(|slot| u8::from(self.rows[slot] != other.rows[slot]));
+        let mut differ = [0; SLOTS];
+        for ((flag, ours), theirs) in differ.iter_mut().zip(&self.rows).zip(&other.rows) {
+            *flag = u8::from(RowId::bits(*ours) != RowId::bits(*theirs));
+        }
         Mask::from_flags(&differ)
     }
 
@@ -54,14 +57,13 @@ impl Frame {
         })
     }
 
-    /// Has the rows of these slots fetched from memory together, and not one after another.
     #[inline]
-    pub fn warm(&self, slots: Mask, arena: &Arena) {
-        arena.warm(slots.iter().map(|slot| self.get(slot)));
+    pub fn prefetch(&self, slots: Mask, arena: &Arena) {
+        slots.iter().for_each(|slot| arena.prefetch(self.get(slot)));
     }
 
     pub fn mark(&self, marks: &mut Marks) {
-        self.rows[self.live.bounds()].iter().for_each(|&row| marks.add(row));
+        marks.add_all(&self.rows[self.live.bounds()]);
     }
 }
 

@@ -17,8 +17,11 @@ impl Mask {
     pub fn from_flags(flags: &[u8; SLOTS]) -> Self {
         // The product has the eight flags side by side in its top byte.
         let gather = |flags: &[u8; 8]| (u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
-        let eights = flags.as_chunks::<8>().0;
-        Self(std::array::from_fn(|word| u64::from_le_bytes(std::array::from_fn(|byte| gather(&eights[8 * word + byte])))))
+        let mut mask = Self::EMPTY;
+        for (index, eight) in flags.as_chunks::<8>().0.iter().enumerate() {
+            mask.0[index / 8] |= u64::from(gather(eight)) << (index % 8 * 8);
+        }
+        mask
     }
 
     pub fn span(slots: Range<usize>) -> Self {
@@ -77,7 +80,7 @@ impl Mask {
         Slots { words: self.0, word: 0, rest: self.0[0] }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn filter(self, mut keep: impl FnMut(u8) -> bool) -> Self {
         let mut kept = Self::EMPTY;
         for (word, (mut rest, kept)) in self.0.into_iter().zip(&mut kept.0).enumerate() {
@@ -92,6 +95,7 @@ impl Mask {
 }
 
 /// The slots of a mask, ascending.
+#[derive(Clone)]
 pub(super) struct Slots {
     words: [u64; 4],
     word: usize,

@@ -68,7 +68,7 @@ const MAX_ROOM_MODEL_CELLS: usize = MAX_MODEL_CELLS / MAX_ROOM_MODELS;
 const MAX_ROOM_MODELS: usize = 16;
 /// The memory for samples to learn from: for all clients' own models, for all rooms', and for one
 /// kind of record.
-const MAX_CLIENT_SAMPLE_BYTES: usize = 64 << 20;
+const MAX_CLIENT_SAMPLE_BYTES: usize = 32 << 20;
 const MAX_ROOM_SAMPLE_BYTES: usize = 64 << 20;
 const MAX_WINDOW_BYTES: usize = 24 << 20;
 

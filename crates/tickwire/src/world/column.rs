@@ -1,5 +1,6 @@
 //! The values of one component, in blocks of 64 rows, with a bit for each row that was written.
 
+use crate::prefetch::{prefetch_item};
 use std::any::{Any, TypeId};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -105,6 +106,7 @@ impl<T> Column<T> {
 /// A column of any type.
 pub(crate) trait AnyColumn: Any + Send + Sync {
     fn discard(&mut self, row: u32);
+    fn prefetch(&self, row: u32);
 
     /// For each block, the rows that have a value.
     fn present(&self) -> &[u64];
@@ -165,6 +167,12 @@ impl<T: Send + Sync + 'static> AnyColumn for Column<T> {
 
     fn discard(&mut self, row: u32) {
         self.take(row);
+    }
+
+    fn prefetch(&self, row: u32) {
+        if let Some(Some(cells)) = self.blocks.get(row as usize / BLOCK) {
+            prefetch_item(cells, row as usize % BLOCK);
+        }
     }
 
     fn present(&self) -> &[u64] {

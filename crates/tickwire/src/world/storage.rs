@@ -2,6 +2,7 @@
 //!
 //! It knows nothing of clients. [`World`](super::World) decides what may be written.
 
+use crate::prefetch::{prefetch_item};
 use std::any::{Any, TypeId};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -93,11 +94,26 @@ impl Storage {
 
     #[inline]
     pub fn row(&self, entity: Entity) -> Option<u32> {
+        // What was spawned with the level has its id for a row.
+        if let Some(id) = entity.id().filter(|&id| self.entities.get(id as usize) == Some(&entity)) {
+            return Some(id);
+        }
         self.rows.get(&entity).or_else(|| self.rows.get(self.aliases.get(&entity)?)).copied()
     }
 
-    /// The same with no look-up, if `hint` is still the answer from last time.
     #[inline]
+    pub fn prefetch(&self, row: u32, component: u16) {
+        prefetch_item(&self.entities, row as usize);
+        self.column(component).prefetch(row);
+    }
+
+    #[inline]
+    pub fn prefetch_shape(&self, row: u32) {
+        prefetch_item(&self.shapes, row as usize);
+    }
+
+    /// The same with no look-up, if `hint` is still the answer from last time.
+    #[inline(always)]
     pub fn row_near(&self, entity: Entity, hint: &mut u32) -> Option<u32> {
         if self.entities.get(*hint as usize) != Some(&entity) {
             *hint = self.row(entity)?;

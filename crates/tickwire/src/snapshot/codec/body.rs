@@ -123,28 +123,23 @@ impl<C: Coder> Codec<'_, C> {
         out: &mut RowBuf,
     ) -> Result<(Mask, Departures), Malformed> {
         let (given, arena) = (now.given(), now.arena());
-        let differs = |from: &Frame, to: &Frame, slot| {
-            from.get(slot).zip(to.get(slot)).is_none_or(|(from, to)| {
-                let (from, to) = (arena.get(from), arena.get(to));
-                from.entity() != to.entity() || !from.same_state(to)
-            })
-        };
         let dirty = held & base.frame.differences(base.older);
         let touched = if C::ENCODES { held & given.differences(base.frame) } else { Mask::EMPTY };
-        if C::ENCODES {
-            base.older.warm(dirty, arena);
-            base.frame.warm(dirty | touched, arena);
-            given.warm(touched, arena);
+        for slot in dirty.iter() {
+            arena.prefetch(base.older.get(slot));
+            arena.prefetch(base.frame.get(slot));
         }
-        let resting = held - dirty.filter(|slot| differs(base.older, base.frame, slot));
-        let woken = (resting & touched).filter(|slot| differs(base.frame, given, slot));
+        base.frame.prefetch(touched - dirty, arena);
+        given.prefetch(touched, arena);
+        let resting = held - dirty.filter(|slot| !arena.are_equal(base.older.get(slot), base.frame.get(slot)));
+        let woken = (resting & touched).filter(|slot| !arena.are_equal(base.frame.get(slot), given.get(slot)));
         let woken = self.subset(Subset::Woken, resting, woken)?;
         let (mut stayed, mut departures) = (held, Departures::default());
         for slot in (woken | (held - resting)).iter() {
             let arena = now.arena();
             let Some(row) = base.frame.get(slot).map(|row| arena.get(row)) else { continue };
-            let of_entity = |frame: &Frame| Some(arena.get(frame.get(slot)?)).filter(|it| it.entity() == row.entity());
-            let (older, new) = (of_entity(base.older), if C::ENCODES { of_entity(given) } else { None });
+            let older = arena.get_of(base.older.get(slot), row.entity());
+            let new = if C::ENCODES { arena.get_of(given.get(slot), row.entity()) } else { None };
             let change = match new {
                 _ if !C::ENCODES => SlotChange::Same,
                 Some(new) if new.same_state(row) => SlotChange::Same,
@@ -190,7 +185,7 @@ impl<C: Coder> Codec<'_, C> {
     ) -> Result<Mask, Malformed> {
         let (given, arena, dormant) = (now.given(), now.arena(), base.dormant_baselines);
         let known = dormant.live() & vacant;
-        given.warm(entering, arena);
+        given.prefetch(entering, arena);
         let back = (known & entering) - dormant.replaced_in(given, entering, arena);
         let unchanged = back.filter(|slot| {
             dormant.get(slot).zip(given.get(slot)).is_some_and(|(old, new)| arena.get(old).same_state(arena.get(new)))

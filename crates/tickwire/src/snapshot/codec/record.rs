@@ -77,7 +77,7 @@ impl Scene for Progress<'_> {
 
 impl<C: Coder> Codec<'_, C> {
     /// Codes a row, with its list of components if it is `reshaped`. The decoder leaves it in `out`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn row(
         &mut self,
         against: Against<'_, Row<'_>>,
@@ -225,6 +225,7 @@ impl<C: Coder> Codec<'_, C> {
     }
 
     /// Codes scalars with the models of a sheet. The decoder fills `out`.
+    #[inline(never)]
     pub(super) fn scalars(
         &mut self,
         sheet: usize,

@@ -1,5 +1,6 @@
 //! One entity's rows over time, and its state between them.
 
+use crate::prefetch::{prefetch};
 use std::collections::VecDeque;
 
 use super::Moment;
@@ -115,6 +116,23 @@ impl Track {
         }
     }
 
+    /// Its oldest and its newest samples.
+    #[inline]
+    pub(in crate::snapshot) fn prefetch(&self) {
+        for index in [0, self.samples.len().saturating_sub(4), self.samples.len().wrapping_sub(1)] {
+            self.samples.get(index).into_iter().for_each(prefetch);
+        }
+    }
+
+    /// The rows that it takes to draw it at `time`.
+    #[inline]
+    pub(in crate::snapshot) fn prefetch_rows(&self, time: f64, arena: &Arena) {
+        let index = self.index_at(time).unwrap_or(0);
+        arena.prefetch(self.shown);
+        arena.prefetch(self.samples.get(index).and_then(|it| it.1));
+        arena.prefetch(self.samples.get(index + 1).and_then(|it| it.1));
+    }
+
     /// Nothing is left of it but that it has gone.
     pub(super) fn is_over(&self) -> bool {
         self.samples.len() == 1 && self.samples[0].1.is_none()
@@ -224,7 +242,7 @@ impl<'a> Interpolated<'a> {
     }
 
     /// The row whose components it has, and whose values where they are not smooth.
-    #[inline]
+    #[inline(always)]
     pub fn row(&self) -> Row<'a> {
         self.arena.get(self.row_id())
     }
@@ -243,7 +261,7 @@ impl<'a> Interpolated<'a> {
         if extras.is_none() && (self.from.1 == self.to.1 || !schema.layout(component).is_smooth()) {
             return Some((own, Floats::default()));
         }
-        let rows = [self.from.1, self.to.1].map(|row| self.arena.get(row));
+        let rows = [self.arena.get(self.from.1), self.arena.get(self.to.1)];
         let ends = rows[0].records(schema).seek(component).zip(rows[1].records(schema).seek(component));
         let Some((from, to)) = ends.filter(|_| rows[0].teleports() == rows[1].teleports()) else {
             return Some((own, Floats::default()));

@@ -1,14 +1,26 @@
 //! Finding the entities near a point.
 
+use crate::prefetch::{prefetch, prefetch_item};
+use std::hash::{Hash, Hasher};
+
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use crate::world::Room;
 
 /// A cell of the grid. Each room has its own, so rooms that overlap cost each other nothing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct Key {
     room: Option<Room>,
     at: [i32; 3],
+}
+
+impl Hash for Key {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let [x, y, z] = self.at;
+        (self.room, x, y, z).hash(state);
+    }
 }
 
 /// Where the grid keeps an entity.
@@ -34,6 +46,12 @@ struct Cell {
 }
 
 impl Cell {
+    /// All, or those that were placed in this round.
+    #[inline]
+    fn points(&self, all: bool, round: u64) -> &[Point] {
+        if all { &self.points } else if self.fresh_in == round { &self.fresh } else { &[] }
+    }
+
     #[inline]
     fn note(&mut self, point: Point, round: u64) {
         if std::mem::replace(&mut self.fresh_in, round) != round {
@@ -82,10 +100,27 @@ impl Grid {
         (0..16).rev().fold(0, |order, bit| order << 3 | bits(bit))
     }
 
+    #[inline]
+    pub fn prefetch_cell(&self, pin: Pin) {
+        prefetch_item(&self.cells, pin.cell as usize);
+    }
+
+    #[inline]
+    pub fn prefetch_point(&self, pin: Pin) {
+        let Cell { points, fresh, fresh_in, .. } = &self.cells[pin.cell as usize];
+        prefetch_item(points, pin.index as usize);
+        prefetch_item(fresh, if *fresh_in == self.round { fresh.len().wrapping_sub(1) } else { 0 });
+    }
+
+    #[inline]
+    fn key(&self, room: Option<Room>, [x, y, z]: [f32; 3]) -> Key {
+        Key { room, at: [self.coordinate(x), self.coordinate(y), self.coordinate(z)] }
+    }
+
     /// Whether the point is still in its cell. If so, it has been moved there.
     #[inline]
     pub fn shift(&mut self, pin: Pin, room: Option<Room>, position: [f32; 3]) -> bool {
-        let key = Key { room, at: position.map(|value| self.coordinate(value)) };
+        let key = self.key(room, position);
         let cell = &mut self.cells[pin.cell as usize];
         cell.points[pin.index as usize].position = position;
         cell.note(cell.points[pin.index as usize], self.round);
@@ -93,7 +128,7 @@ impl Grid {
     }
 
     pub fn insert(&mut self, room: Option<Room>, point: Point) -> Pin {
-        let key = Key { room, at: point.position.map(|value| self.coordinate(value)) };
+        let key = self.key(room, point.position);
         for axis in 0..3 {
             self.bounds[0][axis] = self.bounds[0][axis].min(key.at[axis]);
             self.bounds[1][axis] = self.bounds[1][axis].max(key.at[axis]);
@@ -134,10 +169,9 @@ impl Grid {
         all: bool,
         mut found: impl FnMut(u32),
     ) {
-        let mut scan = |cell: &Cell| {
-            let fresh = if cell.fresh_in == self.round { &cell.fresh[..] } else { &[] };
+        let scan = |cell: &Cell| {
             // Without a branch for each point, which would be mispredicted half the time.
-            for points in if all { &cell.points } else { fresh }.chunks(64) {
+            for points in cell.points(all, self.round).chunks(64) {
                 let inside = |point: &Point| {
                     u64::from(distance_squared(point.position, centre) <= distance * distance)
                 };
@@ -157,13 +191,17 @@ impl Grid {
         if spans.iter().product::<f64>() >= self.index.len() as f64 {
             return self.cells.iter().filter(|cell| cell.key.room == room).for_each(scan);
         }
+        let mut cells = SmallVec::<[&Cell; 32]>::new();
         for x in xs.filter(|_| !ys.is_empty() && !zs.is_empty()) {
             for (y, z) in ys.clone().flat_map(|y| zs.clone().map(move |z| (y, z))) {
                 if let Some(&cell) = self.index.get(&Key { room, at: [x, y, z] }) {
-                    scan(&self.cells[cell as usize]);
+                    prefetch_item(&self.cells, cell as usize);
+                    cells.push(&self.cells[cell as usize]);
                 }
             }
         }
+        cells.iter().for_each(|cell| prefetch(cell.points(all, self.round)));
+        cells.into_iter().for_each(scan);
     }
 }
 

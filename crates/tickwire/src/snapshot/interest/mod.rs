@@ -87,6 +87,10 @@ impl ClientInterest {
         self.spares.trim();
     }
 
+    pub fn prefetch(&self, step: usize) {
+        self.nearby.prefetch(step);
+    }
+
     pub fn has_looked(&self) -> bool {
         self.capture.is_some()
     }

@@ -5,6 +5,7 @@
 //! Distances count from an anchor for each player, which moves to the player only once that has strayed from it.
 //! Until then, an entity that has not changed needs no look.
 
+use crate::prefetch::{prefetch, prefetch_item};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -123,7 +124,7 @@ impl Seats {
 
 impl Outlook<'_> {
     /// The entity's row, if the client sees it within `reach`, which is a distance squared.
-    #[inline]
+    #[inline(always)]
     fn row(&self, replica: &Replica, source: u32, reach: f32) -> Option<RowId> {
         let entry = &replica.entries[source as usize];
         let exceptions = self.exceptions.filter(|_| entry.has_exceptions);
@@ -146,6 +147,16 @@ impl Nearby {
     pub fn has(&self, entity: Entity, or_had: bool) -> bool {
         or_had && self.seats.kept.contains_key(&entity)
             || self.members.iter().any(|it| it.entity == entity)
+    }
+
+    /// Each step follows what the one before has fetched.
+    pub fn prefetch(&self, step: usize) {
+        if step == 0 {
+            prefetch(&self.members[..]);
+            prefetch(&self.pages[..]);
+        } else {
+            self.pages.iter().take(2).for_each(|page| page.prefetch(step - 1));
+        }
     }
 
     pub fn mark(&mut self, marks: &mut Marks) {
@@ -187,11 +198,10 @@ impl Nearby {
             count += usize::from(is_due(member.source));
         }
         due.truncate(count);
-        let entries =
-            due.iter().map(|&at| &replica.entries[self.members[at as usize].source as usize]);
-        // Fetched in a tight loop, they come from memory together.
-        std::hint::black_box(entries.fold(0, |sum, entry| sum ^ entry.entity.bits() ^ u64::from(entry.by_distance)));
-
+        for source in due.iter().map(|&at| self.members[at as usize].source as usize) {
+            prefetch_item(&replica.entries, source);
+            prefetch_item(&survey.rounds, source);
+        }
         let (pages, seats) = (&mut self.pages, &mut self.seats);
         let mut put = |member: Member, row: Option<RowId>| {
             let page = member.seat as usize / SLOTS;

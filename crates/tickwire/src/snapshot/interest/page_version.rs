@@ -1,5 +1,6 @@
 //! A frame that knows how it differs from the one before it.
 
+use crate::prefetch::{prefetch};
 use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -200,6 +201,15 @@ impl Editor {
             self.current = self.spares.share(&self.next, |_| {});
         }
         std::mem::take(&mut self.is_edited)
+    }
+
+    /// The version that is likely to be used again: first where it is, and then itself.
+    pub fn prefetch(&self, step: usize) {
+        match self.spares.versions.front() {
+            Some(place) if step == 0 => prefetch(place),
+            Some(version) => prefetch::<PageVersion>(version),
+            None => {}
+        }
     }
 
     pub fn mark(&mut self, marks: &mut Marks) {

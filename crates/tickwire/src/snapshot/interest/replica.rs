@@ -1,5 +1,6 @@
 //! The world as of the latest snapshot: quantised once, and sorted by who may see what.
 
+use crate::prefetch::{prefetch_item};
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
@@ -21,7 +22,7 @@ const MANY_OWNED: usize = 32;
 /// The group of what one client controls, and of the rest of its own while that is little.
 const PREDICTED: Group = Group(u32::MAX);
 /// The rows that are fetched from memory together.
-const BATCH: usize = 64;
+const BATCH: usize = 32;
 
 /// What every client's view needs of an entity. It is kept small, since views read it often.
 #[derive(Debug, Clone, Default)]
@@ -45,7 +46,7 @@ struct Placement {
     pin: Option<Pin>,
     /// Where its track was last found.
     track: u32,
-    exceptions: Vec<ClientId>,
+    exceptions: Box<[ClientId]>,
 }
 
 /// Where an entity is found.
@@ -125,13 +126,7 @@ impl Replica {
         self.fresh.clear();
         self.fresh.resize(rows.div_ceil(64), 0);
         for batch in changed.chunks(BATCH) {
-            let placements = batch.iter().map(|&(source, _)| &self.placements[source as usize]);
-            self.arena.warm(placements.map(|placement| placement.full));
-            let shapes = batch.iter().map(|&(source, _)| {
-                world.storage().replicated_at(source).len()
-                    ^ usize::from(self.entries[source as usize].by_distance)
-            });
-            std::hint::black_box(shapes.sum::<usize>());
+            self.prefetch(world, batch.iter().map(|it| it.0));
             for &(source, reshaped) in batch {
                 self.capture_row(world, rules, (source, reshaped), seq);
             }
@@ -145,6 +140,26 @@ impl Replica {
         self.changed = changed;
         self.pages.publish();
         std::mem::take(&mut self.quantiser.warnings)
+    }
+
+    /// Each pass follows one more reference.
+    fn prefetch(&self, world: &World, sources: impl Iterator<Item = u32> + Clone) {
+        for source in sources.clone() {
+            prefetch_item(&self.entries, source as usize);
+            prefetch_item(&self.placements, source as usize);
+            world.storage().prefetch_shape(source);
+        }
+        let pins = || self.grid.iter().flat_map(|grid| sources.clone().filter_map(move |it| Some((grid, self.placements[it as usize].pin?))));
+        pins().for_each(|(grid, pin)| grid.prefetch_cell(pin));
+        for source in sources.clone() {
+            let Placement { full, track, .. } = self.placements[source as usize];
+            self.arena.prefetch(full);
+            self.history.iter().for_each(|history| history.tracks.prefetch(track));
+            if let Some(&first) = world.storage().replicated_at(source).first() {
+                world.storage().prefetch(source, first);
+            }
+        }
+        pins().for_each(|(grid, pin)| grid.prefetch_point(pin));
     }
 
     fn capture_row(
@@ -330,7 +345,7 @@ impl Replica {
             let exception = self.exception_for(world, (source, full), (client, spot), rules, seq);
             self.set_exception(client, spot, Some(exception));
         }
-        self.placements[source as usize].exceptions = clients;
+        self.placements[source as usize].exceptions = clients.into();
     }
 
     fn exception_for(

@@ -212,7 +212,7 @@ impl Learner {
             topics
                 .into_iter()
                 .for_each(|(index, (topic, _))| self.draft.topics[index] = Arc::new(topic));
-            (self.published, self.gain) = (Arc::new(self.draft.clone()), 0.0);
+            (self.published, self.gain) = (Arc::new(self.draft.published()), 0.0);
         }
     }
 }

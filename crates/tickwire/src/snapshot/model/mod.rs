@@ -11,12 +11,16 @@ pub(super) mod predict;
 pub(super) mod scalar;
 pub(super) mod topic;
 
+use crate::prefetch::{lines_of, prefetch, prefetch_line};
 use std::sync::Arc;
 
 use self::scalar::ScalarModel;
 use self::topic::TopicModel;
 use crate::schema::Schema;
 use crate::schema::layout::ScalarKind;
+
+/// A larger model has more lines than a snapshot reads.
+const MAX_BUSY_LINES: usize = 192;
 
 /// What a record is coded against. Each case has statistics of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,6 +60,8 @@ pub(super) struct Model {
     pub topics: Vec<Arc<TopicModel>>,
     /// By [`sheet_of_stamps`] and [`sheet_of`].
     pub sheets: Vec<Arc<Sheet>>,
+    /// On the server: addresses in what has been learned, and so lies in no other client's model.
+    pub busy_lines: Vec<usize>,
 }
 
 pub(super) const fn sheet_of_stamps(case: Case) -> usize {
@@ -92,7 +98,34 @@ impl Model {
                 sheets.push(Arc::new(Sheet { kinds: kinds.clone(), scalars, order }));
             }
         }
-        Self { lineage: 0, topics: topic::untrained().to_vec(), sheets }
+        Self { lineage: 0, topics: topic::untrained().to_vec(), sheets, busy_lines: Vec::new() }
+    }
+
+    /// A copy that can be [prefetched](Self::prefetch).
+    pub fn published(&self) -> Self {
+        let mut model = Self { busy_lines: Vec::new(), ..self.clone() };
+        let mut lines = Vec::from_iter(lines_of(&model.topics[..]));
+        let topics = model.topics.iter().filter(|topic| !topic.levels.is_empty());
+        lines.extend(topics.flat_map(|topic| lines_of(&topic.table().0[..16])));
+        for sheet in model.sheets.iter().skip(Case::Update as usize).step_by(CASES.len()) {
+            if sheet.scalars.iter().any(|scalar| scalar.trained) {
+                lines.extend(lines_of(sheet).chain(lines_of::<Sheet>(sheet)));
+                lines.extend(lines_of(&sheet.scalars[..]).chain(lines_of(&sheet.order[..])));
+                lines.extend(sheet.scalars.iter().filter(|scalar| scalar.trained).flat_map(|scalar| scalar.lines()));
+            }
+        }
+        lines.truncate(MAX_BUSY_LINES);
+        model.busy_lines = lines;
+        model
+    }
+
+    /// Each of three steps follows what the one before has fetched.
+    pub fn prefetch(&self, step: usize) {
+        match step {
+            0 => prefetch(self),
+            1 => prefetch(&self.busy_lines[..]),
+            _ => self.busy_lines.iter().copied().for_each(prefetch_line),
+        }
     }
 
     /// The probabilities in the scalars' own tables, which is what the model's memory grows with.

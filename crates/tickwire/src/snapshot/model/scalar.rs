@@ -1,5 +1,6 @@
 //! The model of one scalar: whether it changes, and to what.
 
+use crate::prefetch::{lines_of};
 use super::alphabet::{Alphabet, Expectation, Shortcuts};
 use super::feature::{Feature, Features, Grain, context, contexts};
 use super::histogram::{blend, blend_chance, weight};
@@ -104,6 +105,13 @@ impl ScalarModel {
 
     pub fn cells(&self) -> usize {
         if self.trained { self.rules.cells() } else { 0 }
+    }
+
+    /// Addresses in all that coding mostly reads: the rules, and the start of each table.
+    pub fn lines(&self) -> impl Iterator<Item = usize> + '_ {
+        let (head, tables) = self.cells.split_at(self.first_table);
+        let starts = tables.chunks(self.table_cells).flat_map(|table| lines_of(&table[..16]));
+        lines_of(self).chain(lines_of(head)).chain(starts)
     }
 
     #[inline(always)]

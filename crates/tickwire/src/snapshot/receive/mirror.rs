@@ -141,6 +141,13 @@ impl Mirror {
         Some(Entity::for_resource(self.targets.get(resource)?.as_ref()?.component))
     }
 
+    /// Some rows of a world. Of a row that they are `like`, the first component is the likeliest to change.
+    pub(super) fn prefetch(&self, world: &World, like: Option<Row<'_>>, rows: impl Iterator<Item = u32>) {
+        if let Some(target) = like.and_then(|like| self.target(*like.components().first()?)) {
+            rows.for_each(|row| world.storage().prefetch(row, target.component));
+        }
+    }
+
     /// The same as [`Mirror::write`], and quick for an entity that has only changed its values. `hint` is
     /// where the world last had it.
     #[inline]

@@ -398,6 +398,18 @@ impl Receiver {
         self.drawn_tick = time as u64;
     }
 
+    /// All that it takes to draw some entities at `time`. Each pass follows one more reference.
+    pub fn prefetch(&self, hints: impl Iterator<Item = Hints> + Clone, time: f64, view: &World) {
+        let EntityTable { mirror, arena, history: Some(history), .. } = &self.state.table else { return };
+        let tracks = &history.history.tracks;
+        hints.clone().for_each(|hints| tracks.prefetch(hints.track));
+        let found = hints.clone().filter_map(|hints| tracks.at(hints.track));
+        found.clone().for_each(Track::prefetch);
+        found.clone().for_each(|track| track.prefetch_rows(time, arena));
+        let like = found.filter_map(|track| track.shown).next();
+        mirror.prefetch(view, like.map(|row| arena.get(row)), hints.map(|hints| hints.row));
+    }
+
     /// For a frame that goes from one time to another.
     #[inline]
     pub fn motion(&self, entity: Entity, hints: &mut Hints, [from, to]: [f64; 2]) -> Motion {

@@ -101,9 +101,12 @@ impl State {
         let newest = page.confirm(head.slots, stamp);
         let Some((decoded, shown, hints)) = page.decoded_and_shown(stamp.seq) else { return };
         let changed = decoded.differences(shown) & newest;
+        shown.prefetch(changed, &self.table.arena);
+        let first = decoded.live().iter().next().and_then(|slot| decoded.get(slot));
+        self.table.prefetch(changed.iter().map(|slot| hints[usize::from(slot)]), first, world);
         for slot in changed.iter() {
             let (old, new, place) = (shown.get(slot), decoded.get(slot), (head.page, slot));
-            let [old_row, new_row] = [old, new].map(|row| row.map(|row| self.table.arena.get(row)));
+            let (old_row, new_row) = (old.map(|it| self.table.arena.get(it)), new.map(|it| self.table.arena.get(it)));
             let stays = old_row.zip(new_row).filter(|(old, new)| old.entity() == new.entity());
             // A change is decoded anew in each snapshot until it is acknowledged. Keeping one copy
             // lets later frames see at a glance that the entity rests.

@@ -92,6 +92,18 @@ impl EntityTable {
         }
     }
 
+    /// All that it takes for entities to arrive that were last found at these hints, and are `like` a row.
+    /// Each pass follows one more reference.
+    pub fn prefetch(&self, hints: impl Iterator<Item = u32> + Clone, like: Option<RowId>, world: &World) {
+        hints.clone().for_each(|hint| self.held.prefetch(hint));
+        let held = hints.filter_map(|hint| self.held.at(hint));
+        self.mirror.prefetch(world, like.map(|row| self.arena.get(row)), held.clone().map(|held| held.world_row));
+        if let Some(ViewHistory { history, .. }) = &self.history {
+            held.clone().for_each(|held| history.tracks.prefetch(held.track));
+            held.filter_map(|held| history.tracks.at(held.track)).for_each(|track| track.prefetch());
+        }
+    }
+
     /// A place has a new row. It was known to have its last until `held_until`. It comes with where
     /// its entity was last found.
     #[inline]

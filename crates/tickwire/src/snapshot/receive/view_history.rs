@@ -9,6 +9,8 @@ use crate::snapshot::row::RowBuf;
 
 /// The entities that have gone and are remembered for a game that has stopped drawing.
 const MAX_GONE: usize = 1 << 20;
+/// A track is fetched so many before its turn.
+const LOOKAHEAD: usize = 12;
 
 #[derive(Debug, Default)]
 pub(super) struct ViewHistory {
@@ -35,7 +37,7 @@ impl ViewHistory {
             self.rounded.round(exact, schema);
             row = arena.add(&mut self.rounded);
         }
-        let [held_until, tick] = ticks.map(Tick::get);
+        let (held_until, tick) = (ticks[0].get(), ticks[1].get());
         if let Some(track) = self.history.record((entity, hint), [held_until, tick], row, arena, schema) {
             // In a pause a tick's state can change.
             let known_until = if row.is_some() && held_until == tick { 0 } else { held_until };
@@ -62,10 +64,12 @@ impl ViewHistory {
 
     /// Each entity with news, where its track was found, and the tick up to which it was known before.
     pub fn take_news(&mut self, mut take: impl FnMut(Entity, u32, u64)) {
-        for (entity, mut hint) in self.news.drain(..) {
+        for (index, &(entity, mut hint)) in self.news.iter().enumerate() {
+            self.history.tracks.prefetch(self.news.get(index + LOOKAHEAD).map_or(0, |it| it.1));
             let known_until = self.history.tracks.get_near(entity, &mut hint).and_then(|it| it.known_until.take());
             take(entity, hint, known_until.unwrap_or(u64::MAX));
         }
+        self.news.clear();
     }
 
     pub fn mark(&mut self, marks: &mut Marks) {

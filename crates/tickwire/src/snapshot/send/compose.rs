@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::link::{Flight, Latest, Link};
+use super::link::{Flight, Latest, Link, PREFETCH_STEPS};
 use super::packer::{Order, Outcome, Packer, Reliable, Scratch};
 use super::pages::SharedCache;
 use super::plan::{Pages, Plan, Ranking};
@@ -21,6 +21,7 @@ use crate::snapshot::mask::Mask;
 use crate::snapshot::message::ToClient;
 use crate::snapshot::model::Model;
 use crate::snapshot::{MAX_LARGE_BYTES, Stamp};
+use crate::transport::ClientId;
 use crate::world::World;
 
 /// With a smaller budget, a payload would be little but its head.
@@ -73,9 +74,23 @@ pub(super) struct Composer {
 }
 
 impl Composer {
+    /// While one client has its turn, those after it are fetched from memory.
+    pub fn take_turns(&mut self, source: &Source, links: &mut [(ClientId, Box<Link>)], world: &World) {
+        for index in 0..links.len() {
+            for (step, ahead) in (1..=PREFETCH_STEPS).rev().enumerate() {
+                links.get(index + ahead).into_iter().for_each(|(_, link)| link.prefetch(step));
+            }
+            if links[index].1.turn.is_due {
+                self.take_turn(source, &mut links[index].1, world);
+            }
+        }
+    }
+
     /// Makes a client's snapshot, and learns from it.
-    pub fn take_turn(&mut self, source: &Source, link: &mut Link, world: &World) {
-        link.offer_model(Models::OWN, &link.learner.model().clone(), &mut Patches::default(), &mut self.outbox);
+    fn take_turn(&mut self, source: &Source, link: &mut Link, world: &World) {
+        if !Arc::ptr_eq(&link.models.own().current, link.learner.model()) {
+            link.offer_model(Models::OWN, &link.learner.model().clone(), &mut Patches::default(), &mut self.outbox);
+        }
         self.scratch.coded_alone = 0;
         self.compose(source, link, world);
         link.learner.advance(link.turn.quota);
@@ -84,7 +99,6 @@ impl Composer {
 
     /// Sends the client what its turn allows.
     fn compose(&mut self, source: &Source, link: &mut Link, world: &World) {
-        link.pages.warm(link.busy.iter().copied());
         link.catch_up(&source.stride, &mut self.cache);
         self.look(source, link, world);
         link.send_removals(source.stamp, &mut self.outbox);

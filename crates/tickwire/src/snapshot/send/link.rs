@@ -1,5 +1,6 @@
 //! What the server keeps for one client: its pages, its models, and the payloads on their way.
 
+use crate::prefetch::{prefetch};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -28,6 +29,7 @@ use crate::transport::{ClientId, DeliveryStatus};
 
 /// With more on their way, the space between snapshots doubles for each dozen.
 const UNSPACED_SNAPSHOTS: u64 = 120;
+pub(super) const PREFETCH_STEPS: usize = 5;
 
 /// A payload or a reliable message that waits for its status.
 #[derive(Debug)]
@@ -124,6 +126,23 @@ impl Link {
             learner: Learner::new(untrained),
             turn: Turn::default(),
             unsettled: Vec::new(),
+        }
+    }
+
+    /// What its turn will read. Each of [`PREFETCH_STEPS`] follows what the one before has fetched.
+    pub fn prefetch(&self, step: usize) {
+        match step {
+            0 => prefetch(self),
+            1 => {
+                prefetch(&self.busy[..]);
+                prefetch(&self.unsettled[..]);
+                self.payloads.front().into_iter().chain(self.payloads.back()).for_each(prefetch);
+            }
+            _ => {
+                self.pages.prefetch(&self.busy, step - 2);
+                self.interest.prefetch(step - 2);
+                self.models.own().current.prefetch(step - 2);
+            }
         }
     }
 

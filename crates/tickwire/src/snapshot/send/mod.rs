@@ -9,6 +9,7 @@ mod models;
 mod outlet;
 mod packer;
 mod page;
+mod page_map;
 mod pages;
 mod plan;
 mod rooms;
@@ -358,11 +359,7 @@ impl Sender {
         });
         let Self { source, composers, links, .. } = self;
         composers.resize_with(composers.len().max(threads), Composer::default);
-        self.pool.for_each(&mut composers[..threads], links.entries_mut(), |composer, (_, link)| {
-            if link.turn.is_due {
-                composer.take_turn(source, link, world);
-            }
-        });
+        self.pool.for_each(&mut composers[..threads], links.entries_mut(), |composer, links| composer.take_turns(source, links, world));
 
         self.shares.note_starts(links.entries());
         source.stride.adapt(stamp.seq, composers.iter().flat_map(|it| it.scratch.bodies.coded()));

@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::snapshot::codec::payload::ModelPlace;
 use crate::snapshot::message::ToClient;
 use crate::snapshot::model::{Model, patch};
@@ -46,11 +48,11 @@ pub(super) struct Membership {
 pub(super) struct Models {
     untrained: Arc<Model>,
     /// The first is for the client's own model.
-    slots: Vec<Slot>,
+    slots: SmallVec<[Slot; 2]>,
     /// Those that no room has.
     free_slots: Vec<usize>,
     /// Ascending by room.
-    pub rooms: Vec<Membership>,
+    pub rooms: SmallVec<[Membership; 1]>,
 }
 
 /// The patches that have been made lately, each with the models that it leads from and to.
@@ -77,9 +79,9 @@ impl Models {
     pub fn new(untrained: &Arc<Model>) -> Self {
         Self {
             untrained: untrained.clone(),
-            slots: vec![Slot::new(untrained)],
+            slots: smallvec![Slot::new(untrained)],
             free_slots: (1..=MAX_ROOM_MODELS).rev().collect(),
-            rooms: Vec::new(),
+            rooms: SmallVec::new(),
         }
     }
 

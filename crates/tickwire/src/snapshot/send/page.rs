@@ -1,5 +1,6 @@
 //! What one client has of one page: what it acknowledged, what is on its way, and what is not.
 
+use crate::prefetch::{prefetch};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -145,20 +146,17 @@ impl PageLink {
         (self.ever_filled, self.sends, self.rationed_at) = (other.ever_filled, other.sends, other.rationed_at);
     }
 
-    /// Reads a little of each cache line.
+    /// What it has on the heap, and then the frames that are about to be its baselines.
     #[inline]
-    pub fn touch(&self) -> u64 {
-        let masks = [self.unsent, self.locked, self.vacancies.why.hidden, self.ever_filled];
-        let flights = self
-            .flights
-            .iter()
-            .map(|flight| u64::from(flight.part) ^ u64::from(flight.news.contains(0)));
-        let records = self
-            .acknowledged
-            .iter()
-            .map(|record| record.sent.sends ^ u64::from(record.older.contains(0)));
-        let masks = masks.iter().map(|mask| u64::from(mask.contains(0)));
-        masks.chain(flights).chain(records).fold(self.sends, |sum, word| sum ^ word)
+    pub fn prefetch(&self, step: usize) {
+        if step == 0 {
+            prefetch(&self.flights[..]);
+            return prefetch(&self.page_version.id);
+        }
+        self.acknowledged.first().into_iter().for_each(|it| prefetch(&it.sent.page_version.id));
+        for sent in self.acknowledged.last().map(|it| &it.sent).into_iter().chain(self.flights.first().map(|it| &it.sent)) {
+            prefetch::<PageVersion>(&sent.page_version);
+        }
     }
 
     /// The same for pages that are [alike](Self::is_like).
@@ -202,7 +200,7 @@ impl PageLink {
     }
 
     /// Divides `slots` by their baselines. No slots make one run, which only names the page.
-    #[inline]
+    #[inline(always)]
     pub fn runs(&self, slots: Mask) -> SmallVec<[Run<'_>; 2]> {
         let (mut runs, mut baseless) = (SmallVec::new(), slots);
         for base in self.acknowledged.iter().rev() {

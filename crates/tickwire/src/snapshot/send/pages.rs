@@ -3,6 +3,7 @@
 //! Clients on like links have a page in the very same state. They hold one copy of it, and each
 //! step from there is worked out once. Otherwise this bookkeeping would be most of a tick.
 
+use crate::prefetch::{prefetch};
 use std::collections::hash_map::Entry;
 use std::ops::Index;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::departures::Moves;
+use super::page_map::PageMap;
 use super::page::{PageLink, Ticket};
 use crate::snapshot::Stamp;
 use crate::snapshot::interest::Gone;
@@ -19,7 +21,7 @@ use crate::snapshot::row::Row;
 use crate::snapshot::arena::{Arena, Marks};
 
 #[derive(Debug, Default)]
-pub(super) struct PageLinks(HashMap<u32, Arc<PageLink>>);
+pub(super) struct PageLinks(PageMap<Arc<PageLink>>);
 
 /// All that a common step depends on, beside the state that it starts from and the snapshot.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -102,21 +104,21 @@ impl SharedCache {
 impl PageLinks {
     #[inline]
     pub fn get(&self, number: u32) -> Option<&PageLink> {
-        self.0.get(&number).map(Arc::as_ref)
+        self.0.get(number).map(Arc::as_ref)
     }
 
     /// The slots of which the client has not acknowledged the newest state, by page.
     pub fn unsettled(&self) -> impl Iterator<Item = (u32, Mask)> {
-        self.0.iter().map(|(&number, page)| (number, page.dirty)).filter(|it| !it.1.is_empty())
+        self.0.iter().map(|(number, page)| (number, page.dirty)).filter(|it| !it.1.is_empty())
     }
 
     /// The page as this client's own.
     pub fn get_mut(&mut self, number: u32) -> Option<&mut PageLink> {
-        self.0.get_mut(&number).map(Arc::make_mut)
+        self.0.get_mut(number).map(Arc::make_mut)
     }
 
     pub fn remove(&mut self, number: u32) {
-        self.0.remove(&number);
+        self.0.remove(number);
     }
 
     /// Gives a page its next page version. `departure` tells where a row went that has left its slot.
@@ -131,7 +133,7 @@ impl PageLinks {
         moves: &mut Moves,
         cache: &mut SharedCache,
     ) -> bool {
-        let page = self.0.entry(number).or_default();
+        let page = self.0.get_or_default(number);
         let was_clean = page.dirty.is_empty();
         if page_version.id != page.page_version.id {
             let ((changed, vacated), step) =
@@ -165,7 +167,7 @@ impl PageLinks {
         slots: Mask,
         cache: Option<&mut SharedCache>,
     ) -> Option<u16> {
-        let page = self.0.get_mut(&number)?;
+        let page = self.0.get_mut(number)?;
         let part = match cache.filter(|_| slots == Mask::FULL && !page.page_version.exclusive) {
             None => Arc::make_mut(page).send(stamp, slots),
             Some(cache) => cache.take(page, Step::SendAll, |page, cache| {
@@ -186,7 +188,7 @@ impl PageLinks {
         (delivered, favoured): (bool, bool),
         cache: &mut SharedCache,
     ) -> usize {
-        let Some(page) = self.0.get_mut(&number) else { return 0 };
+        let Some(page) = self.0.get_mut(number) else { return 0 };
         let settle = |page: &mut _, cache: &mut SharedCache| {
             cache.own(page).settle(ticket, delivered, favoured)
         };
@@ -196,15 +198,19 @@ impl PageLinks {
     /// `shared` has the states that other clients' pages have marked already.
     pub fn mark(&self, marks: &mut Marks, shared: &mut HashSet<usize>) {
         let is_new = |page: &&Arc<PageLink>| Arc::strong_count(page) == 1 || shared.insert(Arc::as_ptr(page).addr());
-        self.0.values().filter(is_new).for_each(|page| page.mark(marks));
+        self.0.iter().map(|it| it.1).filter(is_new).for_each(|page| page.mark(marks));
     }
 
-    /// Has these pages fetched from memory together, and not one after another.
+    /// Those of these pages that are this client's alone, which are the odd ones. Each step follows what the
+    /// one before has fetched.
     #[inline]
-    pub fn warm(&self, numbers: impl Iterator<Item = u32>) {
-        let pages = numbers.filter_map(|number| self.0.get(&number));
-        let own = pages.filter(|page| Arc::strong_count(page) == 1);
-        std::hint::black_box(own.fold(0, |sum, page| sum ^ page.touch()));
+    pub fn prefetch(&self, numbers: &[u32], step: usize) {
+        for page in numbers.iter().filter(|&number| number % 2 == 1).take(2).filter_map(|number| self.0.get(*number)) {
+            match step {
+                0 => prefetch::<PageLink>(page),
+                _ => page.prefetch(step - 1),
+            }
+        }
     }
 }
 
@@ -213,6 +219,6 @@ impl Index<u32> for PageLinks {
 
     #[inline]
     fn index(&self, number: u32) -> &PageLink {
-        &self.0[&number]
+        self.get(number).expect("a busy page is there")
     }
 }

@@ -30,6 +30,8 @@ use crate::world::{Room, World};
 
 /// With fewer clients in a room, sharing saves less than a second model costs.
 const MIN_CROWD: usize = 4;
+/// A client is fetched from memory so many before its turn.
+const LOOKAHEAD: usize = 3;
 /// In sampled snapshots. Up to the first age a newcomer restarts the learner at once, since clients
 /// tend to come together. After that it waits until the second, at which the model is ready for all.
 const GATHERING_AGE: u64 = 64;
@@ -124,7 +126,9 @@ impl Rooms {
         // Its lists are used again, so a room that has been seen stays in it until nobody is there.
         self.census.retain(|_, census| !census.members.is_empty());
         self.census.values_mut().for_each(Census::clear);
-        for (index, (_, link)) in links.iter_mut().enumerate().filter(|(_, it)| it.1.ready) {
+        for index in 0..links.len() {
+            links.get(index + LOOKAHEAD).into_iter().for_each(|(_, link)| link.prefetch(0));
+            let Some(link) = Some(&mut links[index].1).filter(|link| link.ready) else { continue };
             let rooms = world.interest().viewer(link.client).into_iter().flat_map(|viewer| {
                 [None].into_iter().chain(viewer.rooms.iter().copied().map(Some))
             });
