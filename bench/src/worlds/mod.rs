@@ -157,7 +157,8 @@ pub fn crowd() -> Result<Report> {
     let small =
         Setup { entities: 5000, shape: plane(4096.0 / 10_f32.sqrt()), clients: 100, ..large };
     let threaded = Setup { threads: Some(2), ..large };
-    let (runs, mut bare) = ([ours::start(small)?, ours::start(large)?, ours::start(threaded)?], 0.0);
+    let (runs, mut bare) =
+        ([ours::start(small)?, ours::start(large)?, ours::start(threaded)?], 0.0);
     let measure_bare =
         || crate::fanout::bare_micros().map(|micros| bare += micros / f64::from(ROUNDS));
     let [small, figures, threaded] = in_turns(large.measured_ticks, runs, measure_bare)?;
@@ -169,6 +170,7 @@ pub fn crowd() -> Result<Report> {
     report.add("worst_steady_ms", figures.worst_steady_millis);
     report.add("two_threads_wall_ms", threaded.wall_millis);
     report.add("threads_speedup", figures.wall_millis / threaded.wall_millis);
+    report.target_at_least("threads_speedup", 1.6);
     report.add("small_server_ms", small.millis);
     report.add("micros_per_client", micros);
     report.add("bare_micros", bare);

@@ -190,14 +190,23 @@ impl<P: Posed> Run for Game<P> {
         self.network.set_link(self.server.local_addr(), Link::dead());
         let (mut memory, server) = (Cost::default(), self.server);
         memory.add(|| drop(server));
-        let millis = |costs: &[[Cost; 3]], of: usize| Vec::from_iter(costs.iter().map(|it| it[of].cpu.as_secs_f64() * 1000.0));
-        let (measured, mean) = (&self.costs[SKIPPED_TICKS as usize..], |all: &[f64]| all.iter().sum::<f64>() / ticks);
-        if std::env::var_os("W").is_some() { let mut m=Vec::from_iter(millis(&self.costs,0).into_iter().enumerate()); m.sort_by(|a,b| b.1.total_cmp(&a.1)); eprintln!("Fig {:.0?}",&m[..14]); }//TMP
+        let millis = |costs: &[[Cost; 3]], of: usize| {
+            Vec::from_iter(costs.iter().map(|it| it[of].cpu.as_secs_f64() * 1000.0))
+        };
+        let (measured, mean) =
+            (&self.costs[SKIPPED_TICKS as usize..], |all: &[f64]| all.iter().sum::<f64>() / ticks);
+        if std::env::var_os("W").is_some() {
+            let mut m = Vec::from_iter(millis(&self.costs, 0).into_iter().enumerate());
+            m.sort_by(|a, b| b.1.total_cmp(&a.1));
+            eprintln!("Fig {:.0?}", &m[..14]);
+        } //TMP
         let mut steady = millis(measured, 0);
         Ok(Figures {
             bytes: bytes / ticks / self.setup.clients as f64,
             millis: mean(&steady),
-            wall_millis: mean(&Vec::from_iter(measured.iter().map(|it| it[0].wall.as_secs_f64() * 1000.0))),
+            wall_millis: mean(&Vec::from_iter(
+                measured.iter().map(|it| it[0].wall.as_secs_f64() * 1000.0),
+            )),
             worst_millis: percentile(&mut millis(&self.costs, 0), 1.0),
             worst_steady_millis: percentile(&mut steady, 1.0),
             median_millis: percentile(&mut steady, 0.5),

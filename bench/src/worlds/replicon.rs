@@ -115,7 +115,8 @@ pub fn start(setup: Setup) -> Result<Box<dyn Run>> {
 
 impl Run for Game {
     fn tick(&mut self) -> Result<()> {
-        let Self { setup, server, peers, herd, entities, random, ticks, cost, client_cost, bytes } = self;
+        let Self { setup, server, peers, herd, entities, random, ticks, cost, client_cost, bytes } =
+            self;
         let (tick, last) = (*ticks, WARM_UP_TICKS + setup.measured_ticks - 1);
         *ticks += 1;
         let mut messages = server.world_mut().resource_mut::<ServerMessages>();

@@ -36,7 +36,9 @@ pub fn derive(input: &DeriveInput) -> Result<TokenStream> {
             let Body { fields, pattern, write, read, keep_skipped: keep, patch: patches } =
                 body(&data.fields, ident, &name)?;
             keep_skipped = keep;
-            patch = Some(quote!(fn patch(&mut self, __input: &mut ::tickwire::__derive::Reader<'_>) { #patches }));
+            patch = Some(
+                quote!(fn patch(&mut self, __input: &mut ::tickwire::__derive::Reader<'_>) { #patches }),
+            );
             (
                 quote!(::tickwire::schema::Type::structure(#name, #fields)),
                 quote!(let Self #pattern = self; #write),

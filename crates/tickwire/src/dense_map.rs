@@ -1,6 +1,6 @@
 //! A map whose values lie in one array, so that a walk is quick and a caller can remember a value's place.
 
-use crate::prefetch::{prefetch_item};
+use crate::prefetch::prefetch_item;
 use std::hash::Hash;
 
 use foldhash::HashMap;

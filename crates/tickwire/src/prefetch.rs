@@ -26,7 +26,8 @@ pub(crate) fn prefetch_line(address: usize) {
 #[inline(always)]
 pub(crate) fn lines_of<T: ?Sized>(value: &T) -> impl Iterator<Item = usize> + use<T> {
     let start = std::ptr::from_ref(value).cast::<u8>().addr();
-    (start / LINE_BYTES..(start + size_of_val(value)).div_ceil(LINE_BYTES)).map(|line| line * LINE_BYTES)
+    (start / LINE_BYTES..(start + size_of_val(value)).div_ceil(LINE_BYTES))
+        .map(|line| line * LINE_BYTES)
 }
 
 /// Up to 4 KiB of it. The processor fetches ahead by itself in what is longer.

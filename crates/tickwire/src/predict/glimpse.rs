@@ -69,8 +69,12 @@ impl<'a> Glimpse<'a> {
 
     /// The entities of which it may know components.
     pub fn entities(&self) -> Vec<Entity> {
-        let When::Earlier(history, moment, client) = self.when else { return self.world.entities().collect() };
-        let known = self.rewound(history, moment, client).filter(|(_, state)| !matches!(state, Rewound::LeftOut));
+        let When::Earlier(history, moment, client) = self.when else {
+            return self.world.entities().collect();
+        };
+        let known = self
+            .rewound(history, moment, client)
+            .filter(|(_, state)| !matches!(state, Rewound::LeftOut));
         let mut entities = Vec::from_iter(known.map(|(entity, _)| entity));
         entities.sort_unstable();
         entities
@@ -78,23 +82,34 @@ impl<'a> Glimpse<'a> {
 
     /// Every entity that has this component, with it.
     pub fn all<T: Wire + Component>(&self) -> Vec<(Entity, T)> {
-        let Some(component) = self.world.storage().replicated_column::<T>() else { return Vec::new() };
+        let Some(component) = self.world.storage().replicated_column::<T>() else {
+            return Vec::new();
+        };
         if let When::Earlier(history, moment, client) = self.when {
-            let read = |(entity, state)| Some((entity, self.read_rewound(entity, state, component, T::read)?));
+            let read = |(entity, state)| {
+                Some((entity, self.read_rewound(entity, state, component, T::read)?))
+            };
             let mut all = Vec::from_iter(self.rewound(history, moment, client).filter_map(read));
             all.sort_unstable_by_key(|it| it.0);
             return all;
         }
         let (schema, mut hints) = (self.world.schema(), Hints::default());
         let (layout, mut record) = (schema.exact_layout(component), Flat::default());
-        let copies = self.world.query::<&T>().filter(|(entity, _)| entity.id().is_some()).map(|(entity, value)| {
-            let as_it_is = || {
-                record.clear();
-                Writer::append(layout, &mut record, |out| value.write(out));
-                T::read(&mut Reader::new(layout, record.all()))
-            };
-            (entity, self.read_estimated(entity, &mut hints, component, T::read).flatten().unwrap_or_else(as_it_is))
-        });
+        let copies = self.world.query::<&T>().filter(|(entity, _)| entity.id().is_some()).map(
+            |(entity, value)| {
+                let as_it_is = || {
+                    record.clear();
+                    Writer::append(layout, &mut record, |out| value.write(out));
+                    T::read(&mut Reader::new(layout, record.all()))
+                };
+                (
+                    entity,
+                    self.read_estimated(entity, &mut hints, component, T::read)
+                        .flatten()
+                        .unwrap_or_else(as_it_is),
+                )
+            },
+        );
         copies.collect()
     }
 }
@@ -110,11 +125,18 @@ enum Rewound<'a> {
 
 impl<'a> Glimpse<'a> {
     #[inline]
-    fn rewind(&self, row: Option<u32>, state: Option<Interpolated<'a>>, client: ClientId) -> Rewound<'a> {
+    fn rewind(
+        &self,
+        row: Option<u32>,
+        state: Option<Interpolated<'a>>,
+        client: ClientId,
+    ) -> Rewound<'a> {
         let now = row.map(|row| self.world.control_at(row));
         match state {
             _ if row.is_some_and(|row| self.world.is_predicted_by(row, client)) => Rewound::AsItIs,
-            Some(state) if now.is_none_or(|now| now.teleports == state.row().teleports()) => Rewound::Then(state),
+            Some(state) if now.is_none_or(|now| now.teleports == state.row().teleports()) => {
+                Rewound::Then(state)
+            }
             // An owner must not be able to hide from shots by saying that it has teleported.
             Some(_) if now.is_some_and(|now| now.is_owners_teleport) => Rewound::AsItIs,
             _ => Rewound::LeftOut,
@@ -122,20 +144,38 @@ impl<'a> Glimpse<'a> {
     }
 
     /// Every entity that has a past, but for the resources.
-    fn rewound(&self, history: HistoryView<'a>, moment: Moment, client: ClientId) -> impl Iterator<Item = (Entity, Rewound<'a>)> {
+    fn rewound(
+        &self,
+        history: HistoryView<'a>,
+        moment: Moment,
+        client: ClientId,
+    ) -> impl Iterator<Item = (Entity, Rewound<'a>)> {
         let mut hint = 0;
-        history.all_at_moment(moment).filter(|it| it.0.id().is_some()).map(move |(entity, state)| {
-            hint += 1;
-            (entity, self.rewind(self.world.storage().row_near(entity, &mut hint), state, client))
-        })
+        history.all_at_moment(moment).filter(|it| it.0.id().is_some()).map(
+            move |(entity, state)| {
+                hint += 1;
+                (
+                    entity,
+                    self.rewind(self.world.storage().row_near(entity, &mut hint), state, client),
+                )
+            },
+        )
     }
 
     #[inline]
-    fn read_rewound<T>(&self, entity: Entity, state: Rewound<'a>, component: u16, read: impl Fn(&mut Reader<'_>) -> T + Copy) -> Option<T> {
+    fn read_rewound<T>(
+        &self,
+        entity: Entity,
+        state: Rewound<'a>,
+        component: u16,
+        read: impl Fn(&mut Reader<'_>) -> T + Copy,
+    ) -> Option<T> {
         match state {
             Rewound::Then(state) => {
                 let (record, floats) = state.component(self.world.schema(), component)?;
-                Some(read(&mut Reader::new(self.world.schema().layout(component), record).with(&floats)))
+                Some(read(
+                    &mut Reader::new(self.world.schema().layout(component), record).with(&floats),
+                ))
             }
             Rewound::AsItIs => self.world.storage().read(entity, component, read),
             Rewound::LeftOut => None,
@@ -144,9 +184,17 @@ impl<'a> Glimpse<'a> {
 
     /// `None` if the entity is not estimated, and `Some(None)` if the estimate lacks the component.
     #[inline]
-    fn read_estimated<T>(&self, entity: Entity, hints: &mut Hints, component: u16, read: impl Fn(&mut Reader<'_>) -> T) -> Option<Option<T>> {
+    fn read_estimated<T>(
+        &self,
+        entity: Entity,
+        hints: &mut Hints,
+        component: u16,
+        read: impl Fn(&mut Reader<'_>) -> T,
+    ) -> Option<Option<T>> {
         let When::Later { receiver, time, reach } = self.when else { return None };
-        let state = receiver.estimate(entity, hints, time, reach).filter(|_| !hints.is_predicted(entity, self.world))?;
+        let state = receiver
+            .estimate(entity, hints, time, reach)
+            .filter(|_| !hints.is_predicted(entity, self.world))?;
         Some(receiver.mirror().read(self.world.schema(), component, state, read))
     }
 }
@@ -156,13 +204,24 @@ impl Poses for Glimpse<'_> {
         self.world.schema()
     }
 
-    fn read<T>(&self, entity: Entity, component: u16, read: impl Fn(&mut Reader<'_>) -> T + Copy) -> Option<T> {
+    fn read<T>(
+        &self,
+        entity: Entity,
+        component: u16,
+        read: impl Fn(&mut Reader<'_>) -> T + Copy,
+    ) -> Option<T> {
         if let When::Earlier(history, moment, client) = self.when {
-            let state = self.rewind(self.world.storage().row(entity), history.at_moment(entity, moment), client);
+            let state = self.rewind(
+                self.world.storage().row(entity),
+                history.at_moment(entity, moment),
+                client,
+            );
             return self.read_rewound(entity, state, component, read);
         }
         match self.read_estimated(entity, &mut Hints::default(), component, read) {
-            Some(estimated) if estimated.is_some() || !self.schema().is_described(component) => estimated,
+            Some(estimated) if estimated.is_some() || !self.schema().is_described(component) => {
+                estimated
+            }
             _ => self.world.storage().read(entity, component, read),
         }
     }

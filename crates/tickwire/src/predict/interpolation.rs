@@ -55,7 +55,13 @@ impl Moving {
     }
 
     #[inline]
-    fn draw(&mut self, view: &mut World, receiver: &mut Receiver, entity: Entity, when: (f64, f64)) {
+    fn draw(
+        &mut self,
+        view: &mut World,
+        receiver: &mut Receiver,
+        entity: Entity,
+        when: (f64, f64),
+    ) {
         receiver.draw(view, (entity, &mut self.hints), !std::mem::take(&mut self.is_touched), when);
     }
 }
@@ -66,7 +72,9 @@ impl Interpolation {
         receiver.take_news(|entity, hints, known_until| {
             // They mostly come in the order of the last time.
             place += 1;
-            let moving = self.moving.get_near_or(entity, &mut place, || Moving { hints, ..Moving::default() });
+            let moving = self
+                .moving
+                .get_near_or(entity, &mut place, || Moving { hints, ..Moving::default() });
             moving.known_until = Some(moving.known_until.unwrap_or(known_until).min(known_until));
             moving.has_news = true;
         });
@@ -101,20 +109,31 @@ impl Interpolation {
                 return false;
             }
             let time = frame.time.max(moving.floor);
-            let Motion { resting_since, last_news, jumps } = receiver.motion(entity, &mut moving.hints, [last.time.max(moving.floor), time]);
+            let Motion { resting_since, last_news, jumps } =
+                receiver.motion(entity, &mut moving.hints, [last.time.max(moving.floor), time]);
             let reach = if resting_since.is_some() { 0.0 } else { frame.reach };
-            let guessed = moving.known_until.map(|tick| (last.time - tick as f64) * frame.tick_secs);
-            let guessed = guessed.filter(|&secs| secs > 0.0).map_or(0.0, |it| it.max(last.starved_secs));
+            let guessed =
+                moving.known_until.map(|tick| (last.time - tick as f64) * frame.tick_secs);
+            let guessed =
+                guessed.filter(|&secs| secs > 0.0).map_or(0.0, |it| it.max(last.starved_secs));
             let least = if moving.was_moving { MIN_GUESS_SECS } else { MIN_REST_GUESS_SECS };
             if guessed > least && (moving.has_news || resting_since.is_some()) {
                 let is_long = guessed > MAX_EVEN_SECS;
-                let jump = if is_long { Jump::Correction } else { Jump::News { secs: guessed + MIN_GUESS_SECS } };
+                let jump = if is_long {
+                    Jump::Correction
+                } else {
+                    Jump::News { secs: guessed + MIN_GUESS_SECS }
+                };
                 let then = last.time.min(frame.time).max(moving.floor);
-                smoothing.hide(view, entity, (jump, last.now), |view| moving.draw(view, receiver, entity, (then, reach)));
+                smoothing.hide(view, entity, (jump, last.now), |view| {
+                    moving.draw(view, receiver, entity, (then, reach))
+                });
             }
             if jumps {
                 let jump = (Jump::Correction, last.now);
-                smoothing.hide(view, entity, jump, |view| moving.draw(view, receiver, entity, (time, reach)));
+                smoothing.hide(view, entity, jump, |view| {
+                    moving.draw(view, receiver, entity, (time, reach))
+                });
             }
             moving.draw(view, receiver, entity, (time, reach));
             (moving.has_news, moving.was_moving) = (false, resting_since.is_none());

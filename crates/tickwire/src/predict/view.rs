@@ -309,8 +309,10 @@ impl Scene {
                     .storage()
                     .row(entity)
                     .map(|row| self.world.control_at(row).teleports);
-                let earlier =
-                    at.receiver.interpolate(entity, at.last.time, 0.0).map(|it| it.row().teleports());
+                let earlier = at
+                    .receiver
+                    .interpolate(entity, at.last.time, 0.0)
+                    .map(|it| it.row().teleports());
                 if shown != earlier && !is_written {
                     floor = at.receiver.last_news(entity) as f64;
                 }

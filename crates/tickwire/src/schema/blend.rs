@@ -62,7 +62,9 @@ impl Floats {
         let mut floats: SmallVec<_> = smallvec![f64::NAN; layout.ops.len()];
         for &Smooth { op, course, .. } in &layout.smooth {
             let start = Reader::float_at(layout, from, op);
-            let wrap = |number| if let Blending::Turn(turn) = course { wrap(number, turn) } else { number };
+            let wrap = |number| {
+                if let Blending::Turn(turn) = course { wrap(number, turn) } else { number }
+            };
             let amount = wrap(Reader::float_at(layout, to, op) - start);
             let is_still = share == 0.0 || amount == 0.0 || !amount.is_finite();
             floats[op] = if is_still { start } else { wrap(start + share * amount) };

@@ -77,8 +77,10 @@ impl<'a> RecordMut<'a> {
     /// Takes the first record off several that lie end to end.
     #[inline(always)]
     pub fn split_off(&mut self, layout: &Layout) -> RecordMut<'a> {
-        let (Self { scalars, parts }, first) = (std::mem::take(self), (layout.scalars.len(), layout.parts.len()));
-        let ((scalars, more_scalars), (parts, more_parts)) = (scalars.split_at_mut(first.0), parts.split_at_mut(first.1));
+        let (Self { scalars, parts }, first) =
+            (std::mem::take(self), (layout.scalars.len(), layout.parts.len()));
+        let ((scalars, more_scalars), (parts, more_parts)) =
+            (scalars.split_at_mut(first.0), parts.split_at_mut(first.1));
         *self = Self { scalars: more_scalars, parts: more_parts };
         Self { scalars, parts }
     }
@@ -225,8 +227,12 @@ impl Part {
     /// What it takes in memory, as [`List::bytes`] counts that.
     pub fn heap_bytes(&self, counts: &mut impl FnMut(usize, usize) -> bool) -> usize {
         match self {
-            Self::List(list) if counts(Arc::as_ptr(list).addr(), Arc::strong_count(list)) => list.bytes(counts),
-            Self::Bytes(bytes) if counts(bytes.as_ptr().addr(), Arc::strong_count(bytes)) => bytes.len(),
+            Self::List(list) if counts(Arc::as_ptr(list).addr(), Arc::strong_count(list)) => {
+                list.bytes(counts)
+            }
+            Self::Bytes(bytes) if counts(bytes.as_ptr().addr(), Arc::strong_count(bytes)) => {
+                bytes.len()
+            }
             Self::Name(name) if counts(name.as_ptr().addr(), 1) => name.len(),
             _ => 0,
         }

@@ -55,7 +55,11 @@ impl List {
     pub fn shared_run(&self, other: &Self, index: usize) -> usize {
         let chunk = index >> self.shift;
         let both = self.chunks.get(chunk).zip(other.chunks.get(chunk));
-        if both.is_some_and(|(a, b)| Arc::ptr_eq(a, b)) { ((chunk + 1) << self.shift) - index } else { 0 }
+        if both.is_some_and(|(a, b)| Arc::ptr_eq(a, b)) {
+            ((chunk + 1) << self.shift) - index
+        } else {
+            0
+        }
     }
 
     /// The bytes that it takes in memory, without the pieces that `counts` leaves out. That gets the
@@ -121,7 +125,8 @@ impl<'a> ListBuilder<'a> {
     pub fn copy(&mut self, mut items: Range<usize>) {
         let (shift, size) = (self.list.shift, 1 << self.list.shift);
         while !items.is_empty() {
-            let is_whole = (items.start | self.list.len).trailing_zeros() >= shift && items.len() >= size;
+            let is_whole =
+                (items.start | self.list.len).trailing_zeros() >= shift && items.len() >= size;
             if let Some(chunk) = self.old_chunk(items.start >> shift).filter(|_| is_whole) {
                 self.list.chunks.push(chunk.clone());
                 self.list.len += size;
@@ -138,7 +143,8 @@ impl<'a> ListBuilder<'a> {
         if list.len == 0 {
             return Part::Empty;
         }
-        let parts = list.chunks.iter().map(|chunk| chunk.weight).chain([weight_of_parts(&list.rest)]);
+        let parts =
+            list.chunks.iter().map(|chunk| chunk.weight).chain([weight_of_parts(&list.rest)]);
         list.weight = parts.fold(list.len.saturating_mul(layout.weight), usize::saturating_add);
         Part::List(Arc::new(list))
     }

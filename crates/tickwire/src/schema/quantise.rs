@@ -95,9 +95,8 @@ impl Steps {
     #[inline]
     pub(super) fn decode(&self, scalar: u64) -> f64 {
         let count = sign_extend(scalar, self.bits) as f64;
-        self.per_unit
-            .map_or(count * self.step, |per_unit| count / per_unit)
-            .clamp(self.min, self.max)
+        let value = self.per_unit.map_or(count * self.step, |per_unit| count / per_unit);
+        value.max(self.min).min(self.max)
     }
 }
 

@@ -158,9 +158,9 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn items(&mut self) -> Items<'_, 'a> {
         let list = match self.op() {
-            Some(&Op { at, kind: OpKind::Part }) => {
-                self.layout.parts[at].item().map(|layout| (layout, &self.record.parts[at], self.old_parts.get(at)))
-            }
+            Some(&Op { at, kind: OpKind::Part }) => self.layout.parts[at]
+                .item()
+                .map(|layout| (layout, &self.record.parts[at], self.old_parts.get(at))),
             _ => None,
         };
         Items { outer: self, list }

@@ -1,8 +1,8 @@
 //! Quantises a value into a record, one op of its layout at a time.
 
 use super::flat::{Flat, Offset, Part, RecordMut, low_bits};
-use super::list::ListBuilder;
 use super::layout::{Layout, Op, OpKind};
+use super::list::ListBuilder;
 use super::quantise::{Checked, Fault, clamp_float, encode_rotation};
 use super::{Entity, Name};
 
@@ -34,7 +34,8 @@ impl<'a> Writer<'a, '_> {
     ) -> FirstFault<'a> {
         let Offset { scalar, part } = out.end();
         out.push(layout.zero());
-        let record = RecordMut { scalars: &mut out.scalars[scalar..], parts: &mut out.parts[part..] };
+        let record =
+            RecordMut { scalars: &mut out.scalars[scalar..], parts: &mut out.parts[part..] };
         Self::fill(layout, record, &[], write)
     }
 
@@ -47,7 +48,15 @@ impl<'a> Writer<'a, '_> {
         old_parts: &[Part],
         write: impl FnOnce(&mut Writer<'a, '_>),
     ) -> FirstFault<'a> {
-        let mut writer = Writer { layout, next_op: 0, scalars, parts, old_parts, rotation: [0.0; 4], fault: None };
+        let mut writer = Writer {
+            layout,
+            next_op: 0,
+            scalars,
+            parts,
+            old_parts,
+            rotation: [0.0; 4],
+            fault: None,
+        };
         write(&mut writer);
         writer.fault
     }
@@ -60,8 +69,15 @@ impl<'a> Writer<'a, '_> {
         write: impl FnOnce(&mut Writer<'a, '_>),
     ) -> FirstFault<'a> {
         let Flat { scalars, parts } = record;
-        let mut writer =
-            Writer { layout, next_op, scalars, parts, old_parts: &[], rotation: [0.0; 4], fault: None };
+        let mut writer = Writer {
+            layout,
+            next_op,
+            scalars,
+            parts,
+            old_parts: &[],
+            rotation: [0.0; 4],
+            fault: None,
+        };
         write(&mut writer);
         writer.fault
     }
@@ -161,7 +177,9 @@ impl<'a> Writer<'a, '_> {
     /// The place of the next part, if that is no list.
     fn text_part(&mut self) -> Option<usize> {
         match self.op() {
-            Some(&Op { at, kind: OpKind::Part }) if self.layout.parts[at].item().is_none() => Some(at),
+            Some(&Op { at, kind: OpKind::Part }) if self.layout.parts[at].item().is_none() => {
+                Some(at)
+            }
             _ => None,
         }
     }
@@ -228,7 +246,9 @@ impl<'a> Writer<'a, '_> {
         let Some(layout) = self.layout.parts[at].item() else { return };
         let old = self.old_parts.get(at).unwrap_or(&Part::Empty);
         let (mut list, mut fault) = (ListBuilder::new(layout, old), self.fault);
-        let mut append = |item, out: &mut Flat| fault = fault.or(Writer::append(layout, out, |out| write(item, out)));
+        let mut append = |item, out: &mut Flat| {
+            fault = fault.or(Writer::append(layout, out, |out| write(item, out)))
+        };
         if sort {
             let mut items = Flat::default();
             let len = source.into_iter().map(|item| append(item, &mut items)).count();

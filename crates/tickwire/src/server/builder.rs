@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Server;
 use crate::endpoint::{Io, ServerConfig, ServerEndpoint};
-use crate::limits::{MAX_THREADS, DEFAULT_REWIND, MAX_REWIND};
+use crate::limits::{DEFAULT_REWIND, MAX_REWIND, MAX_THREADS};
 use crate::snapshot::Budget;
 use crate::transport::join::Password;
 use crate::transport::{Carrier, Platform, ServerKey, TokenKey};
@@ -28,7 +28,13 @@ impl ServerBuilder {
         config.policy.lowest_version = protocol.lowest_version;
         config.policy.has_schema = !protocol.schema().is_empty();
         config.policy.call_rate = protocol.call_rate;
-        Self { protocol, config, budget: Budget::default(), threads: None, max_rewind: DEFAULT_REWIND }
+        Self {
+            protocol,
+            config,
+            budget: Budget::default(),
+            threads: None,
+            max_rewind: DEFAULT_REWIND,
+        }
     }
 
     /// The player limit.
@@ -163,7 +169,9 @@ impl ServerBuilder {
         Error::check_size("the longest rewind in ms", millis(self.max_rewind), millis(MAX_REWIND))?;
         let endpoint = ServerEndpoint::new(self.config, io)?;
         if let Some(threads) = self.threads.filter(|it| !(1..=MAX_THREADS).contains(it)) {
-            return Err(Error::Setting(format!("`threads` is {threads}, and must be from 1 to {MAX_THREADS}")));
+            return Err(Error::Setting(format!(
+                "`threads` is {threads}, and must be from 1 to {MAX_THREADS}"
+            )));
         }
         Ok(Server::new(self.protocol, endpoint, self.budget, self.threads, self.max_rewind))
     }

@@ -3,7 +3,7 @@
 //! A row never changes, so frames, baselines and histories hold it by a number, which any thread can
 //! copy. Now and then their owner marks the rows that it still holds, and the room of the others is used again.
 
-use crate::prefetch::{prefetch_line};
+use crate::prefetch::prefetch_line;
 use std::num::NonZeroU32;
 
 use foldhash::HashSet;
@@ -16,8 +16,6 @@ use crate::schema::flat::Part;
 const MIN_WORDS: usize = 4;
 /// A large array mostly starts 16 bytes into a page, so that this word starts a cache line.
 const FIRST_WORD: usize = 6;
-/// A free block is fetched so many allocations before its turn.
-const LOOKAHEAD: usize = 6;
 /// Up to this many items, each length has its own list of free blocks. Beyond it there are eight to a doubling.
 const EXACT_CLASSES: usize = 32;
 /// A collection is not worth starting for less.
@@ -66,8 +64,6 @@ impl<T: Clone + Default> Slab<T> {
     fn allocate(&mut self, len: usize) -> usize {
         let (class, len) = class_of(len);
         if let Some(start) = self.free.get_mut(class).and_then(Vec::pop) {
-            let later = self.free[class].iter().nth_back(LOOKAHEAD);
-            self.prefetch(later.copied().unwrap_or(start));
             return start as usize;
         }
         self.items.resize(self.items.len() + len, T::default());
@@ -99,6 +95,7 @@ pub(crate) struct Arena {
     rows: Vec<Block>,
     rows_with_parts: Vec<(u32, Block)>,
     marks: Marks,
+    places: Vec<u64>,
     /// What has been added since the last collection, and at how much the next is due.
     new_bytes: usize,
     due_bytes: usize,
@@ -128,6 +125,22 @@ impl Marks {
     }
 }
 
+/// Descending, by way of a bit for each of `units` times [`MIN_WORDS`] words.
+fn sort_by_place(starts: &mut Vec<u32>, bits: &mut Vec<u64>, units: usize) {
+    if starts.len() < units / 64 {
+        return starts.sort_unstable_by(|a, b| b.cmp(a));
+    }
+    bits.clear();
+    bits.resize((units * MIN_WORDS).div_ceil(64), 0);
+    starts.drain(..).for_each(|start| bits[start as usize / 64] |= 1 << (start % 64));
+    for (index, mut word) in bits.iter().copied().enumerate().rev() {
+        while let Some(bit) = word.checked_ilog2() {
+            starts.push(64 * index as u32 + bit);
+            word ^= 1 << bit;
+        }
+    }
+}
+
 impl Default for Arena {
     fn default() -> Self {
         Self {
@@ -136,6 +149,7 @@ impl Default for Arena {
             rows: Vec::new(),
             rows_with_parts: Vec::new(),
             marks: Marks::default(),
+            places: Vec::new(),
             new_bytes: 0,
             due_bytes: MIN_GARBAGE_BYTES,
         }
@@ -147,8 +161,25 @@ impl Arena {
     pub fn get(&self, row: RowId) -> Row<'_> {
         let words = &self.words.items[row.0.get() as usize..];
         let (len, has_parts) = Row::measure(words);
-        let parts = if has_parts { &self.parts.items[words[len] as u32 as usize..][..(words[len] >> 32) as usize] } else { &[] };
+        let parts = if has_parts {
+            &self.parts.items[words[len] as u32 as usize..][..(words[len] >> 32) as usize]
+        } else {
+            &[]
+        };
         Row { words: &words[..len], parts }
+    }
+
+    #[inline(always)]
+    pub fn words_without_parts(&self, row: RowId) -> Option<&[u64]> {
+        let words = &self.words.items[row.0.get() as usize..];
+        let (len, has_parts) = Row::measure(words);
+        words.get(..len).filter(|_| !has_parts)
+    }
+
+    /// So many words from a row's start, which may be more than it has.
+    #[inline(always)]
+    pub fn first_words(&self, row: RowId, len: usize) -> Option<&[u64]> {
+        self.words.items.get(row.0.get() as usize..)?.get(..len)
     }
 
     /// A row, if it is this entity's.
@@ -163,7 +194,7 @@ impl Arena {
     pub fn are_equal(&self, a: Option<RowId>, b: Option<RowId>) -> bool {
         let (Some(a), Some(b)) = (a, b) else { return false };
         let (a, b) = (self.get(a), self.get(b));
-        a.entity() == b.entity() && a.same_state(b)
+        a.same_state(b) && a.entity() == b.entity()
     }
 
     #[inline(always)]
@@ -174,17 +205,25 @@ impl Arena {
     /// Takes the parts out of `row`. It is `None` once 32 GiB are in use.
     #[inline]
     pub fn add(&mut self, row: &mut RowBuf) -> Option<RowId> {
-        let len = (row.words.len() + usize::from(!row.parts.is_empty())).max(MIN_WORDS);
-        let start = self.words.allocate(len);
-        let id = NonZeroU32::new(start.try_into().ok()?)?;
-        self.words.items[start..][..row.words.len()].copy_from_slice(&row.words);
-        self.rows.push(Block { start: id.get(), len: len as u32 });
-        self.new_bytes += len * size_of::<u64>();
+        let RowId(id) = self.add_words(&row.words, usize::from(!row.parts.is_empty()))?;
         if !row.parts.is_empty() {
-            let parts = self.add_parts(&mut row.parts);
-            self.words.items[start + row.words.len()] = u64::from(parts.start) | u64::from(parts.len) << 32;
+            let (start, parts) = (id.get() as usize, self.add_parts(&mut row.parts));
+            self.words.items[start + row.words.len()] =
+                u64::from(parts.start) | u64::from(parts.len) << 32;
             self.rows_with_parts.push((id.get(), parts));
         }
+        Some(RowId(id))
+    }
+
+    /// A row's words, with room for some `more`.
+    #[inline]
+    pub fn add_words(&mut self, words: &[u64], more: usize) -> Option<RowId> {
+        let len = (words.len() + more).max(MIN_WORDS);
+        let start = self.words.allocate(len);
+        let id = NonZeroU32::new(start.try_into().ok()?)?;
+        self.words.items[start..][..words.len()].copy_from_slice(words);
+        self.rows.push(Block { start: id.get(), len: len as u32 });
+        self.new_bytes += len * size_of::<u64>();
         Some(RowId(id))
     }
 
@@ -213,19 +252,31 @@ impl Arena {
         for row in self.rows.extract_if(.., |row| !is_held(row.start)) {
             words.release(row);
         }
+        // Rows that are made together are read together, so they should lie side by side.
+        words
+            .free
+            .iter_mut()
+            .for_each(|free| sort_by_place(free, &mut self.places, marks.is_held.len()));
         let held_words = self.rows.iter().map(|row| row.len as usize).sum::<usize>();
         for (_, block) in self.rows_with_parts.extract_if(.., |(row, _)| !is_held(*row)) {
             parts.items[block.start as usize..][..block.len as usize].fill(Part::Empty);
             parts.release(block);
         }
         self.new_bytes = 0;
-        self.due_bytes = (held_words * size_of::<u64>()).max(4 * marks.count).max(MIN_GARBAGE_BYTES);
+        self.due_bytes =
+            (held_words * size_of::<u64>()).max(4 * marks.count).max(MIN_GARBAGE_BYTES);
     }
 
     /// What it takes in memory, counting what rows share once.
     pub fn bytes(&self) -> usize {
         let mut seen = HashSet::default();
-        let parts = self.parts.items.iter().map(|part| part.heap_bytes(&mut |address, _| seen.insert(address)));
-        size_of_val(&self.words.items[..]) + size_of_val(&self.parts.items[..]) + parts.sum::<usize>()
+        let parts = self
+            .parts
+            .items
+            .iter()
+            .map(|part| part.heap_bytes(&mut |address, _| seen.insert(address)));
+        size_of_val(&self.words.items[..])
+            + size_of_val(&self.parts.items[..])
+            + parts.sum::<usize>()
     }
 }

@@ -40,7 +40,9 @@ impl DormantBaselines {
     pub fn is_same(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.frame(), other.frame());
         ours.live() == theirs.live()
-            && (ours.live().is_empty() || std::ptr::eq(ours, theirs) || ours.differences(theirs).is_empty())
+            && (ours.live().is_empty()
+                || std::ptr::eq(ours, theirs)
+                || ours.differences(theirs).is_empty())
     }
 
     /// Sets the dormant baselines of `slots` as they follow from a baseline, given which slots are live now.

@@ -9,7 +9,6 @@ pub(super) enum Spent {
     Framing,
     Model,
     Entities,
-    Scalar { layout: usize, scalar: usize },
     Part { layout: usize, part: usize },
 }
 
@@ -58,9 +57,14 @@ impl ByteCounter {
             Spent::Framing => {}
             Spent::Model => self.model += spent,
             Spent::Entities => self.entities += spent,
-            Spent::Scalar { layout, scalar } => self.layouts[layout][0][scalar] += spent,
             Spent::Part { layout, part } => self.layouts[layout][1][part] += spent,
         }
+    }
+
+    /// Those of a layout's scalars, and how far the stream has been booked.
+    #[inline]
+    pub fn scalar_accounts(&mut self, layout: usize) -> (&mut [f64], &mut f64) {
+        (&mut self.layouts[layout][0], &mut self.booked)
     }
 
     pub fn breakdown(&self, schema: &Schema) -> Breakdown {

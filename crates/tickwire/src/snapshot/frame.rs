@@ -52,7 +52,9 @@ impl Frame {
     /// Those of `slots` whose entity is not in the same slot of `later`.
     pub fn replaced_in(&self, later: &Self, slots: Mask, arena: &Arena) -> Mask {
         (self.live & slots).filter(|slot| match (self.get(slot), later.get(slot)) {
-            (Some(row), Some(later)) => row != later && arena.get(row).entity() != arena.get(later).entity(),
+            (Some(row), Some(later)) => {
+                row != later && arena.get(row).entity() != arena.get(later).entity()
+            }
             _ => true,
         })
     }

@@ -16,7 +16,9 @@ impl Mask {
     #[inline]
     pub fn from_flags(flags: &[u8; SLOTS]) -> Self {
         // The product has the eight flags side by side in its top byte.
-        let gather = |flags: &[u8; 8]| (u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+        let gather = |flags: &[u8; 8]| {
+            (u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+        };
         let mut mask = Self::EMPTY;
         for (index, eight) in flags.as_chunks::<8>().0.iter().enumerate() {
             mask.0[index / 8] |= u64::from(gather(eight)) << (index % 8 * 8);

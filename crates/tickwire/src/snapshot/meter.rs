@@ -103,7 +103,12 @@ impl Meter {
         let mut meter = Self {
             sender: Sender::new(
                 &world,
-                Settings { tick_rate: 1, budget: Budget::Unlimited, await_large: false, threads: Some(1) },
+                Settings {
+                    tick_rate: 1,
+                    budget: Budget::Unlimited,
+                    await_large: false,
+                    threads: Some(1),
+                },
             ),
             receiver: Receiver::default(),
             world,

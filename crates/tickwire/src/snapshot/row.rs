@@ -64,8 +64,15 @@ impl<'a> Row<'a> {
 
     #[inline(always)]
     pub fn head(self) -> Head {
-        let (source, epoch) = ((self.words[0] >> Entity::BITS) as u32, (self.words[1] >> EPOCH) as u8);
-        Head { entity: self.entity(), source, role: self.role(), teleports: self.teleports(), epoch }
+        let (source, epoch) =
+            ((self.words[0] >> Entity::BITS) as u32, (self.words[1] >> EPOCH) as u8);
+        Head {
+            entity: self.entity(),
+            source,
+            role: self.role(),
+            teleports: self.teleports(),
+            epoch,
+        }
     }
 
     #[inline(always)]
@@ -74,7 +81,7 @@ impl<'a> Row<'a> {
     }
 
     #[inline(always)]
-    fn first_scalar(self) -> usize {
+    pub(super) fn first_scalar(self) -> usize {
         HEAD_WORDS + self.component_count().div_ceil(4)
     }
 
@@ -93,13 +100,22 @@ impl<'a> Row<'a> {
     #[inline(always)]
     pub fn same_shape(self, other: Row<'_>) -> bool {
         let components = HEAD_WORDS..self.first_scalar();
-        self.words[1] == other.words[1] && same(&self.words[components.clone()], &other.words[components])
+        self.words[1] == other.words[1]
+            && same(&self.words[components.clone()], &other.words[components])
     }
 
     /// Whether the two hold the same, whichever entities they belong to.
     #[inline(always)]
     pub fn same_state(self, other: Row<'_>) -> bool {
-        same(&self.words[1..], &other.words[1..]) && same(self.parts, other.parts)
+        let (ours, theirs) = (&self.words[1..], &other.words[1..]);
+        // A short row is compared whole, since where it differs can't be foreseen.
+        let is_same = match ours.len() {
+            len @ ..16 if len == theirs.len() => {
+                ours.iter().zip(theirs).fold(0, |bits, (a, b)| bits | (a ^ b)) == 0
+            }
+            _ => same(ours, theirs),
+        };
+        is_same && same(self.parts, other.parts)
     }
 
     #[inline]
@@ -152,10 +168,16 @@ pub(crate) struct RowBuf {
 impl RowBuf {
     /// Starts on a row whose records are all zeros.
     #[inline]
-    pub fn start(&mut self, schema: &Schema, head: Head, components: impl Iterator<Item = u16> + Clone) {
+    pub fn start(
+        &mut self,
+        schema: &Schema,
+        head: Head,
+        components: impl Iterator<Item = u16> + Clone,
+    ) {
         let (mut count, mut scalars, mut parts) = (0_usize, 0, 0);
         for layout in components.clone().map(|component| schema.layout(component)) {
-            (count, scalars, parts) = (count + 1, scalars + layout.scalars.len(), parts + layout.parts.len());
+            (count, scalars, parts) =
+                (count + 1, scalars + layout.scalars.len(), parts + layout.parts.len());
         }
         let len = HEAD_WORDS + count.div_ceil(4) + scalars;
         self.words.clear();
@@ -195,7 +217,8 @@ impl RowBuf {
         self.start(schema, exact.head(), exact.components().iter().map(|&it| schema.plain(it)));
         let mut records = self.all_mut();
         for (exact, record) in exact.records(schema) {
-            let value = Value::read(schema.at(exact).ty(), &mut Reader::new(schema.layout(exact), record));
+            let value =
+                Value::read(schema.at(exact).ty(), &mut Reader::new(schema.layout(exact), record));
             let layout = schema.layout(schema.plain(exact));
             Writer::fill(layout, records.split_off(layout), &[], |out| value.write(out));
         }

@@ -141,7 +141,12 @@ impl Encoder {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark { low: self.low, range: self.range, words: self.words.len(), last_word: self.last_word }
+        Mark {
+            low: self.low,
+            range: self.range,
+            words: self.words.len(),
+            last_word: self.last_word,
+        }
     }
 
     pub fn rewind(&mut self, mark: Mark) {
@@ -276,6 +281,7 @@ impl Coder for Decoder<'_> {
     fn bits(&self) -> f64 {
         let zeros = (self.range | 1).leading_zeros();
         let fraction = f64::from((self.range << zeros >> 47) as u16) / 65536.0;
-        (self.position as i64 * 8 - 63 + i64::from(zeros)) as f64 - fraction * (1.3466 - 0.3466 * fraction)
+        (self.position as i64 * 8 - 63 + i64::from(zeros)) as f64
+            - fraction * (1.3466 - 0.3466 * fraction)
     }
 }

@@ -38,14 +38,17 @@ impl Table<'_> {
         (pair[0].wrapping_add(1).into(), pair[1].wrapping_sub(pair[0]).into())
     }
 
-    /// It counts, and so needs no branch that could be mispredicted.
+    /// It compares many at once, and so needs no branch that could be mispredicted.
     #[inline(always)]
     pub fn find(self, point: u64) -> usize {
         let (point, mut symbol) = (point.min(u16::MAX.into()) as u16, 0);
         for lasts in self.0[1..].as_chunks::<LANES>().0 {
-            let below = lasts.iter().map(|&last| u16::from(last < point)).sum::<u16>();
-            symbol += usize::from(below);
-            if usize::from(below) < LANES {
+            let mut reached = 0_u16;
+            for (lane, &last) in lasts.iter().enumerate() {
+                reached |= u16::from(last >= point) << lane;
+            }
+            symbol += reached.trailing_zeros() as usize;
+            if reached != 0 {
                 break;
             }
         }

@@ -1,6 +1,6 @@
 //! The values of one component, in blocks of 64 rows, with a bit for each row that was written.
 
-use crate::prefetch::{prefetch_item};
+use crate::prefetch::prefetch_item;
 use std::any::{Any, TypeId};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -208,7 +208,8 @@ impl<T: Send + Sync + 'static> AnyColumn for Column<T> {
         let (mut source, parts) = (None, input.parts());
         if !parts.is_empty() {
             source = self.sources.remove(&row);
-            self.sources.extend(parts.iter().any(Part::is_long_list).then(|| (row, parts.to_vec())));
+            self.sources
+                .extend(parts.iter().any(Part::is_long_list).then(|| (row, parts.to_vec())));
         }
         let Some(old) = self.get_mut(row).map(Mut::into_inner) else {
             self.insert(row, read(ty, input));

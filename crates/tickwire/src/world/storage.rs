@@ -2,7 +2,7 @@
 //!
 //! It knows nothing of clients. [`World`](super::World) decides what may be written.
 
-use crate::prefetch::{prefetch_item};
+use crate::prefetch::prefetch_item;
 use std::any::{Any, TypeId};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -95,7 +95,8 @@ impl Storage {
     #[inline]
     pub fn row(&self, entity: Entity) -> Option<u32> {
         // What was spawned with the level has its id for a row.
-        if let Some(id) = entity.id().filter(|&id| self.entities.get(id as usize) == Some(&entity)) {
+        if let Some(id) = entity.id().filter(|&id| self.entities.get(id as usize) == Some(&entity))
+        {
             return Some(id);
         }
         self.rows.get(&entity).or_else(|| self.rows.get(self.aliases.get(&entity)?)).copied()

@@ -2,10 +2,13 @@
 //!
 //! An entity that was resting between the two baselines costs nothing while it goes on resting.
 
+use super::plain::{self, Plain};
 use super::record::Against;
 use super::template::Templates;
 use super::{Codec, Subset};
 use crate::schema::Entity;
+use crate::snapshot::TOO_MUCH_STATE;
+use crate::snapshot::arena::{Arena, RowId};
 use crate::snapshot::baseline::{Baseline, Departures};
 use crate::snapshot::byte_counter::Spent;
 use crate::snapshot::frame::Frame;
@@ -13,8 +16,6 @@ use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Case;
 use crate::snapshot::model::topic::Topic;
 use crate::snapshot::row::{Row, RowBuf};
-use crate::snapshot::arena::{Arena, RowId};
-use crate::snapshot::TOO_MUCH_STATE;
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
 use crate::wire::table::{unzigzag, zigzag};
@@ -131,46 +132,113 @@ impl<C: Coder> Codec<'_, C> {
         }
         base.frame.prefetch(touched - dirty, arena);
         given.prefetch(touched, arena);
-        let resting = held - dirty.filter(|slot| !arena.are_equal(base.older.get(slot), base.frame.get(slot)));
-        let woken = (resting & touched).filter(|slot| !arena.are_equal(base.frame.get(slot), given.get(slot)));
+        let resting = held
+            - dirty.filter(|slot| !arena.are_equal(base.older.get(slot), base.frame.get(slot)));
+        let woken = (resting & touched)
+            .filter(|slot| !arena.are_equal(base.frame.get(slot), given.get(slot)));
         let woken = self.subset(Subset::Woken, resting, woken)?;
         let (mut stayed, mut departures) = (held, Departures::default());
+        let mut words = [0; plain::MAX_WORDS];
         for slot in (woken | (held - resting)).iter() {
-            let arena = now.arena();
-            let Some(row) = base.frame.get(slot).map(|row| arena.get(row)) else { continue };
-            let older = arena.get_of(base.older.get(slot), row.entity());
-            let new = if C::ENCODES { arena.get_of(given.get(slot), row.entity()) } else { None };
-            let change = match new {
-                _ if !C::ENCODES => SlotChange::Same,
-                Some(new) if new.same_state(row) => SlotChange::Same,
-                Some(new) if new.same_shape(row) => SlotChange::Changed,
-                Some(_) => SlotChange::Reshaped,
-                None if why.hidden.contains(slot) => SlotChange::Hidden,
-                None if why.moved.contains(slot) => SlotChange::Moved,
-                None => SlotChange::Destroyed,
-            };
-            let history = if woken.contains(slot) { 0 } else { 1 + usize::from(older.is_none()) };
-            let context = history + 3 * row.components().first().map_or(0, |&first| usize::from(first));
-            let most = SLOT_CHANGES.len() - 1;
-            match SLOT_CHANGES[self.at_most(Topic::SlotChange, context, most, change as usize)?] {
-                SlotChange::Same => {}
-                change @ (SlotChange::Changed | SlotChange::Reshaped) => {
-                    let older = older.unwrap_or(row);
-                    let against = Against { case: Case::Update, base: row, older, timing: &base.timing };
-                    self.row(against, change == SlotChange::Reshaped, row.entity(), new.unwrap_or(row), out)?;
-                    now.put(slot, out)?;
-                }
-                change => {
-                    if let Now::Wanted(frame, _) = now {
-                        frame.set(slot, None);
+            let (arena, Some(row)) = (now.arena(), base.frame.get(slot)) else { continue };
+            let (older, new) =
+                (base.older.get(slot), if C::ENCODES { given.get(slot) } else { None });
+            let (plain, is_woken) = (
+                older
+                    .filter(|_| new.is_some() == C::ENCODES)
+                    .and_then(|older| Plain::of(arena, row, older, new)),
+                woken.contains(slot),
+            );
+            let mut change = None;
+            if let Some(plain) = &plain {
+                let usual =
+                    if plain.has_changed() { SlotChange::Changed } else { SlotChange::Same };
+                if *change.insert(self.slot_change(plain.row(), usize::from(!is_woken), usual)?)
+                    == SlotChange::Changed
+                {
+                    self.plain_row(plain, &base.timing, &mut words);
+                    let len = plain.row().words.len();
+                    self.allocate(size_of_val(&words[..len]))?;
+                    self.check_length()?;
+                    if let Now::Wanted(frame, arena) = now {
+                        frame.set(
+                            slot,
+                            Some(arena.add_words(&words[..len], 0).ok_or(TOO_MUCH_STATE)?),
+                        );
                     }
-                    stayed.set(slot, false);
-                    departures.hidden.set(slot, change == SlotChange::Hidden);
-                    departures.moved.set(slot, change == SlotChange::Moved);
+                    continue;
                 }
+            }
+            let change = self.slot(slot, (is_woken, change), base, now, why, out)?;
+            if matches!(change, SlotChange::Destroyed | SlotChange::Hidden | SlotChange::Moved) {
+                if let Now::Wanted(frame, _) = now {
+                    frame.set(slot, None);
+                }
+                stayed.set(slot, false);
+                departures.hidden.set(slot, change == SlotChange::Hidden);
+                departures.moved.set(slot, change == SlotChange::Moved);
             }
         }
         Ok((stayed, departures))
+    }
+
+    /// `history` is 0 for an entity that has woken, 1 for one that has moved, and 2 for one that is new.
+    #[inline(always)]
+    fn slot_change(
+        &mut self,
+        row: Row<'_>,
+        history: usize,
+        change: SlotChange,
+    ) -> Result<SlotChange, Malformed> {
+        let context = history + 3 * row.components().first().map_or(0, |&first| usize::from(first));
+        Ok(SLOT_CHANGES
+            [self.at_most(Topic::SlotChange, context, SLOT_CHANGES.len() - 1, change as usize)?])
+    }
+
+    /// Codes what became of a slot's entity, unless that is `coded` already, and its new row.
+    #[inline(never)]
+    fn slot(
+        &mut self,
+        slot: u8,
+        (is_woken, coded): (bool, Option<SlotChange>),
+        base: &Baseline<'_>,
+        now: &mut Now<'_>,
+        why: &Departures,
+        out: &mut RowBuf,
+    ) -> Result<SlotChange, Malformed> {
+        let arena = now.arena();
+        let row = base.frame.get(slot).map_or(Row::NOTHING, |row| arena.get(row));
+        let (older, new) = (
+            arena.get_of(base.older.get(slot), row.entity()),
+            arena.get_of(now.given().get(slot), row.entity()),
+        );
+        let change = match new {
+            Some(new) if new.same_state(row) => SlotChange::Same,
+            Some(new) if new.same_shape(row) => SlotChange::Changed,
+            Some(_) => SlotChange::Reshaped,
+            None if why.hidden.contains(slot) => SlotChange::Hidden,
+            None if why.moved.contains(slot) => SlotChange::Moved,
+            None => SlotChange::Destroyed,
+        };
+        let history = if is_woken { 0 } else { 1 + usize::from(older.is_none()) };
+        let change = coded.map_or_else(|| self.slot_change(row, history, change), Ok)?;
+        if let SlotChange::Changed | SlotChange::Reshaped = change {
+            let against = Against {
+                case: Case::Update,
+                base: row,
+                older: older.unwrap_or(row),
+                timing: &base.timing,
+            };
+            self.row(
+                against,
+                change == SlotChange::Reshaped,
+                row.entity(),
+                new.unwrap_or(row),
+                out,
+            )?;
+            now.put(slot, out)?;
+        }
+        Ok(change)
     }
 
     /// Codes the entities that enter some of the `vacant` slots, and returns those slots.
@@ -188,19 +256,26 @@ impl<C: Coder> Codec<'_, C> {
         given.prefetch(entering, arena);
         let back = (known & entering) - dormant.replaced_in(given, entering, arena);
         let unchanged = back.filter(|slot| {
-            dormant.get(slot).zip(given.get(slot)).is_some_and(|(old, new)| arena.get(old).same_state(arena.get(new)))
+            dormant
+                .get(slot)
+                .zip(given.get(slot))
+                .is_some_and(|(old, new)| arena.get(old).same_state(arena.get(new)))
         });
         let unchanged = self.subset(Subset::BackUnchanged, known, unchanged)?;
         let back = self.subset(Subset::Back, known - unchanged, back - unchanged)?;
-        let new = self.subset(Subset::New, vacant - unchanged - back, entering - unchanged - back)?;
-        let last_held = (base.frame.live() & slots).bounds().last().and_then(|slot| base.frame.get(slot as u8));
+        let new =
+            self.subset(Subset::New, vacant - unchanged - back, entering - unchanged - back)?;
+        let last_held =
+            (base.frame.live() & slots).bounds().last().and_then(|slot| base.frame.get(slot as u8));
         let mut last_id = last_held.map_or(0, |row| arena.get(row).entity().bits());
         now.copy_from(dormant, unchanged);
-        let (others, search) = ((base.frame.live() | dormant.live()) & slots, (back | new).len() <= MAX_SEARCHES);
+        let (others, search) =
+            ((base.frame.live() | dormant.live()) & slots, (back | new).len() <= MAX_SEARCHES);
         let mut previous = None;
         for slot in (back | new).iter() {
             let arena = now.arena();
-            let dormant_baseline = dormant.get(slot).filter(|_| back.contains(slot)).map(|row| arena.get(row));
+            let dormant_baseline =
+                dormant.get(slot).filter(|_| back.contains(slot)).map(|row| arena.get(row));
             let row = given.get(slot).map_or(Row::NOTHING, |row| arena.get(row));
             let entity = dormant_baseline.map(Row::entity).unwrap_or_else(|| {
                 let step = zigzag(row.entity().bits() as i64 - last_id as i64);
@@ -212,7 +287,8 @@ impl<C: Coder> Codec<'_, C> {
                 return Err(Malformed("an entity has no id"));
             }
             let before = previous.map(|row| arena.get(row));
-            let templates = Templates { arena, base, others, dormant_baseline, previous: before, search };
+            let templates =
+                Templates { arena, base, others, dormant_baseline, previous: before, search };
             self.entering(&templates, entity, row, out)?;
             previous = now.put(slot, out)?;
         }

@@ -49,7 +49,11 @@ pub(super) fn edits<T: Eq + Hash>(
         let run = |from: usize, least: usize| {
             let (most, mut len) = (old_len.saturating_sub(from).min(new_len - at), 0);
             while len < most && old(from + len) == new(at + len) {
-                len += if from == at && (at + len).is_multiple_of(GLANCE) { same(at + len).max(1) } else { 1 };
+                len += if from == at && (at + len).is_multiple_of(GLANCE) {
+                    same(at + len).max(1)
+                } else {
+                    1
+                };
             }
             (len >= least).then_some((from, len))
         };

@@ -44,7 +44,11 @@ impl Literals {
     pub fn new<C: Coder>(coder: &mut C, len: usize, new: &[u8]) -> Self {
         let adapts = len >= MIN_ADAPTIVE_BYTES && coder.bit(1 << 15, C::ENCODES && is_skewed(new));
         let even = Chance { of_true: 1 << 15, seen: 0 };
-        Self { last: 0, chances: adapts.then(|| Box::new(([even; 2], [even; 256]))), has_repeated: false }
+        Self {
+            last: 0,
+            chances: adapts.then(|| Box::new(([even; 2], [even; 256]))),
+            has_repeated: false,
+        }
     }
 
     #[inline]
@@ -54,7 +58,9 @@ impl Literals {
         };
         self.has_repeated = repeats[usize::from(self.has_repeated)].code(coder, byte == self.last);
         if !self.has_repeated {
-            let descend = |node: usize, bit: u8| 2 * node + usize::from(tree[node].code(coder, byte >> bit & 1 == 1));
+            let descend = |node: usize, bit: u8| {
+                2 * node + usize::from(tree[node].code(coder, byte >> bit & 1 == 1))
+            };
             self.last = (0..8).rev().fold(1, descend) as u8;
         }
         self.last

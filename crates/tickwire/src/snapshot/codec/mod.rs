@@ -8,6 +8,7 @@ mod literals;
 pub(super) mod names;
 mod parts;
 pub(super) mod payload;
+mod plain;
 mod record;
 mod template;
 
@@ -92,7 +93,14 @@ impl<C: Coder> Codec<'_, C> {
 
     #[inline(always)]
     fn flag(&mut self, topic: Topic, context: usize, value: bool) -> bool {
-        self.number(topic, context, value.into()) != 0
+        let table = topic.table(context);
+        if C::ENCODES
+            && let Some(samples) = &mut self.samples
+        {
+            samples.count(table, value.into());
+        }
+        // All but the first symbol stands for true.
+        self.coder.bit(self.model.topics[table].table().0[1].wrapping_add(1).wrapping_neg(), value)
     }
 
     /// Some of the slots of `among`, as their count and the gaps between them.

@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::Codec;
 use super::diff::{self, Edit, Items, Worthwhile};
 use super::literals::Literals;
-use crate::schema::list::ListBuilder;
 use super::record::{Against, TOO_LARGE};
 use crate::schema::MAX_ENTITY_BYTES;
 use crate::schema::flat::{Part, Record};
 use crate::schema::layout::{Layout, PartKind, ScalarKind};
+use crate::schema::list::ListBuilder;
 use crate::snapshot::byte_counter::Spent;
 use crate::snapshot::model::Case;
 use crate::snapshot::model::topic::Topic;
@@ -75,16 +75,26 @@ impl<C: Coder> Codec<'_, C> {
         self.reserve(len, 1)?;
         let find = || {
             let worthwhile = Worthwhile { in_place: 3, moved: 6 };
-            let is_same = |at: usize| old.get(at..at + SAME_BYTES).is_some_and(|old| new.get(at..at + SAME_BYTES) == Some(old));
+            let is_same = |at: usize| {
+                old.get(at..at + SAME_BYTES)
+                    .is_some_and(|old| new.get(at..at + SAME_BYTES) == Some(old))
+            };
             let same = |at| if is_same(at) { SAME_BYTES } else { 0 };
-            diff::edits(Items(old.len(), |at| old[at]), Items(new.len(), |at| new[at]), same, worthwhile)
+            diff::edits(
+                Items(old.len(), |at| old[at]),
+                Items(new.len(), |at| new[at]),
+                same,
+                worthwhile,
+            )
         };
         let (mut out, mut literals) = (Vec::new(), Literals::new(self.coder, len, new));
         self.edits(Sequence::Bytes, old.len(), len, find, |codec, stretch| {
             match stretch {
                 Stretch::Copy(_) if C::ENCODES => {}
                 Stretch::Copy(items) => out.extend_from_slice(&old[items]),
-                Stretch::Literal { at, .. } if C::ENCODES => _ = literals.code(codec.coder, new[at]),
+                Stretch::Literal { at, .. } if C::ENCODES => {
+                    _ = literals.code(codec.coder, new[at])
+                }
                 Stretch::Literal { .. } => out.push(literals.code(codec.coder, 0)),
             }
             codec.check_length()

@@ -9,7 +9,7 @@ use crate::schema::{Entity, MAX_ENTITY_BYTES};
 use crate::snapshot::byte_counter::Spent;
 use crate::snapshot::model::predict::{Scene, Timing};
 use crate::snapshot::model::topic::Topic;
-use crate::snapshot::model::{Case, sheet_of};
+use crate::snapshot::model::{Case, Sheet, sheet_of};
 use crate::snapshot::row::{Head, Row, RowBuf};
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
@@ -77,7 +77,6 @@ impl Scene for Progress<'_> {
 
 impl<C: Coder> Codec<'_, C> {
     /// Codes a row, with its list of components if it is `reshaped`. The decoder leaves it in `out`.
-    #[inline(always)]
     pub(super) fn row(
         &mut self,
         against: Against<'_, Row<'_>>,
@@ -90,8 +89,10 @@ impl<C: Coder> Codec<'_, C> {
             self.unaligned(against, reshaped, entity, new, out)?;
         } else {
             self.book(Spent::Entities);
-            let (components, new) = (against.base.components(), if C::ENCODES { new } else { against.base });
-            let [mut bases, mut olders, mut news] = [against.base.all(), against.older.all(), new.all()];
+            let (components, new) =
+                (against.base.components(), if C::ENCODES { new } else { against.base });
+            let [mut bases, mut olders, mut news] =
+                [against.base.all(), against.older.all(), new.all()];
             let mut outs = RecordMut::default();
             if !C::ENCODES {
                 out.copy(against.base, entity);
@@ -101,7 +102,13 @@ impl<C: Coder> Codec<'_, C> {
                 let layout = self.schema.layout(component);
                 let against = against.with(bases.split_off(layout), olders.split_off(layout));
                 let out = if C::ENCODES { RecordMut::default() } else { outs.split_off(layout) };
-                self.held((component, layout), components.len(), against, news.split_off(layout), out)?;
+                self.held(
+                    (component, layout),
+                    components.len(),
+                    against,
+                    news.split_off(layout),
+                    out,
+                )?;
             }
         }
         if C::ENCODES {
@@ -133,13 +140,19 @@ impl<C: Coder> Codec<'_, C> {
             out.start(schema, Head { entity, ..head }, components.iter().copied());
             outs = out.all_mut();
         }
-        let [mut bases, mut olders, mut news] = [against.base, against.older, new].map(|row| row.records(schema));
+        let [mut bases, mut olders, mut news] =
+            [against.base, against.older, new].map(|row| row.records(schema));
         for &component in &components {
             let layout = schema.layout(component);
             let new = news.seek(component).unwrap_or_else(|| layout.zero());
             let mut out = if C::ENCODES { RecordMut::default() } else { outs.split_off(layout) };
             let Some(base) = bases.seek(component) else {
-                self.record(layout, Against::only(Case::Zero, layout.zero(), against.timing), new, out)?;
+                self.record(
+                    layout,
+                    Against::only(Case::Zero, layout.zero(), against.timing),
+                    new,
+                    out,
+                )?;
                 continue;
             };
             if !C::ENCODES {
@@ -203,7 +216,12 @@ impl<C: Coder> Codec<'_, C> {
                 {
                     return Err(Malformed("an entity is only partly predicted"));
                 }
-                0 => return Ok((Head { role, teleports: (standing / 2) as u8, epoch, ..Head::default() }, components)),
+                0 => {
+                    return Ok((
+                        Head { role, teleports: (standing / 2) as u8, epoch, ..Head::default() },
+                        components,
+                    ));
+                }
                 step => next += step,
             }
             components.push(next as u16 - 1);
@@ -211,7 +229,6 @@ impl<C: Coder> Codec<'_, C> {
     }
 
     /// Codes a record. The decoder fills `out`.
-    #[inline(always)]
     pub(super) fn record(
         &mut self,
         layout: &Layout,
@@ -220,12 +237,18 @@ impl<C: Coder> Codec<'_, C> {
         out: RecordMut<'_>,
     ) -> Result<(), Malformed> {
         let scalars = against.with(against.base.scalars, against.older.scalars);
-        self.scalars(sheet_of(layout.id, against.case), Some(layout.id), scalars, new.scalars, out.scalars);
+        self.scalars(
+            sheet_of(layout.id, against.case),
+            Some(layout.id),
+            scalars,
+            new.scalars,
+            out.scalars,
+        );
         if layout.parts.is_empty() { Ok(()) } else { self.parts(layout, against, new, out.parts) }
     }
 
     /// Codes scalars with the models of a sheet. The decoder fills `out`.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn scalars(
         &mut self,
         sheet: usize,
@@ -234,27 +257,54 @@ impl<C: Coder> Codec<'_, C> {
         new: &[u64],
         out: &mut [u64],
     ) {
-        if C::ENCODES && let Some(samples) = &mut self.samples {
+        if C::ENCODES
+            && let Some(samples) = &mut self.samples
+        {
             samples.record(sheet, [new, against.base, against.older], against.timing);
         }
         let (sheet, work, len) = (&*self.model.sheets[sheet], &mut *self.work, against.base.len());
         if work.scalars.len() < len {
             work.scalars.resize(len, (0, 0));
         }
-        let (now, models, new) = (&mut work.scalars[..len], &sheet.scalars[..len], &new[..len]);
-        now.iter_mut().zip(against.base).for_each(|(now, &base)| *now = (base, 0));
-        let against = against.with(against.base, &against.older[..len]);
-        let progress = Progress { kinds: &sheet.kinds[..len], now, against };
-        let mut counter = work.byte_counter.as_mut().zip(layout).filter(|_| !C::ENCODES);
-        for scalar in sheet.order.iter().map(|&scalar| scalar as usize) {
-            let coded = models[scalar].code(self.coder, &progress, scalar, new[scalar]);
-            progress.now[scalar] = coded;
-            if !C::ENCODES {
-                out[scalar] = coded.0;
-            }
-            if let Some((counter, layout)) = &mut counter {
-                counter.book(Spent::Scalar { layout: *layout, scalar }, self.coder.bits());
+        let now = &mut work.scalars[..len];
+        match work.byte_counter.as_mut().zip(layout).filter(|_| !C::ENCODES) {
+            None => code_scalars(self.coder, sheet, against, new, now, out, |_, _| {}),
+            Some((counter, layout)) => {
+                let (accounts, booked) = counter.scalar_accounts(layout);
+                let book = |scalar: usize, coder: &C| {
+                    accounts[scalar] += coder.bits() - std::mem::replace(booked, coder.bits())
+                };
+                code_scalars(self.coder, sheet, against, new, now, out, book);
             }
         }
+    }
+}
+
+/// With the coder as an argument by itself, the compiler can keep that in registers.
+#[inline(never)]
+fn code_scalars<C: Coder>(
+    coder: &mut C,
+    sheet: &Sheet,
+    against: Against<'_, &[u64]>,
+    new: &[u64],
+    now: &mut [(u64, u8)],
+    out: &mut [u64],
+    mut coded: impl FnMut(usize, &C),
+) {
+    let len = now.len();
+    let (models, new, against) = (
+        &sheet.scalars[..len],
+        &new[..len],
+        against.with(&against.base[..len], &against.older[..len]),
+    );
+    now.iter_mut().zip(against.base).for_each(|(now, &base)| *now = (base, 0));
+    let progress = Progress { kinds: &sheet.kinds[..len], now, against };
+    for scalar in sheet.order.iter().map(|&scalar| scalar as usize) {
+        let (value, surprise) = models[scalar].code(coder, &progress, scalar, new[scalar]);
+        progress.now[scalar] = (value, surprise);
+        if !C::ENCODES {
+            out[scalar] = value;
+        }
+        coded(scalar, coder);
     }
 }

@@ -3,12 +3,12 @@
 use super::Codec;
 use super::record::Against;
 use crate::schema::Entity;
+use crate::snapshot::arena::Arena;
 use crate::snapshot::baseline::Baseline;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::model::Case;
 use crate::snapshot::model::topic::Topic;
 use crate::snapshot::row::{Row, RowBuf};
-use crate::snapshot::arena::Arena;
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
 use crate::wire::table::bit_length;
@@ -46,7 +46,11 @@ pub(super) struct Templates<'a> {
 
 impl<'a> Templates<'a> {
     fn other(&self, slot: u8) -> Option<Row<'a>> {
-        self.base.frame.get(slot).or(self.base.dormant_baselines.get(slot)).map(|row| self.arena.get(row))
+        self.base
+            .frame
+            .get(slot)
+            .or(self.base.dormant_baselines.get(slot))
+            .map(|row| self.arena.get(row))
     }
 
     fn best(&self, new: Row<'_>) -> (Template, u8) {
@@ -77,7 +81,9 @@ fn distance(from: Row<'_>, to: Row<'_>, limit: u32) -> Option<u32> {
     if from.components() != to.components() {
         return None;
     }
-    let scalars = from.all().scalars
+    let scalars = from
+        .all()
+        .scalars
         .iter()
         .zip(to.all().scalars)
         .map(|(&from, &to)| scalar_distance(from, to));

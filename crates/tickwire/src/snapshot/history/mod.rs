@@ -49,7 +49,13 @@ impl History {
         Some(track)
     }
 
-    pub fn record_extra(&mut self, entity: Entity, tick: u64, component: u16, record: Flat) -> Option<&mut Track> {
+    pub fn record_extra(
+        &mut self,
+        entity: Entity,
+        tick: u64,
+        component: u16,
+        record: Flat,
+    ) -> Option<&mut Track> {
         let track = self.tracks.get_mut(entity)?;
         track.forget_before(self.floor);
         track.record_extra(tick, component, record);
@@ -67,11 +73,14 @@ impl History {
     ) -> Option<(&mut Track, u64)> {
         let track = self.tracks.get_mut(row.row().entity())?;
         let (before, last) = track.before_ending(tick)?;
-        let (mut known, components) = (arena.get(last).records(schema), row.row().components().to_vec());
+        let (mut known, components) =
+            (arena.get(last).records(schema), row.row().components().to_vec());
         let mut records = row.all_mut();
         for component in components {
             let (layout, known) = (schema.layout(component), known.seek(component));
-            for ((at, scalar), value) in layout.scalars.iter().enumerate().zip(records.split_off(layout).scalars) {
+            for ((at, scalar), value) in
+                layout.scalars.iter().enumerate().zip(records.split_off(layout).scalars)
+            {
                 *value = known.filter(|_| scalar.private).map_or(*value, |known| known.scalars[at]);
             }
         }
@@ -101,7 +110,10 @@ impl<'a> HistoryView<'a> {
     }
 
     /// Each entity that has a past, in no order.
-    pub fn all_at_moment(self, moment: Moment) -> impl Iterator<Item = (Entity, Option<Interpolated<'a>>)> {
+    pub fn all_at_moment(
+        self,
+        moment: Moment,
+    ) -> impl Iterator<Item = (Entity, Option<Interpolated<'a>>)> {
         let tracks = self.history.tracks.entries().iter();
         tracks.map(move |(entity, track)| (*entity, track.at_moment(moment, self.arena)))
     }

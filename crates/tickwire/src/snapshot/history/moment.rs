@@ -35,4 +35,3 @@ impl Moment {
         self.from as f64 + (self.to - self.from) as f64 * self.share()
     }
 }
-

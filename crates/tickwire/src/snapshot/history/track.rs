@@ -1,6 +1,6 @@
 //! One entity's rows over time, and its state between them.
 
-use crate::prefetch::{prefetch};
+use crate::prefetch::prefetch;
 use std::collections::VecDeque;
 
 use super::Moment;
@@ -60,11 +60,19 @@ pub(crate) struct Interpolated<'a> {
 /// Recording.
 impl Track {
     #[inline]
-    pub(super) fn record(&mut self, [held_until, tick]: [u64; 2], row: Option<RowId>, parent_of: impl Fn(RowId) -> Option<Entity>) {
+    pub(super) fn record(
+        &mut self,
+        [held_until, tick]: [u64; 2],
+        row: Option<RowId>,
+        parent_of: impl Fn(RowId) -> Option<Entity>,
+    ) {
         let Self { samples, rare, .. } = self;
         let is_amended = held_until == tick && row.is_some();
         if samples.back().is_some_and(|last| last.0 >= tick) {
-            while samples.pop_back_if(|(then, _)| *then > tick || *then == tick && !is_amended).is_some() {}
+            while samples
+                .pop_back_if(|(then, _)| *then > tick || *then == tick && !is_amended)
+                .is_some()
+            {}
             if samples.iter().nth_back(1).is_some_and(|&(then, _)| then == tick) {
                 samples.pop_back();
             }
@@ -80,10 +88,15 @@ impl Track {
         let parent = row.map(&parent_of);
         self.has_had_parent |= parent.flatten().is_some();
         if self.has_had_parent {
-            let (oldest, reparented) = (samples.front().map_or(0, |it| it.0), &mut rare.get_or_insert_default().reparented);
+            let (oldest, reparented) = (
+                samples.front().map_or(0, |it| it.0),
+                &mut rare.get_or_insert_default().reparented,
+            );
             reparented.retain(|then| (oldest..tick).contains(then));
             let before = samples.back().and_then(|it| it.1).map(&parent_of);
-            reparented.extend(before.zip(parent).is_some_and(|(before, now)| before != now).then_some(tick));
+            reparented.extend(
+                before.zip(parent).is_some_and(|(before, now)| before != now).then_some(tick),
+            );
         }
         samples.push_back((tick, row));
         while samples.len() > MAX_SAMPLES {
@@ -93,13 +106,15 @@ impl Track {
 
     pub(super) fn record_extra(&mut self, tick: u64, component: u16, record: Flat) {
         let extras = &mut self.rare.get_or_insert_default().extras;
-        extras.insert(extras.partition_point(|(then, ..)| *then <= tick), (tick, component, record));
+        extras
+            .insert(extras.partition_point(|(then, ..)| *then <= tick), (tick, component, record));
         extras.drain(..extras.len().saturating_sub(MAX_SAMPLES));
     }
 
     /// The last sample before an ending at `tick`, if that ending is news.
     pub(super) fn before_ending(&self, tick: u64) -> Option<(u64, RowId)> {
-        self.sample(self.index_at(tick as f64 - 0.5)?).filter(|_| self.ending().is_none_or(|it| it.0 < tick))
+        self.sample(self.index_at(tick as f64 - 0.5)?)
+            .filter(|_| self.ending().is_none_or(|it| it.0 < tick))
     }
 
     pub(super) fn end(&mut self, tick: u64, row: RowId) {
@@ -190,7 +205,8 @@ impl Track {
     #[inline]
     fn index_at(&self, time: f64) -> Option<usize> {
         let (tick, len) = ((time >= 0.0).then_some(time as u64)?, self.samples.len());
-        let recent = (len.saturating_sub(RECENT_SAMPLES)..len).rfind(|&at| self.samples[at].0 <= tick);
+        let recent =
+            (len.saturating_sub(RECENT_SAMPLES)..len).rfind(|&at| self.samples[at].0 <= tick);
         recent.or_else(|| self.samples.partition_point(|it| it.0 <= tick).checked_sub(1))
     }
 
@@ -202,28 +218,45 @@ impl Track {
 
     /// Between its own samples. Past the last one it goes on for `reach` ticks at most.
     #[inline]
-    pub(in crate::snapshot) fn at_time<'a>(&'a self, time: f64, reach: f64, arena: &'a Arena) -> Option<Interpolated<'a>> {
+    pub(in crate::snapshot) fn at_time<'a>(
+        &'a self,
+        time: f64,
+        reach: f64,
+        arena: &'a Arena,
+    ) -> Option<Interpolated<'a>> {
         let index = self.index_at(time)?;
         let (this, next) = (self.sample(index)?, self.samples.get(index + 1));
-        let is_before_next = |end: u64| next.is_none_or(|(next, row)| end < next + u64::from(row.is_none()));
+        let is_before_next =
+            |end: u64| next.is_none_or(|(next, row)| end < next + u64::from(row.is_none()));
         let before = || {
             let before = index.checked_sub(1).and_then(|index| self.sample(index));
             before.filter(|_| !self.reparented().contains(&this.0)).unwrap_or(this)
         };
-        let (from, to, time, until) = match (self.ending().filter(|it| this.0 < it.0 && is_before_next(it.0)), next) {
-            (Some((end, _)), _) if time >= end as f64 => return None,
-            (Some(ending), _) => (this, ending, time, u64::MAX),
-            // No line leads from one origin to another, so it goes on as it was until then.
-            (_, Some((next, _))) if self.reparented().contains(next) => (before(), this, time, this.0),
-            (_, Some(&(next, row))) => (this, row.map_or(this, |row| (next, row)), time, u64::MAX),
-            _ if self.last_tick() > this.0 || before().0 == this.0 => (this, this, time, u64::MAX),
-            _ => (before(), this, time.min(this.0 as f64 + reach), u64::MAX),
-        };
+        let (from, to, time, until) =
+            match (self.ending().filter(|it| this.0 < it.0 && is_before_next(it.0)), next) {
+                (Some((end, _)), _) if time >= end as f64 => return None,
+                (Some(ending), _) => (this, ending, time, u64::MAX),
+                // No line leads from one origin to another, so it goes on as it was until then.
+                (_, Some((next, _))) if self.reparented().contains(next) => {
+                    (before(), this, time, this.0)
+                }
+                (_, Some(&(next, row))) => {
+                    (this, row.map_or(this, |row| (next, row)), time, u64::MAX)
+                }
+                _ if self.last_tick() > this.0 || before().0 == this.0 => {
+                    (this, this, time, u64::MAX)
+                }
+                _ => (before(), this, time.min(this.0 as f64 + reach), u64::MAX),
+            };
         Some(Interpolated { from, to, time, until, track: self, arena })
     }
 
     #[inline]
-    pub(super) fn at_moment<'a>(&'a self, moment: Moment, arena: &'a Arena) -> Option<Interpolated<'a>> {
+    pub(super) fn at_moment<'a>(
+        &'a self,
+        moment: Moment,
+        arena: &'a Arena,
+    ) -> Option<Interpolated<'a>> {
         let at = |tick: u64| Some((tick, self.sample(self.index_at(tick as f64)?)?.1));
         let (from, to) = (at(moment.from), at(moment.to));
         let shown = if moment.share() < 1.0 { from } else { to }?;
@@ -256,13 +289,17 @@ impl<'a> Interpolated<'a> {
     /// A component of [`Interpolated::row`], and the floats to lay over it.
     #[inline]
     pub fn component(&self, schema: &'a Schema, component: u16) -> Option<(Record<'a>, Floats)> {
-        let (own, extras) = (self.row().records(schema).seek(component)?, self.track.rare.as_ref().map(|rare| &rare.extras));
+        let (own, extras) = (
+            self.row().records(schema).seek(component)?,
+            self.track.rare.as_ref().map(|rare| &rare.extras),
+        );
         let extras = extras.filter(|extras| !extras.is_empty());
         if extras.is_none() && (self.from.1 == self.to.1 || !schema.layout(component).is_smooth()) {
             return Some((own, Floats::default()));
         }
         let rows = [self.arena.get(self.from.1), self.arena.get(self.to.1)];
-        let ends = rows[0].records(schema).seek(component).zip(rows[1].records(schema).seek(component));
+        let ends =
+            rows[0].records(schema).seek(component).zip(rows[1].records(schema).seek(component));
         let Some((from, to)) = ends.filter(|_| rows[0].teleports() == rows[1].teleports()) else {
             return Some((own, Floats::default()));
         };
@@ -277,7 +314,12 @@ impl<'a> Interpolated<'a> {
     }
 
     /// The two records to blend between, where some ticks between the snapshots are known too.
-    fn narrow(&self, [from, to]: [(u64, Record<'a>); 2], extras: &'a VecDeque<(u64, u16, Flat)>, component: u16) -> [(u64, Record<'a>); 2] {
+    fn narrow(
+        &self,
+        [from, to]: [(u64, Record<'a>); 2],
+        extras: &'a VecDeque<(u64, u16, Flat)>,
+        component: u16,
+    ) -> [(u64, Record<'a>); 2] {
         let extras = || {
             let own = extras.iter().filter(|extra| extra.1 == component && extra.0 <= self.until);
             own.map(|(tick, _, record)| (*tick, record.all()))
@@ -287,7 +329,8 @@ impl<'a> Interpolated<'a> {
             return passed.map_or([from, to], |last| [last, if to.0 > last.0 { to } else { last }]);
         };
         // Every change has an extra, so the value before held until the tick before.
-        let earlier = [from, to].into_iter().chain(extras()).filter(|&(tick, _)| tick as f64 <= self.time);
+        let earlier =
+            [from, to].into_iter().chain(extras()).filter(|&(tick, _)| tick as f64 <= self.time);
         let (_, last) = earlier.max_by_key(|&(tick, _)| tick).unwrap_or(from);
         [(next.0.saturating_sub(1), last), next]
     }

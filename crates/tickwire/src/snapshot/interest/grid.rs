@@ -49,7 +49,13 @@ impl Cell {
     /// All, or those that were placed in this round.
     #[inline]
     fn points(&self, all: bool, round: u64) -> &[Point] {
-        if all { &self.points } else if self.fresh_in == round { &self.fresh } else { &[] }
+        if all {
+            &self.points
+        } else if self.fresh_in == round {
+            &self.fresh
+        } else {
+            &[]
+        }
     }
 
     #[inline]

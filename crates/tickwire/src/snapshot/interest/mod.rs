@@ -20,11 +20,11 @@ use smallvec::SmallVec;
 pub(super) use self::nearby::Survey;
 use self::nearby::{Nearby, Outlook};
 use self::page_version::{PageVersion, Spares};
-use super::arena::Marks;
 use self::pages::Seat;
 pub(super) use self::replica::Replica;
 use self::replica::{Exceptions, Spot};
 use super::Departure;
+use super::arena::Marks;
 use super::mask::SLOTS;
 use super::row::Row;
 use crate::schema::Schema;
@@ -140,7 +140,9 @@ impl ClientInterest {
         if in_step {
             let excepted =
                 exceptions.iter().flat_map(|exceptions| &exceptions.changed_pages).copied();
-            pages.extend(rooms().flat_map(|room| replica.pages.changed_in_room(room)).chain(excepted));
+            pages.extend(
+                rooms().flat_map(|room| replica.pages.changed_in_room(room)).chain(excepted),
+            );
         } else {
             self.rooms.clone_from(&viewer.rooms);
             let spots = exceptions.iter().flat_map(|exceptions| exceptions.spots.keys());
@@ -205,16 +207,21 @@ impl ClientInterest {
         let inside = self.is_in(replica.pages.room_of(page));
         let common = if inside { replica.pages.page_version(page) } else { &replica.pages.empty };
         let Some(exceptions) = exceptions else { return common.clone() };
-        let seats = Spot::Shared(Seat { page, slot: 0 })..=Spot::Shared(Seat { page, slot: u8::MAX });
+        let seats =
+            Spot::Shared(Seat { page, slot: 0 })..=Spot::Shared(Seat { page, slot: u8::MAX });
         let differences = exceptions.spots.range(seats).filter_map(|(spot, exception)| {
-            let (&Spot::Shared(Seat { slot, .. }), group) = (spot, exception.group) else { return None };
+            let (&Spot::Shared(Seat { slot, .. }), group) = (spot, exception.group) else {
+                return None;
+            };
             let row = exception.row.filter(|_| inside || exception.always);
             common.differs(slot, row, group).then_some((slot, row, group))
         });
         if differences.clone().next().is_none() {
             return common.clone();
         }
-        self.spares.exclusive(common, |own| differences.for_each(|(slot, row, group)| own.put(slot, row, group)))
+        self.spares.exclusive(common, |own| {
+            differences.for_each(|(slot, row, group)| own.put(slot, row, group))
+        })
     }
 
     /// Close for clients that look from close by.

@@ -16,8 +16,8 @@ use super::page_version::{Editor, PageVersion};
 use super::replica::{Exceptions, Replica, Spot};
 use super::{Centres, nearest};
 use crate::schema::Entity;
-use crate::snapshot::mask::SLOTS;
 use crate::snapshot::arena::{Marks, RowId};
+use crate::snapshot::mask::SLOTS;
 use crate::snapshot::{MAX_PAGES, MAX_REMEMBERED_NEARBY};
 use crate::world::Room;
 
@@ -41,9 +41,9 @@ pub(super) struct Outlook<'a> {
 /// Marks the entities that an update has looked at and found in view. One serves all clients in turn.
 #[derive(Debug, Default)]
 pub(in crate::snapshot) struct Survey {
-    /// By row of the world.
-    rounds: Vec<u32>,
-    round: u32,
+    /// A bit for each row of the world, and the rows whose bits are set.
+    bits: Vec<u64>,
+    marked: Vec<u32>,
     /// The members to look at.
     due: Vec<u32>,
     entering: Vec<(Entity, u32, RowId)>,
@@ -53,21 +53,22 @@ pub(in crate::snapshot) struct Survey {
 
 impl Survey {
     fn start(&mut self, rows: usize) {
-        if self.round == u32::MAX {
-            *self = Self::default();
-        }
-        self.rounds.resize(rows, 0);
-        self.round += 1;
+        self.marked.drain(..).for_each(|source| self.bits[source as usize / 64] = 0);
+        self.bits.resize(self.bits.len().max(rows.div_ceil(64)), 0);
     }
 
     /// Returns whether it was not marked yet.
     #[inline]
     fn mark(&mut self, source: u32) -> bool {
-        std::mem::replace(&mut self.rounds[source as usize], self.round) != self.round
+        let is_new = !self.contains(source);
+        self.bits[source as usize / 64] |= 1 << (source % 64);
+        self.marked.push(source);
+        is_new
     }
 
+    #[inline]
     pub(super) fn contains(&self, source: u32) -> bool {
-        self.rounds.get(source as usize) == Some(&self.round)
+        self.bits.get(source as usize / 64).is_some_and(|bits| bits >> (source % 64) & 1 == 1)
     }
 }
 
@@ -200,7 +201,6 @@ impl Nearby {
         due.truncate(count);
         for source in due.iter().map(|&at| self.members[at as usize].source as usize) {
             prefetch_item(&replica.entries, source);
-            prefetch_item(&survey.rounds, source);
         }
         let (pages, seats) = (&mut self.pages, &mut self.seats);
         let mut put = |member: Member, row: Option<RowId>| {
@@ -262,12 +262,5 @@ impl Nearby {
                 changed(index as u32, &page.current);
             }
         }
-    }
-}
-
-#[cfg(test)]
-impl Survey {
-    pub fn skip_to(&mut self, round: u32) {
-        self.round = round;
     }
 }

@@ -1,6 +1,6 @@
 //! A frame that knows how it differs from the one before it.
 
-use crate::prefetch::{prefetch};
+use crate::prefetch::prefetch;
 use std::collections::VecDeque;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -90,7 +90,8 @@ impl PageVersion {
     /// Whether [`PageVersion::put`] would change anything.
     #[inline]
     pub(super) fn differs(&self, slot: u8, row: Option<RowId>, group: Option<Group>) -> bool {
-        let held = || self.groups.iter().find(|&&(other, _)| other == slot).map(|&(_, group)| group);
+        let held =
+            || self.groups.iter().find(|&&(other, _)| other == slot).map(|&(_, group)| group);
         self.frame.get(slot) != row || row.is_some() && held() != group
     }
 
@@ -101,7 +102,14 @@ impl PageVersion {
             return (self.changed, self.vacated);
         }
         let changed = self.differences(earlier);
-        (changed, if self.cast == earlier.cast { Mask::EMPTY } else { earlier.replaced_in(self, changed, arena) })
+        (
+            changed,
+            if self.cast == earlier.cast {
+                Mask::EMPTY
+            } else {
+                earlier.replaced_in(self, changed, arena)
+            },
+        )
     }
 
     pub fn mark(&self, marks: &mut Marks) {
@@ -121,8 +129,13 @@ pub(super) struct Spares {
 
 impl Spares {
     /// A new version, which `edit` makes from a copy of `from`.
-    fn share(&mut self, from: &PageVersion, edit: impl FnOnce(&mut PageVersion)) -> Arc<PageVersion> {
-        let free = self.versions.iter().take(TRIED_SPARES).position(|it| Arc::strong_count(it) == 1);
+    fn share(
+        &mut self,
+        from: &PageVersion,
+        edit: impl FnOnce(&mut PageVersion),
+    ) -> Arc<PageVersion> {
+        let free =
+            self.versions.iter().take(TRIED_SPARES).position(|it| Arc::strong_count(it) == 1);
         // Those that have outlived a younger one may be held for long.
         let given_up = free.unwrap_or(usize::from(self.versions.len() >= MAX_SPARES));
         (0..given_up).for_each(|_| _ = self.versions.pop_front());
@@ -137,7 +150,11 @@ impl Spares {
     }
 
     /// One client's own version of a shared page.
-    pub fn exclusive(&mut self, common: &PageVersion, edit: impl FnOnce(&mut PageVersion)) -> Arc<PageVersion> {
+    pub fn exclusive(
+        &mut self,
+        common: &PageVersion,
+        edit: impl FnOnce(&mut PageVersion),
+    ) -> Arc<PageVersion> {
         self.share(common, |own| {
             own.revise();
             own.exclusive = true;

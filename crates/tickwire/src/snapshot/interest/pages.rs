@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::page_version::{Editor, PageVersion};
-use crate::snapshot::mask::Mask;
 use crate::snapshot::arena::{Marks, RowId};
+use crate::snapshot::mask::Mask;
 use crate::snapshot::{MAX_PAGES, Seq};
 use crate::transport::ClientId;
 use crate::world::{Group, Room};
@@ -80,13 +80,7 @@ impl SharedPages {
 
     /// A row that is `withheld` is hidden from some of the room's clients.
     #[inline]
-    pub fn put(
-        &mut self,
-        seat: Seat,
-        row: Option<RowId>,
-        group: Option<Group>,
-        withheld: bool,
-    ) {
+    pub fn put(&mut self, seat: Seat, row: Option<RowId>, group: Option<Group>, withheld: bool) {
         let page = &mut self.pages[seat.page as usize];
         if page.editor.put(seat.slot, row, group)
             | page.editor.restrict(seat.slot, page.pool.room, withheld)

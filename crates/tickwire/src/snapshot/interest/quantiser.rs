@@ -44,19 +44,30 @@ impl Quantiser {
             return None;
         }
         let form = |&component: &u16| if exact { schema.exact(component) } else { component };
-        let head = Head { entity, source, teleports: world.control_at(source).teleports, ..Head::default() };
+        let head = Head {
+            entity,
+            source,
+            teleports: world.control_at(source).teleports,
+            ..Head::default()
+        };
         let mut row = std::mem::take(&mut self.row);
         row.start(schema, head, components.iter().map(form));
-        let (mut records, mut old_records) = (row.all_mut(), old.map(|old| arena.get(old).records(schema)));
+        let (mut records, mut old_records) =
+            (row.all_mut(), old.map(|old| arena.get(old).records(schema)));
         for (&plain, component) in components.iter().zip(components.iter().map(form)) {
             let (column, layout) = (storage.column(plain), schema.layout(component));
-            let (mut record, before) = (records.split_off(layout), old_records.as_mut().and_then(|old| old.seek(component)));
+            let (mut record, before) = (
+                records.split_off(layout),
+                old_records.as_mut().and_then(|old| old.seek(component)),
+            );
             if let Some(before) = before.filter(|_| !is_outdated && !column.was_written(source)) {
                 record.copy_from(before);
                 continue;
             }
             let old_parts = before.map_or(&[][..], |before| before.parts);
-            if let Some((field, fault)) = Writer::fill(layout, record, old_parts, |out| column.write(source, out)) {
+            if let Some((field, fault)) =
+                Writer::fill(layout, record, old_parts, |out| column.write(source, out))
+            {
                 self.report_fault(entity, component, field, fault, seq);
             }
         }
@@ -84,17 +95,23 @@ impl Quantiser {
         arena: &mut Arena,
     ) -> Option<RowId> {
         let (&Access { role, epoch, .. }, whole) = (access, arena.get(full));
-        if role == Role::NONE && !whole.components().iter().any(|&it| access.is_limited(schema, it)) {
+        if role == Role::NONE && !whole.components().iter().any(|&it| access.is_limited(schema, it))
+        {
             return Some(full);
         }
         let is_kept = |component: u16| {
-            !access.is_limited(schema, component) || schema.is_described(component) && !schema.at(component).is_owner_only()
+            !access.is_limited(schema, component)
+                || schema.is_described(component) && !schema.at(component).is_owner_only()
         };
         let components = whole.components().iter().copied().filter(|&it| is_kept(it));
         components.clone().next().filter(|&first| schema.is_described(first))?;
         // The epoch travels only to a client that writes.
         let has_epoch = role.writing() != Role::NONE && !schema.client_written().is_empty();
-        self.row.start(schema, Head { role, epoch: if has_epoch { epoch } else { 0 }, ..whole.head() }, components);
+        self.row.start(
+            schema,
+            Head { role, epoch: if has_epoch { epoch } else { 0 }, ..whole.head() },
+            components,
+        );
         let mut records = self.row.all_mut();
         for (component, record) in whole.records(schema).filter(|it| is_kept(it.0)) {
             let (layout, mut public) = (schema.layout(component), Flat::default());
@@ -116,7 +133,8 @@ impl Quantiser {
     /// The row that has just been made, or `old` if that holds the same.
     #[inline]
     fn keep(&mut self, old: Option<RowId>, arena: &mut Arena) -> Option<RowId> {
-        old.filter(|&old| arena.get(old).same_state(self.row.row())).or_else(|| arena.add(&mut self.row))
+        old.filter(|&old| arena.get(old).same_state(self.row.row()))
+            .or_else(|| arena.add(&mut self.row))
     }
 
     #[cold]
@@ -169,4 +187,3 @@ impl Access<'_> {
         }
     }
 }
-

@@ -1,6 +1,6 @@
 //! The world as of the latest snapshot: quantised once, and sorted by who may see what.
 
-use crate::prefetch::{prefetch_item};
+use crate::prefetch::prefetch_item;
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
@@ -149,7 +149,13 @@ impl Replica {
             prefetch_item(&self.placements, source as usize);
             world.storage().prefetch_shape(source);
         }
-        let pins = || self.grid.iter().flat_map(|grid| sources.clone().filter_map(move |it| Some((grid, self.placements[it as usize].pin?))));
+        let pins = || {
+            self.grid.iter().flat_map(|grid| {
+                sources
+                    .clone()
+                    .filter_map(move |it| Some((grid, self.placements[it as usize].pin?)))
+            })
+        };
         pins().for_each(|(grid, pin)| grid.prefetch_cell(pin));
         for source in sources.clone() {
             let Placement { full, track, .. } = self.placements[source as usize];
@@ -176,7 +182,13 @@ impl Replica {
             (self.entries[index], self.placements[index]) =
                 (Entry { entity, ..Entry::default() }, Placement::default());
         }
-        let full = self.quantiser.quantise((world, source), self.placements[index].full, false, seq, &mut self.arena);
+        let full = self.quantiser.quantise(
+            (world, source),
+            self.placements[index].full,
+            false,
+            seq,
+            &mut self.arena,
+        );
         if full != self.placements[index].full {
             self.remember(world.schema(), entity, source, full);
         } else if !reshaped && !world.control_at(source).is_predicted {
@@ -240,7 +252,10 @@ impl Replica {
         self.arena.collect(|marks| {
             self.entries.iter().for_each(|entry| marks.add(entry.public));
             self.placements.iter().for_each(|placement| marks.add(placement.full));
-            self.exceptions.values().flat_map(|it| it.spots.values()).for_each(|it| marks.add(it.row));
+            self.exceptions
+                .values()
+                .flat_map(|it| it.spots.values())
+                .for_each(|it| marks.add(it.row));
             self.pages.mark(marks);
             self.history.iter_mut().for_each(|history| history.mark(marks));
             others(marks);
@@ -371,13 +386,17 @@ impl Replica {
             let shown =
                 if role.has(Role::OWNER) { Some(true) } else { rule.and_then(|rule| rule.visible) };
             let visible = shown.unwrap_or(rules.visibility != Visibility::Hidden);
-            let row = visible.then(|| self.quantiser.restrict(schema, full, &access, old, &mut self.arena)).flatten();
+            let row = visible
+                .then(|| self.quantiser.restrict(schema, full, &access, old, &mut self.arena))
+                .flatten();
             return Exception { row, group: rules.group, always: shown == Some(true), is_exact };
         }
         // Only the owner's last row has all of each component.
         let whole = old.filter(|&old| self.arena.get(old).role().has(Role::OWNER));
         let exact = self.quantiser.quantise((world, source), whole, true, seq, &mut self.arena);
-        let mut row = exact.and_then(|exact| self.quantiser.restrict(schema, exact, &access, old, &mut self.arena));
+        let mut row = exact.and_then(|exact| {
+            self.quantiser.restrict(schema, exact, &access, old, &mut self.arena)
+        });
         let is_controlled = role.has(Role::CONTROLLER);
         if is_controlled {
             // A row of its own puts it in every snapshot, so the client learns of each tick.

@@ -112,7 +112,8 @@ impl Learner {
             (self.schedules, self.due, self.study) = Default::default();
         }
         self.samples.most_bytes = quota.limits.sample_bytes;
-        (quota.has_turn || quota.may_sample[usize::from(self.snapshots >= EAGER_SNAPSHOTS)]).then_some(&mut self.samples)
+        (quota.has_turn || quota.may_sample[usize::from(self.snapshots >= EAGER_SNAPSHOTS)])
+            .then_some(&mut self.samples)
     }
 
     /// Call it after each snapshot.

@@ -36,6 +36,10 @@ impl Limits {
             Self { sample_bytes: self.sample_bytes / parts, model_cells: self.model_cells / parts };
         let every = |snapshots: usize| (index as u64 + seq).is_multiple_of(snapshots.max(1) as u64);
         let has_turn = every(count.isqrt().max(count / (TURNS.0 + count / TURNS.1)));
-        Quota { limits, has_turn, may_sample: [every(count / EAGER_SAMPLERS), every(count.isqrt())] }
+        Quota {
+            limits,
+            has_turn,
+            may_sample: [every(count / EAGER_SAMPLERS), every(count.isqrt())],
+        }
     }
 }

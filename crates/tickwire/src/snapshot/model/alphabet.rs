@@ -196,7 +196,9 @@ impl Alphabet {
         let error = std::hint::select_unpredictable(expected.falling, error.wrapping_neg(), error);
         let steps = self.expected_steps(expected).wrapping_add(error);
         match self.kind {
-            ScalarKind::Int { bits, .. } if self.grid == 1.0 => expected.base.wrapping_add(steps as u64) & low_bits(bits),
+            ScalarKind::Int { bits, .. } if self.grid == 1.0 => {
+                expected.base.wrapping_add(steps as u64) & low_bits(bits)
+            }
             ScalarKind::Int { bits, .. } => {
                 expected.base.wrapping_add(steps.wrapping_mul(self.grid as i64) as u64)
                     & low_bits(bits)
@@ -312,7 +314,8 @@ impl Alphabet {
         }
         if let Some(error) = self.grid_error(expected, value)
             && let Ok(at) = usize::try_from(error.wrapping_add(SMALL) as u64)
-            && let Some(&Shortcut { to: [symbol, choice], bits, surprise }) = shortcuts.spellings.get(at)
+            && let Some(&Shortcut { to: [symbol, choice], bits, surprise }) =
+                shortcuts.spellings.get(at)
             && bits != NO_SHORTCUT
             && (self.common_values.is_empty() || error == 0 || !self.common_values.contains(&value))
         {
@@ -324,7 +327,13 @@ impl Alphabet {
     }
 
     #[inline(never)]
-    fn encode_spelled(&self, coder: &mut impl Coder, table: Table<'_>, expected: Expectation, value: u64) -> u8 {
+    fn encode_spelled(
+        &self,
+        coder: &mut impl Coder,
+        table: Table<'_>,
+        expected: Expectation,
+        value: u64,
+    ) -> u8 {
         let spelling = self.spell(expected, value);
         coder.symbol(table, spelling.symbol);
         self.code_choice(coder, expected, spelling).1
@@ -343,14 +352,20 @@ impl Alphabet {
 
     /// Codes what follows a symbol. Returns the value, and how surprising it is.
     #[inline(never)]
-    fn code_choice(&self, coder: &mut impl Coder, expected: Expectation, Spelling { symbol, choice, .. }: Spelling) -> (u64, u8) {
+    fn code_choice(
+        &self,
+        coder: &mut impl Coder,
+        expected: Expectation,
+        Spelling { symbol, choice, .. }: Spelling,
+    ) -> (u64, u8) {
         let value = if let Some(&value) = self.common_values.get(symbol) {
             value
         } else if let Some((first, bits)) = self.errors_of(symbol) {
             let choice = (coder.raw(bits, choice) as i64).wrapping_mul(first >> 63 | 1);
             self.at_grid_error(expected, first.wrapping_add(choice))
         } else if symbol < self.len() - 1 {
-            let (first, last) = self.float_span(expected, symbol - self.first_class() - self.grid_classes());
+            let (first, last) =
+                self.float_span(expected, symbol - self.first_class() - self.grid_classes());
             self.at_rank(first + coder.up_to(last.saturating_sub(first), choice))
         } else {
             coder.raw(self.width(), choice)

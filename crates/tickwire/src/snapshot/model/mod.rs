@@ -111,7 +111,13 @@ impl Model {
             if sheet.scalars.iter().any(|scalar| scalar.trained) {
                 lines.extend(lines_of(sheet).chain(lines_of::<Sheet>(sheet)));
                 lines.extend(lines_of(&sheet.scalars[..]).chain(lines_of(&sheet.order[..])));
-                lines.extend(sheet.scalars.iter().filter(|scalar| scalar.trained).flat_map(|scalar| scalar.lines()));
+                lines.extend(
+                    sheet
+                        .scalars
+                        .iter()
+                        .filter(|scalar| scalar.trained)
+                        .flat_map(|scalar| scalar.lines()),
+                );
             }
         }
         lines.truncate(MAX_BUSY_LINES);

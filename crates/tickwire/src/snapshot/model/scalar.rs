@@ -1,10 +1,10 @@
 //! The model of one scalar: whether it changes, and to what.
 
-use crate::prefetch::{lines_of};
 use super::alphabet::{Alphabet, Expectation, Shortcuts};
 use super::feature::{Feature, Features, Grain, context, contexts};
 use super::histogram::{blend, blend_chance, weight};
 use super::predict::{Basis, Predictor, Scene};
+use crate::prefetch::lines_of;
 use crate::schema::layout::ScalarKind;
 use crate::wire::range::Coder;
 use crate::wire::table::{CERTAIN, Table};
@@ -74,7 +74,8 @@ impl ScalarModel {
         let all_flags =
             flag_weights.clone().fold([0; 2], |sum, each| [sum[0] + each[0], sum[1] + each[1]]);
         let overall_chance = blend_chance(all_flags, EVEN_CHANCE);
-        let mut cells = Vec::from_iter(flag_weights.map(|weights| blend_chance(weights, overall_chance)));
+        let mut cells =
+            Vec::from_iter(flag_weights.map(|weights| blend_chance(weights, overall_chance)));
 
         let mut all_values = vec![0; rules.alphabet.len()];
         for levels in &rules.value_levels {
@@ -125,8 +126,12 @@ impl ScalarModel {
         if self.is_flag {
             return None;
         }
-        let table = self.cells[self.first_number + context(&self.rules.value_features, scene, scalar, drift)];
-        Some(Table(&self.cells[self.first_table + usize::from(table) * self.table_cells..][..self.table_cells]))
+        let table = self.cells
+            [self.first_number + context(&self.rules.value_features, scene, scalar, drift)];
+        Some(Table(
+            &self.cells[self.first_table + usize::from(table) * self.table_cells..]
+                [..self.table_cells],
+        ))
     }
 
     /// Codes a scalar. Returns its value and how surprising that was.
@@ -139,7 +144,8 @@ impl ScalarModel {
         value: u64,
     ) -> (u64, u8) {
         let base = scene.base(scalar);
-        let mut drift = if self.needs_drift { self.rules.predictor.drift(scene, scalar) } else { 0.0 };
+        let mut drift =
+            if self.needs_drift { self.rules.predictor.drift(scene, scalar) } else { 0.0 };
         if !coder.bit(self.chance(scene, scalar, drift), value != base) {
             return (base, 0);
         }

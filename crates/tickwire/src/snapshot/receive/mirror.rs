@@ -142,7 +142,12 @@ impl Mirror {
     }
 
     /// Some rows of a world. Of a row that they are `like`, the first component is the likeliest to change.
-    pub(super) fn prefetch(&self, world: &World, like: Option<Row<'_>>, rows: impl Iterator<Item = u32>) {
+    pub(super) fn prefetch(
+        &self,
+        world: &World,
+        like: Option<Row<'_>>,
+        rows: impl Iterator<Item = u32>,
+    ) {
         if let Some(target) = like.and_then(|like| self.target(*like.components().first()?)) {
             rows.for_each(|row| world.storage().prefetch(row, target.component));
         }
@@ -152,7 +157,8 @@ impl Mirror {
     /// where the world last had it.
     #[inline]
     pub(super) fn update(&self, world: &mut World, hint: &mut u32, old: Row<'_>, new: Row<'_>) {
-        let is_plain = new.role() == Role::NONE && old.same_shape(new) && !new.entity().is_resource();
+        let is_plain =
+            new.role() == Role::NONE && old.same_shape(new) && !new.entity().is_resource();
         let Some(row) = world.storage().row_near(new.entity(), hint).filter(|_| is_plain) else {
             return self.write(world, Some(old), new);
         };
@@ -209,7 +215,8 @@ impl Mirror {
         let Some(entity) = self.local(new.entity()) else { return };
         let row = world.unpark(entity);
         let before = world.control_at(row);
-        let is_overruled = (before.role.writing(), before.epoch) != (new.role().writing(), new.head().epoch);
+        let is_overruled =
+            (before.role.writing(), before.epoch) != (new.role().writing(), new.head().epoch);
         world.mirror_control(row, new.role(), false, new.teleports());
         if is_overruled {
             world.mirror_epoch(row, new.head().epoch);
@@ -248,7 +255,13 @@ impl Mirror {
     /// Puts an interpolated state in a world that shows the entity as `shown`, if that is known. `hint` is
     /// where the world last had it.
     #[inline]
-    pub(super) fn draw(&self, world: &mut World, hint: &mut u32, shown: Option<Row<'_>>, state: Interpolated<'_>) {
+    pub(super) fn draw(
+        &self,
+        world: &mut World,
+        hint: &mut u32,
+        shown: Option<Row<'_>>,
+        state: Interpolated<'_>,
+    ) {
         let new = state.row();
         let Some(entity) = self.local(new.entity()) else { return };
         let row = world.storage().row_near(entity, hint);
@@ -269,7 +282,11 @@ impl Mirror {
                 if let Some((record, floats)) = state.component(&self.theirs, theirs) {
                     self.store(world, row, theirs, Reader::new(layout, record).with(&floats));
                 }
-            } else if before.as_mut().and_then(|before| before.seek(theirs)).is_none_or(|before| before.differs(record)) {
+            } else if before
+                .as_mut()
+                .and_then(|before| before.seek(theirs))
+                .is_none_or(|before| before.differs(record))
+            {
                 self.store(world, row, theirs, Reader::new(layout, record));
             }
         }

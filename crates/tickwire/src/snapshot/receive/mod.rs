@@ -128,7 +128,10 @@ impl Hints {
     #[inline]
     pub fn is_predicted(&mut self, entity: Entity, world: &World) -> bool {
         self.row += 1;
-        world.storage().row_near(entity, &mut self.row).is_some_and(|row| world.control_at(row).is_predicted)
+        world
+            .storage()
+            .row_near(entity, &mut self.row)
+            .is_some_and(|row| world.control_at(row).is_predicted)
     }
 }
 
@@ -341,7 +344,11 @@ impl Receiver {
         }
         // Room is taken as rows are made, and given back only here.
         if self.decoding.as_ref().is_some_and(|it| it.work.room < it.measured_room / 4 * 3) {
-            let room = |state: &State| MAX_CLIENT_STATE_BYTES.checked_sub(state.measure()).filter(|&it| it > MAX_CLIENT_STATE_BYTES / 16);
+            let room = |state: &State| {
+                MAX_CLIENT_STATE_BYTES
+                    .checked_sub(state.measure())
+                    .filter(|&it| it > MAX_CLIENT_STATE_BYTES / 16)
+            };
             let room = room(&self.state).or_else(|| {
                 self.forget_before(tick);
                 self.state.collect();
@@ -381,9 +388,12 @@ impl Receiver {
     fn rest_of(&self, entity: Entity, track: Option<&Track>, patience: u64) -> Option<u64> {
         let last = track.map_or(0, Track::last_tick);
         // Most have just changed, or have not for a whole snapshot.
-        let is_fresh = track.is_some_and(Track::is_present) && self.newest.is_some_and(|it| it.tick.get() <= last);
+        let is_fresh = track.is_some_and(Track::is_present)
+            && self.newest.is_some_and(|it| it.tick.get() <= last);
         let is_resting = self.rationed_tick > last + patience
-            || !is_fresh && (self.whole.is_some_and(|it| it.tick.get() > last) || self.confirmed_tick(entity).is_none_or(|tick| tick.get() > last));
+            || !is_fresh
+                && (self.whole.is_some_and(|it| it.tick.get() > last)
+                    || self.confirmed_tick(entity).is_none_or(|tick| tick.get() > last));
         is_resting.then(|| track.map_or(0, Track::settled_tick))
     }
 
@@ -400,7 +410,9 @@ impl Receiver {
 
     /// All that it takes to draw some entities at `time`. Each pass follows one more reference.
     pub fn prefetch(&self, hints: impl Iterator<Item = Hints> + Clone, time: f64, view: &World) {
-        let EntityTable { mirror, arena, history: Some(history), .. } = &self.state.table else { return };
+        let EntityTable { mirror, arena, history: Some(history), .. } = &self.state.table else {
+            return;
+        };
         let tracks = &history.history.tracks;
         hints.clone().for_each(|hints| tracks.prefetch(hints.track));
         let found = hints.clone().filter_map(|hints| tracks.at(hints.track));
@@ -413,7 +425,12 @@ impl Receiver {
     /// For a frame that goes from one time to another.
     #[inline]
     pub fn motion(&self, entity: Entity, hints: &mut Hints, [from, to]: [f64; 2]) -> Motion {
-        let track = self.state.table.history.as_ref().and_then(|it| it.history.tracks.find_near(entity, &mut hints.track));
+        let track = self
+            .state
+            .table
+            .history
+            .as_ref()
+            .and_then(|it| it.history.tracks.find_near(entity, &mut hints.track));
         Motion {
             resting_since: self.rest_of(entity, track, 0),
             last_news: track.map_or(0, Track::last_tick),
@@ -424,9 +441,17 @@ impl Receiver {
     /// Puts an entity in `view` as it is at `time`, or takes it out. If it `is_untouched`, the view has what
     /// the last call has put there.
     #[inline]
-    pub fn draw(&mut self, view: &mut World, (entity, hints): (Entity, &mut Hints), is_untouched: bool, (time, reach): (f64, f64)) {
+    pub fn draw(
+        &mut self,
+        view: &mut World,
+        (entity, hints): (Entity, &mut Hints),
+        is_untouched: bool,
+        (time, reach): (f64, f64),
+    ) {
         let EntityTable { mirror, arena, history, .. } = &mut self.state.table;
-        if let Some(track) = history.as_mut().and_then(|it| it.history.tracks.get_near(entity, &mut hints.track)) {
+        if let Some(track) =
+            history.as_mut().and_then(|it| it.history.tracks.get_near(entity, &mut hints.track))
+        {
             let shown = track.shown.take().filter(|_| is_untouched).map(|row| arena.get(row));
             if let Some(state) = track.at_time(time, reach, arena) {
                 mirror.draw(view, &mut hints.row, shown, state);
@@ -439,10 +464,23 @@ impl Receiver {
 
     /// An entity as it probably is at `time`. Its motion goes on for `reach` ticks, unless it rests.
     #[inline]
-    pub fn estimate(&self, entity: Entity, hints: &mut Hints, time: f64, reach: f64) -> Option<Interpolated<'_>> {
+    pub fn estimate(
+        &self,
+        entity: Entity,
+        hints: &mut Hints,
+        time: f64,
+        reach: f64,
+    ) -> Option<Interpolated<'_>> {
         // The next entity of a query is mostly the next track.
         hints.track += 1;
-        let track = self.state.table.history.as_ref()?.history.tracks.find_near(entity, &mut hints.track)?;
+        let track = self
+            .state
+            .table
+            .history
+            .as_ref()?
+            .history
+            .tracks
+            .find_near(entity, &mut hints.track)?;
         let is_resting = self.rest_of(entity, Some(track), reach as u64 / 2).is_some();
         track.at_time(time, if is_resting { 0.0 } else { reach }, &self.state.table.arena)
     }
@@ -473,14 +511,18 @@ impl Receiver {
     /// Names the entities whose past has grown since the last call, each with the tick up to which it was known.
     pub fn take_news(&mut self, mut take: impl FnMut(Entity, Hints, u64)) {
         if let Some(history) = &mut self.state.table.history {
-            history.take_news(|entity, track, known_until| take(entity, Hints { track, row: 0 }, known_until));
+            history.take_news(|entity, track, known_until| {
+                take(entity, Hints { track, row: 0 }, known_until)
+            });
         }
     }
 
     /// An event may be one tick's value of a component.
     pub fn note_event(&mut self, tick: u64, kind: usize, entity: Entity, record: &Flat) {
         let EntityTable { mirror, history, .. } = &mut self.state.table;
-        if let Some((history, (_, component))) = history.as_mut().zip(mirror.theirs.sampled().find(|(other, _)| *other == kind)) {
+        if let Some((history, (_, component))) =
+            history.as_mut().zip(mirror.theirs.sampled().find(|(other, _)| *other == kind))
+        {
             history.record_extra(entity, tick, component, record.clone());
         }
     }
@@ -488,7 +530,10 @@ impl Receiver {
     /// An entity was despawned at `tick`. `row` has its last smooth components.
     pub fn note_ending(&mut self, tick: u64, row: RowBuf) {
         let EntityTable { mirror, history, arena, .. } = &mut self.state.table;
-        history.iter_mut().zip([row]).for_each(|(history, row)| history.record_ending(tick, row, arena, &mirror.theirs));
+        history
+            .iter_mut()
+            .zip([row])
+            .for_each(|(history, row)| history.record_ending(tick, row, arena, &mirror.theirs));
         if arena.is_collection_due() {
             self.state.collect();
         }

@@ -162,7 +162,9 @@ impl Page {
 
     /// The most that it takes in memory, without its rows.
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + size_of_val(&self.hints[..]) + (self.kept.len() + self.spares.len()) * (size_of::<Kept>() + size_of::<Frame>())
+        size_of::<Self>()
+            + size_of_val(&self.hints[..])
+            + (self.kept.len() + self.spares.len()) * (size_of::<Kept>() + size_of::<Frame>())
     }
 }
 

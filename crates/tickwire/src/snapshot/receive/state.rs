@@ -106,7 +106,8 @@ impl State {
         self.table.prefetch(changed.iter().map(|slot| hints[usize::from(slot)]), first, world);
         for slot in changed.iter() {
             let (old, new, place) = (shown.get(slot), decoded.get(slot), (head.page, slot));
-            let (old_row, new_row) = (old.map(|it| self.table.arena.get(it)), new.map(|it| self.table.arena.get(it)));
+            let (old_row, new_row) =
+                (old.map(|it| self.table.arena.get(it)), new.map(|it| self.table.arena.get(it)));
             let stays = old_row.zip(new_row).filter(|(old, new)| old.entity() == new.entity());
             // A change is decoded anew in each snapshot until it is acknowledged. Keeping one copy
             // lets later frames see at a glance that the entity rests.
@@ -129,7 +130,13 @@ impl State {
                 self.table.leave(world, place, entity, gone, stamp, held_until.seq);
             }
             if let Some(new) = new {
-                self.table.arrive(world, (place, &mut hints[usize::from(slot)]), new, stamp, held_until.tick);
+                self.table.arrive(
+                    world,
+                    (place, &mut hints[usize::from(slot)]),
+                    new,
+                    stamp,
+                    held_until.tick,
+                );
             }
             shown.set(slot, new);
         }

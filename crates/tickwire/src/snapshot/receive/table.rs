@@ -12,11 +12,11 @@ use smallvec::SmallVec;
 use super::change::{Change, Departure};
 use super::mirror::Mirror;
 use super::page::Page;
+use super::view_history::ViewHistory;
 use crate::Tick;
+use crate::dense_map::DenseMap;
 use crate::schema::{ComponentId, Entity};
 use crate::snapshot::arena::{Arena, Marks, RowId};
-use super::view_history::ViewHistory;
-use crate::dense_map::DenseMap;
 use crate::snapshot::interest::Gone;
 use crate::snapshot::message::Removal;
 use crate::snapshot::row::Row;
@@ -88,26 +88,49 @@ impl EntityTable {
     pub fn keep_history(&mut self) {
         let history = self.history.insert(ViewHistory::default());
         for (entity, Held { row, stamp, track, .. }) in self.held.entries_mut() {
-            history.record((*entity, track), [stamp.tick; 2], Some(*row), &mut self.arena, &self.mirror.theirs);
+            history.record(
+                (*entity, track),
+                [stamp.tick; 2],
+                Some(*row),
+                &mut self.arena,
+                &self.mirror.theirs,
+            );
         }
     }
 
     /// All that it takes for entities to arrive that were last found at these hints, and are `like` a row.
     /// Each pass follows one more reference.
-    pub fn prefetch(&self, hints: impl Iterator<Item = u32> + Clone, like: Option<RowId>, world: &World) {
+    pub fn prefetch(
+        &self,
+        hints: impl Iterator<Item = u32> + Clone,
+        like: Option<RowId>,
+        world: &World,
+    ) {
         hints.clone().for_each(|hint| self.held.prefetch(hint));
         let held = hints.filter_map(|hint| self.held.at(hint));
-        self.mirror.prefetch(world, like.map(|row| self.arena.get(row)), held.clone().map(|held| held.world_row));
+        self.mirror.prefetch(
+            world,
+            like.map(|row| self.arena.get(row)),
+            held.clone().map(|held| held.world_row),
+        );
         if let Some(ViewHistory { history, .. }) = &self.history {
             held.clone().for_each(|held| history.tracks.prefetch(held.track));
-            held.filter_map(|held| history.tracks.at(held.track)).for_each(|track| track.prefetch());
+            held.filter_map(|held| history.tracks.at(held.track))
+                .for_each(|track| track.prefetch());
         }
     }
 
     /// A place has a new row. It was known to have its last until `held_until`. It comes with where
     /// its entity was last found.
     #[inline]
-    pub fn arrive(&mut self, world: &mut World, (place, hint): (Place, &mut u32), row: RowId, stamp: Stamp, held_until: Tick) {
+    pub fn arrive(
+        &mut self,
+        world: &mut World,
+        (place, hint): (Place, &mut u32),
+        row: RowId,
+        stamp: Stamp,
+        held_until: Tick,
+    ) {
         let entity = self.arena.get(row).entity();
         let held = self.held.get_near_or(entity, hint, || {
             self.mirror.write(world, None, self.arena.get(row));
@@ -127,7 +150,13 @@ impl EntityTable {
         });
         if let Some(history) = self.history.as_mut().filter(|_| held.stamp.seq <= stamp.seq) {
             let ticks = [held_until, stamp.tick];
-            history.record((entity, &mut held.track), ticks, Some(row), &mut self.arena, &self.mirror.theirs);
+            history.record(
+                (entity, &mut held.track),
+                ticks,
+                Some(row),
+                &mut self.arena,
+                &self.mirror.theirs,
+            );
         }
         held.seen = held.seen.max(stamp.seq);
         if held.places[..] != [place] {
@@ -193,7 +222,10 @@ impl EntityTable {
     /// Frees the rows that neither it nor `others` hold.
     pub fn collect(&mut self, others: impl FnOnce(&mut Marks)) {
         self.arena.collect(|marks| {
-            self.held.values().flat_map(|held| [Some(held.row), held.told]).for_each(|row| marks.add(row));
+            self.held
+                .values()
+                .flat_map(|held| [Some(held.row), held.told])
+                .for_each(|row| marks.add(row));
             self.history.iter_mut().for_each(|history| history.mark(marks));
             others(marks);
         });
@@ -244,8 +276,10 @@ impl EntityTable {
         world.despawn(local);
         self.lists.note_if_predictable(&self.mirror, self.arena.get(held.row));
         // It has been drawn to its end already, ahead of the others.
-        if let Some(history) =
-            self.history.as_mut().filter(|_| held.is_predicted || self.mirror.is_exact(self.arena.get(held.row)))
+        if let Some(history) = self
+            .history
+            .as_mut()
+            .filter(|_| held.is_predicted || self.mirror.is_exact(self.arena.get(held.row)))
         {
             history.forget(entity);
         }
@@ -314,7 +348,14 @@ impl EntityTable {
 
 impl Held {
     #[inline]
-    fn show(&mut self, (mirror, arena): (&Mirror, &Arena), world: &mut World, row: RowId, stamp: Stamp, lists: &mut Lists) {
+    fn show(
+        &mut self,
+        (mirror, arena): (&Mirror, &Arena),
+        world: &mut World,
+        row: RowId,
+        stamp: Stamp,
+        lists: &mut Lists,
+    ) {
         if stamp.seq < self.stamp.seq {
             return;
         }

@@ -21,7 +21,12 @@ pub(super) struct ViewHistory {
 }
 
 #[inline]
-fn note(news: &mut Vec<(Entity, u32)>, (entity, hint): (Entity, u32), track: &mut Track, known_until: u64) {
+fn note(
+    news: &mut Vec<(Entity, u32)>,
+    (entity, hint): (Entity, u32),
+    track: &mut Track,
+    known_until: u64,
+) {
     if track.known_until.is_none() {
         news.push((entity, hint));
     }
@@ -31,14 +36,23 @@ fn note(news: &mut Vec<(Entity, u32)>, (entity, hint): (Entity, u32), track: &mu
 impl ViewHistory {
     /// As [`History::record`].
     #[inline]
-    pub fn record(&mut self, (entity, hint): (Entity, &mut u32), ticks: [Tick; 2], mut row: Option<RowId>, arena: &mut Arena, schema: &Schema) {
+    pub fn record(
+        &mut self,
+        (entity, hint): (Entity, &mut u32),
+        ticks: [Tick; 2],
+        mut row: Option<RowId>,
+        arena: &mut Arena,
+        schema: &Schema,
+    ) {
         // What is predicted has a past too, for when it stops being so.
         if let Some(exact) = row.map(|row| arena.get(row)).filter(|row| row.is_exact(schema)) {
             self.rounded.round(exact, schema);
             row = arena.add(&mut self.rounded);
         }
         let (held_until, tick) = (ticks[0].get(), ticks[1].get());
-        if let Some(track) = self.history.record((entity, hint), [held_until, tick], row, arena, schema) {
+        if let Some(track) =
+            self.history.record((entity, hint), [held_until, tick], row, arena, schema)
+        {
             // In a pause a tick's state can change.
             let known_until = if row.is_some() && held_until == tick { 0 } else { held_until };
             note(&mut self.news, (entity, *hint), track, known_until);
@@ -66,7 +80,11 @@ impl ViewHistory {
     pub fn take_news(&mut self, mut take: impl FnMut(Entity, u32, u64)) {
         for (index, &(entity, mut hint)) in self.news.iter().enumerate() {
             self.history.tracks.prefetch(self.news.get(index + LOOKAHEAD).map_or(0, |it| it.1));
-            let known_until = self.history.tracks.get_near(entity, &mut hint).and_then(|it| it.known_until.take());
+            let known_until = self
+                .history
+                .tracks
+                .get_near(entity, &mut hint)
+                .and_then(|it| it.known_until.take());
             take(entity, hint, known_until.unwrap_or(u64::MAX));
         }
         self.news.clear();

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::link::{Flight, Latest, Link, PREFETCH_STEPS};
+use super::models::{Models, Patches};
+use super::outlet::Outbox;
 use super::packer::{Order, Outcome, Packer, Reliable, Scratch};
 use super::pages::SharedCache;
 use super::plan::{Pages, Plan, Ranking};
-use super::models::{Models, Patches};
-use super::outlet::Outbox;
 use super::stride::Stride;
 use super::watch::Lookout;
 use super::{Budget, Outlet, Settings};
 use crate::schema::Schema;
 use crate::snapshot::interest::page_version::PageVersion;
-use crate::snapshot::interest::{Survey, Replica};
-use crate::snapshot::row::Row;
+use crate::snapshot::interest::{Replica, Survey};
 use crate::snapshot::mask::Mask;
 use crate::snapshot::message::ToClient;
 use crate::snapshot::model::Model;
+use crate::snapshot::row::Row;
 use crate::snapshot::{MAX_LARGE_BYTES, Stamp};
 use crate::transport::ClientId;
 use crate::world::World;
@@ -75,7 +75,12 @@ pub(super) struct Composer {
 
 impl Composer {
     /// While one client has its turn, those after it are fetched from memory.
-    pub fn take_turns(&mut self, source: &Source, links: &mut [(ClientId, Box<Link>)], world: &World) {
+    pub fn take_turns(
+        &mut self,
+        source: &Source,
+        links: &mut [(ClientId, Box<Link>)],
+        world: &World,
+    ) {
         for index in 0..links.len() {
             for (step, ahead) in (1..=PREFETCH_STEPS).rev().enumerate() {
                 links.get(index + ahead).into_iter().for_each(|(_, link)| link.prefetch(step));
@@ -89,12 +94,18 @@ impl Composer {
     /// Makes a client's snapshot, and learns from it.
     fn take_turn(&mut self, source: &Source, link: &mut Link, world: &World) {
         if !Arc::ptr_eq(&link.models.own().current, link.learner.model()) {
-            link.offer_model(Models::OWN, &link.learner.model().clone(), &mut Patches::default(), &mut self.outbox);
+            link.offer_model(
+                Models::OWN,
+                &link.learner.model().clone(),
+                &mut Patches::default(),
+                &mut self.outbox,
+            );
         }
         self.scratch.coded_alone = 0;
         self.compose(source, link, world);
         link.learner.advance(link.turn.quota);
-        link.turn.nanos = NANOS[0] + NANOS[1] * link.busy.len() + NANOS[2] * self.scratch.coded_alone;
+        link.turn.nanos =
+            NANOS[0] + NANOS[1] * link.busy.len() + NANOS[2] * self.scratch.coded_alone;
     }
 
     /// Sends the client what its turn allows.
@@ -102,13 +113,19 @@ impl Composer {
         link.catch_up(&source.stride, &mut self.cache);
         self.look(source, link, world);
         link.send_removals(source.stamp, &mut self.outbox);
-        let lookout = Lookout { world, replica: &source.replica, interest: &link.interest, pages: &link.pages };
+        let lookout = Lookout {
+            world,
+            replica: &source.replica,
+            interest: &link.interest,
+            pages: &link.pages,
+        };
         if let Some(watch) = link.watches.review(&lookout) {
             self.outbox.message(link.client, None, &ToClient::Passed { watch }.to_bytes());
         }
         let budget = link.turn.budget;
         let dirty = link.tidy();
-        let is_skipped = source.settings.budget != Budget::Unlimited && link.skips(source.stamp.seq);
+        let is_skipped =
+            source.settings.budget != Budget::Unlimited && link.skips(source.stamp.seq);
         if budget < MIN_BUDGET || link.has_too_much_in_flight() || is_skipped {
             return;
         }
@@ -130,7 +147,11 @@ impl Composer {
                     snapshots: link.snapshots_sent,
                     window: link.turn.window.max(count.saturating_mul(MIN_CHOICE)),
                 };
-                self.plan.most_urgent(&mut Pages { all: &mut link.pages, busy: &link.busy }, count, &ranking);
+                self.plan.most_urgent(
+                    &mut Pages { all: &mut link.pages, busy: &link.busy },
+                    count,
+                    &ranking,
+                );
                 self.pack(source, link, budget.saturating_add(budget / 4))
             });
         self.dispatch(source, link);
@@ -155,9 +176,17 @@ impl Composer {
             if page_version.live().is_empty() && link.pages.get(number).is_none() {
                 continue;
             }
-            let departure = |row: Row<'_>| link.interest.departure(&source.replica, &self.survey, row);
+            let departure =
+                |row: Row<'_>| link.interest.departure(&source.replica, &self.survey, row);
             let (moves, cache) = (&mut link.moves, &mut self.cache);
-            if link.pages.show(number, page_version, (source.stamp, &source.replica.arena), departure, moves, cache) {
+            if link.pages.show(
+                number,
+                page_version,
+                (source.stamp, &source.replica.arena),
+                departure,
+                moves,
+                cache,
+            ) {
                 link.busy.push(number);
             }
             if link.join.is_none()
@@ -227,7 +256,13 @@ impl Composer {
                 has_large,
             },
         };
-        Packer::new(order, &mut self.scratch, &mut link.names, link.learner.samples(link.turn.quota)).pack(&self.plan, limit)
+        Packer::new(
+            order,
+            &mut self.scratch,
+            &mut link.names,
+            link.learner.samples(link.turn.quota),
+        )
+        .pack(&self.plan, limit)
     }
 
     /// Sends what was packed.
@@ -268,13 +303,5 @@ impl Composer {
                 link.payloads.push_back(flight);
             }
         }
-    }
-}
-
-#[cfg(test)]
-impl Composer {
-    /// The survey's marks come to their wrap soon after.
-    pub fn skip_ahead(&mut self) {
-        self.survey.skip_to(u32::MAX - 100);
     }
 }

@@ -70,8 +70,9 @@ impl Vacancies {
     pub fn refill(&mut self, page_version: &PageVersion, arena: &Arena, moves: &mut Moves) {
         for at in 0..self.open.len() {
             let vacancy = self.open[at];
-            let is_taken =
-                page_version.get(vacancy.slot).is_some_and(|row| arena.get(row).entity() != vacancy.entity);
+            let is_taken = page_version
+                .get(vacancy.slot)
+                .is_some_and(|row| arena.get(row).entity() != vacancy.entity);
             if is_taken && !vacancy.is_contested {
                 self.open[at].is_contested = true;
                 self.label(vacancy.slot, Gone::ToAnotherSlot);

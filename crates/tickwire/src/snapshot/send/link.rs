@@ -1,6 +1,6 @@
 //! What the server keeps for one client: its pages, its models, and the payloads on their way.
 
-use crate::prefetch::{prefetch};
+use crate::prefetch::prefetch;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -14,11 +14,11 @@ use super::pages::{PageLinks, SharedCache};
 use super::stride::Stride;
 use super::turn::Turn;
 use super::watch::Watches;
-use crate::snapshot::learn::Learner;
 use super::{Outlet, Standing};
 use crate::snapshot::codec::names::NameNumbers;
 use crate::snapshot::codec::payload::MAX_ANCHOR_AGE;
 use crate::snapshot::interest::ClientInterest;
+use crate::snapshot::learn::Learner;
 use crate::snapshot::message::ToClient;
 use crate::snapshot::model::Model;
 use crate::snapshot::{
@@ -258,7 +258,13 @@ impl Link {
     }
 
     /// Takes the statuses that one update brought. `seq` is the next snapshot.
-    pub fn settle(&mut self, statuses: &mut [DeliveryStatus], seq: Seq, stride: &Stride, cache: &mut SharedCache) {
+    pub fn settle(
+        &mut self,
+        statuses: &mut [DeliveryStatus],
+        seq: Seq,
+        stride: &Stride,
+        cache: &mut SharedCache,
+    ) {
         let tag = |status: &DeliveryStatus| match *status {
             DeliveryStatus::Delivered(tag) | DeliveryStatus::Lost(tag) => tag,
         };
@@ -321,7 +327,13 @@ impl Link {
         self.unsettled = unsettled;
     }
 
-    fn settle_pages(&mut self, flight: &Flight, delivered: bool, stride: &Stride, cache: &mut SharedCache) {
+    fn settle_pages(
+        &mut self,
+        flight: &Flight,
+        delivered: bool,
+        stride: &Stride,
+        cache: &mut SharedCache,
+    ) {
         for (number, ticket) in flight.tickets() {
             let favoured = number % 2 == 1 || stride.favours(ticket.seq);
             let joined = self.pages.settle(number, ticket, (delivered, favoured), cache);

@@ -20,13 +20,10 @@ mod watch;
 use std::time::Duration;
 
 use self::compose::{Composer, Source};
-use self::turn::Shares;
-use foldhash::HashSet;
-use crate::dense_map::DenseMap;
-use crate::pool::{self, Pool};
 use self::link::Link;
 pub(crate) use self::outlet::{Capacity, Outlet};
 use self::rooms::Rooms;
+use self::turn::Shares;
 use self::watch::Lookout;
 pub(crate) use self::watch::Presence;
 use super::history::{History, HistoryView};
@@ -34,10 +31,13 @@ use super::interest::Replica;
 use super::learn::Limits;
 use super::message::{ToClient, ToServer};
 use super::{MAX_CLIENT_SAMPLE_BYTES, MAX_MODEL_CELLS, Stamp};
+use crate::dense_map::DenseMap;
+use crate::pool::{self, Pool};
 use crate::transport::{ClientId, DeliveryStatus};
 use crate::wire::bytes::Malformed;
 use crate::world::{Audience, Warning, World};
 use crate::{Entity, Tick};
+use foldhash::HashSet;
 
 /// For all clients' own models together.
 const LEARNING: Limits =
@@ -158,7 +158,12 @@ impl Sender {
         self.statuses.clear();
         self.statuses.extend(statuses);
         if let Some(link) = self.links.get_mut(client) {
-            link.settle(&mut self.statuses, self.source.stamp.seq + 1, &self.source.stride, &mut self.composers[0].cache);
+            link.settle(
+                &mut self.statuses,
+                self.source.stamp.seq + 1,
+                &self.source.stride,
+                &mut self.composers[0].cache,
+            );
         }
     }
 
@@ -271,7 +276,13 @@ impl Sender {
         if source.captures.is_multiple_of(SORT_INTERVAL) {
             // Neighbours see the same entities, and clients with the same lag need the same bodies. So a
             // thread finds in its cache what the client before has left there.
-            let order = |client, link: &Link| (link.interest.whereabouts(&source.replica), link.anchor(source.stamp.seq).map(|it| it.seq), client);
+            let order = |client, link: &Link| {
+                (
+                    link.interest.whereabouts(&source.replica),
+                    link.anchor(source.stamp.seq).map(|it| it.seq),
+                    client,
+                )
+            };
             self.links.sort_by_key(|client, link| order(client, link));
         }
         self.rooms.prepare(self.links.entries_mut(), world, source, outlet);
@@ -310,7 +321,12 @@ impl Sender {
 
     /// Sends the latest snapshot again, under a new number, to those who lack it and would get
     /// nothing more otherwise. Returns whether there were any.
-    pub fn repeat(&mut self, world: &World, interval: Duration, outlet: &mut impl Capacity) -> bool {
+    pub fn repeat(
+        &mut self,
+        world: &World,
+        interval: Duration,
+        outlet: &mut impl Capacity,
+    ) -> bool {
         let stalled = |link: &Link, stamp| match link.standing(stamp) {
             // The game may since have hidden something from a newcomer, or changed the map.
             Standing::Behind => link.interest.has_looked() || !world.storage().has_changes(),
@@ -353,13 +369,18 @@ impl Sender {
         let size = (world.len(), world.interest().view_distance().is_some());
         self.shares.divide(self.links.entries_mut(), stamp.seq, interval, size);
 
-        let threads = self.source.settings.threads.unwrap_or_else(|| match nanos / NANOS_PER_THREAD {
-            ..2 => 1,
-            worth => worth.min(MAX_OWN_THREADS).min(*self.cores.get_or_insert_with(pool::cores)),
-        });
+        let threads =
+            self.source.settings.threads.unwrap_or_else(|| match nanos / NANOS_PER_THREAD {
+                ..2 => 1,
+                worth => {
+                    worth.min(MAX_OWN_THREADS).min(*self.cores.get_or_insert_with(pool::cores))
+                }
+            });
         let Self { source, composers, links, .. } = self;
         composers.resize_with(composers.len().max(threads), Composer::default);
-        self.pool.for_each(&mut composers[..threads], links.entries_mut(), |composer, links| composer.take_turns(source, links, world));
+        self.pool.for_each(&mut composers[..threads], links.entries_mut(), |composer, links| {
+            composer.take_turns(source, links, world)
+        });
 
         self.shares.note_starts(links.entries());
         source.stride.adapt(stamp.seq, composers.iter().flat_map(|it| it.scratch.bodies.coded()));
@@ -379,6 +400,5 @@ impl Sender {
     /// Before the first snapshot.
     pub fn skip_to(&mut self, seq: u64) {
         self.source.stamp.seq = seq;
-        self.composers[0].skip_ahead();
     }
 }

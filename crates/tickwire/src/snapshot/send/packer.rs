@@ -242,9 +242,9 @@ impl<'a> Packer<'a> {
         let occupied = piece.slots & (page.page_version.live() | page.dirty);
         let middle = occupied.iter().nth(occupied.len() / 2).filter(|_| occupied.len() > 1)?;
         let is_heavy = |&slot: &u8| {
-            page.page_version
-                .get(slot)
-                .is_some_and(|row| self.order.arena.get(row).weight(self.order.schema) > HEAVY_ROW_BYTES)
+            page.page_version.get(slot).is_some_and(|row| {
+                self.order.arena.get(row).weight(self.order.schema) > HEAVY_ROW_BYTES
+            })
         };
         let heavy = (occupied & page.dirty).iter().find(is_heavy);
         let first = piece.slots
@@ -406,8 +406,12 @@ impl<'a> Packer<'a> {
             work.room = MAX_BODY_BYTES;
             let names = Names::SendingApart(&mut bodies.names);
             let mut codec = Codec { coder: side_stream, model, schema, work, names, samples: None };
-            let coded =
-                codec.body(run.slots, &baseline(stamp, run), Now::Given(&page.page_version, arena), &why);
+            let coded = codec.body(
+                run.slots,
+                &baseline(stamp, run),
+                Now::Given(&page.page_version, arena),
+                &why,
+            );
             if coded.is_ok() && bodies.names.len() - first_name <= MAX_SHARED_NAMES {
                 side_stream.finish(Followed::ByNothing, &mut bodies.bytes);
             } else {
@@ -417,7 +421,11 @@ impl<'a> Packer<'a> {
             let body = Body {
                 bytes: first_byte..bodies.bytes.len(),
                 names: first_name..bodies.names.len(),
-                changes: (run.slots & page.page_version.differences(run.base.map_or(Frame::EMPTY, |it| &it.page_version))).len(),
+                changes: (run.slots
+                    & page
+                        .page_version
+                        .differences(run.base.map_or(Frame::EMPTY, |it| &it.page_version)))
+                .len(),
             };
             bodies.insert(key, body.clone());
             body

@@ -1,15 +1,15 @@
 //! What one client has of one page: what it acknowledged, what is on its way, and what is not.
 
-use crate::prefetch::{prefetch};
+use crate::prefetch::prefetch;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::departures::Vacancies;
+use crate::snapshot::arena::{Arena, Marks, RowId};
 use crate::snapshot::baseline::{Departures, DormantBaselines, Version};
 use crate::snapshot::interest::page_version::PageVersion;
 use crate::snapshot::mask::{Mask, SLOTS};
-use crate::snapshot::arena::{Arena, Marks, RowId};
 use crate::snapshot::{MAX_BASELINE_SENDS, Seq, Stamp};
 
 /// An unchanged slot is sent again after this many sends of its page, to keep its baseline.
@@ -103,10 +103,22 @@ pub(super) struct PageLink {
 
 impl PageLink {
     /// Raises the priority of each slot that waits, and hands it to `raised`. The client has had `snapshots`.
-    pub fn ration(&mut self, snapshots: u64, urgency: impl Fn(Option<RowId>) -> f32, mut raised: impl FnMut(u8, f32)) {
+    pub fn ration(
+        &mut self,
+        snapshots: u64,
+        urgency: impl Fn(Option<RowId>) -> f32,
+        mut raised: impl FnMut(u8, f32),
+    ) {
         self.rationed_at = self.sends;
-        let new = || Box::new(Accumulators { priorities: [0.0; SLOTS], raised_at: snapshots, top_urgency: 0.0 });
-        let Accumulators { priorities, raised_at, top_urgency } = &mut **self.accumulators.get_or_insert_with(new);
+        let new = || {
+            Box::new(Accumulators {
+                priorities: [0.0; SLOTS],
+                raised_at: snapshots,
+                top_urgency: 0.0,
+            })
+        };
+        let Accumulators { priorities, raised_at, top_urgency } =
+            &mut **self.accumulators.get_or_insert_with(new);
         let waited = (snapshots - std::mem::replace(raised_at, snapshots)).max(1) as f32;
         *top_urgency = 0.0;
         for slot in (self.unsent - self.locked).iter() {
@@ -119,13 +131,20 @@ impl PageLink {
 
     /// By about how much its highest priority would rise now. It is infinite if that is unknown.
     pub fn overdue(&self, snapshots: u64) -> f32 {
-        self.accumulators.as_ref().map_or(f32::INFINITY, |it| (snapshots - it.raised_at) as f32 * it.top_urgency)
+        self.accumulators
+            .as_ref()
+            .map_or(f32::INFINITY, |it| (snapshots - it.raised_at) as f32 * it.top_urgency)
     }
 
     pub fn mark(&self, marks: &mut Marks) {
         self.page_version.mark(marks);
         let mut last = None;
-        for sent in self.acknowledged.iter().map(|it| &it.sent).chain(self.flights.iter().map(|it| &it.sent)) {
+        for sent in self
+            .acknowledged
+            .iter()
+            .map(|it| &it.sent)
+            .chain(self.flights.iter().map(|it| &it.sent))
+        {
             sent.page_version.mark(marks);
             let dormant = sent.dormant_baselines.frame();
             if last.replace(dormant).is_none_or(|last| !std::ptr::eq(last, dormant)) {
@@ -142,8 +161,10 @@ impl PageLink {
         self.vacancies.clone_from(vacancies);
         self.flights.clone_from(flights);
         self.acknowledged.clone_from(acknowledged);
-        (self.unsent, self.dirty, self.locked, self.unjoined) = (other.unsent, other.dirty, other.locked, other.unjoined);
-        (self.ever_filled, self.sends, self.rationed_at) = (other.ever_filled, other.sends, other.rationed_at);
+        (self.unsent, self.dirty, self.locked, self.unjoined) =
+            (other.unsent, other.dirty, other.locked, other.unjoined);
+        (self.ever_filled, self.sends, self.rationed_at) =
+            (other.ever_filled, other.sends, other.rationed_at);
     }
 
     /// What it has on the heap, and then the frames that are about to be its baselines.
@@ -154,7 +175,13 @@ impl PageLink {
             return prefetch(&self.page_version.id);
         }
         self.acknowledged.first().into_iter().for_each(|it| prefetch(&it.sent.page_version.id));
-        for sent in self.acknowledged.last().map(|it| &it.sent).into_iter().chain(self.flights.first().map(|it| &it.sent)) {
+        for sent in self
+            .acknowledged
+            .last()
+            .map(|it| &it.sent)
+            .into_iter()
+            .chain(self.flights.first().map(|it| &it.sent))
+        {
             prefetch::<PageVersion>(&sent.page_version);
         }
     }

@@ -3,7 +3,7 @@
 //! Clients on like links have a page in the very same state. They hold one copy of it, and each
 //! step from there is worked out once. Otherwise this bookkeeping would be most of a tick.
 
-use crate::prefetch::{prefetch};
+use crate::prefetch::prefetch;
 use std::collections::hash_map::Entry;
 use std::ops::Index;
 use std::sync::Arc;
@@ -11,14 +11,14 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::departures::Moves;
-use super::page_map::PageMap;
 use super::page::{PageLink, Ticket};
+use super::page_map::PageMap;
 use crate::snapshot::Stamp;
+use crate::snapshot::arena::{Arena, Marks};
 use crate::snapshot::interest::Gone;
 use crate::snapshot::interest::page_version::PageVersion;
 use crate::snapshot::mask::Mask;
 use crate::snapshot::row::Row;
-use crate::snapshot::arena::{Arena, Marks};
 
 #[derive(Debug, Default)]
 pub(super) struct PageLinks(PageMap<Arc<PageLink>>);
@@ -62,7 +62,9 @@ impl SharedCache {
     /// The state to change, which is a copy if others hold it too.
     #[inline]
     fn own<'a>(&mut self, page: &'a mut Arc<PageLink>) -> &'a mut PageLink {
-        if Arc::strong_count(page) > 1 && let Some(mut spare) = self.spares.pop() {
+        if Arc::strong_count(page) > 1
+            && let Some(mut spare) = self.spares.pop()
+        {
             Arc::make_mut(&mut spare).copy(page);
             *page = spare;
         }
@@ -145,8 +147,9 @@ impl PageLinks {
                 });
             } else {
                 let page = Arc::make_mut(page);
-                for (slot, row) in
-                    vacated.iter().filter_map(|slot| Some((slot, arena.get(page.page_version.get(slot)?))))
+                for (slot, row) in vacated
+                    .iter()
+                    .filter_map(|slot| Some((slot, arena.get(page.page_version.get(slot)?))))
                 {
                     page.vacancies.vacate(slot, row.entity(), departure(row), stamp, moves);
                 }
@@ -197,7 +200,9 @@ impl PageLinks {
 
     /// `shared` has the states that other clients' pages have marked already.
     pub fn mark(&self, marks: &mut Marks, shared: &mut HashSet<usize>) {
-        let is_new = |page: &&Arc<PageLink>| Arc::strong_count(page) == 1 || shared.insert(Arc::as_ptr(page).addr());
+        let is_new = |page: &&Arc<PageLink>| {
+            Arc::strong_count(page) == 1 || shared.insert(Arc::as_ptr(page).addr())
+        };
         self.0.iter().map(|it| it.1).filter(is_new).for_each(|page| page.mark(marks));
     }
 
@@ -205,7 +210,12 @@ impl PageLinks {
     /// one before has fetched.
     #[inline]
     pub fn prefetch(&self, numbers: &[u32], step: usize) {
-        for page in numbers.iter().filter(|&number| number % 2 == 1).take(2).filter_map(|number| self.0.get(*number)) {
+        for page in numbers
+            .iter()
+            .filter(|&number| number % 2 == 1)
+            .take(2)
+            .filter_map(|number| self.0.get(*number))
+        {
             match step {
                 0 => prefetch::<PageLink>(page),
                 _ => page.prefetch(step - 1),

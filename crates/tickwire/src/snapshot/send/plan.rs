@@ -91,12 +91,7 @@ impl Plan {
     }
 
     /// Plans the `count` unsent slots with the highest priorities.
-    pub fn most_urgent(
-        &mut self,
-        pages: &mut Pages<'_>,
-        count: usize,
-        ranking: &Ranking<'_>,
-    ) {
+    pub fn most_urgent(&mut self, pages: &mut Pages<'_>, count: usize, ranking: &Ranking<'_>) {
         let Ranking { interest, replica, schema, snapshots, .. } = *ranking;
         let awaited = &ranking.watches.urgent;
         self.choose_pages(pages, ranking);
@@ -114,11 +109,7 @@ impl Plan {
                     Some(row) => interest.urgency(replica, schema, row, near),
                 },
                 |slot, priority| {
-                    self.accumulators.push(PriorityAccumulator {
-                        priority,
-                        piece,
-                        slot,
-                    })
+                    self.accumulators.push(PriorityAccumulator { priority, piece, slot })
                 },
             );
         }
@@ -146,13 +137,21 @@ impl Plan {
 
     /// In a large world, ranking all that waits would take longer than sending it. The pages then take turns,
     /// but for those with what is the client's own or is awaited.
-    fn choose_pages(&mut self, pages: &Pages<'_>, &Ranking { watches, snapshots, window, .. }: &Ranking<'_>) {
+    fn choose_pages(
+        &mut self,
+        pages: &Pages<'_>,
+        &Ranking { watches, snapshots, window, .. }: &Ranking<'_>,
+    ) {
         self.ranked.clear();
         let (mut waiting, page) = (0, |piece: u32| &pages.all[pages.busy[piece as usize]]);
         for (piece, number) in (0..).zip(pages.busy) {
             let (page, is_awaited) = (page(piece), watches.urgent_pages.contains(number));
-            let is_forced = is_awaited || page.page_version.exclusive || !page.page_version.groups.is_empty();
-            self.ranked.push((if is_forced { f32::INFINITY } else { page.overdue(snapshots).min(f32::MAX) }, piece));
+            let is_forced =
+                is_awaited || page.page_version.exclusive || !page.page_version.groups.is_empty();
+            self.ranked.push((
+                if is_forced { f32::INFINITY } else { page.overdue(snapshots).min(f32::MAX) },
+                piece,
+            ));
             waiting += page.unsent.len();
         }
         if waiting > window {
@@ -202,7 +201,10 @@ impl Plan {
     ) -> f32 {
         self.distances.clear();
         for page in self.ranked.iter().map(|&(_, piece)| &pages.all[pages.busy[piece as usize]]) {
-            let rows = page.dirty.iter().filter_map(|slot| Some(replica.arena.get(page.page_version.get(slot)?)));
+            let rows = page
+                .dirty
+                .iter()
+                .filter_map(|slot| Some(replica.arena.get(page.page_version.get(slot)?)));
             self.distances.extend(rows.filter_map(|row| interest.distance_squared(replica, row)));
         }
         let Some(last) = self.distances.len().checked_sub(1) else { return 1.0 };

@@ -13,7 +13,7 @@ use crate::snapshot::learn::Quota;
 const JOIN_SLOTS_PER_SEC: f64 = 1_200_000.0;
 const JOIN_SLOTS: (usize, usize) = (8_000, 40_000);
 /// An entity in a shared body costs this many times less, and making room for one less again.
-const SHARED_SAVING: usize = 4;
+const SHARED_SAVING: usize = 2;
 const SETUP_SAVING: usize = 16;
 /// However busy the others are, one more join starts in so many snapshots.
 const MAX_START_GAP: Seq = 4;
@@ -46,19 +46,34 @@ pub(super) struct Shares {
 fn join_cost(link: &Link, lacking: usize, has_view_distance: bool) -> usize {
     let slots = lacking.min((link.turn.budget as f32 / link.slot_bytes) as usize);
     let is_shared = slots == lacking && !has_view_distance && link.models.for_room(None).is_some();
-    if link.has_too_much_in_flight() { 0 } else if is_shared { slots / SHARED_SAVING } else { slots }
+    if link.has_too_much_in_flight() {
+        0
+    } else if is_shared {
+        slots / SHARED_SAVING
+    } else {
+        slots
+    }
 }
 
 impl Shares {
     /// Cuts down the turns of the links that are due. The world has so many `entities`.
-    pub fn divide<K: Ord + Copy>(&mut self, links: &mut [(K, Box<Link>)], seq: Seq, interval: Duration, (entities, has_view_distance): (usize, bool)) {
-        let share = ((JOIN_SLOTS_PER_SEC * interval.as_secs_f64()) as usize).clamp(JOIN_SLOTS.0, JOIN_SLOTS.1);
+    pub fn divide<K: Ord + Copy>(
+        &mut self,
+        links: &mut [(K, Box<Link>)],
+        seq: Seq,
+        interval: Duration,
+        (entities, has_view_distance): (usize, bool),
+    ) {
+        let share = ((JOIN_SLOTS_PER_SEC * interval.as_secs_f64()) as usize)
+            .clamp(JOIN_SLOTS.0, JOIN_SLOTS.1);
         let (mut cost, mut rationed) = (0, 0);
         self.starting.clear();
         for (index, (_, link)) in links.iter().enumerate().filter(|(_, it)| it.1.turn.is_due) {
             match link.join {
                 None => self.starting.push(index),
-                Some((all, arrived)) if arrived < all => cost += join_cost(link, all - arrived, has_view_distance),
+                Some((all, arrived)) if arrived < all => {
+                    cost += join_cost(link, all - arrived, has_view_distance)
+                }
                 Some(_) => {}
             }
             rationed += usize::from(link.latest.is_none_or(|latest| !latest.complete));
@@ -70,10 +85,13 @@ impl Shares {
             let more = join_cost(link, size, has_view_distance);
             // A budget can be cut below. A client without one has to wait.
             let is_whole = link.turn.budget == usize::MAX;
-            let has_room = setup + more + size / SETUP_SAVING <= share && (!is_whole || cost + more <= share);
-            link.turn.is_due = has_room || setup == 0 && (!is_whole || cost == 0 || seq >= self.last_start + MAX_START_GAP);
+            let has_room =
+                setup + more + size / SETUP_SAVING <= share && (!is_whole || cost + more <= share);
+            link.turn.is_due = has_room
+                || setup == 0 && (!is_whole || cost == 0 || seq >= self.last_start + MAX_START_GAP);
             if link.turn.is_due {
-                (cost, setup, self.last_start) = (cost + more, setup + more + size / SETUP_SAVING + 1, seq);
+                (cost, setup, self.last_start) =
+                    (cost + more, setup + more + size / SETUP_SAVING + 1, seq);
             }
         }
         let window = (RANKED_SLOTS / rationed.max(1)).max(MIN_RANKED_SLOTS);

@@ -41,7 +41,9 @@ impl Lookout<'_> {
         let place = self.place(entity, nearby);
         let found = place.and_then(|(number, slot)| Some((self.pages.get(number)?, slot)));
         match found.filter(|(page, slot)| {
-            page.page_version.get(*slot).is_some_and(|row| self.replica.arena.get(row).entity() == entity)
+            page.page_version
+                .get(*slot)
+                .is_some_and(|row| self.replica.arena.get(row).entity() == entity)
         }) {
             None => Presence::Absent,
             Some((page, slot)) if page.has_arrived(slot, seq) => Presence::Held,
@@ -111,7 +113,8 @@ impl Watches {
         for Watch { seq, entities, slots } in &mut self.open {
             entities.retain(|&it| lookout.presence(it, *seq, &mut nearby) == Presence::Awaited);
             self.urgent.extend(&*entities);
-            self.urgent_pages.extend(entities.iter().filter_map(|&it| Some(lookout.place(it, &mut nearby)?.0)));
+            self.urgent_pages
+                .extend(entities.iter().filter_map(|&it| Some(lookout.place(it, &mut nearby)?.0)));
             slots.retain_mut(|(number, mask)| {
                 let Some(page) = lookout.pages.get(*number) else { return false };
                 *mask -= page.arrived(*seq);
