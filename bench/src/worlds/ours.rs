@@ -195,11 +195,6 @@ impl<P: Posed> Run for Game<P> {
         };
         let (measured, mean) =
             (&self.costs[SKIPPED_TICKS as usize..], |all: &[f64]| all.iter().sum::<f64>() / ticks);
-        if std::env::var_os("W").is_some() {
-            let mut m = Vec::from_iter(millis(&self.costs, 0).into_iter().enumerate());
-            m.sort_by(|a, b| b.1.total_cmp(&a.1));
-            eprintln!("Fig {:.0?}", &m[..14]);
-        } //TMP
         let mut steady = millis(measured, 0);
         Ok(Figures {
             bytes: bytes / ticks / self.setup.clients as f64,
