@@ -1,7 +1,7 @@
 //! `fanout`: what a connection costs a server, on real sockets at a real 60 Hz.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -102,13 +102,14 @@ impl Carrier for Counted {
     }
 }
 
-/// tickwire brings its own socket, as it does for its users.
+/// Each listens on every address, as real servers do. tickwire brings its own socket, as it does for its users.
 fn start_server(library: Library) -> Result<(SocketAddr, Box<dyn End>)> {
     if library == Library::Tickwire {
-        let socket = Udp::listen("127.0.0.1:0")?;
-        return Ok((socket.local_addr(), library.start(socket, System::new(), None)?));
+        let socket = Udp::listen("0.0.0.0:0")?;
+        let address = (Ipv4Addr::LOCALHOST, socket.local_addr().port()).into();
+        return Ok((address, library.start(socket, System::new(), None)?));
     }
-    let socket = PlainSocket::new()?;
+    let socket = PlainSocket::listen()?;
     Ok((socket.local_addr(), library.start(socket, System::new(), None)?))
 }
 

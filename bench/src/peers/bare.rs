@@ -1,7 +1,7 @@
 //! No library at all: one system call for each datagram.
 
 use std::io;
-use std::net::{SocketAddr, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,19 +9,29 @@ use tickwire::transport::{Carrier, Route};
 
 use super::{BUFFER_BYTES, End, Kind};
 
-/// The standard library's socket, on loopback, with buffers as large as tickwire asks for.
+/// The standard library's socket, with buffers as large as tickwire asks for.
 pub struct PlainSocket {
     socket: UdpSocket,
     address: SocketAddr,
 }
 
 impl PlainSocket {
+    /// A client's, on loopback.
     pub fn new() -> Result<Self> {
-        let socket = UdpSocket::bind("127.0.0.1:0")?;
+        Self::bind(Ipv4Addr::LOCALHOST)
+    }
+
+    /// A server's, on every address. It names loopback as its own, since that is where clients write.
+    pub fn listen() -> Result<Self> {
+        Self::bind(Ipv4Addr::UNSPECIFIED)
+    }
+
+    fn bind(ip: Ipv4Addr) -> Result<Self> {
+        let socket = UdpSocket::bind((ip, 0))?;
         socket.set_nonblocking(true)?;
         socket2::SockRef::from(&socket).set_recv_buffer_size(4 << 20)?;
         socket2::SockRef::from(&socket).set_send_buffer_size(4 << 20)?;
-        Ok(Self { address: socket.local_addr()?, socket })
+        Ok(Self { address: (Ipv4Addr::LOCALHOST, socket.local_addr()?.port()).into(), socket })
     }
 }
 
