@@ -36,6 +36,7 @@ struct Figures {
 pub fn run() -> Result<Report> {
     let libraries = [
         ("", Library::Tickwire),
+        ("chacha_", Library::TickwireChaCha),
         ("bare_", Library::Bare),
         ("enet_", Library::Enet),
         ("quinn_", Library::QuinnCubic),
@@ -55,8 +56,12 @@ pub fn run() -> Result<Report> {
         report.add(format!("{prefix}allocations"), median(rounds, |it| it.allocations));
     }
     let micros = rounds.map(|rounds| median(&rounds, |it| it.micros));
-    for ((prefix, _), theirs) in libraries.iter().zip(micros).skip(1) {
-        report.add(format!("cpu_vs_{}", prefix.trim_end_matches('_')), micros[0] / theirs);
+    let named = Vec::from_iter(libraries.iter().map(|(prefix, _)| prefix).zip(micros));
+    let (ours, peers) = named.split_at(2);
+    for (prefix, micros) in ours {
+        for (peer, theirs) in peers {
+            report.add(format!("{prefix}cpu_vs_{}", peer.trim_end_matches('_')), micros / theirs);
+        }
     }
     report.add("kib_per_connection", kib_per_idle_connection()?);
     report.target("overhead_down", 24.0);
@@ -104,7 +109,7 @@ impl Carrier for Counted {
 
 /// Each listens on every address, as real servers do. tickwire brings its own socket, as it does for its users.
 fn start_server(library: Library) -> Result<(SocketAddr, Box<dyn End>)> {
-    if library == Library::Tickwire {
+    if matches!(library, Library::Tickwire | Library::TickwireChaCha) {
         let socket = Udp::listen("0.0.0.0:0")?;
         let address = (Ipv4Addr::LOCALHOST, socket.local_addr().port()).into();
         return Ok((address, library.start(socket, System::new(), None)?));

@@ -38,6 +38,8 @@ pub trait End {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Library {
     Tickwire,
+    /// As on machines without hardware AES.
+    TickwireChaCha,
     /// Unreliable messages as plain datagrams.
     Bare,
     Enet,
@@ -62,7 +64,8 @@ impl Library {
         server: Option<SocketAddr>,
     ) -> Result<Box<dyn End>> {
         match self {
-            Self::Tickwire => ours::start(socket, clock, server),
+            Self::Tickwire => ours::start(socket, clock, server, false),
+            Self::TickwireChaCha => ours::start(socket, clock, server, true),
             Self::Bare => Ok(bare::start(socket, server)),
             Self::Enet => enet::start(socket, clock, server),
             Self::Renet { resend_time, bytes_per_tick } => {

@@ -1,4 +1,4 @@
-//! tickwire, with its default settings.
+//! tickwire, with its default settings but for the cipher that a server may force.
 
 use std::net::SocketAddr;
 
@@ -12,13 +12,15 @@ pub fn start(
     socket: impl Carrier,
     clock: impl Platform,
     server: Option<SocketAddr>,
+    forces_chacha20: bool,
 ) -> Result<Box<dyn End>> {
     let protocol = Protocol::builder("bench").build()?;
     Ok(match server {
         Some(server) => Box::new(Client::builder(protocol).connect_on(socket, clock, server)?),
         None => {
-            let server =
-                Server::builder(protocol).max_clients(MAX_CLIENTS).listen_on(socket, clock)?;
+            let builder = Server::builder(protocol).max_clients(MAX_CLIENTS);
+            let builder = if forces_chacha20 { builder.force_chacha20() } else { builder };
+            let server = builder.listen_on(socket, clock)?;
             Box::new(Host { server, clients: Vec::new() })
         }
     })

@@ -9,7 +9,7 @@ use crate::limits::DEFAULT_REPLAY_BUDGET;
 use crate::predict::FullWindow;
 use crate::snapshot::SnapshotOptions;
 use crate::transport::join::Password;
-use crate::transport::{Carrier, ConnectToken, Platform, PublicKey, RejoinTicket, Route};
+use crate::transport::{Cipher, Carrier, ConnectToken, Platform, PublicKey, RejoinTicket, Route};
 use crate::{Error, Protocol};
 
 /// Sets up a [`Client`]. The defaults suit most games, and are listed in [`limits`](crate::limits).
@@ -129,6 +129,13 @@ impl ClientBuilder {
     /// How long the server may be silent before it counts as gone, or as not there.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.config.settings.timeout = timeout;
+        self
+    }
+
+    /// Encrypts the connection with ChaCha20-Poly1305, as if this machine had no hardware AES.
+    /// The cipher is otherwise chosen for speed, so this is for tests and measurements.
+    pub fn force_chacha20(mut self) -> Self {
+        self.config.settings.cipher = Cipher::ChaCha20Poly1305;
         self
     }
 

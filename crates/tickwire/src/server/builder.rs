@@ -7,7 +7,7 @@ use crate::endpoint::{Io, ServerConfig, ServerEndpoint};
 use crate::limits::{DEFAULT_REWIND, MAX_REWIND};
 use crate::snapshot::Budget;
 use crate::transport::join::Password;
-use crate::transport::{Carrier, Platform, ServerKey, TokenKey};
+use crate::transport::{Cipher, Carrier, Platform, ServerKey, TokenKey};
 use crate::{Error, Protocol};
 
 /// Sets up a [`Server`]. The defaults suit most games, and are listed in [`limits`](crate::limits).
@@ -85,6 +85,13 @@ impl ServerBuilder {
     /// How long a client may be silent before it counts as gone.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.config.settings.timeout = timeout;
+        self
+    }
+
+    /// Encrypts every connection with ChaCha20-Poly1305, as if this machine had no hardware AES.
+    /// The cipher is otherwise chosen for speed, so this is for tests and measurements.
+    pub fn force_chacha20(mut self) -> Self {
+        self.config.settings.cipher = Cipher::ChaCha20Poly1305;
         self
     }
 

@@ -1,13 +1,14 @@
 //! Sealing packets, and the one keyed hash from which all other keys and proofs come.
 
 use aes_gcm::{AeadInOut, Aes256Gcm};
+use chacha20poly1305::ChaCha20Poly1305;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
 pub(super) const TAG_BYTES: usize = 16;
-/// One key seals 2 to the power of this many packets, well within what AES-GCM allows.
+/// One key seals 2 to the power of this many packets, well within what both ciphers allow.
 const EPOCH_BITS: u32 = 23;
 
 /// Key material, wiped when it is dropped.
@@ -28,20 +29,58 @@ pub(crate) fn same_secret(a: &[u8], b: &[u8]) -> bool {
     a.ct_eq(b).into()
 }
 
-/// AES-256-GCM under a key that is derived for one purpose.
-pub(super) struct Aead(Aes256Gcm);
+/// What a connection's packets are sealed with. The value is its code in the handshake.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Cipher {
+    Aes256Gcm = 0,
+    ChaCha20Poly1305 = 1,
+}
+
+impl Cipher {
+    /// AES is the faster of the two in hardware, and much the slower without.
+    pub fn for_this_machine() -> Self {
+        if aes::hardware_accelerated() { Self::Aes256Gcm } else { Self::ChaCha20Poly1305 }
+    }
+
+    pub fn from_code(code: u8) -> Option<Self> {
+        [Self::Aes256Gcm, Self::ChaCha20Poly1305].into_iter().find(|it| it.code() == code)
+    }
+
+    pub fn code(self) -> u8 {
+        self as u8
+    }
+
+    /// AES only if both ends want it.
+    pub fn agree(self, other: Self) -> Self {
+        if self == other { self } else { Self::ChaCha20Poly1305 }
+    }
+}
+
+/// A cipher under a key that is derived for one purpose.
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
+pub(super) enum Aead {
+    Aes(Aes256Gcm),
+    ChaCha(ChaCha20Poly1305),
+}
 
 impl Aead {
-    pub fn derive(secret: &Secret, label: &str, context: &[u8]) -> Self {
+    pub fn derive(cipher: Cipher, secret: &Secret, label: &str, context: &[u8]) -> Self {
         let key = Secret::new(authenticate(&secret[..], label, &[context]));
-        Self(Aes256Gcm::new((&*key).into()))
+        match cipher {
+            Cipher::Aes256Gcm => Self::Aes(Aes256Gcm::new((&*key).into())),
+            Cipher::ChaCha20Poly1305 => Self::ChaCha(ChaCha20Poly1305::new((&*key).into())),
+        }
     }
 
     /// Encrypts what follows the header, and appends the tag, which covers both.
     pub fn seal(&self, number: u64, data: &mut Vec<u8>, header_len: usize) {
         let (header, body) = data.split_at_mut(header_len);
-        let tag = self.0.encrypt_inout_detached(&nonce(number).into(), header, body.into());
-        data.extend_from_slice(&tag.expect("far below AES-GCM's limit on length"));
+        let nonce = nonce(number).into();
+        let tag = match self {
+            Self::Aes(key) => key.encrypt_inout_detached(&nonce, header, body.into()),
+            Self::ChaCha(key) => key.encrypt_inout_detached(&nonce, header, body.into()),
+        };
+        data.extend_from_slice(&tag.expect("far below either cipher's limit on length"));
     }
 
     /// Undoes [`seal`](Self::seal) in place, if the data is genuine.
@@ -49,8 +88,12 @@ impl Aead {
         let (header, rest) = data.split_at_mut_checked(header_len)?;
         let (body, tag) = rest.split_last_chunk_mut::<TAG_BYTES>()?;
         let nonce = nonce(number).into();
-        self.0.decrypt_inout_detached(&nonce, header, (&mut *body).into(), (&*tag).into()).ok()?;
-        Some(body)
+        let (sealed, tag) = ((&mut *body).into(), (&*tag).into());
+        let opened = match self {
+            Self::Aes(key) => key.decrypt_inout_detached(&nonce, header, sealed, tag),
+            Self::ChaCha(key) => key.decrypt_inout_detached(&nonce, header, sealed, tag),
+        };
+        opened.is_ok().then_some(body)
     }
 }
 
@@ -64,12 +107,13 @@ fn nonce(number: u64) -> [u8; 12] {
 pub(super) struct PacketCipher {
     aead: Aead,
     epoch: u64,
+    cipher: Cipher,
     secret: Secret,
 }
 
 impl PacketCipher {
-    pub fn new(secret: Secret) -> Self {
-        Self { aead: epoch_key(&secret, 0), epoch: 0, secret }
+    pub fn new(cipher: Cipher, secret: Secret) -> Self {
+        Self { aead: epoch_key(cipher, &secret, 0), epoch: 0, cipher, secret }
     }
 
     pub fn secret(&self) -> &Secret {
@@ -79,7 +123,7 @@ impl PacketCipher {
     pub fn seal(&mut self, number: u64, packet: &mut Vec<u8>, header_len: usize) {
         let epoch = number >> EPOCH_BITS;
         if epoch != self.epoch {
-            (self.aead, self.epoch) = (epoch_key(&self.secret, epoch), epoch);
+            (self.aead, self.epoch) = (epoch_key(self.cipher, &self.secret, epoch), epoch);
         }
         self.aead.seal(number, packet, header_len);
     }
@@ -94,7 +138,7 @@ impl PacketCipher {
         if epoch == self.epoch {
             return self.aead.open(number, packet, header_len);
         }
-        let aead = epoch_key(&self.secret, epoch);
+        let aead = epoch_key(self.cipher, &self.secret, epoch);
         let body = aead.open(number, packet, header_len)?;
         if epoch > self.epoch {
             (self.aead, self.epoch) = (aead, epoch);
@@ -103,8 +147,9 @@ impl PacketCipher {
     }
 }
 
-fn epoch_key(secret: &Secret, epoch: u64) -> Aead {
-    Aead::derive(secret, "packet", &epoch.to_le_bytes())
+#[cold]
+fn epoch_key(cipher: Cipher, secret: &Secret, epoch: u64) -> Aead {
+    Aead::derive(cipher, secret, "packet", &epoch.to_le_bytes())
 }
 
 #[cfg(test)]
@@ -113,7 +158,12 @@ mod tests {
 
     #[test]
     fn packets_open_in_any_order_across_a_change_of_key() {
-        let cipher = || PacketCipher::new(Secret::new([7; 32]));
+        cross_a_change_of_key(Cipher::Aes256Gcm);
+        cross_a_change_of_key(Cipher::ChaCha20Poly1305);
+    }
+
+    fn cross_a_change_of_key(cipher: Cipher) {
+        let cipher = || PacketCipher::new(cipher, Secret::new([7; 32]));
         let (mut sender, mut receiver) = (cipher(), cipher());
         let first_of_epoch = 1 << EPOCH_BITS;
         let numbers = [first_of_epoch - 1, first_of_epoch, first_of_epoch + 1];

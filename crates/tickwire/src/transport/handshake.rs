@@ -3,25 +3,30 @@
 //! The server proves its key in its reply. All that the client has to say about itself follows in
 //! sealed packets, so none of it goes to a server with the wrong key. Each side's ephemeral key is
 //! fresh, so no two connections share a packet key, whatever restarts or is replayed.
+//!
+//! The cipher that the client asks for is in Noise's prologue, and the one that the server picks is
+//! in its sealed reply, so a change to either on the way fails the handshake.
 
 use snow::params::{CipherChoice, DHChoice, HashChoice};
 use snow::resolvers::{CryptoResolver, DefaultResolver};
-use snow::types::{Cipher, Dh, Hash, Random};
+use snow::types::{Dh, Hash, Random};
 use snow::{Builder, HandshakeState};
 
 use super::DatagramSize;
 use super::packet::{MAGIC, kind};
-use super::{PublicKey, Secret, ServerKey, same_secret};
+use super::{Cipher, PublicKey, Secret, ServerKey, same_secret};
 use crate::wire::bytes::ByteReader;
 
 /// The version of the wire format. Only equal versions talk to each other.
 pub(crate) const WIRE_VERSION: u8 = 2;
 const PATTERN: &str = "Noise_NX_25519_AESGCM_SHA256";
-const PROLOGUE: &[u8] = b"tickwire 2";
+const PROTOCOL_NAME: &[u8] = b"tickwire 2";
 
 /// A hello is padded to this, so that no answer is larger.
 const HELLO_BYTES: usize = 128;
-pub(crate) const REPLY_BYTES: usize = 1 + 32 + 48 + 4 + 16;
+/// The slot, the datagram size and the cipher.
+const TERMS_BYTES: usize = 5;
+pub(crate) const REPLY_BYTES: usize = 1 + 32 + 48 + TERMS_BYTES + 16;
 const _: () = assert!(REPLY_BYTES <= HELLO_BYTES);
 
 pub(crate) type Cookie = [u8; 16];
@@ -37,15 +42,16 @@ pub(crate) struct SessionKeys {
     /// Names the connection at the server.
     pub slot: u16,
     pub size: DatagramSize,
+    pub cipher: Cipher,
 }
 
 impl SessionKeys {
-    fn from_finished(noise: &mut HandshakeState, slot: u16, size: DatagramSize) -> Option<Self> {
+    fn from_finished(noise: &mut HandshakeState, slot: u16, size: DatagramSize, cipher: Cipher) -> Option<Self> {
         let binding = noise.get_handshake_hash().try_into().ok()?;
         let (to_server, to_client) = noise.dangerously_get_raw_split();
         let (sending, receiving) =
             if noise.is_initiator() { (to_server, to_client) } else { (to_client, to_server) };
-        Some(Self { sending: sending.into(), receiving: receiving.into(), binding, slot, size })
+        Some(Self { sending: sending.into(), receiving: receiving.into(), binding, slot, size, cipher })
     }
 }
 
@@ -57,6 +63,8 @@ pub(crate) struct Hello {
     pub cookie: Cookie,
     /// The largest datagram of the client's carrier. `None` if that is too small.
     pub size: Option<DatagramSize>,
+    /// The one that the client asks for. `None` if its code is unknown.
+    pub cipher: Option<Cipher>,
 }
 
 impl Hello {
@@ -68,7 +76,8 @@ impl Hello {
         let version = reader.byte().ok()?;
         let (ephemeral, cookie) = (reader.array().ok()?, reader.array().ok()?);
         let size = DatagramSize::from_le_bytes(reader.array().ok()?);
-        Some(Self { version, ephemeral, cookie, size })
+        let cipher = Cipher::from_code(reader.byte().ok()?);
+        Some(Self { version, ephemeral, cookie, size, cipher })
     }
 
     /// Asks the client to say hello again with `cookie`.
@@ -87,16 +96,18 @@ impl Hello {
         entropy: Secret,
         slot: u16,
         own_size: DatagramSize,
+        own_cipher: Cipher,
     ) -> Option<([u8; REPLY_BYTES], SessionKeys)> {
         let size = self.size?.min(own_size);
-        let builder = builder(entropy)?.local_private_key(&key.secret()[..]).ok()?;
+        let cipher = self.cipher?.agree(own_cipher);
+        let prologue = prologue(self.cipher?);
+        let builder = builder(entropy, &prologue)?.local_private_key(&key.secret()[..]).ok()?;
         let mut noise = builder.build_responder().ok()?;
         noise.read_message(&self.ephemeral, &mut []).ok()?;
         let mut reply = [kind::REPLY; REPLY_BYTES];
-        noise
-            .write_message([slot.to_le_bytes(), size.to_le_bytes()].as_flattened(), &mut reply[1..])
-            .ok()?;
-        Some((reply, SessionKeys::from_finished(&mut noise, slot, size)?))
+        let terms = [&slot.to_le_bytes()[..], &size.to_le_bytes(), &[cipher.code()]].concat();
+        noise.write_message(&terms, &mut reply[1..]).ok()?;
+        Some((reply, SessionKeys::from_finished(&mut noise, slot, size, cipher)?))
     }
 }
 
@@ -112,17 +123,18 @@ pub(crate) struct Initiator {
     noise: Box<HandshakeState>,
     ephemeral: [u8; 32],
     size: DatagramSize,
+    cipher: Cipher,
 }
 
 impl Initiator {
     /// `entropy` becomes the client's ephemeral key.
-    pub fn new(entropy: Secret, size: DatagramSize) -> Self {
+    pub fn new(entropy: Secret, size: DatagramSize, cipher: Cipher) -> Self {
         let start = || {
-            let mut noise = Box::new(builder(entropy)?.build_initiator().ok()?);
+            let mut noise = Box::new(builder(entropy, &prologue(cipher))?.build_initiator().ok()?);
             // Snow wants room for a tag, though this message has none.
             let mut message = [0; 48];
             noise.write_message(&[], &mut message).ok()?;
-            Some(Self { noise, ephemeral: *message.first_chunk()?, size })
+            Some(Self { noise, ephemeral: *message.first_chunk()?, size, cipher })
         };
         start().expect("the pattern and its primitives are fixed and compiled in")
     }
@@ -135,6 +147,7 @@ impl Initiator {
             &self.ephemeral,
             cookie,
             &self.size.to_le_bytes(),
+            &[self.cipher.code()],
         ]
         .concat();
         hello.resize(HELLO_BYTES, 0);
@@ -145,13 +158,18 @@ impl Initiator {
     pub fn read(&mut self, datagram: &[u8]) -> Option<Answer> {
         let (&kind, body) = datagram.split_first()?;
         if kind == kind::REPLY && datagram.len() == REPLY_BYTES {
-            let mut terms = [[0; 2]; 2];
-            self.noise.read_message(body, terms.as_flattened_mut()).ok()?;
-            let slot = u16::from_le_bytes(terms[0]);
-            let size = DatagramSize::from_le_bytes(terms[1]).filter(|&size| size <= self.size)?;
+            let mut terms = [0; TERMS_BYTES];
+            self.noise.read_message(body, &mut terms).ok()?;
+            let mut terms = ByteReader::new(&terms);
+            let slot = u16::from_le_bytes(terms.array().ok()?);
+            let size = DatagramSize::from_le_bytes(terms.array().ok()?)?;
+            let cipher = Cipher::from_code(terms.byte().ok()?)?;
+            if size > self.size || cipher != self.cipher.agree(cipher) {
+                return None;
+            }
             let server_key =
                 PublicKey::from_bytes(self.noise.get_remote_static()?.try_into().ok()?);
-            let keys = SessionKeys::from_finished(&mut self.noise, slot, size)?;
+            let keys = SessionKeys::from_finished(&mut self.noise, slot, size, cipher)?;
             return Some(Answer::Reply { keys, server_key });
         }
         match (kind, body.strip_prefix(&self.ephemeral[..ECHO_BYTES])?) {
@@ -168,9 +186,13 @@ pub(super) fn public_key_of(secret: &Secret) -> [u8; 32] {
     std::array::from_fn(|index| dh.pubkey()[index])
 }
 
-fn builder<'a>(entropy: Secret) -> Option<Builder<'a>> {
+fn prologue(asked_for: Cipher) -> Vec<u8> {
+    [PROTOCOL_NAME, &[asked_for.code()]].concat()
+}
+
+fn builder(entropy: Secret, prologue: &[u8]) -> Option<Builder<'_>> {
     let resolver = Box::new(WithEntropy(Some(entropy)));
-    Builder::with_resolver(PATTERN.parse().ok()?, resolver).prologue(PROLOGUE).ok()
+    Builder::with_resolver(PATTERN.parse().ok()?, resolver).prologue(prologue).ok()
 }
 
 /// Snow's own primitives, with one key's worth of the platform's entropy in place of the system's.
@@ -198,7 +220,7 @@ impl CryptoResolver for WithEntropy {
         DefaultResolver.resolve_hash(choice)
     }
 
-    fn resolve_cipher(&self, choice: &CipherChoice) -> Option<Box<dyn Cipher>> {
+    fn resolve_cipher(&self, choice: &CipherChoice) -> Option<Box<dyn snow::types::Cipher>> {
         DefaultResolver.resolve_cipher(choice)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::ChannelTable;
+use super::{ChannelTable, Cipher};
 use crate::Error;
 use crate::limits::{
     DEFAULT_MAX_MESSAGE_BYTES, DEFAULT_MAX_STALL, DEFAULT_SEND_QUEUE_BYTES, DEFAULT_TIMEOUT,
@@ -12,6 +12,8 @@ use crate::limits::{
 #[derive(Debug, Clone)]
 pub(crate) struct Settings {
     pub channels: ChannelTable,
+    /// The one that this end asks for.
+    pub cipher: Cipher,
     pub timeout: Duration,
     pub max_stall: Duration,
     pub max_message_bytes: usize,
@@ -26,6 +28,7 @@ impl Settings {
     pub fn new(channels: ChannelTable) -> Self {
         Self {
             channels,
+            cipher: Cipher::for_this_machine(),
             timeout: DEFAULT_TIMEOUT,
             max_stall: DEFAULT_MAX_STALL,
             max_message_bytes: DEFAULT_MAX_MESSAGE_BYTES,

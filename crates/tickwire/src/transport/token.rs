@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use zeroize::Zeroizing;
 
-use super::cipher::{Aead, TAG_BYTES};
+use super::cipher::{Aead, Cipher, TAG_BYTES};
 use super::keys::{from_text, to_text};
 use super::{KeyError, Platform, PublicKey, TokenKey};
 use crate::limits::MAX_TOKEN_DATA_BYTES;
@@ -97,9 +97,10 @@ impl TokenKey {
         Ok(ConnectToken(bytes.into()))
     }
 
-    /// Each token has a key of its own, so the nonce can be fixed.
+    /// Each token has a key of its own, so the nonce can be fixed. The cipher is the same on every
+    /// machine, since one issues a token and another opens it.
     fn cipher(&self, id: &[u8; 16]) -> Aead {
-        Aead::derive(self.secret(), "token", id)
+        Aead::derive(Cipher::Aes256Gcm, self.secret(), "token", id)
     }
 
     /// What a genuine token for `server` holds.

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tickwire::sim::{Link, Network};
-use tickwire::{Channel, Reason};
+use tickwire::{Channel, ClientBuilder, Reason};
 
 use crate::game::*;
 use crate::harness::tap::Tap;
@@ -18,11 +18,15 @@ struct Outcome {
 }
 
 /// In each frame, `attack` may inject anything. It knows all that both sides have sent, even what
-/// has not arrived yet, as the client's and the server's datagrams.
-fn play(mut attack: impl FnMut(&dyn Fn(bool, &[u8]), &[Vec<u8>], &[Vec<u8>])) -> Outcome {
+/// has not arrived yet, as the client's and the server's datagrams. It plays once with each cipher.
+fn play(mut attack: impl FnMut(&dyn Fn(bool, &[u8]), &[Vec<u8>], &[Vec<u8>])) -> [Outcome; 2] {
+    [client(), client().force_chacha20()].map(|client| play_as(client, &mut attack))
+}
+
+fn play_as(client: ClientBuilder, mut attack: impl FnMut(&dyn Fn(bool, &[u8]), &[Vec<u8>], &[Vec<u8>])) -> Outcome {
     let (network, up, down) = (Network::new(1), Tap::default(), Tap::default());
     let mut game = Game::on(&network, down.listen(&network, server()));
-    up.add(&mut game, client());
+    up.add(&mut game, client);
     game.set_link(0, distant());
     let (server, client) = (game.address(), game.players[0].client.local_addr());
     let inject = |to_server: bool, datagram: &[u8]| match to_server {
@@ -47,7 +51,7 @@ fn play(mut attack: impl FnMut(&dyn Fn(bool, &[u8]), &[Vec<u8>], &[Vec<u8>])) ->
     Outcome { events, sent: up.log().sent.clone() }
 }
 
-fn undisturbed() -> Outcome {
+fn undisturbed() -> [Outcome; 2] {
     play(|_, _, _| {})
 }
 
@@ -126,7 +130,7 @@ fn noise_changes_nothing() {
 fn the_comparison_notices_a_packet_that_does_change_something() {
     let early =
         play(|inject, up, _| up.last().into_iter().for_each(|datagram| inject(true, datagram)));
-    assert!(early != undisturbed());
+    assert!(early.iter().zip(&undisturbed()).all(|(early, undisturbed)| early != undisturbed));
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod backlogs;
 #[cfg(all(feature = "net", any(target_os = "linux", windows)))]
 mod broken_sockets;
 mod carriers;
+mod ciphers;
 mod congestion;
 mod endings;
 mod floods;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::endpoint::Io;
 use crate::exclusive::Exclusive;
 use crate::transport::handshake::{Answer, Cookie, Initiator, SessionKeys, WIRE_VERSION};
-use crate::transport::{CarrierId, DatagramSize, PublicKey, Route};
+use crate::transport::{CarrierId, Cipher, DatagramSize, PublicKey, Route};
 use crate::{Reason, Time};
 
 /// The wait after a hello grows from the first to the second of these. After so many rounds the
@@ -56,6 +56,7 @@ struct Target {
 pub(super) struct Handshake {
     destination: Destination,
     size: DatagramSize,
+    cipher: Cipher,
     initiator: Initiator,
     targets: Vec<Target>,
     rounds: usize,
@@ -63,12 +64,13 @@ pub(super) struct Handshake {
 }
 
 impl Handshake {
-    pub fn new(destination: Destination, io: &mut Io) -> Self {
+    pub fn new(destination: Destination, cipher: Cipher, io: &mut Io) -> Self {
         let size = io.carriers().datagram_size(destination.carrier());
-        let initiator = Initiator::new(io.random().into(), size);
+        let initiator = Initiator::new(io.random().into(), size, cipher);
         Self {
             destination,
             size,
+            cipher,
             initiator,
             targets: Vec::new(),
             rounds: 0,
@@ -78,7 +80,7 @@ impl Handshake {
 
     /// Makes the replies to earlier hellos void.
     pub fn start_over(&mut self, io: &mut Io) {
-        self.initiator = Initiator::new(io.random().into(), self.size);
+        self.initiator = Initiator::new(io.random().into(), self.size, self.cipher);
         self.targets.iter_mut().for_each(|target| target.cookie = Cookie::default());
     }
 

@@ -94,7 +94,7 @@ impl ClientEndpoint {
         credentials.check()?;
         let now = io.now();
         Ok(Self {
-            stage: Stage::Handshaking(Box::new(Handshake::new(to, &mut io))),
+            stage: Stage::Handshaking(Box::new(Handshake::new(to, settings.cipher, &mut io))),
             deadline: now + settings.timeout,
             next_wake: now,
             max_message_bytes: settings.max_message_bytes,

@@ -15,7 +15,7 @@ use crate::limits::{
     STATUS_REPLIES_PER_SEC, TRUSTED_HELLOS_PER_SEC,
 };
 use crate::transport::handshake::{Cookie, Hello};
-use crate::transport::{Route, Secret, authenticate, same_secret};
+use crate::transport::{Cipher, Route, Secret, authenticate, same_secret};
 
 /// A cookie is good in the period of its making and in the next.
 const COOKIE_PERIOD_MICROS: u64 = 15_000_000;
@@ -43,11 +43,13 @@ impl RateLimit {
 pub(super) struct HandshakeId {
     from: Route,
     ephemeral: [u8; 32],
+    /// A copy of a hello with another cipher gets a useless reply, which must not stand for the real one.
+    cipher: Option<Cipher>,
 }
 
 impl HandshakeId {
     pub fn new(from: Route, hello: &Hello) -> Self {
-        Self { from: from.via(None), ephemeral: hello.ephemeral }
+        Self { from: from.via(None), ephemeral: hello.ephemeral, cipher: hello.cipher }
     }
 }
 

@@ -37,8 +37,8 @@ impl Session {
     pub fn new(side: Side, keys: SessionKeys, route: Route) -> Self {
         Self {
             side,
-            sealer: PacketCipher::new(keys.sending),
-            opener: PacketCipher::new(keys.receiving),
+            sealer: PacketCipher::new(keys.cipher, keys.sending),
+            opener: PacketCipher::new(keys.cipher, keys.receiving),
             route,
             slot: keys.slot,
             genuine_end: 0,

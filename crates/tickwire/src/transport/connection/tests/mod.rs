@@ -60,6 +60,7 @@ fn pair(seed: u64, link: Link) -> (Network, End, End) {
     network.set_link(client_address, link);
     let end = |side, socket, peer, [sending, receiving]: [u8; 2]| {
         let settings = Settings::new(ChannelTable::new(&[]).unwrap());
+        let cipher = settings.cipher;
         let (at_server, memory) =
             (first_window_for(64, &settings), SharedMemory::of_server(&settings));
         let (mut connection, peer_window) = match side {
@@ -71,7 +72,7 @@ fn pair(seed: u64, link: Link) -> (Network, End, End) {
         };
         let (sending, receiving) = ([sending; 32].into(), [receiving; 32].into());
         let keys =
-            SessionKeys { sending, receiving, binding: [0; 32], slot: 0, size: DatagramSize::MAX };
+            SessionKeys { sending, receiving, binding: [0; 32], slot: 0, size: DatagramSize::MAX, cipher };
         connection.establish(keys, Route::new(peer), Time::ZERO);
         connection.admit(usize::MAX, peer_window);
         End {
