@@ -12,7 +12,8 @@ use super::socket::{Role, is_passing, lose_datagram, set_option};
 use crate::limits::MAX_DATAGRAM_BYTES;
 use crate::transport::Route;
 
-const SERVER_BATCH: usize = 64;
+/// A larger batch saves next to no system calls, and has more cells to load into the cache.
+const SERVER_BATCH: usize = 16;
 const CLIENT_BATCH: usize = 8;
 
 /// A C struct for which all bytes zero is a valid value.

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::PayloadKind;
 use super::channel::Lane;
+use super::prefetch::prefetch_front;
 use crate::Time;
 use crate::limits::MAX_SENT_PACKETS;
 
@@ -88,6 +89,10 @@ impl SentPackets {
     #[cfg(test)]
     pub fn starting_at(number: u64) -> Self {
         Self { first_number: number, settled_end: number, acked_end: number, ..Self::default() }
+    }
+
+    pub fn prefetch(&self) {
+        prefetch_front(&self.entries);
     }
 
     pub fn next_number(&self) -> u64 {

@@ -12,6 +12,7 @@ mod listener;
 mod metrics;
 mod peers;
 mod policy;
+mod read_ahead;
 mod rejoin;
 mod tokens;
 mod uploads;
@@ -30,6 +31,7 @@ use self::listener::Listener;
 use self::metrics::Metrics;
 use self::peers::{Peer, PeerTable, Stage};
 pub(crate) use self::policy::{Policy, ServerConfig};
+use self::read_ahead::ReadAhead;
 use self::tokens::TokenCheck;
 use self::uploads::Uploads;
 use super::Io;
@@ -230,23 +232,39 @@ impl ServerEndpoint {
     }
 
     fn read_carrier(&mut self, carrier: usize, time: LocalTime) -> Result<(), Error> {
-        let mut buffer = [0; MAX_DATAGRAM_BYTES];
-        for _ in 0..DATAGRAMS_PER_UPDATE + DATAGRAMS_PER_CONNECTION * self.client_count() {
-            let Some((len, from)) = self.io.carriers_mut().receive(carrier, &mut buffer)? else {
-                return Ok(());
-            };
-            let (Self { listener, peers, admission, io, .. }, datagram) =
-                (&mut *self, &mut buffer[..len]);
-            match datagram.first() {
-                Some(&kind::HELLO) => listener.on_hello(from, datagram, peers, io, time.now),
-                Some(&kind::STATUS_REQUEST) => {
-                    listener.on_status_request(from, datagram, admission, io, time.now);
-                }
-                _ => self.on_packet(from, datagram, time),
+        let mut ahead = ReadAhead::new();
+        let mut allowance = DATAGRAMS_PER_UPDATE + DATAGRAMS_PER_CONNECTION * self.client_count();
+        let result = loop {
+            if allowance == 0 {
+                self.io.carriers().set_unread(true);
+                break Ok(());
+            }
+            allowance -= 1;
+            match self.io.carriers_mut().receive(carrier, ahead.buffer()) {
+                Ok(Some((len, from))) => self.peers.prefetch(ahead.push(len, from)),
+                end => break end.map(drop),
+            }
+            if let Some((from, datagram)) = ahead.advance() {
+                self.on_datagram(from, datagram, time);
+            }
+        };
+        while !ahead.is_empty() {
+            if let Some((from, datagram)) = ahead.advance() {
+                self.on_datagram(from, datagram, time);
             }
         }
-        self.io.carriers().set_unread(true);
-        Ok(())
+        result
+    }
+
+    fn on_datagram(&mut self, from: Route, datagram: &mut [u8], time: LocalTime) {
+        let Self { listener, peers, admission, io, .. } = self;
+        match datagram.first() {
+            Some(&kind::HELLO) => listener.on_hello(from, datagram, peers, io, time.now),
+            Some(&kind::STATUS_REQUEST) => {
+                listener.on_status_request(from, datagram, admission, io, time.now);
+            }
+            _ => self.on_packet(from, datagram, time),
+        }
     }
 
     fn answer_searches(&mut self, now: Time) {
@@ -399,6 +417,7 @@ impl ServerEndpoint {
             return;
         }
         for slot in self.peers.begin_round().map(|slot| slot as u16) {
+            self.peers.prefetch_after(slot, time.now);
             let wake = self.peers.wake(slot);
             let wake = if wake <= time.now { self.serve(slot, time) } else { wake };
             self.peers.set_wake(slot, wake);

@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 use super::admission::PendingJoin;
 use super::limiter::HandshakeId;
 use crate::transport::handshake::REPLY_BYTES;
-use crate::transport::{Connection, Route};
+use crate::transport::{Connection, Route, prefetch};
 use crate::{ClientId, Time};
 
 /// The golden ratio of 2^16. Its multiples spread evenly, however many turns there are in a tick.
@@ -127,6 +127,24 @@ impl PeerTable {
     /// Unlike [`get_mut`](Self::get_mut), this gives the peer no turn.
     pub fn in_slot(&mut self, slot: u16) -> Option<&mut Peer> {
         self.peers.get_mut(usize::from(slot))?.as_deref_mut()
+    }
+
+    /// Starts to load the peers that come next. That takes two steps, since only a peer that has
+    /// been loaded can tell where its queues are.
+    pub fn prefetch(&self, [later, sooner]: [Option<u16>; 2]) {
+        let peer = |slot: Option<u16>| self.peers.get(usize::from(slot?))?.as_deref();
+        if let Some(peer) = peer(sooner) {
+            peer.connection.prefetch_queues();
+        }
+        if let Some(peer) = peer(later) {
+            prefetch(peer);
+        }
+    }
+
+    /// The same in a round, for those of the two peers after `slot` that are due.
+    pub fn prefetch_after(&self, slot: u16, now: Time) {
+        let is_due = |slot: &u16| self.wakes.get(usize::from(*slot)).is_some_and(|&at| at <= now);
+        self.prefetch([2, 1].map(|ahead| slot.checked_add(ahead).filter(is_due)));
     }
 
     pub fn connection(&self, client: ClientId) -> Option<&Connection> {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::Time;
+use crate::transport::prefetch::prefetch_front;
 use crate::transport::sent::SentPacket;
 
 /// Rates are measured over this long.
@@ -41,6 +42,10 @@ pub(super) struct FlowMeter {
 }
 
 impl FlowMeter {
+    pub fn prefetch(&self) {
+        prefetch_front(&self.marks);
+    }
+
     pub fn on_arrived(&mut self, packet: &SentPacket) {
         self.arrived_bytes += u64::from(packet.bytes);
     }

@@ -132,6 +132,10 @@ impl Controller {
         }
     }
 
+    pub fn prefetch(&self) {
+        self.flow.prefetch();
+    }
+
     pub fn rate(&self, now: Time) -> f64 {
         self.drain.as_ref().and_then(|drain| drain.rate_at(now)).unwrap_or(self.rate)
     }

@@ -194,6 +194,13 @@ impl Connection {
 
 /// A packet's way in. Nothing changes until it has proved genuine and new.
 impl Connection {
+    /// Starts to load the memory outside this struct that most packets touch.
+    pub fn prefetch_queues(&self) {
+        self.recovery.prefetch();
+        self.inbox.prefetch();
+        self.outbox.prefetch();
+    }
+
     /// Returns whether the datagram was genuine and new.
     pub fn receive(
         &mut self,

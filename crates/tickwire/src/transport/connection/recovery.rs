@@ -124,6 +124,11 @@ impl Recovery {
         (self.round_trip, self.ack_latency) = (Smoothed::new(), Smoothed::new());
     }
 
+    pub fn prefetch(&self) {
+        self.sent.prefetch();
+        self.path.controller.prefetch();
+    }
+
     pub fn sent(&self) -> &SentPackets {
         &self.sent
     }

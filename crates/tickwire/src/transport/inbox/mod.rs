@@ -22,7 +22,7 @@ use super::sent::{SentFrame, SentPackets};
 use super::stats::Meter;
 use super::{
     Arrival, Channel, ChannelStats, Delivery, FirstWindow, Message, MessageId, Progress,
-    Reservation, Settings, SharedMemory, Stream,
+    Reservation, Settings, SharedMemory, Stream, prefetch,
 };
 use crate::Time;
 use crate::limits::{MAX_CONTROL_BYTES, MESSAGE_COST, RECEIVE_WINDOW_BYTES};
@@ -105,6 +105,10 @@ impl Inbox {
             unread_payload_cost: 0,
             credit_due: false,
         }
+    }
+
+    pub fn prefetch(&self) {
+        prefetch(&self.receivers[..]);
     }
 
     pub fn first_window(&self) -> FirstWindow {

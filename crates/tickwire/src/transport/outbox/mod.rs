@@ -22,7 +22,7 @@ use super::sent::{Outcome, SentFrame, SentPackets};
 use super::stats::Meter;
 use super::{
     ChannelStats, DatagramSize, DeliveryStatus, FirstWindow, MessageId, PayloadKind, Priority,
-    Progress, SendError,
+    Progress, SendError, prefetch,
 };
 use crate::Time;
 use crate::limits::{MAX_PARTIAL_UNRELIABLE, SEND_QUEUE_FLOOR_BYTES};
@@ -163,6 +163,10 @@ impl Outbox {
                 Queue::Reliable(queue) => queue.set_size(size, &self.store),
             }
         }
+    }
+
+    pub fn prefetch(&self) {
+        prefetch(&self.senders[..]);
     }
 
     pub fn size(&self) -> DatagramSize {

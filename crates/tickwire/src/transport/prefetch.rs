@@ -1,0 +1,42 @@
+//! Asking the processor for memory before it is needed.
+//!
+//! A server comes back to each connection once a frame, when none of it is in the cache any more.
+//! Waiting for one line after another costs more than the work itself.
+
+use std::collections::VecDeque;
+
+const LINE_BYTES: usize = 64;
+/// A longer queue is busy, and so is in the cache already.
+const QUEUE_BYTES: usize = 4 * LINE_BYTES;
+
+/// Starts to load `value`, but not what it points to. It changes nothing but timing.
+#[inline]
+pub(crate) fn prefetch<T: ?Sized>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    let skew = start.addr() % LINE_BYTES;
+    let first = start.wrapping_sub(skew);
+    for line in 0..(skew + size_of_val(value)).div_ceil(LINE_BYTES) {
+        prefetch_line(first.wrapping_add(line * LINE_BYTES));
+    }
+}
+
+/// Starts to load the oldest items of `queue`.
+#[inline]
+pub(super) fn prefetch_front<T>(queue: &VecDeque<T>) {
+    let (older, newer) = queue.as_slices();
+    for items in [older, newer] {
+        prefetch(&items[..items.len().min(QUEUE_BYTES / size_of::<T>())]);
+    }
+}
+
+#[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
+#[expect(unsafe_code, reason = "a safe read would wait for the memory, which is what this avoids")]
+#[inline]
+fn prefetch_line(address: *const u8) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: the target has SSE, and the instruction is a hint that cannot fault at any address.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+}
+
+#[cfg(not(all(target_arch = "x86_64", target_feature = "sse")))]
+fn prefetch_line(_address: *const u8) {}
