@@ -8,6 +8,7 @@
 use std::ops::Range;
 
 use super::number::Truncated;
+use super::prefetch;
 use crate::Time;
 use crate::limits::DUPLICATE_WINDOW;
 use crate::wire::bytes::{ByteReader, Malformed};
@@ -54,7 +55,8 @@ pub(super) struct Received {
     reported_end: u64,
     newest_at: Time,
     newest_was_wide: bool,
-    bits: [u64; DUPLICATE_WINDOW as usize / 64],
+    /// Boxed, since a packet needs one word of it and all of the rest.
+    bits: Box<[u64; DUPLICATE_WINDOW as usize / 64]>,
 }
 
 impl Received {
@@ -67,7 +69,7 @@ impl Received {
             reported_end: 0,
             newest_at: Time::ZERO,
             newest_was_wide: false,
-            bits: [0; _],
+            bits: Box::new([0; _]),
         }
     }
 
@@ -79,6 +81,10 @@ impl Received {
 
     pub fn end(&self) -> u64 {
         self.end
+    }
+
+    pub fn prefetch(&self) {
+        prefetch(&self.bits[Self::position(self.end).0]);
     }
 
     fn position(number: u64) -> (usize, u64) {

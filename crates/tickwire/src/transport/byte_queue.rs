@@ -1,5 +1,7 @@
 //! A queue of byte strings in one buffer, so that queueing allocates nothing once it is warm.
 
+use super::prefetch::prefetch_start;
+
 /// An emptied queue gives back its memory beyond this.
 const KEPT_BYTES: usize = 64 * 1024;
 
@@ -19,6 +21,10 @@ impl ByteQueue {
         let position = self.origin + self.buffer.len() as u64;
         self.buffer.extend_from_slice(bytes);
         position
+    }
+
+    pub fn prefetch(&self) {
+        prefetch_start(self.buffer.as_ptr(), self.buffer.capacity());
     }
 
     pub fn get(&self, position: u64, len: usize) -> &[u8] {

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::PayloadKind;
 use super::channel::Lane;
-use super::prefetch::prefetch_front;
+use super::prefetch::{prefetch_front, rewind};
 use crate::Time;
 use crate::limits::MAX_SENT_PACKETS;
 
@@ -220,5 +220,6 @@ impl SentPackets {
             self.entries.pop_front();
             self.first_number += 1;
         }
+        rewind(&mut self.entries);
     }
 }

@@ -34,6 +34,10 @@ impl AckSender {
         }
     }
 
+    pub fn prefetch(&self) {
+        self.received.prefetch();
+    }
+
     pub fn is_new(&self, number: u64) -> bool {
         self.received.is_new(number)
     }

@@ -24,7 +24,8 @@ pub(super) struct Migration {
     /// Challenges are made from it. The client must not know it, so it is no key of the session.
     secret: Secret,
     challenges: u64,
-    candidate: Option<Candidate>,
+    /// Boxed, since there is seldom one, and every packet loads this struct.
+    candidate: Option<Box<Candidate>>,
 }
 
 impl Migration {
@@ -41,13 +42,13 @@ impl Migration {
                 let count = self.challenges.to_le_bytes();
                 let challenge = authenticate(&self.secret[..], "challenge", &[&count]);
                 let next_challenge = Time::ZERO;
-                other.insert(Candidate {
+                other.insert(Box::new(Candidate {
                     route,
                     challenge,
                     credit: 0,
                     next_challenge,
                     is_due: false,
-                })
+                }))
             }
         };
         candidate.credit += bytes;

@@ -197,6 +197,7 @@ impl Connection {
     /// Starts to load the memory outside this struct that most packets touch.
     pub fn prefetch_queues(&self) {
         self.recovery.prefetch();
+        self.acks.prefetch();
         self.inbox.prefetch();
         self.outbox.prefetch();
     }
@@ -226,6 +227,8 @@ impl Connection {
         }
         self.received.add(now, len);
         self.received_packets += 1;
+        // The game is likely to answer in this frame.
+        self.outbox.prefetch_queues();
         if let Err(cause) = self.read_packet(&packet, time, buffers) {
             self.abort(Reason::violation(cause));
         }
@@ -437,8 +440,8 @@ impl Connection {
             || self.inbox.owes_credit()
     }
 
-    fn may_send_messages(&self) -> bool {
-        let (waiting, pacer) = (self.outbox.waiting(), self.recovery.pacer());
+    fn may_send_messages(&self, waiting: Classes) -> bool {
+        let pacer = self.recovery.pacer();
         (waiting.live && pacer.allows_live())
             || ((waiting.live || waiting.bulk) && pacer.allows_bulk())
     }
@@ -452,19 +455,21 @@ impl Connection {
         let now = time.now;
         self.refill_pacer(now);
         self.outbox.begin_flush(now, false);
+        let mut waiting = self.outbox.waiting();
         if self.outbox.has_copies() {
             let since_last = now.secs_since(self.recovery.asked_at());
-            let has_ride = self.must_send(now) || self.may_send_messages();
+            let has_ride = self.must_send(now) || self.may_send_messages(waiting);
             let due = if has_ride { COPY_SPACING_SECS } else { COPY_DEADLINE_SECS };
             self.outbox.begin_flush(now, since_last + 1e-6 >= due);
+            waiting = self.outbox.waiting();
         }
         let mut burst = Burst::default();
         while self.must_send(now)
-            || (burst.packets < MAX_PACKETS_PER_FLUSH && self.may_send_messages())
+            || (burst.packets < MAX_PACKETS_PER_FLUSH && self.may_send_messages(waiting))
         {
             self.write_packet(&mut burst, time, out.push(to));
+            waiting = self.outbox.waiting();
         }
-        let waiting = self.outbox.waiting();
         self.recovery.end_flush(&burst, waiting != Classes::default(), now);
 
         let timers = [self.ping_at(), self.recovery.probe_at(), self.acks.due_at()];

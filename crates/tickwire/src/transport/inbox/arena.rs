@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 use bytes::{Bytes, BytesMut};
 
+use crate::transport::prefetch::prefetch_start;
+
 const BLOCK_BYTES: usize = 32 * 1024;
 const MAX_FULL_BLOCKS: usize = 16;
 
@@ -21,7 +23,9 @@ impl Arena {
             self.change_block();
         }
         self.block.extend_from_slice(bytes);
-        self.block.split().freeze()
+        let copy = self.block.split().freeze();
+        prefetch_start(self.block.as_ptr(), self.block.capacity());
+        copy
     }
 
     fn change_block(&mut self) {

@@ -18,6 +18,7 @@ use self::upload::Upload;
 pub(crate) use self::upload::UploadId;
 use super::channel::Lane;
 use super::frame::{Attempt, FrameWriter, Piece, code};
+use super::prefetch::{prefetch_front, rewind};
 use super::sent::{SentFrame, SentPackets};
 use super::stats::Meter;
 use super::{
@@ -109,6 +110,7 @@ impl Inbox {
 
     pub fn prefetch(&self) {
         prefetch(&self.receivers[..]);
+        prefetch_front(&self.events);
     }
 
     pub fn first_window(&self) -> FirstWindow {
@@ -268,6 +270,7 @@ impl Inbox {
     }
 
     pub fn next_event(&mut self) -> Option<ConnectionEvent> {
+        rewind(&mut self.events);
         self.events.pop_front()
     }
 

@@ -169,6 +169,15 @@ impl Outbox {
         prefetch(&self.senders[..]);
     }
 
+    /// Starts to load the queues, which only senders that have been loaded can name.
+    pub fn prefetch_queues(&self) {
+        for sender in &self.senders {
+            if let Queue::Unreliable(queue) = &sender.queue {
+                queue.prefetch();
+            }
+        }
+    }
+
     pub fn size(&self) -> DatagramSize {
         self.size
     }
@@ -449,6 +458,10 @@ impl Outbox {
                 }
                 Some(_) => self.receipts.push_back(MessageId { lane, number }),
                 None => {}
+            }
+            // That lane has only one message, and every flush looks at every sender.
+            if lane == Lane::CONTROL {
+                self.senders.retain(|sender| sender.lane != lane);
             }
         }
     }

@@ -9,6 +9,7 @@ use crate::transport::DatagramSize;
 use crate::transport::byte_queue::ByteQueue;
 use crate::transport::channel::Lane;
 use crate::transport::frame::Piece;
+use crate::transport::prefetch::{prefetch_front, rewind};
 
 /// Messages are often tiny and sent in hundreds, so each counts for less than a reliable one.
 const COST: usize = MESSAGE_COST / 8;
@@ -40,6 +41,11 @@ impl UnreliableQueue {
 
     pub fn set_size(&mut self, size: DatagramSize) {
         self.size = size;
+    }
+
+    pub fn prefetch(&self) {
+        prefetch_front(&self.waiting);
+        self.bytes.prefetch();
     }
 
     pub fn has_data(&self) -> bool {
@@ -80,6 +86,7 @@ impl UnreliableQueue {
             self.first_number += 1;
             self.next_piece = 0;
         }
+        rewind(&mut self.waiting);
     }
 
     /// Drops what has waited so long that it is of no use. A message under way is finished.
