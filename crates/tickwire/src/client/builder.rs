@@ -9,7 +9,7 @@ use crate::limits::DEFAULT_REPLAY_BUDGET;
 use crate::predict::FullWindow;
 use crate::snapshot::SnapshotOptions;
 use crate::transport::join::Password;
-use crate::transport::{Cipher, Carrier, ConnectToken, Platform, PublicKey, RejoinTicket, Route};
+use crate::transport::{Carrier, Cipher, ConnectToken, Platform, PublicKey, RejoinTicket, Route};
 use crate::{Error, Protocol};
 
 /// Sets up a [`Client`]. The defaults suit most games, and are listed in [`limits`](crate::limits).

@@ -10,10 +10,9 @@ use std::{io, mem, ptr};
 use super::address::{canonical, for_family};
 use super::socket::{Role, is_passing, lose_datagram, set_option};
 use crate::limits::MAX_DATAGRAM_BYTES;
-use crate::transport::Route;
+use crate::transport::{Route, prefetch};
 
-/// A larger batch saves next to no system calls, and has more cells to load into the cache.
-const SERVER_BATCH: usize = 16;
+const SERVER_BATCH: usize = 64;
 const CLIENT_BATCH: usize = 8;
 
 /// A C struct for which all bytes zero is a valid value.
@@ -74,6 +73,11 @@ impl Cell {
         message.msg_control = (&raw mut self.control).cast();
         message.msg_controllen = size_of::<Control>() as _;
         header
+    }
+
+    fn prefetch(&self, data_len: usize) {
+        prefetch(&self.part);
+        prefetch(&self.data[..data_len.min(MAX_DATAGRAM_BYTES)]);
     }
 
     /// Fills the cell, and returns the header that sends it. The datagram must fit.
@@ -208,7 +212,10 @@ impl Socket {
         if datagram.len() <= MAX_DATAGRAM_BYTES {
             headers.push(cells[headers.len()].load(self.is_ipv6, to, datagram));
         }
-        if headers.len() == cells.len() { self.flush() } else { Ok(()) }
+        let Some(next) = cells.get(headers.len()) else { return self.flush() };
+        // The next datagram is likely to be about as long.
+        next.prefetch(datagram.len());
+        Ok(())
     }
 
     pub fn flush(&mut self) -> io::Result<()> {

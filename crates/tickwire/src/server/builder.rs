@@ -7,7 +7,7 @@ use crate::endpoint::{Io, ServerConfig, ServerEndpoint};
 use crate::limits::{DEFAULT_REWIND, MAX_REWIND};
 use crate::snapshot::Budget;
 use crate::transport::join::Password;
-use crate::transport::{Cipher, Carrier, Platform, ServerKey, TokenKey};
+use crate::transport::{Carrier, Cipher, Platform, ServerKey, TokenKey};
 use crate::{Error, Protocol};
 
 /// Sets up a [`Server`]. The defaults suit most games, and are listed in [`limits`](crate::limits).

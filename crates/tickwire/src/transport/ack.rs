@@ -55,7 +55,7 @@ pub(super) struct Received {
     reported_end: u64,
     newest_at: Time,
     newest_was_wide: bool,
-    /// Boxed, since a packet needs one word of it and all of the rest.
+    /// Boxed, so that loading the connection leaves it out: a packet needs only one word.
     bits: Box<[u64; DUPLICATE_WINDOW as usize / 64]>,
 }
 

@@ -46,12 +46,24 @@ pub(crate) struct SessionKeys {
 }
 
 impl SessionKeys {
-    fn from_finished(noise: &mut HandshakeState, slot: u16, size: DatagramSize, cipher: Cipher) -> Option<Self> {
+    fn from_finished(
+        noise: &mut HandshakeState,
+        slot: u16,
+        size: DatagramSize,
+        cipher: Cipher,
+    ) -> Option<Self> {
         let binding = noise.get_handshake_hash().try_into().ok()?;
         let (to_server, to_client) = noise.dangerously_get_raw_split();
         let (sending, receiving) =
             if noise.is_initiator() { (to_server, to_client) } else { (to_client, to_server) };
-        Some(Self { sending: sending.into(), receiving: receiving.into(), binding, slot, size, cipher })
+        Some(Self {
+            sending: sending.into(),
+            receiving: receiving.into(),
+            binding,
+            slot,
+            size,
+            cipher,
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Asking the processor for memory before it is needed.
 //!
 //! A server comes back to each connection once a frame, when none of it is in the cache any more.
-//! Waiting for one line after another costs more than the work itself.
+//! Waiting for one line after another costs about as much as the work itself.
 
 use std::collections::VecDeque;
 

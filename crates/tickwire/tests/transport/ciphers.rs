@@ -87,8 +87,18 @@ fn cipher_of(secret: [u8; 32], datagrams: &[Vec<u8>], header_len: usize) -> Opti
     let (body, tag) = rest.split_last_chunk::<16>().unwrap();
     let (nonce, tag) = (&[0; 12].into(), tag.into());
     let (mut first, mut second) = (body.to_vec(), body.to_vec());
-    let by_aes = Aes256Gcm::new(&key).decrypt_inout_detached(nonce, header, first.as_mut_slice().into(), tag);
-    let by_chacha = ChaCha20Poly1305::new(&key).decrypt_inout_detached(nonce, header, second.as_mut_slice().into(), tag);
+    let by_aes = Aes256Gcm::new(&key).decrypt_inout_detached(
+        nonce,
+        header,
+        first.as_mut_slice().into(),
+        tag,
+    );
+    let by_chacha = ChaCha20Poly1305::new(&key).decrypt_inout_detached(
+        nonce,
+        header,
+        second.as_mut_slice().into(),
+        tag,
+    );
     by_aes.map(|()| AES).or(by_chacha.map(|()| CHACHA)).ok()
 }
 

@@ -23,7 +23,10 @@ fn play(mut attack: impl FnMut(&dyn Fn(bool, &[u8]), &[Vec<u8>], &[Vec<u8>])) ->
     [client(), client().force_chacha20()].map(|client| play_as(client, &mut attack))
 }
 
-fn play_as(client: ClientBuilder, mut attack: impl FnMut(&dyn Fn(bool, &[u8]), &[Vec<u8>], &[Vec<u8>])) -> Outcome {
+fn play_as(
+    client: ClientBuilder,
+    mut attack: impl FnMut(&dyn Fn(bool, &[u8]), &[Vec<u8>], &[Vec<u8>]),
+) -> Outcome {
     let (network, up, down) = (Network::new(1), Tap::default(), Tap::default());
     let mut game = Game::on(&network, down.listen(&network, server()));
     up.add(&mut game, client);

@@ -124,7 +124,8 @@ impl Listener {
             return None;
         }
         let (id, size) = (peers.next_id()?, io.carriers().datagram_size(from.carrier()));
-        let (reply, keys) = hello.answer(&self.key, io.random().into(), id.slot(), size, self.settings.cipher)?;
+        let (reply, keys) =
+            hello.answer(&self.key, io.random().into(), id.slot(), size, self.settings.cipher)?;
         let window = first_window_for(admission.policy().max_clients, &self.settings);
         let (binding, settings) = (keys.binding, self.settings.clone());
         let mut connection =

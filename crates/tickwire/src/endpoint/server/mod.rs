@@ -417,9 +417,11 @@ impl ServerEndpoint {
             return;
         }
         for slot in self.peers.begin_round().map(|slot| slot as u16) {
-            self.peers.prefetch_after(slot, time.now);
-            let wake = self.peers.wake(slot);
-            let wake = if wake <= time.now { self.serve(slot, time) } else { wake };
+            let mut wake = self.peers.wake(slot);
+            if wake <= time.now {
+                self.peers.prefetch_after(slot, time.now);
+                wake = self.serve(slot, time);
+            }
             self.peers.set_wake(slot, wake);
         }
         self.io.carriers_mut().flush();

@@ -71,8 +71,14 @@ fn pair(seed: u64, link: Link) -> (Network, End, End) {
             Side::Client => (Connection::of_client(settings, Time::ZERO), at_server),
         };
         let (sending, receiving) = ([sending; 32].into(), [receiving; 32].into());
-        let keys =
-            SessionKeys { sending, receiving, binding: [0; 32], slot: 0, size: DatagramSize::MAX, cipher };
+        let keys = SessionKeys {
+            sending,
+            receiving,
+            binding: [0; 32],
+            slot: 0,
+            size: DatagramSize::MAX,
+            cipher,
+        };
         connection.establish(keys, Route::new(peer), Time::ZERO);
         connection.admit(usize::MAX, peer_window);
         End {
