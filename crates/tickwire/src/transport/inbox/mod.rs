@@ -18,11 +18,12 @@ use self::upload::Upload;
 pub(crate) use self::upload::UploadId;
 use super::channel::Lane;
 use super::frame::{Attempt, FrameWriter, Piece, code};
+use super::prefetch::{prefetch_front, rewind};
 use super::sent::{SentFrame, SentPackets};
 use super::stats::Meter;
 use super::{
     Arrival, Channel, ChannelStats, Delivery, FirstWindow, Message, MessageId, Progress,
-    Reservation, Settings, SharedMemory, Stream,
+    Reservation, Settings, SharedMemory, Stream, prefetch,
 };
 use crate::Time;
 use crate::limits::{MAX_CONTROL_BYTES, MESSAGE_COST, RECEIVE_WINDOW_BYTES};
@@ -105,6 +106,11 @@ impl Inbox {
             unread_payload_cost: 0,
             credit_due: false,
         }
+    }
+
+    pub fn prefetch(&self) {
+        prefetch(&self.receivers[..]);
+        prefetch_front(&self.events);
     }
 
     pub fn first_window(&self) -> FirstWindow {
@@ -264,6 +270,7 @@ impl Inbox {
     }
 
     pub fn next_event(&mut self) -> Option<ConnectionEvent> {
+        rewind(&mut self.events);
         self.events.pop_front()
     }
 

@@ -22,7 +22,7 @@ use super::sent::{Outcome, SentFrame, SentPackets};
 use super::stats::Meter;
 use super::{
     ChannelStats, DatagramSize, DeliveryStatus, FirstWindow, MessageId, PayloadKind, Priority,
-    Progress, SendError,
+    Progress, SendError, prefetch,
 };
 use crate::Time;
 use crate::limits::{MAX_PARTIAL_UNRELIABLE, SEND_QUEUE_FLOOR_BYTES};
@@ -161,6 +161,19 @@ impl Outbox {
             match &mut sender.queue {
                 Queue::Unreliable(queue) => queue.set_size(size),
                 Queue::Reliable(queue) => queue.set_size(size, &self.store),
+            }
+        }
+    }
+
+    pub fn prefetch(&self) {
+        prefetch(&self.senders[..]);
+    }
+
+    /// Starts to load the queues, which only senders that have been loaded can name.
+    pub fn prefetch_queues(&self) {
+        for sender in &self.senders {
+            if let Queue::Unreliable(queue) = &sender.queue {
+                queue.prefetch();
             }
         }
     }
@@ -445,6 +458,10 @@ impl Outbox {
                 }
                 Some(_) => self.receipts.push_back(MessageId { lane, number }),
                 None => {}
+            }
+            // That lane has only one message, and every flush looks at every sender.
+            if lane == Lane::CONTROL {
+                self.senders.retain(|sender| sender.lane != lane);
             }
         }
     }
