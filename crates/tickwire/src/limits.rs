@@ -269,7 +269,7 @@ pub const DEFAULT_STATE_BYTES: usize = 16 * MIB;
 pub const DISCOVERY_PORT: u16 = 7776;
 /// The games that one search lists.
 pub const MAX_DISCOVERED: usize = 1_024;
-/// One second, or one saved state, of a recording.
+/// One block of a recording: about a second of it, or one saved state.
 pub const MAX_RECORDED_BLOCK_BYTES: usize = 256 * MIB;
 
 /// The history of all rooms of a relay, or four times that of one if that is more.

@@ -26,6 +26,7 @@ pub(crate) struct ClockSender {
     revision: u64,
     /// When to send again, if any client lacks something.
     resend_at: Option<Time>,
+    bytes: Vec<u8>,
 }
 
 impl ClockSender {
@@ -76,7 +77,8 @@ impl ClockSender {
                 let opening = Opening { send_rate: clock.send_rate(), sent_at: now.secs() };
                 payload.opening = Some(opening).filter(|_| !*has_opening);
             }
-            connection.send_payload(PayloadKind::Clock, self.revision, &payload.to_bytes());
+            payload.write_over(&mut self.bytes);
+            connection.send_payload(PayloadKind::Clock, self.revision, &self.bytes);
         }
     }
 

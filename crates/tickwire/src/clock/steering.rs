@@ -22,11 +22,19 @@ pub(crate) struct RecentPeak {
     /// A drop that can only be a new route.
     far: f64,
     estimate: Option<f64>,
+    scratch: Vec<f64>,
 }
 
 impl RecentPeak {
     pub fn new(window: usize, outliers: usize, far: f64) -> Self {
-        Self { samples: VecDeque::new(), window, outliers, far, estimate: None }
+        Self {
+            samples: VecDeque::new(),
+            window,
+            outliers,
+            far,
+            estimate: None,
+            scratch: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, sample: f64) {
@@ -35,7 +43,9 @@ impl RecentPeak {
         let has_dropped = recent.all(|it| self.estimate.is_some_and(|old| *it < old - self.far));
         let kept = if has_dropped { FRESH_START } else { self.window };
         self.samples.drain(..self.samples.len().saturating_sub(kept));
-        let mut samples = Vec::from(self.samples.clone());
+        let samples = &mut self.scratch;
+        samples.clear();
+        samples.extend(&self.samples);
         let ignored = (samples.len() / FRESH_START).min(self.outliers);
         self.estimate = Some(*samples.select_nth_unstable_by(ignored, |a, b| b.total_cmp(a)).1);
     }

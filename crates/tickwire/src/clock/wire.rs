@@ -55,8 +55,8 @@ impl ClockPayload {
         out.flag(report.is_late);
     }
 
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut out = PayloadKind::Clock.writer();
+    pub fn write_over(&self, bytes: &mut Vec<u8>) {
+        let mut out = PayloadKind::Clock.writer_reusing(std::mem::take(bytes));
         let micros = |secs: f64| zigzag((secs * 1e6).round() as i64);
         out.flag(self.report.is_some());
         if let Some(report) = &self.report {
@@ -82,7 +82,7 @@ impl ClockPayload {
                 out.bits(16, segment.scale.0.into());
             }
         }
-        out.into_bytes()
+        *bytes = out.into_bytes();
     }
 
     /// Reads it from after its first byte.

@@ -10,7 +10,8 @@ use std::{io, mem, ptr};
 use super::address::{canonical, for_family};
 use super::socket::{Role, is_passing, lose_datagram, set_option};
 use crate::limits::MAX_DATAGRAM_BYTES;
-use crate::transport::{Route, prefetch};
+use crate::prefetch::prefetch;
+use crate::transport::Route;
 
 const SERVER_BATCH: usize = 64;
 const CLIENT_BATCH: usize = 8;

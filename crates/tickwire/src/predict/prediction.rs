@@ -288,6 +288,13 @@ impl Prediction {
                 }
             }
         }
+        // The id may since have been given to something that nobody predicts.
+        let reborn = |(entity, track): (Entity, &Track)| {
+            (track.origin == Origin::Gone && receiver.row(entity).is_some()).then_some(entity)
+        };
+        for entity in Vec::from_iter(self.tracks.active().filter_map(reborn)) {
+            self.tracks.remove(entity);
+        }
         added
     }
 

@@ -11,6 +11,7 @@ use super::Prediction;
 use super::interpolation::{Frame, Interpolation};
 use super::riders::{self, Riders};
 use super::smoothing::{Jump, Smoothing};
+use crate::Tick;
 use crate::authority::WriteSender;
 use crate::clock::ClientClock;
 use crate::snapshot::history::Moment;
@@ -91,7 +92,7 @@ impl View {
         // A tool's world takes the server's schema once that arrives.
         self.scene.take_if(|scene| scene.world.schema() != world.schema());
         let scene = self.scene.get_or_insert_with(|| {
-            receiver.keep_history();
+            receiver.keep_history(Some(Tick::new(frame.time as u64)));
             Scene::new(World::new(world.schema()).into_client(), (frame, own_time))
         });
         scene.draw(sources, frame, own_time);

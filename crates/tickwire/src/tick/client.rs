@@ -276,7 +276,7 @@ impl ClientTick<'_> {
         if !self.is_tick_due() {
             return false;
         }
-        self.snapshots.receiver_mut().keep_history();
+        self.snapshots.receiver_mut().keep_history(None);
         let tick = self.prediction.tick() + 1;
         if !self.prediction.is_replaying() {
             self.inputs.stamp(tick, self.view.seen(), self.clock, self.endpoint.now());

@@ -8,9 +8,9 @@
 use std::ops::Range;
 
 use super::number::Truncated;
-use super::prefetch;
 use crate::Time;
 use crate::limits::DUPLICATE_WINDOW;
+use crate::prefetch::prefetch;
 use crate::wire::bytes::{ByteReader, Malformed};
 
 const HAS_LIST: u8 = 0x20;

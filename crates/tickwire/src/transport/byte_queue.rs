@@ -1,6 +1,6 @@
 //! A queue of byte strings in one buffer, so that queueing allocates nothing once it is warm.
 
-use super::prefetch::prefetch_start;
+use crate::prefetch::prefetch_start;
 
 /// An emptied queue gives back its memory beyond this.
 const KEPT_BYTES: usize = 64 * 1024;

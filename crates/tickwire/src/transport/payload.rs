@@ -39,7 +39,12 @@ pub(crate) enum PayloadKind {
 impl PayloadKind {
     /// A writer that holds the kind's mark, if it has one.
     pub fn writer(self) -> BitWriter {
-        let mut out = BitWriter::default();
+        self.writer_reusing(Vec::new())
+    }
+
+    /// The same, with the memory of `bytes`.
+    pub fn writer_reusing(self, bytes: Vec<u8>) -> BitWriter {
+        let mut out = BitWriter::reusing(bytes);
         match self {
             Self::Events => out.bits(8, EVENTS.into()),
             Self::Clock => out.bits(8, CLOCK.into()),

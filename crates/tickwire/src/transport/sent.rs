@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use super::PayloadKind;
 use super::channel::Lane;
-use super::prefetch::{prefetch_front, rewind};
 use crate::Time;
 use crate::limits::MAX_SENT_PACKETS;
+use crate::prefetch::{prefetch_front, rewind};
 
 /// Bounds on how much later a packet may be sent and still overtake another, in seconds.
 const MIN_REORDER_SECS: f64 = 0.012;

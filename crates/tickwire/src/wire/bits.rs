@@ -11,6 +11,12 @@ pub(crate) struct BitWriter {
 }
 
 impl BitWriter {
+    /// Empty, and with the memory of `bytes`.
+    pub fn reusing(mut bytes: Vec<u8>) -> Self {
+        bytes.clear();
+        Self { bytes, free: 0 }
+    }
+
     /// The low `count` bits of a value.
     pub fn bits(&mut self, mut count: u8, mut value: u64) {
         while count > 0 {

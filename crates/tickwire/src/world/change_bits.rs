@@ -52,6 +52,13 @@ impl ChangeBits {
         (0..self.fresh.len().max(self.aged.len())).map(|block| self.block(block))
     }
 
+    /// Sets its bits in `union`, which starts at the block `first`.
+    pub(super) fn add_to(&self, first: usize, union: &mut [u64]) {
+        let (fresh, aged) = (self.fresh.iter().skip(first), self.aged.iter().skip(first));
+        union.iter_mut().zip(fresh).for_each(|(union, rows)| *union |= rows.load(Relaxed));
+        union.iter_mut().zip(aged).for_each(|(union, rows)| *union |= rows);
+    }
+
     /// The rows that have changed since [`ChangeBits::forget_unrecorded`].
     pub(super) fn unrecorded(&self) -> impl Iterator<Item = u32> + '_ {
         let kept = self.unrecorded.iter().flatten().chain(std::iter::repeat(&0));

@@ -1138,7 +1138,8 @@ impl World {
 
     /// Has the next snapshot take in what clients control, changed or not, so that they learn of each tick.
     pub(crate) fn touch_controlled(&mut self) {
-        for (_, row) in Vec::from_iter(self.player_rows()) {
+        for entity in self.ownership.players() {
+            let Some(row) = self.storage.row(entity) else { continue };
             let control = self.ownership.get(row);
             if control.is_predicted && control.controller.is_some() {
                 self.storage.touch(row);

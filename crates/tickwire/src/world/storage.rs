@@ -528,14 +528,6 @@ impl Storage {
         self.columns[..self.schema.len()].iter().map(|it| it.written()).chain([&self.reshaped])
     }
 
-    fn union<'a>(&self, all: impl Iterator<Item = &'a ChangeBits>) -> Vec<u64> {
-        let mut union = vec![0; self.entities.len().div_ceil(BLOCK)];
-        for bits in all {
-            union.iter_mut().zip(bits.blocks()).for_each(|(union, rows)| *union |= rows);
-        }
-        union
-    }
-
     /// Whether anything that travels may have changed.
     pub fn has_changes(&self) -> bool {
         self.replicated_bits().flat_map(ChangeBits::blocks).any(|rows| rows != 0)
@@ -547,13 +539,21 @@ impl Storage {
 
     /// Lists the rows that may have changed, each with whether more than the values of its components did.
     pub fn changed_rows(&self, out: &mut Vec<(u32, bool)>) {
-        let rows = rows_in(self.union(self.replicated_bits()));
-        out.extend(rows.map(|row| (row, self.reshaped.contains(row))));
+        const STRETCH: usize = 64;
+        // A stretch at a time, which needs no heap.
+        for first in (0..self.entities.len().div_ceil(BLOCK)).step_by(STRETCH) {
+            let mut union = [0; STRETCH];
+            self.replicated_bits().for_each(|bits| bits.add_to(first, &mut union));
+            let rows = rows_in(union).map(|row| row + (first * BLOCK) as u32);
+            out.extend(rows.map(|row| (row, self.reshaped.contains(row))));
+        }
     }
 
     /// The rows in which anything that is rolled back may have changed.
     pub fn rows_to_save(&self) -> Vec<u32> {
-        rows_in(self.union(self.change_bits())).collect()
+        let mut union = vec![0; self.entities.len().div_ceil(BLOCK)];
+        self.change_bits().for_each(|bits| bits.add_to(0, &mut union));
+        rows_in(union).collect()
     }
 
     /// Whether that is so of one row.

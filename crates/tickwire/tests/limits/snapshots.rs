@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tickwire::sim::Link;
+use tickwire::sim::{Link, Network};
 use tickwire::snapshot::Budget;
 use tickwire::world::{Group, Room};
 use tickwire::{Entity, Name, Server, Wire};
@@ -31,12 +31,24 @@ fn the_tick_rate_goes_from_1_to_1000() {
 }
 
 #[test]
+fn a_tick_runs_on_1_to_256_threads() {
+    let server = |threads| Server::builder(protocol().build().unwrap()).threads(threads);
+    for threads in [1, 256] {
+        Network::new(1).listen(server(threads)).unwrap().step();
+    }
+    for threads in [0, 257] {
+        assert_refused(Network::new(1).listen(server(threads)), "must be from 1 to 256");
+    }
+}
+
+#[test]
 fn an_entity_holds_16_mib() {
     let mut game = Game::pair(protocol().component::<Blob>());
     // The list itself counts for a number.
     let [largest, over] = [8, 7].map(|less| Blob(vec![1; 16 * MIB - less]));
     let [largest, over] = [largest, over].map(|blob| game.server.world_mut().spawn(blob));
     game.run_until(secs(60), |game| sees(game, largest));
+    game.run(secs(1));
     assert!(
         game.players[0].client.world().get::<Blob>(largest) == game.server.world().get(largest)
     );

@@ -310,3 +310,31 @@ fn a_rewind_leaves_out_a_new_life_until_the_shooter_has_seen_it() {
         assert_eq!(seen, [None, Some(500.0)]);
     }
 }
+
+#[test]
+fn an_id_that_was_predicted_can_come_back_unpredicted() {
+    for (seed, gap) in (0..3).flat_map(|seed| [0, 20, 50, 100, 300].map(|gap| (seed, gap))) {
+        let mut game = Match::of(1, seed, distant().loss(0.1));
+        let entity = game.world().spawn_as(77, Body { at: [5.0, 0.0], speed: 0.0 }).unwrap();
+        game.world().set_predictors(entity, tickwire::Predictors::all());
+        game.run(secs(1));
+        assert!(game.players[0].client.world().is_predicted(entity));
+        game.world().despawn(entity);
+        game.run(ms(gap));
+        let second = Body { at: [500.0, 0.0], speed: 0.0 };
+        game.world().spawn_as(77, second).unwrap();
+        let mut has_come = false;
+        for _ in 0..120 {
+            // A push that the client can't foresee makes it roll back.
+            let own = game.players[0].entity;
+            game.step_with(|tick| tick.get_mut::<Body>(own).unwrap().at[1] += 1.0);
+            let world = game.players[0].client.world();
+            let is_there = world.get(entity) == Some(&second);
+            assert!(is_there || !has_come, "seed {seed}, {gap} ms");
+            has_come = is_there;
+        }
+        assert!(has_come, "seed {seed}, {gap} ms");
+        assert!(!game.players[0].client.world().is_predicted(entity));
+        assert_eq!(game.players[0].client.view().get(entity), Some(&second));
+    }
+}

@@ -33,7 +33,7 @@ fn a_schema() {
         "0201054f7264657200000e054f72646572030457616974000002476f00010130000a022001000000000000\
          d03f020641747461636b00020674617267657400080573686f74730009010800"
     );
-    assert_eq!(digest(0, &schema().to_bytes()), 2_304_745_460_172_979_667);
+    assert_eq!(digest(0, &schema().to_bytes()), 15_097_361_096_595_024_026);
 }
 
 #[test]
@@ -51,8 +51,8 @@ fn a_first_snapshot() {
     meter.world_mut().spawn(everything());
     assert_eq!(
         meter.send(Some(1000)).payloads().map(hex).collect::<String>(),
-        "084f2c3e0fa0bcce69b817eae747450e000024274cf21f33333555ac9690510689b7c5fb86523ed2c476\
-         5cb75c7d3f306d097f63d913dbc33016225232aebb0c97253bde56cecab26c58"
+        "084f2c3e0fa0bcce69b817eae747450e000024274cf21f33333555ac9690510689b7cbb42c036cabfea1\
+         f4f552790af7a77cb6c62e103dccf0c512bd4cd77e20aebd70009d6c00791269"
     );
 }
 
@@ -78,5 +78,5 @@ fn a_match_with_its_models() {
         tick.checked_sub(2).into_iter().for_each(|old| meter.acknowledge(old.into()));
     }
     assert!(meter.breakdown().model() > 0.0);
-    assert_eq!((meter.breakdown().bytes(), hash), (11_688, 1_196_528_126_580_890_291));
+    assert_eq!((meter.breakdown().bytes(), hash), (11_670, 12_289_045_508_398_617_158));
 }

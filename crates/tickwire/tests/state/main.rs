@@ -1,5 +1,6 @@
 //! Schemas, worlds and snapshots, through the public API.
 
+mod allocation;
 mod budget;
 mod builds;
 mod changes;
@@ -11,6 +12,7 @@ mod harness;
 mod interest;
 mod large;
 mod links;
+mod lists;
 mod maps;
 mod moves;
 mod owner_only;
@@ -23,6 +25,7 @@ mod scenarios;
 mod schema;
 #[cfg(feature = "net")]
 mod sockets;
+mod threads;
 mod ticks;
 mod whole;
 mod world;

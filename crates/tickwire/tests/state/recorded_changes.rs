@@ -29,7 +29,7 @@ const RATE: u32 = 10;
 const TICK: Duration = Duration::from_millis(100);
 /// So many that a key takes several ticks.
 const ENTITIES: u32 = 3_000;
-/// A client may predict the ids below this. They are despawned too, but never used again.
+/// A client may predict the ids below this.
 const PREDICTED: u32 = 100;
 
 fn protocol(has_input: bool) -> Protocol {
@@ -100,7 +100,7 @@ fn stir(world: &mut World, random: &mut ChaCha8Rng) {
             3 => _ = world.remove::<Label>(entity),
             4 => _ = world.despawn(entity),
             5 => _ = world.spawn(Count(id)),
-            6 if id.min(other) >= PREDICTED => {
+            6 => {
                 // The two swap their rows.
                 world.despawn(entity);
                 world.despawn(Entity::from_id(other));

@@ -8,8 +8,9 @@ use zeroize::Zeroizing;
 
 use super::admission::PendingJoin;
 use super::limiter::HandshakeId;
+use crate::prefetch::prefetch;
 use crate::transport::handshake::REPLY_BYTES;
-use crate::transport::{Connection, Route, prefetch};
+use crate::transport::{Connection, Route};
 use crate::{ClientId, Time};
 
 /// The golden ratio of 2^16. Its multiples spread evenly, however many turns there are in a tick.

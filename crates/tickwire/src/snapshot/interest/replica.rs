@@ -70,8 +70,8 @@ pub(super) struct Exception {
 #[derive(Debug, Default)]
 pub(super) struct Exceptions {
     pub spots: BTreeMap<Spot, Exception>,
-    /// The shared pages in which they changed in this snapshot.
-    pub changed_pages: BTreeSet<u32>,
+    /// The shared pages in which they changed in this snapshot, ascending.
+    pub changed_pages: Vec<u32>,
     /// How many of them have nothing rounded.
     exact: usize,
 }
@@ -350,17 +350,19 @@ impl Replica {
         let Some(spot) = self.spot(source) else { return };
         let others =
             rules.exceptions.keys().copied().filter(|&client| Some(client) != control.owner);
-        let clients: Vec<_> = control.owner.into_iter().chain(others).collect();
-        for client in std::mem::take(&mut self.placements[source as usize].exceptions) {
+        let clients = control.owner.into_iter().chain(others);
+        let before = std::mem::take(&mut self.placements[source as usize].exceptions);
+        for &client in &before {
             if Some(client) != control.owner && !rules.exceptions.contains_key(&client) {
                 self.set_exception(client, spot, None);
             }
         }
-        for &client in &clients {
+        for client in clients.clone() {
             let exception = self.exception_for(world, (source, full), (client, spot), rules, seq);
             self.set_exception(client, spot, Some(exception));
         }
-        self.placements[source as usize].exceptions = clients.into();
+        self.placements[source as usize].exceptions =
+            if clients.clone().eq(before.iter().copied()) { before } else { clients.collect() };
     }
 
     fn exception_for(
@@ -421,8 +423,10 @@ impl Replica {
             None => exceptions.spots.remove(&spot),
         };
         exceptions.exact -= usize::from(old.is_some_and(|it| it.is_exact));
-        if let Spot::Shared(seat) = spot {
-            exceptions.changed_pages.insert(seat.page);
+        if let Spot::Shared(seat) = spot
+            && let Err(at) = exceptions.changed_pages.binary_search(&seat.page)
+        {
+            exceptions.changed_pages.insert(at, seat.page);
         }
     }
 }

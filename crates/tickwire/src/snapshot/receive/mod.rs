@@ -367,10 +367,10 @@ impl Receiver {
         self.state.table.settle(world, &self.state.pages, self.timeline.newest(), false);
     }
 
-    /// Starts to keep what a view needs.
-    pub fn keep_history(&mut self) {
+    /// Starts to keep what a view needs. What is here already counts as having been so `since`, if that is earlier.
+    pub fn keep_history(&mut self, since: Option<Tick>) {
         if self.state.table.history.is_none() {
-            self.state.table.keep_history();
+            self.state.table.keep_history(since);
         }
     }
 

@@ -85,12 +85,12 @@ pub(super) struct EntityTable {
 
 impl EntityTable {
     /// Starts to keep the past, with what is held now.
-    pub fn keep_history(&mut self) {
+    pub fn keep_history(&mut self, since: Option<Tick>) {
         let history = self.history.insert(ViewHistory::default());
         for (entity, Held { row, stamp, track, .. }) in self.held.entries_mut() {
             history.record(
                 (*entity, track),
-                [stamp.tick; 2],
+                [since.map_or(stamp.tick, |since| since.min(stamp.tick)); 2],
                 Some(*row),
                 &mut self.arena,
                 &self.mirror.theirs,

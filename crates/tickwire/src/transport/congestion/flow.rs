@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::Time;
-use crate::transport::prefetch::prefetch_front;
+use crate::prefetch::prefetch_front;
 use crate::transport::sent::SentPacket;
 
 /// Rates are measured over this long.

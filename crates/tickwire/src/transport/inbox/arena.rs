@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use bytes::{Bytes, BytesMut};
 
-use crate::transport::prefetch::prefetch_start;
+use crate::prefetch::prefetch_start;
 
 const BLOCK_BYTES: usize = 32 * 1024;
 const MAX_FULL_BLOCKS: usize = 16;

@@ -18,15 +18,16 @@ use self::upload::Upload;
 pub(crate) use self::upload::UploadId;
 use super::channel::Lane;
 use super::frame::{Attempt, FrameWriter, Piece, code};
-use super::prefetch::{prefetch_front, rewind};
 use super::sent::{SentFrame, SentPackets};
 use super::stats::Meter;
 use super::{
     Arrival, Channel, ChannelStats, Delivery, FirstWindow, Message, MessageId, Progress,
-    Reservation, Settings, SharedMemory, Stream, prefetch,
+    Reservation, Settings, SharedMemory, Stream,
 };
 use crate::Time;
 use crate::limits::{MAX_CONTROL_BYTES, MESSAGE_COST, RECEIVE_WINDOW_BYTES};
+use crate::prefetch::prefetch;
+use crate::prefetch::{prefetch_front, rewind};
 use crate::wire::bytes::Malformed;
 
 /// For the endpoint that owns the connection.

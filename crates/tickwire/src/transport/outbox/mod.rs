@@ -22,10 +22,11 @@ use super::sent::{Outcome, SentFrame, SentPackets};
 use super::stats::Meter;
 use super::{
     ChannelStats, DatagramSize, DeliveryStatus, FirstWindow, MessageId, PayloadKind, Priority,
-    Progress, SendError, prefetch,
+    Progress, SendError,
 };
 use crate::Time;
 use crate::limits::{MAX_PARTIAL_UNRELIABLE, SEND_QUEUE_FLOOR_BYTES};
+use crate::prefetch::prefetch;
 
 /// The bytes of a message. Shared ones are not copied, however many clients they go to.
 #[derive(Debug, Clone, Copy)]

@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use super::{Class, Counters, PacketBuilder};
 use crate::Time;
 use crate::limits::{MAX_UNRELIABLE_WAIT, MESSAGE_COST};
+use crate::prefetch::{prefetch_front, rewind};
 use crate::transport::DatagramSize;
 use crate::transport::byte_queue::ByteQueue;
 use crate::transport::channel::Lane;
 use crate::transport::frame::Piece;
-use crate::transport::prefetch::{prefetch_front, rewind};
 
 /// Messages are often tiny and sent in hundreds, so each counts for less than a reliable one.
 const COST: usize = MESSAGE_COST / 8;

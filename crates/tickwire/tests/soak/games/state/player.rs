@@ -121,6 +121,7 @@ impl Player {
             }
             ClientEvent::SpawnConfirmed { .. } => weather.count("confirmed spawns"),
             ClientEvent::SpawnWithdrawn(_) => weather.count("withdrawn spawns"),
+            ClientEvent::EventWithdrawn(_) => weather.count("withdrawn events"),
             ClientEvent::Connected => {}
             other => panic!("a client got {other:?}"),
         }
