@@ -263,8 +263,9 @@ impl Arena {
             parts.release(block);
         }
         self.new_bytes = 0;
-        self.due_bytes =
-            (held_words * size_of::<u64>()).max(4 * marks.count).max(MIN_GARBAGE_BYTES);
+        // After a world has shrunk, a collection also costs the room that is free.
+        let worth = held_words.max(words.items.len() / 4) * size_of::<u64>();
+        self.due_bytes = worth.max(4 * marks.count).max(MIN_GARBAGE_BYTES);
     }
 
     /// What it takes in memory, counting what rows share once.
@@ -275,7 +276,9 @@ impl Arena {
             .items
             .iter()
             .map(|part| part.heap_bytes(&mut |address, _| seen.insert(address)));
-        size_of_val(&self.words.items[..])
+        // Free blocks fit only rows of their own size, so no more than half of all counts as free.
+        let used = self.rows.iter().map(|row| row.len as usize).sum::<usize>();
+        used.max(self.words.items.len() / 2) * size_of::<u64>()
             + size_of_val(&self.parts.items[..])
             + parts.sum::<usize>()
     }

@@ -154,7 +154,12 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn weight(self, schema: &Schema) -> usize {
         let fixed = self.components().iter().map(|&component| schema.layout(component).weight);
-        fixed.chain(self.parts.iter().map(Part::weight)).fold(0, usize::saturating_add)
+        fixed.fold(self.parts_weight(), usize::saturating_add)
+    }
+
+    #[inline(always)]
+    pub fn parts_weight(self) -> usize {
+        self.parts.iter().map(Part::weight).fold(0, usize::saturating_add)
     }
 }
 

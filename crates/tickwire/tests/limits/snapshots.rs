@@ -203,6 +203,17 @@ fn a_client_holds_about_1_gib_of_state() {
 }
 
 #[test]
+#[ignore = "takes gigabytes"]
+fn entities_that_hold_the_same_count_in_full() {
+    let protocol = protocol().component::<Blob>().build().unwrap();
+    let mut game = Game::new(Server::builder(protocol).timeout(Duration::MAX));
+    game.join(game.builder(), Link::new());
+    (0..1100).for_each(|_| _ = game.server.world_mut().spawn(Blob(vec![0; MIB])));
+    game.run_until(secs(60), |game| !game.players[0].client.is_connected());
+    assert_says(game.client().reason().unwrap(), "more than 1 GiB");
+}
+
+#[test]
 fn of_the_unread_warnings_256_are_kept() {
     let mut game = Game::pair(protocol().component::<Count>());
     (0..257).for_each(|id| game.server.world_mut().set_priority(Entity::from_id(id), 2.0));

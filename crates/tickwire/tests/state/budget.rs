@@ -225,3 +225,37 @@ fn a_page_whose_changes_all_travel_in_groups_does_not_pass_for_unchanged() {
         }
     }
 }
+
+#[test]
+fn a_quiet_door_opens_while_more_entities_wait_than_are_ranked() {
+    let server = Server::builder(protocol().build().unwrap()).budget(Budget::AtMost(10_000));
+    let mut game = Game::with(1, server);
+    let client = game.admit(Link::new().delay(ms(50)));
+    let door = game.world().spawn(Health(0));
+    game.world().set_room(door, tickwire::world::Room(1));
+    game.world().enter_room(client, tickwire::world::Room(1));
+    game.world().set_priority(door, 64.0);
+    game.settle();
+    (0..80_000).for_each(|index| _ = game.world().spawn(Health(noise(index))));
+    for opened in 1..=3 {
+        game.world().insert(door, Health(opened)).unwrap();
+        let is_open =
+            |game: &Game| game.players[0].client.world().get(door) == Some(&Health(opened));
+        game.run_ticks_until(30, is_open);
+        game.run_ticks(10);
+    }
+    assert_eq!(game.server.standing(client), Some(Standing::Behind));
+}
+
+#[test]
+fn a_client_that_keeps_starting_over_holds_up_no_join() {
+    let mut game =
+        Game::with(1, Server::builder(protocol().build().unwrap()).budget(Budget::Unlimited));
+    (0..21_000).for_each(|_| _ = game.world().spawn(Health(0)));
+    (0..5).for_each(|_| _ = game.admit(Link::new()));
+    for _ in 0..30 {
+        game.players[..4].iter_mut().for_each(|player| player.client.resync());
+        game.step();
+    }
+    assert_eq!(game.players[4].client.world().len(), 21_000);
+}

@@ -127,6 +127,8 @@ impl Track {
             self.samples.pop_front();
         }
         if let Some(rare) = &mut self.rare {
+            // Those since the first sample still say what it has become.
+            let tick = self.samples.front().map_or(tick, |first| first.0.min(tick));
             while rare.extras.pop_front_if(|(then, ..)| *then < tick).is_some() {}
         }
     }

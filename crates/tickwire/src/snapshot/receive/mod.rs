@@ -334,6 +334,9 @@ impl Receiver {
 
     /// Follows each payload or message that held chunks.
     fn finish(&mut self, stamp: Stamp) -> Result<(), Malformed> {
+        if self.state.table.is_overfull {
+            return Err(TOO_MUCH_STATE);
+        }
         self.newest = self.newest.into_iter().chain([stamp]).max_by_key(|stamp| stamp.seq);
         self.state.release(self.timeline.newest());
         let (rate, tick) = (self.speed.max(self.tick_rate().unwrap_or(0).into()), stamp.tick.get());

@@ -20,7 +20,7 @@ use crate::snapshot::arena::{Arena, Marks, RowId};
 use crate::snapshot::interest::Gone;
 use crate::snapshot::message::Removal;
 use crate::snapshot::row::Row;
-use crate::snapshot::{REORDER_WINDOW, Seq, Stamp};
+use crate::snapshot::{MAX_CLIENT_STATE_BYTES, REORDER_WINDOW, Seq, Stamp};
 use crate::world::World;
 
 /// The most removals that are kept for payloads which come after them.
@@ -46,6 +46,7 @@ struct Held {
     is_predicted: bool,
     /// Where it was last found: in the world, and among the tracks.
     world_row: u32,
+    unpacked: u32,
     track: u32,
 }
 
@@ -78,6 +79,10 @@ pub(super) struct EntityTable {
     /// A late payload may still bring their entities. Oldest first.
     recent_removals: VecDeque<Removal>,
     pub lists: Lists,
+    /// What the entities' lists and texts take in the world. Rows may share those, and components can't.
+    unpacked: usize,
+    /// An entity has been turned away for that.
+    pub is_overfull: bool,
     changes: VecDeque<Change>,
     /// Kept once the game draws a view.
     pub history: Option<ViewHistory>,
@@ -131,7 +136,11 @@ impl EntityTable {
         stamp: Stamp,
         held_until: Tick,
     ) {
-        let entity = self.arena.get(row).entity();
+        let (entity, unpacked) = (self.arena.get(row).entity(), self.arena.get(row).parts_weight());
+        if self.unpacked + unpacked > MAX_CLIENT_STATE_BYTES {
+            self.is_overfull = true;
+            return;
+        }
         let held = self.held.get_near_or(entity, hint, || {
             self.mirror.write(world, None, self.arena.get(row));
             self.lists.note_if_predictable(&self.mirror, self.arena.get(row));
@@ -146,8 +155,13 @@ impl EntityTable {
                 is_predicted: false,
                 world_row: 0,
                 track: 0,
+                unpacked: 0,
             }
         });
+        if held.stamp.seq <= stamp.seq {
+            self.unpacked = self.unpacked + unpacked - held.unpacked as usize;
+            held.unpacked = unpacked as u32;
+        }
         if let Some(history) = self.history.as_mut().filter(|_| held.stamp.seq <= stamp.seq) {
             let ticks = [held_until, stamp.tick];
             history.record(
@@ -269,8 +283,8 @@ impl EntityTable {
         if let Some(history) = &mut self.history {
             history.record((entity, &mut 0), [tick; 2], None, &mut self.arena, &self.mirror.theirs);
         }
-        let (Some(held), Some(local)) = (self.held.remove(entity), self.mirror.local(entity))
-        else {
+        let held = self.held.remove(entity).inspect(|it| self.unpacked -= it.unpacked as usize);
+        let (Some(held), Some(local)) = (held, self.mirror.local(entity)) else {
             return;
         };
         world.despawn(local);

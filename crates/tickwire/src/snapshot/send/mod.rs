@@ -143,6 +143,7 @@ impl Sender {
     /// Has every client forget its state, and holds the new state back until it is ready.
     pub fn change_map(&mut self, map: &str, outlet: &mut impl Outlet) {
         self.map = Some(map.to_owned());
+        self.shares.forget_sizes();
         self.links.values_mut().for_each(|link| link.reset(self.source.stamp, Some(map), outlet));
     }
 
@@ -309,6 +310,7 @@ impl Sender {
     /// The game has put another world in the place of its own.
     pub fn start_over(&mut self, world: &mut World, outlet: &mut impl Outlet) {
         self.source.replica = Replica::default();
+        self.shares.forget_sizes();
         self.composers[0].cache.clear();
         world.storage_mut().note_all_reshaped();
         for link in self.links.values_mut() {

@@ -133,6 +133,7 @@ impl PageLink {
     pub fn overdue(&self, snapshots: u64) -> f32 {
         self.accumulators
             .as_ref()
+            .filter(|it| it.top_urgency > 0.0)
             .map_or(f32::INFINITY, |it| (snapshots - it.raised_at) as f32 * it.top_urgency)
     }
 

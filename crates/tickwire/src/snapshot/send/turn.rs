@@ -3,6 +3,7 @@
 //! A join costs the size of the world and not what has changed, and so does ranking on a full link. So all
 //! clients together get a bounded amount of each. The shares follow from counts and never from a clock.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use super::link::Link;
@@ -30,6 +31,8 @@ pub(super) struct Turn {
     /// How many waiting entities may be ranked, at least.
     pub window: usize,
     pub quota: Quota,
+    /// For how many snapshots its join has been put off.
+    waited: u32,
     /// About how many nanoseconds its last snapshot took, by what was in it.
     pub nanos: usize,
 }
@@ -78,7 +81,8 @@ impl Shares {
             }
             rationed += usize::from(link.latest.is_none_or(|latest| !latest.complete));
         }
-        self.starting.sort_unstable_by_key(|&index| links[index].0);
+        self.starting
+            .sort_unstable_by_key(|&index| (Reverse(links[index].1.turn.waited), links[index].0));
         let (size, mut setup) = (self.join_size.unwrap_or(entities).min(entities), 0);
         for &index in &self.starting {
             let link = &mut links[index].1;
@@ -89,11 +93,13 @@ impl Shares {
                 setup + more + size / SETUP_SAVING <= share && (!is_whole || cost + more <= share);
             link.turn.is_due = has_room
                 || setup == 0 && (!is_whole || cost == 0 || seq >= self.last_start + MAX_START_GAP);
+            link.turn.waited = if link.turn.is_due { 0 } else { link.turn.waited + 1 };
             if link.turn.is_due {
                 (cost, setup, self.last_start) =
                     (cost + more, setup + more + size / SETUP_SAVING + 1, seq);
             }
         }
+        let joining = links.iter().filter(|it| it.1.turn.is_due && it.1.is_joining()).count();
         let window = (RANKED_SLOTS / rationed.max(1)).max(MIN_RANKED_SLOTS);
         for (_, link) in links.iter_mut().filter(|it| it.1.turn.is_due) {
             link.turn.window = window;
@@ -101,9 +107,17 @@ impl Shares {
                 let lacking = link.join.map_or(size, |(all, arrived)| all - arrived);
                 let wanted = link.turn.budget.min((lacking as f32 * link.slot_bytes) as usize);
                 let cut = (wanted as f64 * share as f64 / cost as f64) as usize;
-                link.turn.budget = link.turn.budget.min(cut.max(link.max_payload_bytes));
+                // One that is nearly done costs little, and what it has must go on changing.
+                if lacking > share / joining {
+                    link.turn.budget = link.turn.budget.min(cut.max(link.max_payload_bytes));
+                }
             }
         }
+    }
+
+    /// The next join may be of any size.
+    pub fn forget_sizes(&mut self) {
+        self.join_size = None;
     }
 
     /// Call it after the snapshot, with the same links.
