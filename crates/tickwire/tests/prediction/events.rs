@@ -288,3 +288,30 @@ fn an_event_that_was_lost_just_before_the_server_stopped_ticking_still_comes() {
     game.run(ms(1000));
     assert_eq!(Vec::from_iter(game.players[0].shown().map(|it| it.get())), [Some(Shot(7))]);
 }
+
+#[test]
+fn an_every_tick_component_keeps_its_change_between_rare_snapshots() {
+    #[derive(Wire, Debug, PartialEq)]
+    struct Needle(#[wire(step = 1, smooth)] f32);
+
+    for jump in [302, 307, 312] {
+        let mut game = Match::new(1, protocol().send_rate(3).every_tick::<Needle>());
+        game.admit(distant());
+        let gauge = game.server.world_mut().spawn(Needle(0.0));
+        game.rules = Box::new(move |tick| {
+            if tick.is_authority() {
+                let now = tick.tick().get();
+                _ = tick.insert(gauge, Needle(if now < jump { 0.0 } else { 400.0 }));
+                _ = tick.insert(gauge, Body { at: [now as f32, 0.0], speed: 0.0 });
+            }
+        });
+        game.run(secs(3));
+        let mut last = 0.0;
+        game.run_checking(secs(4), |game| {
+            let drawn = game.players[0].client.view().get::<Needle>(gauge).unwrap().0;
+            assert!(drawn >= last, "from {last} to {drawn}");
+            last = drawn;
+        });
+        assert!(last > 300.0);
+    }
+}

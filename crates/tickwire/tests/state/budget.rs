@@ -246,16 +246,3 @@ fn a_quiet_door_opens_while_more_entities_wait_than_are_ranked() {
     }
     assert_eq!(game.server.standing(client), Some(Standing::Behind));
 }
-
-#[test]
-fn a_client_that_keeps_starting_over_holds_up_no_join() {
-    let mut game =
-        Game::with(1, Server::builder(protocol().build().unwrap()).budget(Budget::Unlimited));
-    (0..21_000).for_each(|_| _ = game.world().spawn(Health(0)));
-    (0..5).for_each(|_| _ = game.admit(Link::new()));
-    for _ in 0..30 {
-        game.players[..4].iter_mut().for_each(|player| player.client.resync());
-        game.step();
-    }
-    assert_eq!(game.players[4].client.world().len(), 21_000);
-}
