@@ -9,6 +9,7 @@ mod peers;
 mod physics;
 mod reliable;
 mod report;
+mod scaling;
 mod stage;
 #[cfg(feature = "worlds")]
 mod worlds;
@@ -43,6 +44,8 @@ enum Name {
     Physics,
     /// Matches in which only the inputs travel.
     Lockstep,
+    /// What ten times the size costs.
+    Scaling,
     /// A large world that everyone sees.
     #[cfg(feature = "worlds")]
     Swarm,
@@ -60,6 +63,7 @@ fn main() -> anyhow::Result<()> {
         Name::Physics => physics::run(arguments.seed),
         Name::Lockstep => lockstep::run(arguments.seed),
         Name::Bulk => bulk::run(arguments.seed),
+        Name::Scaling => scaling::run(),
         #[cfg(feature = "worlds")]
         Name::Swarm => worlds::swarm(),
         #[cfg(feature = "worlds")]
