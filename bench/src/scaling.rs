@@ -101,17 +101,17 @@ fn churn(bullets: usize) -> Game {
     })
 }
 
-/// Ten entities for each type. In each tick a tenth of them change, and a hundredth get other types.
+/// 3,000 entities with up to three of the types each. In each tick a tenth of them change, and a hundredth get other types.
 fn types(count: usize) -> Game {
     let game = Game::new(move |world| {
         let mut random = ChaCha8Rng::seed_from_u64(1);
         let types = world.schema().components().filter(|it| it.1.name().starts_with("Type"));
         let types = Vec::from_iter(types.map(|it| it.0));
-        let all = Vec::from_iter((0..10 * count).map(|_| world.spawn(scatter(&mut random))));
+        let all = Vec::from_iter((0..3000).map(|_| world.spawn(scatter(&mut random))));
         let mut held =
             Vec::from_iter(all.iter().map(|_| [0; 3].map(|_| random.random_range(0..count))));
         move |world: &mut World| {
-            for turn in 0..count {
+            for turn in 0..all.len() / 10 {
                 let index = random.random_range(0..all.len());
                 let kind = &mut held[index][random.random_range(0..3)];
                 if turn % 10 == 0 {

@@ -11,6 +11,7 @@ use super::Name;
 use super::layout::Layout;
 use super::list::{List, ListBuilder};
 
+#[inline]
 pub(crate) const fn low_bits(bits: u8) -> u64 {
     u64::MAX >> (64 - bits as u32)
 }
@@ -125,6 +126,7 @@ impl Flat {
         size_of_val(&self.scalars[..]) + parts.sum::<usize>()
     }
 
+    #[inline]
     pub fn end(&self) -> Offset {
         Offset { scalar: self.scalars.len(), part: self.parts.len() }
     }
@@ -201,6 +203,7 @@ impl Part {
     }
 
     /// The number of items, if this is a list.
+    #[inline]
     pub fn len(&self) -> usize {
         if let Self::List(list) = self { list.len() } else { 0 }
     }

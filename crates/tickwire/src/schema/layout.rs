@@ -73,6 +73,7 @@ pub(crate) struct PartSlot {
 }
 
 impl PartSlot {
+    #[inline]
     pub fn item(&self) -> Option<&Layout> {
         if let PartKind::List(item) = &self.kind { Some(item) } else { None }
     }
@@ -185,10 +186,12 @@ impl Layout {
         }
     }
 
+    #[inline]
     pub fn zeros(&self) -> &Flat {
         &self.zero
     }
 
+    #[inline]
     pub fn zero(&self) -> Record<'_> {
         self.zero.record(self, Offset::default())
     }

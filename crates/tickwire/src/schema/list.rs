@@ -1,9 +1,12 @@
 //! The items of a list, in chunks that its versions share. So an edit takes the memory of one chunk.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use super::flat::{Flat, Part, Record};
+use foldhash::HashMap;
+
+use super::flat::{Flat, Part, Record, RecordMut};
 use super::layout::Layout;
 
 /// About how many numbers a chunk holds.
@@ -32,6 +35,7 @@ fn weight_of_parts(items: &Flat) -> usize {
 }
 
 impl List {
+    #[inline]
     pub fn len(&self) -> usize {
         self.len
     }
@@ -75,6 +79,33 @@ impl List {
     }
 }
 
+/// The chunks that a decoder has made. Each snapshot repeats the edits since its baseline, and versions
+/// from different baselines would otherwise come to share nothing.
+#[derive(Debug, Default)]
+pub(crate) struct KnownChunks {
+    by_hash: HashMap<u64, Weak<Chunk>>,
+    /// After the last weeding.
+    alive: usize,
+}
+
+impl KnownChunks {
+    /// Replaces each chunk that only `list` holds with an equal one, if there is one.
+    fn share(&mut self, list: &mut List) {
+        for chunk in list.chunks.iter_mut().filter(|chunk| Arc::strong_count(chunk) == 1) {
+            let hash = self.by_hash.hasher().hash_one(&chunk.items);
+            let known = self.by_hash.entry(hash).or_default();
+            match known.upgrade().filter(|known| known == chunk) {
+                Some(known) => *chunk = known,
+                None => *known = Arc::downgrade(chunk),
+            }
+        }
+        if self.by_hash.len() > 2 * self.alive + 64 {
+            self.by_hash.retain(|_, chunk| chunk.strong_count() > 0);
+            self.alive = self.by_hash.len();
+        }
+    }
+}
+
 /// Makes a list, item by item. It shares each chunk that an older version has in the same place.
 pub(crate) struct ListBuilder<'a> {
     layout: &'a Layout,
@@ -103,7 +134,59 @@ impl<'a> ListBuilder<'a> {
     #[inline]
     pub fn push_with(&mut self, append: impl FnOnce(&mut Flat)) {
         append(&mut self.list.rest);
-        self.list.len += 1;
+        self.grow(1);
+    }
+
+    /// `fill` gets each item with a record of zeros. This loop is what a long list costs a server in each tick that touches it.
+    #[inline]
+    pub fn extend<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut fill: impl FnMut(T, RecordMut<'_>),
+    ) {
+        let (mut items, layout, size) = (items.into_iter(), self.layout, 1 << self.list.shift);
+        loop {
+            let (room, rest) =
+                (items.size_hint().0.clamp(1, size - self.list.len % size), &mut self.list.rest);
+            let (start, widths) = (rest.end(), [layout.scalars.len(), layout.parts.len()]);
+            if items.size_hint().1 == Some(0) {
+                return;
+            }
+            rest.scalars.resize(start.scalar + room * widths[0], 0);
+            rest.parts.resize(start.part + room * widths[1], Part::Empty);
+            let mut records = RecordMut {
+                scalars: &mut rest.scalars[start.scalar..],
+                parts: &mut rest.parts[start.part..],
+            };
+            let mut count = 0;
+            for item in items.by_ref().take(room) {
+                fill(item, records.split_off(layout));
+                count += 1;
+            }
+            if count < room {
+                rest.scalars.truncate(start.scalar + count * widths[0]);
+                rest.parts.truncate(start.part + count * widths[1]);
+                self.list.len += count;
+                return;
+            }
+            self.grow(count);
+        }
+    }
+
+    /// Fills an empty list whose items are one scalar each.
+    #[inline]
+    pub fn extend_scalars<T: Copy>(&mut self, items: &[T], scalar: impl Fn(T) -> u64) {
+        for chunk in items.chunks(1 << self.list.shift) {
+            let scalars = &mut self.list.rest.scalars;
+            scalars.resize(chunk.len(), 0);
+            scalars.iter_mut().zip(chunk).for_each(|(to, &item)| *to = scalar(item));
+            self.grow(chunk.len());
+        }
+    }
+
+    #[inline]
+    fn grow(&mut self, items: usize) {
+        self.list.len += items;
         if self.list.len.trailing_zeros() >= self.list.shift {
             self.close_chunk();
         }
@@ -136,6 +219,17 @@ impl<'a> ListBuilder<'a> {
                 items.start += 1;
             }
         }
+    }
+
+    /// The older version itself, if that is the same.
+    pub fn finish_or_old(self) -> Part {
+        let (old, new) = (self.old, self.finish());
+        if new == *old { old.clone() } else { new }
+    }
+
+    pub fn finish_sharing(mut self, known: &mut KnownChunks) -> Part {
+        known.share(&mut self.list);
+        self.finish()
     }
 
     pub fn finish(self) -> Part {

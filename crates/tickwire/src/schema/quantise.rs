@@ -34,6 +34,7 @@ impl IntBounds {
         Self { min: if signed { !(max as i128) } else { 0 }, max: max as i128 }
     }
 
+    #[inline]
     pub(super) fn signed(self) -> bool {
         self.min < 0
     }

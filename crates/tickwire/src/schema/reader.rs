@@ -27,6 +27,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Lays blended numbers over the record. Those may lie a little outside their range.
+    #[inline]
     pub(crate) fn with(self, floats: &'a Floats) -> Self {
         Self { floats: &floats.0, ..self }
     }
@@ -185,6 +186,7 @@ impl Items<'_, '_> {
         }
     }
 
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.list.map_or(0, |(_, part, _)| part.len())
     }

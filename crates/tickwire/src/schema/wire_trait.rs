@@ -155,7 +155,10 @@ macro_rules! leaf {
 
 macro_rules! integers {
     ($($rust:ty: $kind:ident),*) => {$(
-        leaf!($rust, Type::$kind(<$rust>::BITS as u8), |value, out| out.int((*value).into()), |input| input.int() as Self);
+        leaf!($rust, Type::$kind(<$rust>::BITS as u8), |value, out| out.int((*value).into()), |input| input.int() as Self,
+            fn write_list(list: &[Self], out: &mut Writer<'_, '_>) {
+                out.ints(list);
+            });
         impl HoldsNumbers for $rust {}
     )*};
 }

@@ -96,12 +96,14 @@ impl<'a> Writer<'a, '_> {
         value
     }
 
+    #[inline]
     fn plain(&mut self, value: u64) {
         if let Some(&Op { at, kind: OpKind::Plain }) = self.op() {
             self.scalars[at] = value;
         }
     }
 
+    #[inline]
     pub fn bool(&mut self, value: bool) {
         self.plain(value.into());
     }
@@ -225,6 +227,23 @@ impl<'a> Writer<'a, '_> {
         }
     }
 
+    /// The same for integers, whose one op is looked up once. Tile maps are the longest lists.
+    #[inline]
+    pub fn ints<T: Copy + Into<i128>>(&mut self, items: &[T]) {
+        if let Some(&Op { at, kind: OpKind::Part }) = self.layout.ops.get(self.next_op)
+            && let Some(layout) = self.layout.parts[at].item()
+            && let [Op { kind: OpKind::Int { bounds, bits }, .. }] = layout.ops[..]
+            && items.iter().all(|&item| bounds.clamp(item.into()).1.is_none())
+        {
+            let (old, mask) = (self.old_parts.get(at).unwrap_or(&Part::Empty), low_bits(bits));
+            let mut list = ListBuilder::new(layout, old);
+            list.extend_scalars(items, |item| item.into() as u64 & mask);
+            (self.parts[at], self.next_op) = (list.finish_or_old(), self.next_op + 1);
+        } else {
+            self.items(items, |&item, out| out.int(item.into()));
+        }
+    }
+
     /// Writes a map or a set, in an order that does not depend on the order of `entries`.
     pub fn entries<T>(
         &mut self,
@@ -246,19 +265,22 @@ impl<'a> Writer<'a, '_> {
         let Some(layout) = self.layout.parts[at].item() else { return };
         let old = self.old_parts.get(at).unwrap_or(&Part::Empty);
         let (mut list, mut fault) = (ListBuilder::new(layout, old), self.fault);
-        let mut append = |item, out: &mut Flat| {
-            fault = fault.or(Writer::append(layout, out, |out| write(item, out)))
-        };
         if sort {
+            let mut append = |item, out: &mut Flat| {
+                fault = fault.or(Writer::append(layout, out, |out| write(item, out)))
+            };
             let mut items = Flat::default();
             let len = source.into_iter().map(|item| append(item, &mut items)).count();
             let mut records: Vec<_> = (0..len).map(|index| items.item(layout, index)).collect();
             records.sort_unstable();
             records.into_iter().for_each(|record| list.push(record));
         } else {
-            source.into_iter().for_each(|item| list.push_with(|out| append(item, out)));
+            list.extend(source, |item, record| {
+                if let Some(found) = Writer::fill(layout, record, &[], |out| write(item, out)) {
+                    fault.get_or_insert(found);
+                }
+            });
         }
-        let new = list.finish();
-        (self.parts[at], self.fault) = (if new == *old { old.clone() } else { new }, fault);
+        (self.parts[at], self.fault) = (list.finish_or_old(), fault);
     }
 }

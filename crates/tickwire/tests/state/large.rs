@@ -210,3 +210,23 @@ fn many_clients_on_mixed_links_stay_right_while_entities_come_and_go() {
     game.settle();
     assert!(game.clients().all(|client| client.world().len() == 2000 - 16));
 }
+
+#[test]
+fn many_who_teleport_at_once_take_turns_and_soon_see_their_new_places() {
+    let server = tickwire::Server::builder(protocol().build().unwrap());
+    let mut game = Game::with(1, server.budget(tickwire::snapshot::Budget::Unlimited));
+    game.world().set_view_distance(50.0);
+    let [_, far] = [0.0, 1000.0].map(|x| {
+        Vec::from_iter((0..2000).map(|at| game.world().spawn(Position([x, at as f32 * 0.01]))))
+    });
+    let clients = Vec::from_iter((0..12).map(|_| game.admit(tickwire::sim::Link::new())));
+    clients.iter().for_each(|&client| game.world().look_from(client, [0.0; 3]));
+    game.settle();
+    clients.iter().for_each(|&client| game.world().look_from(client, [1000.0, 0.0, 0.0]));
+    let arrived = Vec::from_iter((0..4).map(|_| {
+        game.step();
+        assert!(game.clients().all(|client| client.world().len() == 2000));
+        game.clients().filter(|it| far.iter().all(|&entity| it.world().contains(entity))).count()
+    }));
+    assert_eq!(arrived, [4, 8, 12, 12]);
+}

@@ -20,6 +20,7 @@ use super::model::Model;
 use super::model::topic::Topic;
 use super::row::RowBuf;
 use crate::schema::Schema;
+use crate::schema::list::KnownChunks;
 use crate::wire::bytes::Malformed;
 use crate::wire::range::Coder;
 use crate::wire::table::{bit_length, class_of, class_span};
@@ -35,6 +36,7 @@ pub(super) struct Workspace {
     /// Of the record that is being coded: each scalar's value so far, and how surprising it was.
     scalars: Vec<(u64, u8)>,
     row: RowBuf,
+    chunks: KnownChunks,
 }
 
 pub(super) struct Codec<'a, C> {

@@ -179,7 +179,7 @@ impl<C: Coder> Codec<'_, C> {
         } else {
             self.edits(Sequence::List, old.len(), len, || edits, fill)?;
         }
-        Ok(list.finish())
+        Ok(list.finish_sharing(&mut self.work.chunks))
     }
 
     fn length(&mut self, kind: Sequence, old: usize, new: usize) -> Result<usize, Malformed> {

@@ -38,6 +38,8 @@ const OWN_URGENCY: f32 = 8.0;
 const PREDICTED_URGENCY: f32 = 512.0;
 /// How many times less urgent the farthest entities are than the nearest.
 const FAR_PATIENCE: u32 = 64;
+/// Exchanging fewer entities is too cheap to look out for.
+const MIN_LEAP: usize = 512;
 
 /// Where each of a client's players looks from, with the player's index.
 type Centres = SmallVec<[(u8, [f32; 3]); 1]>;
@@ -116,6 +118,13 @@ impl ClientInterest {
                 Some((2 * (seat / SLOTS as u32) + 1, seat as u8))
             }
         }
+    }
+
+    /// How many entities it is about to exchange for others, if it has teleported away from many.
+    pub fn leap(&mut self, replica: &Replica, world: &World) -> Option<usize> {
+        let seen = Some(self.nearby.len()).filter(|&seen| seen >= MIN_LEAP)?;
+        self.look(replica, world, world.interest().viewer(self.client)?);
+        self.nearby.is_far_from(&self.centres).then_some(seen)
     }
 
     /// Catches up with the replica's capture number `capture`, and lists the pages' new page versions.

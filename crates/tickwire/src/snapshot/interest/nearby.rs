@@ -164,6 +164,18 @@ impl Nearby {
         self.pages.iter_mut().for_each(|page| page.mark(marks));
     }
 
+    pub fn len(&self) -> usize {
+        self.members.len()
+    }
+
+    /// Whether hardly a member could stay one.
+    pub fn is_far_from(&self, centres: &[(u8, [f32; 3])]) -> bool {
+        let is_far = |it: &(u8, [f32; 3])| {
+            nearest(&self.anchors, it.1).is_some_and(|it| it > self.distance.powi(2))
+        };
+        !centres.is_empty() && centres.iter().all(is_far)
+    }
+
     /// Each member's row in the world, and its seat.
     pub fn seats(&self) -> impl Iterator<Item = (u32, u32)> {
         self.members.iter().map(|member| (member.source, member.seat))

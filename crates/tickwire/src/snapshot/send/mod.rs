@@ -365,6 +365,7 @@ impl Sender {
                     }
                 };
                 link.turn.quota = LEARNING.share(link.client.slot().into(), clients, stamp.seq);
+                link.turn.leap = link.interest.leap(&self.source.replica, world);
                 nanos += link.turn.nanos;
             }
         }

@@ -1,6 +1,6 @@
 //! Each client's share of a snapshot's work.
 //!
-//! A join costs the size of the world and not what has changed, and so does ranking on a full link. So all
+//! A join or a teleport costs the size of the world and not what has changed, and so does ranking on a full link. So all
 //! clients together get a bounded amount of each. The shares follow from counts and never from a clock.
 
 use std::cmp::Reverse;
@@ -11,11 +11,13 @@ use crate::snapshot::Seq;
 use crate::snapshot::learn::Quota;
 
 /// The entities that all joins together are sent in a second, and the least and the most in a snapshot.
-const JOIN_SLOTS_PER_SEC: f64 = 1_200_000.0;
-const JOIN_SLOTS: (usize, usize) = (8_000, 40_000);
+const JOIN_SLOTS_PER_SEC: f64 = 900_000.0;
+const JOIN_SLOTS: (usize, usize) = (8_000, 30_000);
 /// An entity in a shared body costs this many times less, and making room for one less again.
 const SHARED_SAVING: usize = 2;
 const SETUP_SAVING: usize = 16;
+/// An entity that a teleport leaves behind costs as much as so many that join.
+const LEAP_COST: usize = 4;
 /// However busy the others are, one more join starts in so many snapshots.
 const MAX_START_GAP: Seq = 4;
 /// The waiting entities that are ranked in a snapshot: for all clients together, and for each at least.
@@ -31,7 +33,9 @@ pub(super) struct Turn {
     /// How many waiting entities may be ranked, at least.
     pub window: usize,
     pub quota: Quota,
-    /// For how many snapshots its join has been put off.
+    /// The entities that it leaves behind by a teleport.
+    pub leap: Option<usize>,
+    /// For how many snapshots its join or teleport has been put off.
     waited: u32,
     /// About how many nanoseconds its last snapshot took, by what was in it.
     pub nanos: usize,
@@ -43,6 +47,7 @@ pub(super) struct Shares {
     join_size: Option<usize>,
     last_start: Seq,
     starting: Vec<usize>,
+    leaping: Vec<usize>,
 }
 
 /// What a snapshot costs for a client that lacks so many entities, in entities that are coded for it alone.
@@ -70,6 +75,7 @@ impl Shares {
         let share = ((JOIN_SLOTS_PER_SEC * interval.as_secs_f64()) as usize)
             .clamp(JOIN_SLOTS.0, JOIN_SLOTS.1);
         let (mut cost, mut rationed) = (0, 0);
+        self.admit_leaps(links, share);
         self.starting.clear();
         for (index, (_, link)) in links.iter().enumerate().filter(|(_, it)| it.1.turn.is_due) {
             match link.join {
@@ -112,6 +118,22 @@ impl Shares {
                     link.turn.budget = link.turn.budget.min(cut.max(link.max_payload_bytes));
                 }
             }
+        }
+    }
+
+    /// Puts off the snapshots of those who teleport, if too many do at once.
+    fn admit_leaps<K: Ord + Copy>(&mut self, links: &mut [(K, Box<Link>)], share: usize) {
+        let leaps =
+            |it: &(usize, &(K, Box<Link>))| it.1.1.turn.is_due && it.1.1.turn.leap.is_some();
+        self.leaping.clear();
+        self.leaping.extend(links.iter().enumerate().filter(leaps).map(|it| it.0));
+        self.leaping.sort_unstable_by_key(|&at| (Reverse(links[at].1.turn.waited), links[at].0));
+        let mut cost = 0;
+        for &at in &self.leaping {
+            let turn = &mut links[at].1.turn;
+            turn.is_due = cost < share;
+            turn.waited = if turn.is_due { 0 } else { turn.waited + 1 };
+            cost += LEAP_COST * turn.leap.unwrap_or(0);
         }
     }
 
