@@ -12,7 +12,7 @@ struct Map {
     tiles: Vec<u16>,
     heights: Vec<u8>,
     signs: Vec<(u8, String)>,
-    rows: Box<Vec<Vec<u32>>>,
+    rows: Vec<Vec<u32>>,
 }
 
 fn game(seed: u64, link: Link) -> Game {
