@@ -266,9 +266,9 @@ pub fn run(seed: u64) -> Result<Report> {
     measure(&mut report, "players_64_", Venue::new(1, 64, 0, seed)?, [5, 60])?;
     measure(&mut report, "rooms_500_", Venue::new(500, 4, 0, seed)?, [12, 15])?;
     for (key, target) in [
-        ("bytes_vs_ggrs", 0.5),
+        ("bytes_vs_ggrs", 0.16),
         ("stalled_percent", 0.5),
-        ("delay_ticks", 13.0),
+        ("delay_ticks", 12.0),
         ("substituted_percent", 0.1),
         ("desyncs", 0.0),
     ] {

@@ -20,7 +20,7 @@ fn allocations(view_distance: Option<f32>) -> [Vec<u64>; 2] {
         game.world().follow(client, walker);
     }
     let (frame, mut counts) = (game.server.protocol().tick_duration(), [Vec::new(), Vec::new()]);
-    for tick in 0..1800 {
+    for tick in 0..6000 {
         let server = allocation_counter::measure(|| {
             game.server.update().unwrap();
             for (entity, mut walker) in game.server.step().query_mut::<&mut Walker>() {
@@ -47,7 +47,7 @@ fn allocations(view_distance: Option<f32>) -> [Vec<u64>; 2] {
     counts
 }
 
-/// Only a tick that checks the models or frees old rows does.
+/// Only a tick that learns, checks the models or frees old rows does.
 #[test]
 fn steady_ticks_allocate_nothing() {
     for view_distance in [None, Some(30.0)] {
