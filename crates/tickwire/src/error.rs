@@ -35,7 +35,8 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn io(action: impl Into<String>, cause: io::Error) -> Self {
+    /// An [`Io`](Self::Io) error, for a carrier that cannot start. `action` follows "cannot".
+    pub fn io(action: impl Into<String>, cause: io::Error) -> Self {
         Self::Io { action: action.into(), cause }
     }
 

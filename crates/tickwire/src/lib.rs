@@ -30,7 +30,7 @@ mod wire;
 pub mod call;
 pub mod limits;
 pub mod lockstep;
-#[cfg(feature = "net")]
+#[cfg(net)]
 pub mod net;
 pub mod predict;
 pub mod record;
@@ -72,7 +72,7 @@ const _: () = {
 };
 
 /// The examples in the manual run as tests.
-#[cfg(all(doctest, feature = "net"))]
+#[cfg(all(doctest, net))]
 mod manual {
     #[doc = include_str!("../../../README.md")]
     struct Readme;

@@ -86,8 +86,10 @@ pub const DEFAULT_MAX_STALL: Duration = Duration::from_secs(120);
 /// How long a kick waits for queued messages to arrive. A client that disconnects waits for as
 /// long as they go on arriving, and then for this long.
 pub const CLOSE_LINGER: Duration = Duration::from_secs(5);
-/// How long a dropped player is remembered, by default.
-pub const DEFAULT_REJOIN_GRACE: Duration = Duration::from_secs(60);
+/// How long a server remembers a dropped player, by default. A phone may put a tab to sleep for minutes.
+pub const DEFAULT_REJOIN_GRACE: Duration = Duration::from_secs(300);
+/// The same for a lockstep relay, which holds the player's place meanwhile.
+pub const DEFAULT_RELAY_REJOIN_GRACE: Duration = Duration::from_secs(60);
 /// How long the game may take to answer a join request.
 pub const MAX_APPROVAL_WAIT: Duration = Duration::from_secs(60);
 
@@ -228,7 +230,7 @@ pub(crate) const MAX_DROPPED_PLAYERS: usize = 1 << 16;
 /// Datagrams that wait for a local client, or for its server. Beyond that, the oldest are lost.
 pub(crate) const MAX_LOCAL_DATAGRAMS: usize = 4096;
 /// Addresses of one host name that a client tries.
-#[cfg(feature = "net")]
+#[cfg(net)]
 pub(crate) const MAX_SERVER_ADDRESSES: usize = 8;
 /// Datagrams on their way to one simulated socket, or on one line. More are lost.
 pub(crate) const MAX_SIMULATED_IN_FLIGHT: usize = 1 << 16;

@@ -1,22 +1,22 @@
 //! Threads that help with a large tick. None is started until there is work for it.
 
-#[cfg(feature = "net")]
+#[cfg(net)]
 use std::thread::JoinHandle;
 
-#[cfg(feature = "net")]
+#[cfg(net)]
 use crate::exclusive::Exclusive;
 
 /// Each thread takes so many batches on average, so that one which starts late holds nobody up.
-#[cfg(feature = "net")]
+#[cfg(net)]
 const BATCHES: usize = 8;
 
 #[derive(Debug, Default)]
 pub(crate) struct Pool {
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     helpers: Option<Helpers>,
 }
 
-#[cfg(feature = "net")]
+#[cfg(net)]
 #[derive(Debug)]
 struct Helpers {
     pool: Option<rayon_core::ThreadPool>,
@@ -25,9 +25,9 @@ struct Helpers {
 
 /// How many threads this machine can run at once.
 pub(crate) fn cores() -> usize {
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     return std::thread::available_parallelism().map_or(1, usize::from);
-    #[cfg(not(feature = "net"))]
+    #[cfg(not(net))]
     1
 }
 
@@ -40,7 +40,7 @@ impl Pool {
         items: &mut [T],
         work: impl Fn(&mut W, &mut [T]) + Sync,
     ) {
-        #[cfg(feature = "net")]
+        #[cfg(net)]
         if workers.len() > 1 {
             let batches = Exclusive::new(
                 items.chunks_mut(items.len().div_ceil(BATCHES * workers.len()).max(1)),
@@ -74,7 +74,7 @@ impl Pool {
     }
 }
 
-#[cfg(feature = "net")]
+#[cfg(net)]
 impl Helpers {
     fn start(count: usize) -> Self {
         let mut threads = Vec::new();
@@ -96,7 +96,7 @@ impl Helpers {
 }
 
 /// No thread may outlive a library that is unloaded.
-#[cfg(feature = "net")]
+#[cfg(net)]
 impl Drop for Helpers {
     fn drop(&mut self) {
         self.pool = None;

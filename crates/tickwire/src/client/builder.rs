@@ -58,6 +58,13 @@ impl ClientBuilder {
         self
     }
 
+    /// For a binding whose language has put the password in Unicode's form NFKD. It spares a page 50 KB of tables.
+    #[doc(hidden)]
+    pub fn normalized_password(mut self, password: &str) -> Self {
+        self.config.credentials.password = Password::of_normalized(password);
+        self
+    }
+
     /// Talks only to the server that holds the secret half of `key`.
     pub fn pin_key(mut self, key: PublicKey) -> Self {
         self.config.credentials.pinned_key = Some(key);
@@ -83,6 +90,14 @@ impl ClientBuilder {
     pub fn any_game(mut self) -> Self {
         self.config.credentials.game = "".into();
         self.snapshots.receiver.adopt_schema = self.protocol.schema().is_empty();
+        self
+    }
+
+    /// Plays with the server's schema as its own, input and calls included, as a script language does. All data is
+    /// [`Value`](crate::schema::Value)s. The protocol must describe none, and the client can set an input once it is connected.
+    pub fn adopt_schema(mut self) -> Self {
+        self.snapshots.receiver.adopt_schema = true;
+        self.snapshots.receiver.predicts = true;
         self
     }
 
@@ -161,7 +176,7 @@ impl ClientBuilder {
     ///
     /// It returns at once, and the outcome comes as [`Connected`](crate::ClientEvent::Connected) or
     /// [`Refused`](crate::ClientEvent::Refused). To cancel, drop the client.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn connect(self, server: impl ToString) -> Result<Client, Error> {
         let (socket, destination) = crate::net::connect(&server.to_string())?;
         self.start_on(socket, crate::net::System::new(), destination)
@@ -201,7 +216,10 @@ impl ClientBuilder {
         if self.packet_rate == Some(0) {
             return Err(Error::Setting("the packet rate must be at least 1".into()));
         }
-        self.snapshots.receiver.predicts = self.protocol.schema().input().is_some();
+        if self.snapshots.receiver.predicts && !self.protocol.schema().is_empty() {
+            return Err(Error::Setting("a client that adopts the server's schema must have none of its own".into()));
+        }
+        self.snapshots.receiver.predicts |= self.protocol.schema().input().is_some();
         let endpoint = ClientEndpoint::new(self.config, io, to)?;
         Ok(Client::new(
             self.protocol,

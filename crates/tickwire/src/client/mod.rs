@@ -175,7 +175,7 @@ impl Client {
     }
 
     /// [`wait`](Self::wait) for an async task, on any runtime. Cancelling it loses nothing.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub async fn wait_async(&mut self) -> Result<(), Error> {
         let deadline = self.now() + self.tick_duration();
         loop {
@@ -187,7 +187,7 @@ impl Client {
     }
 
     /// [`wait_for_event`](Self::wait_for_event) for an async task, on any runtime. Cancelling it loses nothing.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub async fn wait_for_event_async(&mut self, timeout: Duration) -> Result<(), Error> {
         self.end_tick();
         let deadline = self.event_deadline(timeout);

@@ -195,7 +195,7 @@ impl Carriers {
     }
 
     /// Has `task` woken when a datagram may be waiting. Returns how long it may sleep.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn register_task(&mut self, task: &Waker, timeout: Duration) -> Duration {
         if self.offer_wakers().register(task) {
             return Duration::ZERO;

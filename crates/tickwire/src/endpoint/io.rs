@@ -37,7 +37,7 @@ impl Io {
     }
 
     /// For a server that has only local clients.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn offline(platform: impl Platform, max_stall: Duration) -> Result<Self, Error> {
         let platform: SharedPlatform = Arc::new(Exclusive::new(Box::new(platform)));
         let mut io = Self::without_carriers(platform, max_stall);
@@ -154,13 +154,13 @@ impl Io {
     }
 
     /// Has `task` woken when a datagram may have arrived. Returns how long it may sleep.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn begin_async_sleep(&mut self, task: &std::task::Waker, deadline: Time) -> Duration {
         let timeout = self.sleep_time(deadline);
         self.carriers.register_task(task, timeout)
     }
 
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn end_async_sleep(&mut self, timeout: Duration) {
         self.calls.on_slept(timeout, self.now());
     }

@@ -48,7 +48,7 @@ impl WakeFlag {
     }
 
     /// Has `task` woken when it is next set. Returns whether it is set already.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn register(&self, task: &Waker) -> bool {
         let mut state = self.state.lock();
         state.task = Some(task.clone());

@@ -44,8 +44,8 @@ impl Outbox {
         self.waiting.is_empty()
     }
 
-    /// Queues all that wait.
-    pub fn send(&self, schema: &Schema, connection: &mut Connection) {
+    /// Queues all that wait. On a reliable route, each is queued only once.
+    pub fn send(&mut self, schema: &Schema, connection: &mut Connection) {
         let (mut waiting, capacity) =
             (self.waiting.iter().peekable(), connection.max_payload_bytes());
         for _ in 0..MAX_PAYLOADS {
@@ -71,6 +71,10 @@ impl Outbox {
             out.flag(false);
             let span = last.map_or(0, |(last, _)| last + 1 - first);
             connection.send_payload(PayloadKind::Events, first << 16 | span, &out.into_bytes());
+        }
+        if connection.is_reliable() {
+            let sent = self.waiting.len() - waiting.len();
+            self.waiting.drain(..sent);
         }
     }
 }

@@ -190,10 +190,12 @@ impl EventSender {
 
     /// Queues what is unacknowledged. Returns whether there was any.
     pub fn resend(&mut self, endpoint: &mut ServerEndpoint) -> bool {
-        let mut has_sent = false;
-        for (&client, outbox) in self.outboxes.iter().filter(|(_, outbox)| !outbox.is_empty()) {
+        let (now, mut has_sent) = (endpoint.now(), false);
+        for (&client, outbox) in self.outboxes.iter_mut().filter(|(_, outbox)| !outbox.is_empty()) {
             if let Some(connection) = endpoint.connection_mut(client) {
-                outbox.send(&self.schema, connection);
+                if !connection.is_stalled(now) {
+                    outbox.send(&self.schema, connection);
+                }
                 has_sent = true;
             }
         }

@@ -89,6 +89,11 @@ impl InputSender {
         }
     }
 
+    /// Takes the server's input as this build's own.
+    pub fn adopt(&mut self, theirs: &Schema) {
+        self.signal = theirs.input_signal().cloned();
+    }
+
     pub fn on_server_schema(&mut self, theirs: &Schema) -> Result<(), SchemaError> {
         let both = theirs.input_signal().zip(self.signal.as_ref());
         self.converter =
@@ -259,7 +264,8 @@ impl InputSender {
     /// the ticks up to `latest`.
     pub fn send(&mut self, newest_tick: u64, latest: u64, connection: &mut Connection, now: Time) {
         self.sent_tick = newest_tick;
-        self.queue(latest, tries(connection.loss()).max(MIN_COPIES), connection, now);
+        let copies = if connection.is_reliable() { 1 } else { tries(connection.loss()).max(MIN_COPIES) };
+        self.queue(latest, copies, connection, now);
     }
 
     /// Queues what may have been lost or left behind, if no tick has sent it for a while.

@@ -114,6 +114,8 @@ impl StreamSender {
         // Packing makes a lone zero two bytes, so the window can grow by half.
         let most = ((connection.max_payload_bytes() - MAX_HEAD_BYTES) * 2 / 3).min(WINDOW.1);
         let window = connection.payload_budget(now, QUICK_REPEAT).clamp(WINDOW.0, most) as u64;
+        // What is in the window is repeated, which a reliable route does not need.
+        let window = if connection.is_reliable() { 0 } else { window };
         if end - self.settled > window {
             self.send_reliably(stream, end - window / 2, MAX_QUEUED_BYTES, connection, now);
         }

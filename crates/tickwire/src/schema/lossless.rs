@@ -44,7 +44,7 @@ impl Type {
 type Layouts = HashMap<TypeId, Option<Arc<Layout>>>;
 static LAYOUTS: LazyLock<RwLock<Layouts>> = LazyLock::new(RwLock::default);
 
-#[cfg(feature = "net")]
+#[cfg(net)]
 pub(crate) fn free_layouts() {
     *LAYOUTS.write().unwrap_or_else(PoisonError::into_inner) = Layouts::default();
 }

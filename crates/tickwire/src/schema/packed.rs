@@ -30,7 +30,7 @@ const MAX_EXPANSION: usize = 64;
 
 static LAYOUTS: LazyLock<RwLock<HashMap<TypeId, Arc<Layout>>>> = LazyLock::new(RwLock::default);
 
-#[cfg(feature = "net")]
+#[cfg(net)]
 pub(crate) fn free_layouts() {
     *LAYOUTS.write().unwrap_or_else(PoisonError::into_inner) = HashMap::default();
 }

@@ -146,7 +146,7 @@ impl ServerBuilder {
     }
 
     /// Starts the server with no socket, for a solo game. See [`Server::connect_local`].
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn offline(self) -> Result<Server, Error> {
         let io = Io::offline(crate::net::System::new(), self.config.settings.max_stall)?;
         self.start(io)
@@ -156,7 +156,7 @@ impl ServerBuilder {
     ///
     /// `"0.0.0.0:7777"` is every IPv4 address, and `":7777"` is every address of both kinds. Port 0
     /// takes a free one, and a missing port is [`DEFAULT_PORT`](crate::limits::DEFAULT_PORT).
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn listen(self, address: impl ToString) -> Result<Server, Error> {
         self.listen_on(crate::net::Udp::listen(address)?, crate::net::System::new())
     }

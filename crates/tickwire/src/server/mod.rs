@@ -145,7 +145,7 @@ impl Server {
         client.start(io, Destination::Route(route))
     }
 
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     /// Starts or stops answering a [`Discovery`](crate::net::Discovery) on the local network. It is off at
     /// first. The server must listen on an address that those players can reach, such as `0.0.0.0`.
     pub fn announce(&mut self, is_on: bool) -> Result<(), Error> {
@@ -214,13 +214,13 @@ impl Server {
     }
 
     /// [`wait`](Self::wait) for an async task, on any runtime. Cancelling it loses nothing.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub async fn wait_async(&mut self) -> Result<(), Error> {
         self.serve_until_async(self.clock.wait_deadline(self.now()), |_| false).await
     }
 
     /// [`wait_for_event`](Self::wait_for_event) for an async task, on any runtime. Cancelling it loses nothing.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub async fn wait_for_event_async(&mut self, timeout: Duration) -> Result<(), Error> {
         self.serve_until_async(self.event_deadline(timeout), Self::has_event).await
     }
@@ -268,7 +268,7 @@ impl Server {
         }
     }
 
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     async fn serve_until_async(
         &mut self,
         deadline: Time,

@@ -93,7 +93,7 @@ impl Network {
     }
 
     /// Starts a lockstep session that hosts its match, on a new machine. Others join its `local_addr`.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn host<I: Input, S: State>(
         &self,
         session: SessionBuilder<I, S>,

@@ -26,7 +26,7 @@ pub(crate) mod send;
 pub use byte_counter::{Breakdown, FieldCost};
 pub(crate) use client::{SnapshotClient, SnapshotOptions};
 pub use meter::{Meter, MeterError, Reading};
-#[cfg(feature = "net")]
+#[cfg(net)]
 pub(crate) use model::topic::free_untrained_topics;
 pub use receive::change::{Change, Departure};
 pub(crate) use row::{Head, Row, RowBuf};

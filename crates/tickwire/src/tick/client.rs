@@ -177,6 +177,9 @@ impl ClientTick<'_> {
         let Some((theirs, rate)) = receiver.server_schema().zip(receiver.tick_rate()) else {
             return Ok(());
         };
+        if receiver.adopts_input() {
+            self.inputs.adopt(theirs);
+        }
         self.inputs.on_server_schema(theirs)?;
         self.events.on_server_schema(theirs, ours)?;
         self.writes.on_server_schema(theirs, ours)?;

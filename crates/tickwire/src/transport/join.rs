@@ -121,7 +121,11 @@ impl Password {
         let len = text.nfkd().map(char::len_utf8).sum();
         let mut normal = Zeroizing::new(String::with_capacity(len));
         normal.extend(text.nfkd());
-        (!text.is_empty())
+        Self::of_normalized(&normal)
+    }
+
+    pub fn of_normalized(normal: &str) -> Option<Self> {
+        (!normal.is_empty())
             .then(|| Self(Secret::new(authenticate(normal.as_bytes(), "password", &[]))))
     }
 

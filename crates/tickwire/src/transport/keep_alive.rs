@@ -20,10 +20,12 @@ const TAG_BYTES: usize = 16;
 ///
 /// A [`Carrier`](super::Carrier) gets one, and calls [`tick`](Self::tick) from another thread.
 #[derive(Clone)]
-pub struct KeepAlive(Arc<Shared>);
+pub struct KeepAlive {
+    shared: Arc<Shared>,
+    max_stall: Duration,
+}
 
 struct Shared {
-    max_stall: Duration,
     /// The same for all carriers of an end, since a connection can move between them.
     counter: Arc<AtomicU64>,
     called: AtomicBool,
@@ -48,23 +50,29 @@ impl KeepAlive {
 
     pub(crate) fn new(max_stall: Duration, counter: Arc<AtomicU64>) -> Self {
         let (called, finished, state) = Default::default();
-        Self(Arc::new(Shared { max_stall, counter, called, finished, state }))
+        Self { shared: Arc::new(Shared { counter, called, finished, state }), max_stall }
+    }
+
+    /// Has it go on beyond `max_stall`. That suits a game that is put to sleep and has not hung, as in a hidden tab.
+    #[must_use]
+    pub fn without_limit(self) -> Self {
+        Self { max_stall: Duration::MAX, ..self }
     }
 
     /// If the game has made no call since the last tick, hands `send` one datagram for each peer.
     /// Returns false once the server or client is gone, and there is no need to call again.
     pub fn tick(&self, mut send: impl FnMut(Route, &[u8])) -> bool {
-        if self.0.finished.load(Relaxed) {
+        if self.shared.finished.load(Relaxed) {
             return false;
         }
         let mut state = self.state();
-        if self.0.called.swap(false, Relaxed) {
+        if self.shared.called.swap(false, Relaxed) {
             state.stalled_for = Duration::ZERO;
             return true;
         }
         state.stalled_for += Self::INTERVAL;
-        if state.stalled_for <= self.0.max_stall {
-            let number = self.0.counter.fetch_add(1, Relaxed) + 1;
+        if state.stalled_for <= self.max_stall {
+            let number = self.shared.counter.fetch_add(1, Relaxed) + 1;
             let counter = number.to_le_bytes();
             for (slot, peer) in &state.peers {
                 let tag = tag(&peer.secret, number);
@@ -76,11 +84,11 @@ impl KeepAlive {
     }
 
     pub(crate) fn note_call(&self) {
-        self.0.called.store(true, Relaxed);
+        self.shared.called.store(true, Relaxed);
     }
 
     pub(crate) fn finish(&self) {
-        self.0.finished.store(true, Relaxed);
+        self.shared.finished.store(true, Relaxed);
     }
 
     pub(crate) fn insert(&self, slot: u16, route: Route, secret: Secret) {
@@ -92,7 +100,7 @@ impl KeepAlive {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock()
+        self.shared.state.lock()
     }
 }
 

@@ -67,7 +67,7 @@ pub(crate) use settings::Settings;
 pub(crate) use token::TokenContents;
 
 /// Runs the examples in the guides.
-#[cfg(all(doctest, feature = "net"))]
+#[cfg(all(doctest, net))]
 #[doc = include_str!("../../../../docs/connections.md")]
 #[doc = include_str!("../../../../docs/security.md")]
 struct Guides;

@@ -29,24 +29,39 @@ pub struct Route {
     remote: Remote,
     local_ip: Option<IpAddr>,
     carrier: CarrierId,
+    is_reliable: bool,
 }
 
 impl Route {
     /// The route to or from a peer with an IP address.
     pub const fn new(remote: SocketAddr) -> Self {
-        Self { remote: Remote::Address(remote), local_ip: None, carrier: CarrierId::FIRST }
+        Self { remote: Remote::Address(remote), ..Self::peer(0) }
     }
 
     /// The route to or from a peer that its carrier knows by a number, such as a Steam id. Bans and
     /// rate limits go by that number, so it should be one that the peer cannot change.
     pub const fn peer(id: u64) -> Self {
-        Self { remote: Remote::Peer(id), local_ip: None, carrier: CarrierId::FIRST }
+        Self { remote: Remote::Peer(id), local_ip: None, carrier: CarrierId::FIRST, is_reliable: false }
     }
 
     /// Notes which of this machine's addresses the peer wrote to, so that replies leave from it.
     pub const fn via(mut self, local_ip: Option<IpAddr>) -> Self {
         self.local_ip = local_ip;
         self
+    }
+
+    /// Says whether the route resends by itself and keeps the order, as a WebSocket does.
+    ///
+    /// On such a route nothing is sent a second time unless the peer reports it missing, and no
+    /// snapshot is made while it stalls. The carrier may still drop what it has not begun to send.
+    pub const fn reliable(mut self, is_reliable: bool) -> Self {
+        self.is_reliable = is_reliable;
+        self
+    }
+
+    /// What was given to [`reliable`](Self::reliable).
+    pub const fn is_reliable(self) -> bool {
+        self.is_reliable
     }
 
     /// The peer's address. For a route made by [`peer`](Self::peer) it is `0.0.0.0:0`.
@@ -82,12 +97,13 @@ impl Route {
 
     /// Whether both lead to the same socket, whichever of our addresses they use.
     pub(crate) fn has_same_peer(self, other: Self) -> bool {
-        (self.carrier, self.remote) == (other.carrier, other.remote)
+        let peer = |route: Self| (route.carrier, route.remote, route.is_reliable);
+        peer(self) == peer(other)
     }
 
     /// Whether they differ by a port at most, as when a NAT has changed it.
     pub(crate) fn has_same_path(self, other: Self) -> bool {
-        let path = |route: Self| (route.carrier, route.remote().ip(), route.peer_id());
+        let path = |route: Self| (route.carrier, route.remote().ip(), route.peer_id(), route.is_reliable);
         path(self) == path(other)
     }
 }

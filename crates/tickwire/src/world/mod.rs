@@ -552,6 +552,12 @@ impl World {
         self.control_of(entity).is_predicted
     }
 
+    /// The entities for which [`is_predicted`](Self::is_predicted) is true, in no certain order.
+    pub fn predicted(&self) -> impl Iterator<Item = Entity> + '_ {
+        let entities = self.ownership.predicted_rows().map(|row| self.storage.entity_at(row));
+        entities.filter(|&entity| entity.id().is_some() && self.contains(entity))
+    }
+
     /// Sets which other clients run the entity ahead of the server, so that they can touch it in the present.
     /// They get its input too, without presses and owner-only fields.
     #[doc(alias("PredictionTarget", "physics prediction"))]

@@ -23,7 +23,7 @@ const LOOKUP_POLL: Duration = Duration::from_millis(2);
 pub(crate) enum Destination {
     Route(Route),
     /// Another thread looks up a name, and sends its addresses or what went wrong.
-    #[cfg_attr(not(feature = "net"), expect(dead_code))]
+    #[cfg_attr(not(net), expect(dead_code))]
     Lookup(Exclusive<Receiver<Result<Vec<SocketAddr>, String>>>),
 }
 

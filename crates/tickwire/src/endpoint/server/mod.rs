@@ -140,12 +140,12 @@ impl ServerEndpoint {
         self.admission.change_policy(change)
     }
 
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn has_discovery(&self) -> bool {
         self.discovery.is_some()
     }
 
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn set_discovery(&mut self, socket: Option<Box<dyn Carrier>>) {
         self.discovery = socket.map(Exclusive::new);
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Relay;
 use crate::endpoint::{Io, ServerConfig, ServerEndpoint};
 use crate::limits::{
-    DEFAULT_HISTORY_BYTES, DEFAULT_INPUT_BYTES_PER_SEC, DEFAULT_MAX_ROOMS, DEFAULT_REJOIN_GRACE,
+    DEFAULT_HISTORY_BYTES, DEFAULT_INPUT_BYTES_PER_SEC, DEFAULT_MAX_ROOMS, DEFAULT_RELAY_REJOIN_GRACE,
     DEFAULT_RELAY_CLIENTS, DEFAULT_RELAY_TICK_RATE, DEFAULT_ROOMS_PER_ADDRESS, DEFAULT_STATE_BYTES,
     MAX_HISTORY_BYTES,
 };
@@ -47,7 +47,7 @@ impl RelayBuilder {
             input_bytes_per_sec: DEFAULT_INPUT_BYTES_PER_SEC,
             history_bytes: DEFAULT_HISTORY_BYTES,
             state_bytes: DEFAULT_STATE_BYTES,
-            rejoin_grace: DEFAULT_REJOIN_GRACE,
+            rejoin_grace: DEFAULT_RELAY_REJOIN_GRACE,
             is_hosted: false,
         };
         let mut config = ServerConfig::new(ANY_GAME.into(), 0, message::channels());
@@ -57,7 +57,7 @@ impl RelayBuilder {
     }
 
     /// A host trusts its own settings, so it has the highest limits.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub(in crate::lockstep) fn hosted(game: &str, version: u32) -> Result<Self, Error> {
         let config = ServerConfig::new(message::game_name(game)?, version, message::channels());
         let limits =
@@ -148,7 +148,7 @@ impl RelayBuilder {
     }
 
     /// Starts the relay on a UDP socket, at an address as [`ServerBuilder::listen`](crate::ServerBuilder::listen) takes it.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn listen(self, address: impl ToString) -> Result<Relay, Error> {
         self.listen_on(crate::net::Udp::listen(address)?, crate::net::System::new())
     }

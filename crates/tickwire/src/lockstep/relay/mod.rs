@@ -20,7 +20,7 @@ pub use self::builder::RelayBuilder;
 use self::room::MatchRoom;
 use crate::endpoint::{GameLevels, ServerEndpoint, ServerEndpointEvent};
 use crate::limits::{MAX_RELAY_INPUT_BYTES, MAX_SESSION_EVENTS, MIN_RELAY_HISTORY_BYTES};
-use crate::transport::PublicKey;
+use crate::transport::{Carrier, CarrierId, PublicKey};
 use crate::{ClientId, Error, Reason, Stats, Time};
 
 /// How often the memory of all rooms is added up.
@@ -144,7 +144,7 @@ impl Relay {
     }
 
     /// Starts or stops answering a [`Discovery`](crate::net::Discovery) on the local network.
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub fn announce(&mut self, is_on: bool) -> Result<(), Error> {
         crate::net::announce(&mut self.endpoint, is_on)
     }
@@ -189,6 +189,11 @@ impl Relay {
         }
     }
 
+    /// Takes sessions on a further carrier too, as [a server](crate::Server::add_carrier) does.
+    pub fn add_carrier(&mut self, carrier: impl Carrier) -> Result<CarrierId, Error> {
+        self.endpoint.io_mut().add_carrier(carrier)
+    }
+
     /// The address that it listens on.
     pub fn local_addr(&self) -> SocketAddr {
         self.endpoint.io().local_addr()
@@ -199,7 +204,7 @@ impl Relay {
         self.endpoint.public_key()
     }
 
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     pub(super) fn io_mut(&mut self) -> &mut crate::endpoint::Io {
         self.endpoint.io_mut()
     }

@@ -279,6 +279,17 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
         self.start(|max_stall| Ok((Io::new(carrier, platform, max_stall)?, relay)))
     }
 
+    /// Does [`connect_on`](Self::connect_on) for a carrier that has [numbers](Route::peer) for its peers, and no addresses.
+    pub fn connect_to_peer(
+        self,
+        carrier: impl Carrier,
+        platform: impl Platform,
+        relay: u64,
+    ) -> Result<Session<I, S>, Error> {
+        let relay = Destination::Route(Route::peer(relay));
+        self.start(|max_stall| Ok((Io::new(carrier, platform, max_stall)?, relay)))
+    }
+
     /// `open` is told for how long a stall must be bridged.
     pub(super) fn start(
         self,
@@ -337,7 +348,7 @@ impl<I: Input, S: State> SessionBuilder<I, S> {
             rate: Default::default(),
             stats: Default::default(),
             frame: Default::default(),
-            #[cfg(feature = "net")]
+            #[cfg(net)]
             relay: None,
         })
     }

@@ -169,4 +169,10 @@ impl<I: Input, S: State> Session<I, S> {
             .ok_or_else(|| Error::Setting("only a host can announce its match".into()))?;
         hosted.ask(move |relay| relay.announce(is_on))
     }
+
+    /// On a host: takes players on a further carrier too, as [a server](crate::Server::add_carrier) does.
+    pub fn add_carrier(&mut self, carrier: impl Carrier) -> Result<(), Error> {
+        let hosted = self.relay.as_mut().ok_or_else(|| Error::Setting("only a host can add a carrier".into()))?;
+        hosted.ask(move |relay| relay.add_carrier(carrier).map(drop))
+    }
 }

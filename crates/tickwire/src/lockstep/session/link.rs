@@ -66,7 +66,7 @@ impl<I: Input, S: State> Session<I, S> {
     }
 
     fn receive(&mut self) -> Result<(), Error> {
-        #[cfg(feature = "net")]
+        #[cfg(net)]
         if let Some(hosted) = &mut self.relay {
             let served = hosted.serve(Duration::ZERO);
             return self.endpoint.receive().and(served.map(drop));
@@ -75,7 +75,7 @@ impl<I: Input, S: State> Session<I, S> {
     }
 
     fn sleep_until(&mut self, deadline: Time) -> Result<(), Error> {
-        #[cfg(feature = "net")]
+        #[cfg(net)]
         if let Some(hosted) = &mut self.relay
             && hosted.serve(deadline - self.endpoint.now())?
         {
@@ -85,12 +85,12 @@ impl<I: Input, S: State> Session<I, S> {
     }
 
     fn close_relay(&mut self) {
-        #[cfg(feature = "net")]
+        #[cfg(net)]
         self.relay.iter_mut().for_each(super::host::Hosted::close);
     }
 
     pub(super) fn is_relay_open(&self) -> bool {
-        #[cfg(feature = "net")]
+        #[cfg(net)]
         if let Some(relay) = &self.relay {
             return relay.is_open();
         }

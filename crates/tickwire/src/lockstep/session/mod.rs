@@ -4,7 +4,7 @@ mod builder;
 mod checksums;
 mod commands;
 mod controls;
-#[cfg(feature = "net")]
+#[cfg(net)]
 mod host;
 mod link;
 mod taps;
@@ -61,7 +61,7 @@ pub struct Session<I, S = ()> {
     stats: SessionStats,
     /// When the game last updated, and whether its inputs have left since.
     frame: (Time, bool),
-    #[cfg(feature = "net")]
+    #[cfg(net)]
     relay: Option<host::Hosted>,
 }
 
@@ -201,7 +201,7 @@ impl<I: Input, S: State> Session<I, S> {
 
     /// The address of this end's socket. On a host it is the one that others join.
     pub fn local_addr(&self) -> SocketAddr {
-        #[cfg(feature = "net")]
+        #[cfg(net)]
         if let Some(relay) = &self.relay {
             return relay.address;
         }

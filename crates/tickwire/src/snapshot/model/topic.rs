@@ -132,7 +132,7 @@ impl TopicModel {
 
 static UNTRAINED: Exclusive<Option<Arc<[Arc<TopicModel>]>>> = Exclusive::new(None);
 
-#[cfg(feature = "net")]
+#[cfg(net)]
 pub(crate) fn free_untrained_topics() {
     *UNTRAINED.lock() = None;
 }

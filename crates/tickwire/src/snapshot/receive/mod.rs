@@ -227,6 +227,11 @@ impl Receiver {
         self.awaited.zip(self.newest).is_some_and(|((stamp, _), newest)| stamp.tick == newest.tick)
     }
 
+    /// Whether the client plays with the server's schema as its own, and does not only watch.
+    pub fn adopts_input(&self) -> bool {
+        self.options.adopt_schema && self.options.predicts
+    }
+
     fn welcome(
         &mut self,
         tick_rate: u32,

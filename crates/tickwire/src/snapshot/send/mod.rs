@@ -354,7 +354,7 @@ impl Sender {
         let (stamp, clients, mut nanos) = (self.source.stamp, self.links.len(), 0);
         self.source.share = clients > 1;
         for link in self.links.values_mut() {
-            link.turn.is_due = wanted(link, stamp);
+            link.turn.is_due = wanted(link, stamp) && !outlet.is_stalled(link.client);
             if link.turn.is_due {
                 link.turn.budget = match self.source.settings.budget {
                     Budget::FollowLink => outlet.budget(link.client, interval),

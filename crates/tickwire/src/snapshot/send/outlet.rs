@@ -19,6 +19,10 @@ pub(crate) trait Capacity: Outlet {
     fn max_payload_bytes(&mut self, _client: ClientId) -> usize {
         MAX_PAYLOAD_BYTES
     }
+    /// Whether a snapshot would only wait behind earlier ones, whatever the budget.
+    fn is_stalled(&self, _client: ClientId) -> bool {
+        false
+    }
     /// The bytes of payloads that the client's link can take now.
     fn budget(&mut self, client: ClientId, interval: Duration) -> usize;
 }
@@ -73,6 +77,10 @@ impl Outlet for Outbox {
 impl Capacity for ServerEndpoint {
     fn max_payload_bytes(&mut self, client: ClientId) -> usize {
         self.connection_mut(client).map_or(MAX_PAYLOAD_BYTES, |it| it.max_payload_bytes())
+    }
+
+    fn is_stalled(&self, client: ClientId) -> bool {
+        self.connection(client).is_some_and(|it| it.is_reliable() && it.is_stalled(self.now()))
     }
 
     fn budget(&mut self, client: ClientId, interval: Duration) -> usize {

@@ -225,6 +225,12 @@ impl Connection {
         if packet.is_newest {
             self.lifecycle.on_heard(now);
         }
+        let is_new_kind = packet.is_newest && from.is_reliable() != route.is_reliable();
+        if is_new_kind && self.side == Side::Client {
+            // Its carrier has moved between a stream and datagrams.
+            session.set_route(route.reliable(from.is_reliable()));
+            self.recovery.on_new_path(now);
+        }
         self.received.add(now, len);
         self.received_packets += 1;
         // The game is likely to answer in this frame.
@@ -411,12 +417,16 @@ impl Connection {
         if time.is_stale {
             return;
         }
+        let is_reliable = self.is_reliable();
         if self.recovery.take_probe(now) {
-            self.outbox.probe();
+            // On a reliable route, the answer to the ping shows whether the carrier has dropped anything.
+            if !is_reliable {
+                self.outbox.probe();
+            }
             self.owes_ping = true;
         }
         let Self { recovery, outbox, inbox, acks, .. } = self;
-        recovery.give_up_overdue(now, &mut Senders { outbox, inbox, acks });
+        recovery.give_up_overdue(now, is_reliable, &mut Senders { outbox, inbox, acks });
     }
 
     /// A peer in this process cannot crash alone or lose its link, and says so when it is dropped.
@@ -494,8 +504,8 @@ impl Connection {
         }
         self.inbox.write_credits(&mut frames, self.recovery.sent_mut(), now);
 
-        let (pacer, extra_copies) =
-            (self.recovery.pacer(), self.recovery.controller().extra_copies());
+        let pacer = self.recovery.pacer();
+        let extra_copies = if self.is_reliable() { 0 } else { self.recovery.controller().extra_copies() };
         let (allows_live, allows_bulk) = (pacer.allows_live(), pacer.allows_bulk());
         let (live_start, sent) = (frames.len(), self.recovery.sent_mut());
         let mut packet = PacketBuilder { now, frames: &mut frames, sent, extra_copies };
@@ -762,6 +772,16 @@ impl Connection {
 impl Connection {
     pub fn route(&self) -> Option<Route> {
         self.session.as_ref().map(Session::route)
+    }
+
+    /// Whether its route resends by itself, so that a copy of anything would only wait behind the original.
+    pub fn is_reliable(&self) -> bool {
+        self.route().is_some_and(Route::is_reliable)
+    }
+
+    /// Whether a reliable route is holding packets back. What is sent now would be stale when it arrives.
+    pub fn is_stalled(&self, now: Time) -> bool {
+        self.is_reliable() && self.recovery.is_silent(now)
     }
 
     pub fn datagram_size(&self) -> DatagramSize {

@@ -199,11 +199,13 @@ impl Recovery {
         self.sent.find_losses(0.0, Time::NEVER, &mut listeners);
     }
 
-    /// Counts old packets as lost while no acknowledgement comes at all.
-    pub fn give_up_overdue(&mut self, now: Time, frames: &mut impl FrameListener) {
+    /// Counts old packets as lost while no acknowledgement comes at all. On a reliable route they are
+    /// only late, and are kept for as long as there is room.
+    pub fn give_up_overdue(&mut self, now: Time, is_reliable: bool, frames: &mut impl FrameListener) {
         if self.is_silent(now) {
             let patience = ((GIVE_UP_SECS + 2.0 * self.ack_latency.upper()) * 1e6) as u64;
             let sent_before = Time::from_micros(now.as_micros().saturating_sub(patience));
+            let sent_before = if is_reliable { Time::ZERO } else { sent_before };
             // The peer may only be stalled, so this says nothing about the link's loss.
             let mut listeners = Listeners { now, path: None, frames };
             self.sent.find_losses(self.path.controller.reordering(), sent_before, &mut listeners);
@@ -239,7 +241,7 @@ impl Recovery {
         is_due
     }
 
-    fn is_silent(&self, now: Time) -> bool {
+    pub fn is_silent(&self, now: Time) -> bool {
         let patience = SILENCE_SECS + SILENCE_SECS_PER_LOSS * self.path.controller.loss();
         let waited = self.sent.unanswered_since().map_or(0.0, |since| now.secs_since(since));
         waited > self.ack_latency.upper() + patience

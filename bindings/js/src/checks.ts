@@ -1,0 +1,17 @@
+// Checks of what the game passes in. wasm would take a wrong number for another without a word.
+
+/** Returns `value` if it is a whole number from 0 to `most`. */
+export function whole(what: string, value: unknown, most = 2 ** 32 - 1): number {
+  if (typeof value === "number" && Number.isInteger(value) && value >= 0 && value <= most) return value;
+  throw new RangeError(`${what} is ${String(value)}, and must be a whole number from 0 to ${most}`);
+}
+
+export function entityId(id: unknown): number {
+  return whole("the entity's id", id);
+}
+
+/** Refuses an option that is spelt wrongly. */
+export function knownOptions(options: object, known: readonly string[]): void {
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  if (unknown !== undefined) throw new TypeError(`there is no option ${JSON.stringify(unknown)}; there are ${known.join(", ")}`);
+}
