@@ -2,6 +2,7 @@
 
 mod bulk;
 mod fanout;
+mod herd;
 mod inputs;
 mod lockstep;
 mod measure;
@@ -11,6 +12,7 @@ mod reliable;
 mod report;
 mod scaling;
 mod stage;
+mod web;
 #[cfg(feature = "worlds")]
 mod worlds;
 
@@ -46,6 +48,8 @@ enum Name {
     Lockstep,
     /// What ten times the size costs.
     Scaling,
+    /// A world in a browser.
+    Web,
     /// A large world that everyone sees.
     #[cfg(feature = "worlds")]
     Swarm,
@@ -64,6 +68,7 @@ fn main() -> anyhow::Result<()> {
         Name::Lockstep => lockstep::run(arguments.seed),
         Name::Bulk => bulk::run(arguments.seed),
         Name::Scaling => scaling::run(),
+        Name::Web => web::run(),
         #[cfg(feature = "worlds")]
         Name::Swarm => worlds::swarm(),
         #[cfg(feature = "worlds")]

@@ -1,15 +1,13 @@
 //! `swarm` and `crowd`: what it costs to replicate a large world.
 
-mod herd;
 mod ours;
 mod replicon;
 
 use anyhow::Result;
 
-use self::herd::{Herd, Shape};
+use crate::herd::{Herd, Shape, TICKS_PER_SEC};
 use crate::report::Report;
 
-const TICKS_PER_SEC: u32 = 30;
 /// The ticks that no figure counts.
 const SKIPPED_TICKS: u32 = 10 * TICKS_PER_SEC;
 const ROUNDS: u32 = 10;

@@ -9,8 +9,8 @@ use tickwire::sim::{Link, Network};
 use tickwire::snapshot::{Budget, Standing};
 use tickwire::{Client, Component, Entity, Protocol, Server, ServerBuilder, Wire};
 
-use super::herd::{Beast, Herd, Shape};
 use super::{Figures, Run, SEED, SKIPPED_TICKS, Setup, TICKS_PER_SEC};
+use crate::herd::{Beast, Health, Herd, Kind, Pose, Shape};
 use crate::measure::{Cost, percentile};
 
 const TICK: Duration = Duration::from_nanos(1_000_000_000 / TICKS_PER_SEC as u64);
@@ -20,26 +20,12 @@ const TICK: Duration = Duration::from_nanos(1_000_000_000 / TICKS_PER_SEC as u64
 const CHECKED_CLIENTS: usize = 8;
 
 #[derive(Wire)]
-struct Pose {
-    #[wire(step = 0.01, range = 0..=4096)]
-    position: [f32; 3],
-    #[wire(angle, bits = 10)]
-    yaw: f32,
-}
-
-#[derive(Wire)]
 struct FlatPose {
     #[wire(step = 0.01, range = 0..=4096, position)]
     position: [f32; 2],
     #[wire(angle, bits = 10)]
     yaw: f32,
 }
-
-#[derive(Wire)]
-struct Health(u8);
-
-#[derive(Wire)]
-struct Kind(u8);
 
 trait Posed: Wire + Component {
     fn of(beast: &Beast) -> Self;

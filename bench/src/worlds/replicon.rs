@@ -18,8 +18,8 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
-use super::herd::{Beast, Herd};
 use super::{Figures, Run, SEED, SKIPPED_TICKS, Setup, TICKS_PER_SEC};
+use crate::herd::{Beast, Herd};
 use crate::measure::Cost;
 
 /// It learns nothing, so of the skipped ticks it needs only enough to get past the join.

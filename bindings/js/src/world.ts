@@ -49,7 +49,7 @@ export class World<G extends Game = AnyGame> {
         else this.#entities.delete(id);
       }
     }
-    return this.#entities as ReadonlyMap<number, never>;
+    return this.#entities as never;
   }
 
   get(id: number): Entity<G["components"]> | undefined {

@@ -80,6 +80,8 @@ pub const TW_REJOIN_TICKET: tw_text = 3;
 pub const TW_ROOM_CODE: tw_text = 4;
 /// The last field that a client predicted wrongly, and by how much.
 pub const TW_MISPREDICTION: tw_text = 5;
+/// What a page on this machine connects to, after `tw_listen_web`.
+pub const TW_WEB_URL: tw_text = 6;
 
 fn in_ms(span: Duration) -> f32 {
     span.as_secs_f32() * 1e3
@@ -219,6 +221,7 @@ pub unsafe extern "C" fn tw_get_text(
             (TW_MISPREDICTION, End::Client(client)) => {
                 client.prediction_stats().last_misprediction.map(|it| it.to_string())
             }
+            (TW_WEB_URL, _) => peer.web_url.clone(),
             (TW_PUBLIC_KEY..=TW_MISPREDICTION, _) => None,
             _ => return Err(Failure::argument(format_args!("{which} is not a `tw_text`"))),
         };

@@ -38,4 +38,5 @@ mod table;
 mod tick;
 mod translate;
 mod truncation;
+mod web;
 mod world;

@@ -39,6 +39,7 @@ pub(crate) struct Peer {
     pub changed_type: CString,
     pub hooks: RollbackHooks,
     pub correction: LentCorrection,
+    pub web_url: Option<String>,
 }
 
 /// What did not fit between a struct and its value. Each topic is reported once.
@@ -54,7 +55,18 @@ impl Peer {
     pub fn new(end: End, game: Arc<Game>) -> Self {
         let (held, unanswered, walks, misfits, changed_type, hooks, correction) =
             Default::default();
-        Self { end, game, held, unanswered, walks, misfits, changed_type, hooks, correction }
+        Self {
+            end,
+            game,
+            held,
+            unanswered,
+            walks,
+            misfits,
+            changed_type,
+            hooks,
+            correction,
+            web_url: None,
+        }
     }
 }
 

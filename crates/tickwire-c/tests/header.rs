@@ -10,13 +10,14 @@ const OPENING: &str = "/* tickwire for C99 and C++20: multiplayer for games. Gen
  * field that a table lists must be set. Start each struct of ours from zeros, as `{0}` and `{.name = ...}` do. */";
 
 /// In the order in which a reader needs them.
-const MODULES: [&str; 26] = [
+const MODULES: [&str; 27] = [
     "status",
     "foreign",
     "handle",
     "table",
     "options",
     "start",
+    "web",
     "connection",
     "event",
     "info",

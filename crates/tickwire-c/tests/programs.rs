@@ -85,7 +85,7 @@ macro_rules! c_tests {
 }
 
 c_tests!(mistakes, limits, fields, truncation, connections, prediction, calls, lockstep);
-c_tests!(layout, predictors, rollback, split_screen, authority, attachment, corrections, bulk);
+c_tests!(layout, predictors, rollback, split_screen, authority, attachment, corrections, bulk, web);
 
 #[test]
 #[cfg(target_os = "linux")]

@@ -1,6 +1,7 @@
 //! The `tickwire` program.
 
 mod cost;
+mod inspect;
 mod join;
 mod load;
 mod network;
@@ -11,6 +12,7 @@ mod state;
 mod stop;
 mod terminal;
 mod trace;
+mod web;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -38,6 +40,8 @@ enum Command {
     State(state::Command),
     /// Measure what a trace or a recording costs to send
     Cost(cost::Cost),
+    /// Show a running game in a page, without its source
+    Inspect(inspect::Inspect),
     /// Find out how many players a server holds
     Load(load::Load),
     /// Print a server's schema, or compare two saved ones
@@ -53,6 +57,7 @@ fn main() -> ExitCode {
     let (outcome, failure) = match Command::parse() {
         Command::State(command) => (command.run(), 1),
         Command::Cost(command) => (command.run(), 1),
+        Command::Inspect(command) => (command.run(), 1),
         Command::Load(command) => (command.run(), 1),
         Command::Network(command) => (command.run(), 1),
         Command::Completions { shell } => (print_completions(shell), 1),

@@ -26,7 +26,9 @@ pub fn write(ty: &Type, out: &mut Writer) {
         Type::Struct { fields, .. } => write_fields(fields, out.text("struct")),
         Type::Enum { variants, .. } => {
             out.text("enum").count(variants.len());
-            variants.iter().for_each(|variant| write_fields(variant.fields(), out.text(variant.name())));
+            variants
+                .iter()
+                .for_each(|variant| write_fields(variant.fields(), out.text(variant.name())));
         }
         _ => _ = out.text("float"),
     }

@@ -11,7 +11,9 @@ pub fn write(ty: &Type, value: &Value, out: &mut Writer) {
         fields.iter().zip(values).for_each(|(field, value)| write(field.ty(), value, out));
     };
     match (ty, value) {
-        (Type::Int { bits: ..=NUMBER_BITS, .. }, _) | (_, Value::Float(_)) => _ = out.number(number(value)),
+        (Type::Int { bits: ..=NUMBER_BITS, .. }, _) | (_, Value::Float(_)) => {
+            _ = out.number(number(value))
+        }
         (_, Value::Int(int)) => _ = out.raw(&int.to_le_bytes()),
         (_, Value::UInt(int)) => _ = out.raw(&int.to_le_bytes()),
         (_, Value::Bool(flag)) => _ = out.flag(*flag),
@@ -29,8 +31,12 @@ pub fn write(ty: &Type, value: &Value, out: &mut Writer) {
             out.count(items.len());
             items.iter().for_each(|item| write(ty, item, out));
         }
-        (Type::Array(ty, _), Value::List(items)) => items.iter().for_each(|item| write(ty, item, out)),
-        (Type::Rotation { .. }, Value::List(items)) => items.iter().for_each(|item| _ = out.number(number(item))),
+        (Type::Array(ty, _), Value::List(items)) => {
+            items.iter().for_each(|item| write(ty, item, out))
+        }
+        (Type::Rotation { .. }, Value::List(items)) => {
+            items.iter().for_each(|item| _ = out.number(number(item)))
+        }
         (Type::Map(key_type, value_type), Value::Map(entries)) => {
             out.count(entries.len());
             for (key, value) in entries {
@@ -69,9 +75,17 @@ pub fn read(ty: &Type, input: &mut Reader<'_>) -> Value {
         Type::Bool => Value::Bool(input.flag()),
         Type::Int { bits, signed, .. } => {
             let is_wide = *bits > NUMBER_BITS;
-            let int = if is_wide { i128::from_le_bytes(input.raw()) } else { (input.number() as i64).into() };
+            let int = if is_wide {
+                i128::from_le_bytes(input.raw())
+            } else {
+                (input.number() as i64).into()
+            };
             // A number below zero has to meet the range's check as what it is.
-            if *signed || (int < 0 && !is_wide) { Value::Int(int) } else { Value::UInt(int as u128) }
+            if *signed || (int < 0 && !is_wide) {
+                Value::Int(int)
+            } else {
+                Value::UInt(int as u128)
+            }
         }
         // The server keeps no more than this between ticks either.
         Type::Float { bits: 32, .. } => Value::Float((input.number() as f32).into()),
@@ -86,7 +100,9 @@ pub fn read(ty: &Type, input: &mut Reader<'_>) -> Value {
         Type::Option(item) => Value::Option(input.flag().then(|| read(item, input).into())),
         Type::Array(item, len) => Value::List((0..*len).map(|_| read(item, input)).collect()),
         Type::List(item) => Value::List(input.list(|input| read(item, input))),
-        Type::Map(key, value) => Value::Map(input.list(|input| (read(key, input), read(value, input)))),
+        Type::Map(key, value) => {
+            Value::Map(input.list(|input| (read(key, input), read(value, input))))
+        }
         Type::Struct { fields, .. } => Value::Struct(read_fields(fields, input)),
         Type::Enum { variants, .. } => {
             let index = input.count();

@@ -5,23 +5,22 @@ use std::net::SocketAddr;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
-use tickwire::net::System;
 use tickwire::sim::{Line, Link};
 use tickwire::transport::{Carrier, KeepAlive, Platform, Route};
 
 /// A carrier whose datagrams cross a simulated link as well, both ways.
 pub struct Weather<C> {
     carrier: C,
-    clock: System,
+    clock: Box<dyn Platform>,
     lines: [Line<Route>; 2],
     changes: Receiver<Link>,
 }
 
 impl<C: Carrier> Weather<C> {
     /// Fair at first. Send a link to change that.
-    pub fn new(carrier: C) -> (Self, Sender<Link>) {
+    pub fn new(carrier: C, clock: impl Platform) -> (Self, Sender<Link>) {
         let (sender, changes) = channel();
-        (Self { carrier, clock: System::new(), lines: lines(Link::new()), changes }, sender)
+        (Self { carrier, clock: Box::new(clock), lines: lines(Link::new()), changes }, sender)
     }
 }
 
@@ -32,6 +31,10 @@ fn lines(link: Link) -> [Line<Route>; 2] {
 impl<C: Carrier> Carrier for Weather<C> {
     fn local_addr(&self) -> SocketAddr {
         self.carrier.local_addr()
+    }
+
+    fn max_datagram_bytes(&self) -> usize {
+        self.carrier.max_datagram_bytes()
     }
 
     fn send(&mut self, to: Route, datagram: &[u8]) {

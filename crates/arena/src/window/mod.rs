@@ -7,20 +7,17 @@ mod overlay;
 mod panel;
 mod scene;
 mod shapes;
-mod watch;
+#[cfg(not(target_family = "wasm"))]
+pub mod watch;
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::net::SocketAddr;
 use std::sync::mpsc::Sender;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use arena::mission::Briefing;
-use arena::net::{self, weather::Weather};
+use arena::net;
 use arena::rules::{self, Body, Player};
 use macroquad::prelude::{Conf, is_quit_requested, next_frame, prevent_quit};
-use tickwire::net::{System, Udp};
-use tickwire::record::Playback;
 use tickwire::sim::Link;
 use tickwire::{Client, ClientEvent};
 
@@ -30,45 +27,18 @@ use self::lighting::Lighting;
 use self::overlay::Overlay;
 use self::scene::Scene;
 
-/// Plays on a server until the window is closed.
-pub fn open(server: SocketAddr, name: &str, host_key: &str, recording: Option<File>) -> Result<()> {
-    let any_port = match server {
-        _ if server.ip().is_loopback() => SocketAddr::new(server.ip(), 0).to_string(),
-        _ => ":0".into(),
-    };
-    // Without the keys for lag and loss, this would be `.connect(server)`.
-    let (carrier, weather) = Weather::new(Udp::bind(any_port)?);
-    let mut client = Client::builder(rules::protocol()?).name(name).payload(host_key).connect_on(
-        carrier,
-        System::new(),
-        server,
-    )?;
-    recording.into_iter().for_each(|file| client.record(file));
-    show(run(client, weather))
-}
-
-pub fn watch(playback: Playback) -> Result<()> {
-    show(watch::run(playback))
-}
-
-fn show(frames: impl Future<Output = Result<()>> + 'static) -> Result<()> {
-    ensure!(arena::has_display(), "there is no display; try `arena server` or `arena bot`");
+pub fn show(frames: impl Future<Output = ()> + 'static) {
     let window = Conf {
         window_title: "tickwire arena".into(),
         window_width: 1120,
         window_height: 630,
         ..Conf::default()
     };
-    macroquad::Window::from_config(window, async {
-        if let Err(error) = frames.await {
-            eprintln!("arena: {error:#}");
-            std::process::exit(1);
-        }
-    });
-    Ok(())
+    macroquad::Window::from_config(window, frames);
 }
 
-async fn run(mut client: Client, weather: Sender<Link>) -> Result<()> {
+/// Plays until the window is closed, or the server is.
+pub async fn play(mut client: Client, weather: Sender<Link>) -> Result<()> {
     let (mut keys, mut lighting) = (Keys::default(), Lighting::new()?);
     let (mut scene, mut overlay, mut was_alive) = (Scene::default(), Overlay::default(), false);
     // The player's body after each of the latest ticks.

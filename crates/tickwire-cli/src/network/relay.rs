@@ -12,6 +12,7 @@ use tickwire::transport::{ServerKey, TokenKey};
 use super::units;
 use crate::stop::Stop;
 use crate::terminal::note;
+use crate::web::Browsers;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tickwire relay --listen :7777 --key relay.key --drain 30m")]
@@ -58,12 +59,19 @@ pub struct Relay {
     /// The largest saved state that is passed to a late joiner
     #[arg(long, value_name = "BYTES", default_value_t = limits::DEFAULT_STATE_BYTES)]
     max_state_bytes: usize,
+    #[command(flatten)]
+    browsers: Browsers,
 }
 
 impl Relay {
     pub fn run(self) -> Result<()> {
         let (stop, mut relay) = (Stop::listen()?, self.start()?);
+        let web = self.browsers.listen()?;
         note!("listening on {}", relay.local_addr());
+        if let Some(web) = web {
+            note!("web on {}", web.url());
+            relay.add_carrier(web)?;
+        }
         self.serve_while(&mut relay, |_| !stop.is_asked())?;
         if let Some(patience) = self.drain {
             let start = Instant::now();

@@ -3,6 +3,7 @@
 mod compare;
 mod file;
 mod listing;
+mod typescript;
 
 use std::io::{IsTerminal, Write, stdout};
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ pub const TROUBLE: u8 = 2;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   tickwire schema 127.0.0.1:7777 --out new.schema
+  tickwire schema 127.0.0.1:7777 --typescript --out game.d.ts
   tickwire schema released.schema new.schema
 
 A comparison exits with 0 if each build can join the other, 1 if not, and 2 on any other failure.")]
@@ -39,6 +41,9 @@ pub struct Command {
     /// Print one JSON object, which can be compared too
     #[arg(long)]
     json: bool,
+    /// Print the game's types for the JavaScript package
+    #[arg(long, conflicts_with_all = ["json", "new"])]
+    typescript: bool,
     /// In a comparison, exit with 1 for any difference
     #[arg(long, requires = "new")]
     strict: bool,
@@ -57,6 +62,7 @@ impl Command {
         let schema = if is_file { file::load(source)? } else { self.fetch()? };
         let text = match self.json {
             true => file::to_json(&schema),
+            false if self.typescript => typescript::of(&schema),
             false if self.out.is_none() && stdout().is_terminal() => listing::of(&schema),
             false => file::to_text(&schema),
         };

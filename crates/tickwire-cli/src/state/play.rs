@@ -14,6 +14,7 @@ use crate::source::{Source, micros};
 use crate::stop::Stop;
 use crate::terminal::{self, note};
 use crate::trace::{Reader, Stage};
+use crate::web::Browsers;
 
 /// With more datagrams on their way, the next line waits. So any speed is safe on any link.
 const MAX_UNACKNOWLEDGED: usize = 64;
@@ -32,6 +33,8 @@ pub struct Play {
     /// How many times faster than the file's own pace to play
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = positive)]
     speed: f64,
+    #[command(flatten)]
+    browsers: Browsers,
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {
@@ -52,10 +55,14 @@ impl Play {
                     .fold(protocol, |protocol, (_, kind)| protocol.described(kind.clone()))
             }
         };
-        let server =
+        let mut server =
             Server::builder(protocol.build()?).budget(Budget::Unlimited).listen(&self.listen)?;
-        let stop = Stop::listen()?;
+        let (stop, web) = (Stop::listen()?, self.browsers.listen()?);
         note!("listening on {}", server.local_addr());
+        if let Some(web) = web {
+            note!("web on {}", web.url());
+            server.add_carrier(web)?;
+        }
 
         let mut show = PlaybackServer {
             server,

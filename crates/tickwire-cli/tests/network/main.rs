@@ -1,5 +1,6 @@
 //! The commands about connections, as real processes on loopback.
 
+mod inspect;
 mod keys;
 mod limits;
 mod load;

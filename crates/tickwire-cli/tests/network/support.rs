@@ -63,8 +63,13 @@ impl Running {
     }
 
     pub fn listening_on(&self) -> SocketAddr {
+        self.next_note("listening on ").parse().unwrap()
+    }
+
+    /// What follows `prefix` on the next line of its standard error.
+    pub fn next_note(&self, prefix: &str) -> String {
         let line = self.errors.recv_timeout(PATIENCE).unwrap();
-        line.strip_prefix("listening on ").expect(&line).parse().unwrap()
+        line.strip_prefix(prefix).expect(&line).into()
     }
 
     pub fn wait_for_note(&self, line: &str) {

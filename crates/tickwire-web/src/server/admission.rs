@@ -18,11 +18,18 @@ pub(super) struct Admission {
 
 impl Admission {
     pub fn new(origins: Option<Vec<String>>, proxies: Vec<IpAddr>, max_links: usize) -> Self {
-        Self { origins, proxies, handshakes: Slots::new(MAX_HANDSHAKES), links: Slots::new(max_links) }
+        Self {
+            origins,
+            proxies,
+            handshakes: Slots::new(MAX_HANDSHAKES),
+            links: Slots::new(max_links),
+        }
     }
 
     pub fn allows(&self, origin: Option<&str>) -> bool {
-        self.origins.as_ref().is_none_or(|allowed| allowed.iter().any(|it| Some(it.as_str()) == origin))
+        self.origins
+            .as_ref()
+            .is_none_or(|allowed| allowed.iter().any(|it| Some(it.as_str()) == origin))
     }
 
     pub fn is_proxy(&self, peer: IpAddr) -> bool {

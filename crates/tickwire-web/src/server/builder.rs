@@ -91,8 +91,14 @@ impl WebBuilder {
         let files = self.folder.as_deref().map(Files::load).transpose()?.unwrap_or_default();
         let (sockets, links) = (sockets::bind(&address.to_string())?, Arc::default());
         let address = sockets.address;
-        let site = Site { admission, certificates: certificates.clone(), files, links: Arc::clone(&links) };
-        let worker = Worker::start(sockets, site).map_err(|cause| Error::io("start to serve browsers", cause))?;
+        let site = Site {
+            admission,
+            certificates: certificates.clone(),
+            files,
+            links: Arc::clone(&links),
+        };
+        let worker = Worker::start(sockets, site)
+            .map_err(|cause| Error::io("start to serve browsers", cause))?;
         Ok(Web { address, certificates, links, _worker: worker })
     }
 }

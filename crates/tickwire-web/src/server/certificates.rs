@@ -58,12 +58,14 @@ struct Loaded {
 
 impl Certificates {
     pub(super) fn self_signed(clock: Box<dyn Platform>) -> Result<Self, Error> {
-        let own = Own::new(clock.unix_time()).map_err(|cause| Error::io("make a certificate", cause))?;
+        let own =
+            Own::new(clock.unix_time()).map_err(|cause| Error::io("make a certificate", cause))?;
         Ok(Self(Arc::new(Resolver { clock, source: Source::Own(own).into() })))
     }
 
     pub(super) fn from_files(paths: [PathBuf; 2], clock: Box<dyn Platform>) -> Result<Self, Error> {
-        let loaded = Loaded { key: load(&paths)?, paths, checked_at: clock.now(), problem: String::new() };
+        let loaded =
+            Loaded { key: load(&paths)?, paths, checked_at: clock.now(), problem: String::new() };
         Ok(Self(Arc::new(Resolver { clock, source: Source::Files(loaded).into() })))
     }
 
@@ -140,11 +142,17 @@ fn generate(since: Duration) -> io::Result<Arc<CertifiedKey>> {
     certify(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into()).map_err(io::Error::other)
 }
 
-fn certify(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<Arc<CertifiedKey>, rustls::Error> {
+fn certify(
+    chain: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+) -> Result<Arc<CertifiedKey>, rustls::Error> {
     CertifiedKey::from_der(chain, key, &provider()).map(Arc::new)
 }
 
-#[allow(deprecated, reason = "the other provider is far slower to build, and tickwire's own cipher is inside")]
+#[allow(
+    deprecated,
+    reason = "the other provider is far slower to build, and tickwire's own cipher is inside"
+)]
 fn provider() -> CryptoProvider {
     ring::default_provider()
 }
@@ -168,13 +176,19 @@ impl Loaded {
 }
 
 fn load([chain_path, key_path]: &[PathBuf; 2]) -> Result<Arc<CertifiedKey>, Error> {
-    let chain = CertificateDer::pem_slice_iter(read(chain_path)?.as_bytes()).collect::<Result<Vec<_>, _>>();
+    let chain =
+        CertificateDer::pem_slice_iter(read(chain_path)?.as_bytes()).collect::<Result<Vec<_>, _>>();
     let chain = chain.ok().filter(|chain| !chain.is_empty());
-    let chain = chain.ok_or_else(|| Error::Setting(format!("{chain_path:?} holds no certificate in PEM form")))?;
-    let key = PrivateKeyDer::from_pem_slice(read(key_path)?.as_bytes())
-        .map_err(|_| Error::Setting(format!("{key_path:?} holds no unencrypted private key in PEM form")))?;
+    let chain = chain.ok_or_else(|| {
+        Error::Setting(format!("{chain_path:?} holds no certificate in PEM form"))
+    })?;
+    let key = PrivateKeyDer::from_pem_slice(read(key_path)?.as_bytes()).map_err(|_| {
+        Error::Setting(format!("{key_path:?} holds no unencrypted private key in PEM form"))
+    })?;
     certify(chain, key).map_err(|cause| {
-        Error::Setting(format!("the key in {key_path:?} does not suit the certificate in {chain_path:?}: {cause}"))
+        Error::Setting(format!(
+            "the key in {key_path:?} does not suit the certificate in {chain_path:?}: {cause}"
+        ))
     })
 }
 

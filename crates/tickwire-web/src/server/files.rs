@@ -22,7 +22,8 @@ pub(super) struct File {
 
 impl Files {
     pub fn load(folder: &Path) -> Result<Self, Error> {
-        Self::read(folder).map_err(|cause| Error::io(format!("serve the files in {folder:?}"), cause))
+        Self::read(folder)
+            .map_err(|cause| Error::io(format!("serve the files in {folder:?}"), cause))
     }
 
     fn read(folder: &Path) -> io::Result<Self> {
@@ -38,11 +39,16 @@ impl Files {
             }
             total_bytes += entry.metadata()?.len();
             if total_bytes > MAX_FILE_BYTES {
-                return Err(io::Error::other(format!("they take more than {} MiB", MAX_FILE_BYTES >> 20)));
+                return Err(io::Error::other(format!(
+                    "they take more than {} MiB",
+                    MAX_FILE_BYTES >> 20
+                )));
             }
             let parts = entry.path().strip_prefix(folder).map_err(io::Error::other)?.iter();
             let path = parts.map(|part| format!("/{}", part.to_string_lossy())).collect();
-            let media_type = mime_guess::from_path(entry.path()).first_raw().unwrap_or("application/octet-stream");
+            let media_type = mime_guess::from_path(entry.path())
+                .first_raw()
+                .unwrap_or("application/octet-stream");
             files.insert(path, File { media_type, content: fs::read(entry.path())?.into() });
         }
         Ok(Self(files))

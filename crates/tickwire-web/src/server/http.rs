@@ -58,7 +58,12 @@ pub(super) async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, site
     }
 }
 
-async fn connect(stream: TcpStream, peer: SocketAddr, tls: Option<TlsAcceptor>, site: Arc<Site>) -> io::Result<()> {
+async fn connect(
+    stream: TcpStream,
+    peer: SocketAddr,
+    tls: Option<TlsAcceptor>,
+    site: Arc<Site>,
+) -> io::Result<()> {
     stream.set_nodelay(true)?;
     #[cfg(target_os = "linux")]
     {
@@ -75,10 +80,15 @@ async fn serve(
     peer: SocketAddr,
     site: Arc<Site>,
 ) -> io::Result<()> {
-    let service = service_fn(|request| std::future::ready(Ok::<_, Infallible>(respond(request, peer, &site))));
+    let service = service_fn(|request| {
+        std::future::ready(Ok::<_, Infallible>(respond(request, peer, &site)))
+    });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HANDSHAKE_TIME).max_buf_size(HEAD_BYTES);
-    http.serve_connection(TokioIo::new(stream), service).with_upgrades().await.map_err(io::Error::other)
+    http.serve_connection(TokioIo::new(stream), service)
+        .with_upgrades()
+        .await
+        .map_err(io::Error::other)
 }
 
 fn respond(request: Request<Incoming>, peer: SocketAddr, site: &Arc<Site>) -> Response {
@@ -94,13 +104,18 @@ fn respond(request: Request<Incoming>, peer: SocketAddr, site: &Arc<Site>) -> Re
     let path = request.uri().path();
     if path == "/tickwire.json" {
         // A page sends no origin to its own server.
-        let mut response = if is_allowed || !has_origin { hashes(&site.certificates) } else { forbidden() };
-        response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+        let mut response =
+            if is_allowed || !has_origin { hashes(&site.certificates) } else { forbidden() };
+        response
+            .headers_mut()
+            .insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
         return response;
     }
     match site.files.get(path) {
         Some(file) => content(file.media_type, file.content.clone()),
-        None if path == "/" => text(StatusCode::OK, "This is a tickwire server. A game's page connects to this URL."),
+        None if path == "/" => {
+            text(StatusCode::OK, "This is a tickwire server. A game's page connects to this URL.")
+        }
         None => text(StatusCode::NOT_FOUND, "there is no such file"),
     }
 }
@@ -127,6 +142,8 @@ fn content(media_type: &'static str, body: Bytes) -> Response {
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-cache"),
     ];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use tickwire::transport::{KeepAlive, Route};
 use tokio::sync::Notify;
-use tokio::time::{sleep_until};
+use tokio::time::sleep_until;
 
 use super::lock;
 use crate::DATAGRAM_BYTES;
@@ -55,7 +55,11 @@ struct Incoming {
 
 impl QueueState {
     fn drop_stale(&mut self, now: Instant) {
-        while self.datagrams.pop_front_if(|(at, _)| now.duration_since(*at) > MAX_QUEUE_TIME).is_some() {}
+        while self
+            .datagrams
+            .pop_front_if(|(at, _)| now.duration_since(*at) > MAX_QUEUE_TIME)
+            .is_some()
+        {}
     }
 }
 
@@ -117,7 +121,8 @@ impl Links {
 
     /// An earlier link with this route gets nothing from now on, and so ends as idle.
     pub fn open(&self, route: Route) -> Link<'_> {
-        let state = QueueState { datagrams: VecDeque::new(), sent_at: Instant::now(), is_flushed: true };
+        let state =
+            QueueState { datagrams: VecDeque::new(), sent_at: Instant::now(), is_flushed: true };
         let queue = Arc::new(Queue { state: state.into(), flushed: Notify::new() });
         lock(&self.outgoing).queues.insert(route, Arc::clone(&queue));
         Link { links: self, route, queue }

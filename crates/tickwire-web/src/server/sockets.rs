@@ -22,16 +22,19 @@ pub(super) struct Sockets {
 pub(super) fn bind(text: &str) -> Result<Sockets, Error> {
     let text = text.trim();
     let opened = match text.strip_prefix(':').and_then(|port| port.parse::<u16>().ok()) {
-        Some(port) => bind_both((Ipv6Addr::UNSPECIFIED, port).into()).or_else(|error| match error.kind() {
-            ErrorKind::AddrInUse => Err(error),
-            _ => bind_both((Ipv4Addr::UNSPECIFIED, port).into()),
-        }),
+        Some(port) => {
+            bind_both((Ipv6Addr::UNSPECIFIED, port).into()).or_else(|error| match error.kind() {
+                ErrorKind::AddrInUse => Err(error),
+                _ => bind_both((Ipv4Addr::UNSPECIFIED, port).into()),
+            })
+        }
         None => {
             let address = tickwire::net::resolve(text)?.into_iter().min_by_key(SocketAddr::is_ipv6);
             address.ok_or(ErrorKind::AddrNotAvailable.into()).and_then(bind_both)
         }
     };
-    let action = format!("listen for browsers on {text}, which takes a TCP and a UDP port of its own");
+    let action =
+        format!("listen for browsers on {text}, which takes a TCP and a UDP port of its own");
     opened.map_err(|cause| Error::io(action, cause))
 }
 

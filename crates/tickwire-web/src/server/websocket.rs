@@ -20,9 +20,13 @@ use crate::limits::HANDSHAKE_TIME;
 const BUFFER_BYTES: usize = 8 << 10;
 
 pub(super) fn upgrade(request: Request<Incoming>, peer: SocketAddr, site: &Arc<Site>) -> Response {
-    let real_ip = if site.admission.is_proxy(peer.ip()) { forwarded_for(&request) } else { Some(peer.ip()) };
+    let real_ip =
+        if site.admission.is_proxy(peer.ip()) { forwarded_for(&request) } else { Some(peer.ip()) };
     let Some(ip) = real_ip else {
-        return text(StatusCode::BAD_REQUEST, "the proxy has put no address last in X-Forwarded-For");
+        return text(
+            StatusCode::BAD_REQUEST,
+            "the proxy has put no address last in X-Forwarded-For",
+        );
     };
     let Some(slot) = site.admission.link_slot(ip) else {
         return text(StatusCode::SERVICE_UNAVAILABLE, "there are too many connections");

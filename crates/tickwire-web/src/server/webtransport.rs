@@ -7,8 +7,8 @@ use std::sync::Arc;
 use tickwire::transport::Route;
 use tokio::task::yield_now;
 use tokio::time::timeout;
-use wtransport::endpoint::endpoint_side::Server;
 use wtransport::endpoint::IncomingSession;
+use wtransport::endpoint::endpoint_side::Server;
 use wtransport::quinn::TransportConfig;
 use wtransport::quinn::congestion::NewRenoConfig;
 use wtransport::tls::WEBTRANSPORT_ALPN;
@@ -29,7 +29,10 @@ const DATAGRAM_BUFFER_BYTES: usize = 128 << 10;
 const BATCH: usize = 32;
 const WINDOW_BYTES: u64 = 8 << 20;
 
-pub(super) fn endpoint(socket: UdpSocket, certificates: &Certificates) -> io::Result<Endpoint<Server>> {
+pub(super) fn endpoint(
+    socket: UdpSocket,
+    certificates: &Certificates,
+) -> io::Result<Endpoint<Server>> {
     // tickwire controls the rate of all that travels here. A second controller below it would take a
     // radio's loss for congestion, and make snapshots queue.
     let mut congestion = NewRenoConfig::default();
@@ -45,7 +48,10 @@ pub(super) fn endpoint(socket: UdpSocket, certificates: &Certificates) -> io::Re
         .datagram_receive_buffer_size(Some(DATAGRAM_BUFFER_BYTES))
         .datagram_send_buffer_size(DATAGRAM_BUFFER_BYTES);
     let tls = certificates.tls_config(WEBTRANSPORT_ALPN)?;
-    let mut config = ServerConfig::builder().with_bind_socket(socket).with_custom_tls_and_transport(tls, transport).build();
+    let mut config = ServerConfig::builder()
+        .with_bind_socket(socket)
+        .with_custom_tls_and_transport(tls, transport)
+        .build();
     config.quic_config_mut().max_incoming(MAX_HANDSHAKES).incoming_buffer_size_total(4 << 20);
     Endpoint::server(config)
 }
@@ -54,7 +60,8 @@ pub(super) async fn accept(endpoint: &Endpoint<Server>, site: &Arc<Site>) {
     loop {
         let incoming = endpoint.accept().await;
         let peer = canonical(incoming.remote_address());
-        if !incoming.remote_address_validated() && site.admission.handshake_count() >= MAX_UNPROVEN {
+        if !incoming.remote_address_validated() && site.admission.handshake_count() >= MAX_UNPROVEN
+        {
             incoming.retry();
         } else if let Some(slot) = site.admission.handshake_slot(peer.ip()) {
             tokio::spawn(serve(incoming, slot, peer, Arc::clone(site)));
@@ -72,7 +79,11 @@ async fn serve(incoming: IncomingSession, slot: Slot, peer: SocketAddr, site: Ar
     }
 }
 
-async fn open(incoming: IncomingSession, peer: SocketAddr, site: &Site) -> Option<(Connection, Slot)> {
+async fn open(
+    incoming: IncomingSession,
+    peer: SocketAddr,
+    site: &Site,
+) -> Option<(Connection, Slot)> {
     let request = incoming.await.ok()?;
     if !site.admission.allows(request.origin()) {
         request.forbidden().await;

@@ -217,7 +217,9 @@ impl ClientBuilder {
             return Err(Error::Setting("the packet rate must be at least 1".into()));
         }
         if self.snapshots.receiver.predicts && !self.protocol.schema().is_empty() {
-            return Err(Error::Setting("a client that adopts the server's schema must have none of its own".into()));
+            return Err(Error::Setting(
+                "a client that adopts the server's schema must have none of its own".into(),
+            ));
         }
         self.snapshots.receiver.predicts |= self.protocol.schema().input().is_some();
         let endpoint = ClientEndpoint::new(self.config, io, to)?;

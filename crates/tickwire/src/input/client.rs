@@ -264,7 +264,8 @@ impl InputSender {
     /// the ticks up to `latest`.
     pub fn send(&mut self, newest_tick: u64, latest: u64, connection: &mut Connection, now: Time) {
         self.sent_tick = newest_tick;
-        let copies = if connection.is_reliable() { 1 } else { tries(connection.loss()).max(MIN_COPIES) };
+        let copies =
+            if connection.is_reliable() { 1 } else { tries(connection.loss()).max(MIN_COPIES) };
         self.queue(latest, copies, connection, now);
     }
 

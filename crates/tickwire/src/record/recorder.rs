@@ -52,10 +52,26 @@ struct Progress {
     flushed: u64,
 }
 
+/// What a [`Recorder`] does. Behind this, a program that never records, such as a page, does not link it.
+trait Record: Send + Sync {
+    fn add_event(&mut self, event: EventRecord);
+    fn take_changes(&mut self, world: &mut World);
+    fn capture(
+        &mut self,
+        game: RecordedGame<'_>,
+        world: &World,
+        tick: u64,
+        timestamp: Option<i64>,
+        now: Time,
+    ) -> io::Result<()>;
+    fn flush_if_due(&mut self, now: Time) -> io::Result<()>;
+    fn finish(self: Box<Self>) -> io::Result<()>;
+}
+
 /// A recording, if one is being made.
 #[derive(Default)]
 pub(crate) struct Recording {
-    recorder: Option<Box<Recorder>>,
+    recorder: Option<Box<dyn Record>>,
     /// What ended it early, until the game stops it.
     failure: Option<io::Error>,
 }
@@ -77,7 +93,7 @@ impl Recording {
 
     pub fn event(&mut self, event: EventRecord) {
         if let Some(recorder) = &mut self.recorder {
-            recorder.frames.add_event(event);
+            recorder.add_event(event);
         }
     }
 
@@ -99,11 +115,9 @@ impl Recording {
 
     /// Takes over the world's marks of what has changed. Call it before each [`Recording::capture`].
     pub fn take_changes(&mut self, world: &mut World) {
-        let Some(recorder) = &mut self.recorder else { return };
-        if recorder.progress.is_some() {
-            world.storage().list_unrecorded(&mut recorder.written);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.take_changes(world);
         }
-        world.storage_mut().forget_unrecorded();
     }
 
     pub fn capture(
@@ -120,7 +134,11 @@ impl Recording {
         self.attempt(world, |recorder| recorder.flush_if_due(now));
     }
 
-    fn attempt(&mut self, world: &World, work: impl FnOnce(&mut Recorder) -> io::Result<()>) {
+    fn attempt(
+        &mut self,
+        world: &World,
+        work: impl FnOnce(&mut (dyn Record + 'static)) -> io::Result<()>,
+    ) {
         if let Some(Err(error)) = self.recorder.as_deref_mut().map(work) {
             world.warn(Warning::RecordingFailed(error.to_string()));
             (self.recorder, self.failure) = (None, Some(error));
@@ -143,7 +161,18 @@ impl Drop for Recording {
     }
 }
 
-impl Recorder {
+impl Record for Recorder {
+    fn add_event(&mut self, event: EventRecord) {
+        self.frames.add_event(event);
+    }
+
+    fn take_changes(&mut self, world: &mut World) {
+        if self.progress.is_some() {
+            world.storage().list_unrecorded(&mut self.written);
+        }
+        world.storage_mut().forget_unrecorded();
+    }
+
     fn capture(
         &mut self,
         game: RecordedGame<'_>,
@@ -194,7 +223,7 @@ impl Recorder {
     }
 
     /// A later key that is not yet whole stays so, since playing needs none of them.
-    fn finish(mut self) -> io::Result<()> {
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
         let Some(progress) = &mut self.progress else { return Ok(()) };
         progress.hurry_first_key(1.0);
         progress.write_key(&mut self.file)?;

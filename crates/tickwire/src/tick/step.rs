@@ -27,6 +27,8 @@ pub struct Step<'a> {
     tick: Tick,
     is_replay: bool,
     ends_on_drop: bool,
+    /// A pointer, so that a program with no server, such as a page, does not link the server's tick.
+    finish: fn(&mut Side<'_>),
 }
 
 enum Side<'a> {
@@ -38,7 +40,12 @@ impl<'a> Step<'a> {
     /// The server's running tick.
     pub(crate) fn on_server(server: ServerTick<'a>) -> Self {
         let (tick, ends_on_drop) = (Tick::new(server.clock.tick()), !server.clock.is_kept_open());
-        Self { side: Side::Server(server), tick, is_replay: false, ends_on_drop }
+        let finish = |side: &mut Side<'_>| {
+            if let Side::Server(server) = side {
+                server.finish();
+            }
+        };
+        Self { side: Side::Server(server), tick, is_replay: false, ends_on_drop, finish }
     }
 
     /// The client's running tick.
@@ -48,6 +55,11 @@ impl<'a> Step<'a> {
             is_replay: client.prediction.is_replaying(),
             ends_on_drop: !client.prediction.is_kept_open(),
             side: Side::Client(client),
+            finish: |side| {
+                if let Side::Client(client) = side {
+                    client.finish();
+                }
+            },
         }
     }
 
@@ -305,12 +317,11 @@ impl DerefMut for Step<'_> {
 
 impl Drop for Step<'_> {
     fn drop(&mut self) {
-        match &mut self.side {
-            _ if !self.ends_on_drop => {}
+        match self.ends_on_drop {
+            false => {}
             // A tick that panicked is half done, and clients must not see that.
-            _ if std::thread::panicking() => self.end_predicted_tick(),
-            Side::Server(server) => server.finish(),
-            Side::Client(client) => client.finish(),
+            true if std::thread::panicking() => self.end_predicted_tick(),
+            true => (self.finish)(&mut self.side),
         }
     }
 }

@@ -228,8 +228,9 @@ impl CryptoResolver for WithEntropy {
         Some(Box::new(NoWeakKeys(DefaultResolver.resolve_dh(choice)?)))
     }
 
-    fn resolve_hash(&self, choice: &HashChoice) -> Option<Box<dyn Hash>> {
-        DefaultResolver.resolve_hash(choice)
+    /// Naming the one of [`PATTERN`] keeps the others out of the program.
+    fn resolve_hash(&self, _: &HashChoice) -> Option<Box<dyn Hash>> {
+        DefaultResolver.resolve_hash(&HashChoice::SHA256)
     }
 
     fn resolve_cipher(&self, choice: &CipherChoice) -> Option<Box<dyn snow::types::Cipher>> {

@@ -41,7 +41,12 @@ impl Route {
     /// The route to or from a peer that its carrier knows by a number, such as a Steam id. Bans and
     /// rate limits go by that number, so it should be one that the peer cannot change.
     pub const fn peer(id: u64) -> Self {
-        Self { remote: Remote::Peer(id), local_ip: None, carrier: CarrierId::FIRST, is_reliable: false }
+        Self {
+            remote: Remote::Peer(id),
+            local_ip: None,
+            carrier: CarrierId::FIRST,
+            is_reliable: false,
+        }
     }
 
     /// Notes which of this machine's addresses the peer wrote to, so that replies leave from it.
@@ -103,7 +108,8 @@ impl Route {
 
     /// Whether they differ by a port at most, as when a NAT has changed it.
     pub(crate) fn has_same_path(self, other: Self) -> bool {
-        let path = |route: Self| (route.carrier, route.remote().ip(), route.peer_id(), route.is_reliable);
+        let path =
+            |route: Self| (route.carrier, route.remote().ip(), route.peer_id(), route.is_reliable);
         path(self) == path(other)
     }
 }

@@ -140,7 +140,9 @@ impl Ownership {
     pub fn predicted_rows(&self) -> impl Iterator<Item = u32> + '_ {
         let blocks = self.predicted.iter().enumerate().filter(|(_, bits)| **bits != 0);
         blocks.flat_map(|(block, &bits)| {
-            (0..BLOCK).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| (block * BLOCK + bit) as u32)
+            (0..BLOCK)
+                .filter(move |bit| bits >> bit & 1 == 1)
+                .map(move |bit| (block * BLOCK + bit) as u32)
         })
     }
 

@@ -1,5 +1,6 @@
 //! Inputs, prediction, views, events and rewinding, through the public API.
 
+mod adopting;
 mod clock;
 mod events;
 mod game;
@@ -10,6 +11,7 @@ mod inputs;
 mod local;
 mod owners;
 mod predicting;
+mod reliable_routes;
 mod stalls;
 mod transitions;
 mod viewing;

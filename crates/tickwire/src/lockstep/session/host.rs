@@ -172,7 +172,10 @@ impl<I: Input, S: State> Session<I, S> {
 
     /// On a host: takes players on a further carrier too, as [a server](crate::Server::add_carrier) does.
     pub fn add_carrier(&mut self, carrier: impl Carrier) -> Result<(), Error> {
-        let hosted = self.relay.as_mut().ok_or_else(|| Error::Setting("only a host can add a carrier".into()))?;
+        let hosted = self
+            .relay
+            .as_mut()
+            .ok_or_else(|| Error::Setting("only a host can add a carrier".into()))?;
         hosted.ask(move |relay| relay.add_carrier(carrier).map(drop))
     }
 }

@@ -505,7 +505,8 @@ impl Connection {
         self.inbox.write_credits(&mut frames, self.recovery.sent_mut(), now);
 
         let pacer = self.recovery.pacer();
-        let extra_copies = if self.is_reliable() { 0 } else { self.recovery.controller().extra_copies() };
+        let extra_copies =
+            if self.is_reliable() { 0 } else { self.recovery.controller().extra_copies() };
         let (allows_live, allows_bulk) = (pacer.allows_live(), pacer.allows_bulk());
         let (live_start, sent) = (frames.len(), self.recovery.sent_mut());
         let mut packet = PacketBuilder { now, frames: &mut frames, sent, extra_copies };

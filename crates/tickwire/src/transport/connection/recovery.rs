@@ -201,7 +201,12 @@ impl Recovery {
 
     /// Counts old packets as lost while no acknowledgement comes at all. On a reliable route they are
     /// only late, and are kept for as long as there is room.
-    pub fn give_up_overdue(&mut self, now: Time, is_reliable: bool, frames: &mut impl FrameListener) {
+    pub fn give_up_overdue(
+        &mut self,
+        now: Time,
+        is_reliable: bool,
+        frames: &mut impl FrameListener,
+    ) {
         if self.is_silent(now) {
             let patience = ((GIVE_UP_SECS + 2.0 * self.ack_latency.upper()) * 1e6) as u64;
             let sent_before = Time::from_micros(now.as_micros().saturating_sub(patience));

@@ -63,7 +63,9 @@ fn parts(value: &Value) -> &[Value] {
 
 fn flatten(value: &Value, out: &mut Vec<f64>) {
     match value {
-        Value::Struct(parts) | Value::List(parts) => parts.iter().for_each(|part| flatten(part, out)),
+        Value::Struct(parts) | Value::List(parts) => {
+            parts.iter().for_each(|part| flatten(part, out))
+        }
         number => out.push(values::number(number)),
     }
 }

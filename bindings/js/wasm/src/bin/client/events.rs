@@ -12,29 +12,46 @@ use crate::CHANNELS;
 pub fn write(event: &ClientEvent, request: u32, client: &Client) -> Vec<u8> {
     let (schema, mut out) = (client.world().schema(), Writer::default());
     match event {
-        ClientEvent::Connected => _ = out.text("connected").flag(client.server_info().is_some_and(|it| it.is_rejoin)),
-        ClientEvent::Refused(reason) | ClientEvent::Disconnected(reason) => write_reason(reason, out.text("ended")),
+        ClientEvent::Connected => {
+            _ = out.text("connected").flag(client.server_info().is_some_and(|it| it.is_rejoin))
+        }
+        ClientEvent::Refused(reason) | ClientEvent::Disconnected(reason) => {
+            write_reason(reason, out.text("ended"))
+        }
         ClientEvent::Message(message) => {
             let (delivery, number) = (message.channel().delivery(), message.channel().number());
             let delivery = CHANNELS.iter().position(|kind| kind(0).delivery() == delivery);
-            out.text("message").count(delivery.unwrap_or_default()).count(number.into()).bytes(message);
+            out.text("message")
+                .count(delivery.unwrap_or_default())
+                .count(number.into())
+                .bytes(message);
         }
-        ClientEvent::Call(call) => write_call(call, schema, out.text("call").count(request as usize)),
+        ClientEvent::Call(call) => {
+            write_call(call, schema, out.text("call").count(request as usize))
+        }
         ClientEvent::Reply(reply) => {
             out.text("reply").number(reply.id().get() as f64);
             match reply.answer() {
                 Ok(answer) => {
                     let asked = answer.name().strip_suffix(".reply").unwrap_or(answer.name());
                     let ty = find(schema, asked, true).and_then(|(_, call)| call.reply_type());
-                    values::write(ty.expect("only a request has a reply"), &answer.value(), out.text(""));
+                    values::write(
+                        ty.expect("only a request has a reply"),
+                        &answer.value(),
+                        out.text(""),
+                    );
                 }
                 Err(ReplyError::Declined(reason)) => _ = out.text("declined").text(&reason),
-                Err(error @ ReplyError::TimedOut) => _ = out.text("timed_out").text(&error.to_string()),
+                Err(error @ ReplyError::TimedOut) => {
+                    _ = out.text("timed_out").text(&error.to_string())
+                }
                 Err(error) => _ = out.text("disconnected").text(&error.to_string()),
             }
         }
         ClientEvent::Event(event) => write_event(event, schema, out.text("event").flag(false)),
-        ClientEvent::EventWithdrawn(event) => write_event(event, schema, out.text("event").flag(true)),
+        ClientEvent::EventWithdrawn(event) => {
+            write_event(event, schema, out.text("event").flag(true))
+        }
         ClientEvent::MapChanged(name) => _ = out.text("map").text(name),
         ClientEvent::Warning(warning) => _ = out.text("warning").text(&warning.to_string()),
         ClientEvent::HostChanged => _ = out.text("hostChanged"),
@@ -51,7 +68,11 @@ pub fn write(event: &ClientEvent, request: u32, client: &Client) -> Vec<u8> {
 
 /// The values of a component that is sent at every tick come as events, under its own name.
 fn find<'a>(schema: &'a Schema, name: &str, is_call: bool) -> Option<(usize, &'a ComponentType)> {
-    schema.descriptions().iter().enumerate().find(|(_, it)| it.name() == name && it.caller().is_some() == is_call)
+    schema
+        .descriptions()
+        .iter()
+        .enumerate()
+        .find(|(_, it)| it.name() == name && it.caller().is_some() == is_call)
 }
 
 fn write_call(call: &Call, schema: &Schema, out: &mut Writer) {
@@ -60,7 +81,8 @@ fn write_call(call: &Call, schema: &Schema, out: &mut Writer) {
 }
 
 fn write_event(event: &Event, schema: &Schema, out: &mut Writer) {
-    let (index, description) = find(schema, event.name(), false).expect("the event is of this schema");
+    let (index, description) =
+        find(schema, event.name(), false).expect("the event is of this schema");
     write_entity(event.entity(), out.number(event.tick().get() as f64).flag(event.is_predicted()));
     values::write(description.ty(), &event.value(), out.count(index));
 }

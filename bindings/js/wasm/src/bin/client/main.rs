@@ -16,7 +16,8 @@ use tickwire_web::{Browser, Link, LinkStatus};
 use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
 
 /// In the order of `DELIVERIES` in `client.ts`.
-const CHANNELS: [fn(u8) -> Channel; 4] = [Channel::unreliable, Channel::sequenced, Channel::unordered, Channel::ordered];
+const CHANNELS: [fn(u8) -> Channel; 4] =
+    [Channel::unreliable, Channel::sequenced, Channel::unordered, Channel::ordered];
 
 fn main() {}
 
@@ -116,8 +117,13 @@ impl RawClient {
     }
 
     pub fn stats(&self) -> Vec<f64> {
-        let (mut stats, prediction) = (list_stats(self.client.stats()), self.client.prediction_stats());
-        stats.extend([prediction.corrections as f64, prediction.late_inputs as f64, prediction.view_delay.as_secs_f64() * 1e3]);
+        let (mut stats, prediction) =
+            (list_stats(self.client.stats()), self.client.prediction_stats());
+        stats.extend([
+            prediction.corrections as f64,
+            prediction.late_inputs as f64,
+            prediction.view_delay.as_secs_f64() * 1e3,
+        ]);
         stats
     }
 
@@ -184,13 +190,16 @@ impl RawClient {
     }
 
     pub fn request(&mut self, index: usize, bytes: &[u8], millis: u32) -> Outcome<f64> {
-        let id = self.client.request(&self.operator(index, bytes), Duration::from_millis(millis.into()));
+        let id =
+            self.client.request(&self.operator(index, bytes), Duration::from_millis(millis.into()));
         Ok(id.map_err(fail)?.get() as f64)
     }
 
     pub fn reply(&mut self, request: u32, index: usize, bytes: &[u8]) -> Outcome {
         let description = self.description(index);
-        let Some((address, ty)) = self.requests.get(&request).zip(description.reply_type()) else { return Ok(()) };
+        let Some((address, ty)) = self.requests.get(&request).zip(description.reply_type()) else {
+            return Ok(());
+        };
         let answer = Operator::with_value(description.name(), values::read(ty, &mut Reader(bytes)));
         self.client.reply(address.clone(), &answer).map_err(fail)?;
         self.requests.remove(&request);
@@ -247,13 +256,19 @@ impl RawClient {
 
     pub fn entities(&self, is_view: bool, ids: &[u32], with_input: bool) -> Vec<u8> {
         let mut out = Writer::default();
-        ids.iter().for_each(|&id| entities::write(self.world(is_view), Entity::from_id(id), with_input, &mut out));
+        ids.iter().for_each(|&id| {
+            entities::write(self.world(is_view), Entity::from_id(id), with_input, &mut out)
+        });
         out.0
     }
 
     pub fn resource(&self, is_view: bool, index: usize) -> Option<Vec<u8>> {
         let (world, mut out) = (self.world(is_view), Writer::default());
-        values::write(self.description(index).ty(), &world.resource_value(entities::component(world, index))?, &mut out);
+        values::write(
+            self.description(index).ty(),
+            &world.resource_value(entities::component(world, index))?,
+            &mut out,
+        );
         Some(out.0)
     }
 
@@ -272,7 +287,8 @@ impl RawClient {
     /// Gives the tick's number, its length and whether it is a replay. It is open until the next call.
     pub fn next_tick(&mut self) -> Option<Vec<f64>> {
         let tick = self.client.next_tick()?;
-        let about = vec![tick.tick().get() as f64, tick.dt().into(), u8::from(tick.is_replay()).into()];
+        let about =
+            vec![tick.tick().get() as f64, tick.dt().into(), u8::from(tick.is_replay()).into()];
         tick.keep_open();
         Some(about)
     }
@@ -287,13 +303,19 @@ impl RawClient {
 
     pub fn store_component(&mut self, id: u32, index: usize, bytes: &[u8]) -> Outcome {
         let (value, world) = (self.value(index, bytes), self.client.world_mut());
-        world.insert_value(Entity::from_id(id), entities::component(world, index), value).map_err(fail)
+        world
+            .insert_value(Entity::from_id(id), entities::component(world, index), value)
+            .map_err(fail)
     }
 
     pub fn store_resource(&mut self, index: usize, bytes: &[u8]) -> Outcome {
         let (value, world) = (self.value(index, bytes), self.client.world_mut());
         let id = entities::component(world, index);
-        if world.resource_value(id).as_ref() == Some(&value) { Ok(()) } else { world.set_resource_value(id, value).map_err(fail) }
+        if world.resource_value(id).as_ref() == Some(&value) {
+            Ok(())
+        } else {
+            world.set_resource_value(id, value).map_err(fail)
+        }
     }
 
     pub fn spawn_for(&mut self, parent: u32) -> Outcome<u32> {

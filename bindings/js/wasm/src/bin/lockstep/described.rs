@@ -16,7 +16,9 @@ pub fn read(input: &mut Reader<'_>) -> Result<Type, SchemaError> {
         "array" => Type::array(read(input)?, input.count()),
         "step" => read(input)?.with_step(input.number())?,
         "range" => match (read(input)?, input.number(), input.number()) {
-            (ty, low, high) if low.fract() == 0.0 && high.fract() == 0.0 => ty.with_range(low as i128..=high as i128)?,
+            (ty, low, high) if low.fract() == 0.0 && high.fract() == 0.0 => {
+                ty.with_range(low as i128..=high as i128)?
+            }
             (ty, low, high) => ty.with_float_range(low..=high)?,
         },
         "struct" => Type::structure(input.text(), read_fields(input)?),

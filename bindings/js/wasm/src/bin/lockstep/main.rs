@@ -32,8 +32,10 @@ impl RawSession {
     #[wasm_bindgen(constructor)]
     pub fn new(url: &str, options: &[u8], state: Option<GameState>) -> Outcome<RawSession> {
         let mut options = Reader(options);
-        let [game, build_id, name, password, token, key, ticket, room_choice, room] = [(); 9].map(|()| options.text());
-        let [version, tick_rate, rollback, timeout, max_wait] = [(); 5].map(|()| options.count() as u32);
+        let [game, build_id, name, password, token, key, ticket, room_choice, room] =
+            [(); 9].map(|()| options.text());
+        let [version, tick_rate, rollback, timeout, max_wait] =
+            [(); 5].map(|()| options.count() as u32);
         let [players, max_players, start_with] = options.raw();
         let input = described::read(&mut options).map_err(fail)?;
         let mut builder = Session::builder(game)
@@ -71,7 +73,14 @@ impl RawSession {
         let carrier = Link::open(url).map_err(fail)?;
         let link = carrier.status();
         let session = builder.connect_to_peer(carrier, Browser, Link::SERVER).map_err(fail)?;
-        Ok(Self { session, link, input, state: PageState(state), turn: None, first_ticket: ticket.into() })
+        Ok(Self {
+            session,
+            link,
+            input,
+            state: PageState(state),
+            turn: None,
+            first_ticket: ticket.into(),
+        })
     }
 
     pub fn every(&self, millis: u32, function: &JsValue) {
@@ -108,8 +117,15 @@ impl RawSession {
     /// In the order of `Status` in `lockstep.ts`.
     pub fn status(&self) -> Vec<f64> {
         let session = &self.session;
-        let [is_started, is_catching_up] = [session.is_started(), session.is_catching_up()].map(|it| u8::from(it).into());
-        vec![session.tick().get() as f64, session.confirmed_tick().get() as f64, session.blend().into(), is_started, is_catching_up]
+        let [is_started, is_catching_up] =
+            [session.is_started(), session.is_catching_up()].map(|it| u8::from(it).into());
+        vec![
+            session.tick().get() as f64,
+            session.confirmed_tick().get() as f64,
+            session.blend().into(),
+            is_started,
+            is_catching_up,
+        ]
     }
 
     pub fn input_type(&self) -> Vec<u8> {
@@ -123,8 +139,12 @@ impl RawSession {
         out.text(lobby.room()).flag(lobby.is_master()).flag(lobby.paused_by().is_some());
         out.count(lobby.spectators()).count(lobby.players().len());
         for player in lobby.players() {
-            out.count(player.id.index()).text(&player.name).flag(player.is_ready).flag(player.is_connected);
-            out.flag(lobby.local_players().contains(&player.id)).flag(lobby.master() == Some(player.id));
+            out.count(player.id.index())
+                .text(&player.name)
+                .flag(player.is_ready)
+                .flag(player.is_connected);
+            out.flag(lobby.local_players().contains(&player.id))
+                .flag(lobby.master() == Some(player.id));
         }
         out.0
     }
@@ -132,16 +152,27 @@ impl RawSession {
     pub fn next_event(&mut self) -> Option<Vec<u8>> {
         let mut out = Writer::default();
         match self.session.poll_event()? {
-            SessionEvent::Connected => _ = out.text("connected").flag(self.ticket().is_some_and(|it| it == self.first_ticket)),
-            SessionEvent::Refused(reason) | SessionEvent::Disconnected(reason) => write_reason(&reason, out.text("ended")),
+            SessionEvent::Connected => {
+                _ = out
+                    .text("connected")
+                    .flag(self.ticket().is_some_and(|it| it == self.first_ticket))
+            }
+            SessionEvent::Refused(reason) | SessionEvent::Disconnected(reason) => {
+                write_reason(&reason, out.text("ended"))
+            }
             SessionEvent::LobbyChanged => _ = out.text("lobbyChanged"),
             SessionEvent::Started => _ = out.text("started"),
             SessionEvent::Paused(player) => _ = out.text("paused").count(player.index()),
             SessionEvent::Resumed => _ = out.text("resumed"),
             SessionEvent::Message { from, name, bytes, .. } => {
-                out.text("message").number(from.map_or(-1.0, |it| it.get().into())).text(&name).bytes(&bytes);
+                out.text("message")
+                    .number(from.map_or(-1.0, |it| it.get().into()))
+                    .text(&name)
+                    .bytes(&bytes);
             }
-            SessionEvent::Desync(desync) => _ = out.text("desync").number(desync.tick.get() as f64).text(&desync.to_string()),
+            SessionEvent::Desync(desync) => {
+                _ = out.text("desync").number(desync.tick.get() as f64).text(&desync.to_string())
+            }
             SessionEvent::Warning(warning) => _ = out.text("warning").text(&warning.to_string()),
             _ => _ = out.text(""),
         }
@@ -149,14 +180,20 @@ impl RawSession {
     }
 
     pub fn set_input(&mut self, player: usize, bytes: &[u8]) -> Outcome {
-        self.session.set_input_of(player, &values::read(&self.input, &mut Reader(bytes))).map_err(fail)
+        self.session
+            .set_input_of(player, &values::read(&self.input, &mut Reader(bytes)))
+            .map_err(fail)
     }
 
     pub fn next_turn(&mut self) -> Option<Vec<u8>> {
         self.turn = self.session.next_tick(&mut self.state);
         let (turn, mut out) = (self.turn.as_ref()?, Writer::default());
-        out.number(turn.tick().get() as f64).number(turn.dt().into()).flag(turn.is_first()).flag(turn.is_replay());
-        out.bytes(&Vec::from_iter(turn.left().iter().map(|player| player.get()))).count(turn.players().len());
+        out.number(turn.tick().get() as f64)
+            .number(turn.dt().into())
+            .flag(turn.is_first())
+            .flag(turn.is_replay());
+        out.bytes(&Vec::from_iter(turn.left().iter().map(|player| player.get())))
+            .count(turn.players().len());
         for player in turn.players() {
             out.count(player.id().index()).text(player.name());
             out.flag(player.is_new()).flag(player.is_returning()).flag(player.is_missing());
@@ -167,7 +204,12 @@ impl RawSession {
     }
 
     pub fn random(&self, end: usize) -> Outcome<usize> {
-        Ok(self.turn.as_ref().ok_or_else(|| fail("a turn can be used only during its step"))?.random().below(end))
+        Ok(self
+            .turn
+            .as_ref()
+            .ok_or_else(|| fail("a turn can be used only during its step"))?
+            .random()
+            .below(end))
     }
 
     pub fn settings(&self) -> Vec<u8> {

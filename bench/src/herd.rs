@@ -1,14 +1,30 @@
-//! The entities of `swarm` and `crowd`, apart from any library.
+//! The entities of `swarm`, `crowd` and `web`, and their components in tickwire.
+
+#![cfg_attr(not(feature = "worlds"), allow(dead_code))]
 
 use std::f32::consts::{FRAC_PI_2, PI, TAU};
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use tickwire::Wire;
 
-use super::TICKS_PER_SEC;
-
+pub const TICKS_PER_SEC: u32 = 30;
 const CUBE_SIDE: f32 = 4096.0;
 const DT: f32 = 1.0 / TICKS_PER_SEC as f32;
+
+#[derive(Wire)]
+pub struct Pose {
+    #[wire(step = 0.01, range = 0..=4096)]
+    pub position: [f32; 3],
+    #[wire(angle, bits = 10)]
+    pub yaw: f32,
+}
+
+#[derive(Wire)]
+pub struct Health(pub u8);
+
+#[derive(Wire)]
+pub struct Kind(pub u8);
 
 #[derive(Debug, Clone, Copy)]
 pub enum Shape {

@@ -1,0 +1,36 @@
+//! The demo in a tab. `web/main.js` starts it.
+
+use anyhow::Result;
+use arena::net::weather::Weather;
+use arena::rules;
+use tickwire::Client;
+use tickwire_web::{Browser, Link};
+use wasm_bindgen::prelude::wasm_bindgen;
+
+use crate::window;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_name = showEnding)]
+    fn show_ending(text: &str);
+}
+
+/// It runs before the page has given macroquad the program's memory, so the work is left to [`start`].
+pub fn main() {}
+
+#[wasm_bindgen]
+pub fn start(url: String, name: String, host_key: String) {
+    window::show(async move {
+        match play(&url, &name, &host_key).await {
+            Ok(()) => show_ending("The match is over."),
+            Err(error) => show_ending(&format!("{error:#}")),
+        }
+    });
+}
+
+async fn play(url: &str, name: &str, host_key: &str) -> Result<()> {
+    // Without the keys for lag and loss, this would be `.connect(url)`.
+    let (carrier, weather) = Weather::new(Link::open(url)?, Browser);
+    let client = Client::builder(rules::protocol()?).name(name).payload(host_key);
+    window::play(client.connect_to_peer(carrier, Browser, Link::SERVER)?, weather).await
+}

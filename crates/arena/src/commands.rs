@@ -1,0 +1,197 @@
+//! The demo's commands.
+
+use std::fs::File;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use arena::mission::Mission;
+use arena::net::weather::Weather;
+use arena::net::{Match, Settings};
+use arena::rules;
+use clap::{Parser, Subcommand};
+use tickwire::net::{System, Udp};
+use tickwire::record::Playback;
+use tickwire::{Client, Server};
+
+use crate::{headless, window};
+
+/// Capture the flag over tickwire. With no command it starts a match against bots; with no display,
+/// eight bots play it, and it prints how their connections fared.
+#[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Have the bots play without a window, for this long
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=600))]
+    seconds: Option<u32>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Play, and let others join
+    Host(Serving),
+    /// Serve with no window and no player
+    Server(Serving),
+    /// Play on a server
+    Join {
+        #[arg(value_name = "ADDR")]
+        address: String,
+        #[arg(long, default_value = "Player")]
+        name: String,
+        /// Become the host of a server that was started with this key
+        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        host_key: String,
+        /// Write what this player gets to a new file
+        #[arg(long, value_name = "FILE")]
+        record: Option<PathBuf>,
+    },
+    /// Watch a recording
+    Watch { file: PathBuf },
+    /// Have a bot play on a server
+    Bot {
+        #[arg(value_name = "ADDR", default_value = "127.0.0.1")]
+        address: String,
+    },
+    /// Check mission files for mistakes
+    Check {
+        #[arg(value_name = "FILE", required = true)]
+        missions: Vec<PathBuf>,
+    },
+}
+
+#[derive(clap::Args, Default)]
+#[command(args_override_self = true)]
+struct Serving {
+    /// Where to listen; 127.0.0.1:7777 keeps it to this machine
+    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:7777")]
+    listen: String,
+    /// The bots that the server plays itself
+    #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=32))]
+    bots: u8,
+    /// A mission to play in place of the built-in ones; the host can switch between several
+    #[arg(long = "mission", value_name = "FILE")]
+    missions: Vec<PathBuf>,
+    /// Whoever joins with this key can change the mission and kick
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    host_key: Option<String>,
+    /// Let `tickwire discover` find it on the local network
+    #[arg(long)]
+    announce: bool,
+    /// Write the match to a new file
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+    /// Take browsers too, on this TCP and UDP port
+    #[cfg(feature = "web")]
+    #[arg(long, value_name = "ADDR")]
+    web: Option<String>,
+    /// Serve the page in this folder to them
+    #[cfg(feature = "web")]
+    #[arg(long, value_name = "DIR", requires = "web")]
+    web_files: Option<PathBuf>,
+}
+
+fn create(path: Option<PathBuf>) -> Result<Option<File>> {
+    path.map(|path| File::create_new(&path).with_context(|| format!("cannot write to {path:?}")))
+        .transpose()
+}
+
+fn load(missions: &[PathBuf]) -> Result<Vec<Mission>> {
+    anyhow::ensure!(missions.len() <= 255, "a server has at most 255 missions");
+    missions.iter().map(|path| Mission::load(path)).collect()
+}
+
+impl Serving {
+    fn start(self) -> Result<(Server, Match)> {
+        let missions =
+            if self.missions.is_empty() { Mission::built_in()? } else { load(&self.missions)? };
+        let mut server =
+            Server::builder(rules::protocol()?).max_clients(256).listen(&self.listen)?;
+        server.announce(self.announce)?;
+        create(self.record)?.into_iter().for_each(|file| server.record(file));
+        eprintln!("listening on {}", server.local_addr());
+        #[cfg(feature = "web")]
+        if let Some(address) = self.web {
+            let web = self
+                .web_files
+                .into_iter()
+                .fold(tickwire_web::Web::builder(), |web, folder| web.files(folder));
+            let web = web.listen(address)?;
+            eprintln!("web on {}", web.url());
+            server.add_carrier(web)?;
+        }
+        let (bots, host_key) = (self.bots.into(), self.host_key);
+        let game =
+            Match::open(&mut server, Settings { bots, seed: rand::random(), missions, host_key });
+        Ok((server, game))
+    }
+
+    /// The host's own player joins over loopback, so that lag and loss can be put in its way.
+    fn host(mut self) -> Result<()> {
+        let host_key = self.host_key.get_or_insert(rand::random::<u128>().to_string()).clone();
+        let served = self.start()?;
+        let mut address = served.0.local_addr();
+        if address.ip().is_unspecified() {
+            address.set_ip([127, 0, 0, 1].into());
+        }
+        std::thread::spawn(|| headless::serve(served));
+        join(address, "Host", &host_key, None)
+    }
+}
+
+/// Plays on a server until the window is closed.
+fn join(server: SocketAddr, name: &str, host_key: &str, recording: Option<File>) -> Result<()> {
+    let any_port = match server {
+        _ if server.ip().is_loopback() => SocketAddr::new(server.ip(), 0).to_string(),
+        _ => ":0".into(),
+    };
+    // Without the keys for lag and loss, this would be `.connect(server)`.
+    let (carrier, weather) = Weather::new(Udp::bind(any_port)?, System::new());
+    let client = Client::builder(rules::protocol()?).name(name).payload(host_key);
+    let mut client = client.connect_on(carrier, System::new(), server)?;
+    recording.into_iter().for_each(|file| client.record(file));
+    show(window::play(client, weather))
+}
+
+fn show(frames: impl Future<Output = Result<()>> + 'static) -> Result<()> {
+    anyhow::ensure!(arena::has_display(), "there is no display; try `arena server` or `arena bot`");
+    window::show(async {
+        if let Err(error) = frames.await {
+            eprintln!("arena: {error:#}");
+            std::process::exit(1);
+        }
+    });
+    Ok(())
+}
+
+fn look_up(address: &str) -> Result<SocketAddr> {
+    let found = tickwire::net::resolve(address)?.into_iter().min_by_key(SocketAddr::is_ipv6);
+    found.with_context(|| format!("{address:?} has no address"))
+}
+
+pub fn main() -> ExitCode {
+    let outcome = run(Arguments::parse()).inspect_err(|error| eprintln!("arena: {error:#}"));
+    outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run(Arguments { command, seconds }: Arguments) -> Result<()> {
+    match command {
+        None if seconds.is_some() || !arena::has_display() => {
+            headless::bot_match(seconds.unwrap_or(10))
+        }
+        None => Serving { listen: "127.0.0.1:0".into(), bots: 5, ..Serving::default() }.host(),
+        Some(Command::Host(serving)) => serving.host(),
+        Some(Command::Server(serving)) => headless::serve(serving.start()?),
+        Some(Command::Join { address, name, host_key, record }) => {
+            join(look_up(&address)?, &name, &host_key, create(record)?)
+        }
+        Some(Command::Watch { file }) => {
+            let playback = File::open(&file).map_err(Into::into).and_then(Playback::open);
+            show(window::watch::run(playback.with_context(|| format!("{file:?}"))?))
+        }
+        Some(Command::Check { missions }) => load(&missions).map(drop),
+        Some(Command::Bot { address }) => headless::bot(&address, |_| {}).map(drop),
+    }
+}
