@@ -17,10 +17,11 @@ export class Changes {
   /** The entities that the server has sent, and not taken away. */
   readonly known = new Set<number>();
   readonly #stale = new Set<number>();
-  readonly #hasObject: (id: number) => boolean;
+  #predicted: Uint32Array = new Uint32Array();
+  readonly #dropObject: (id: number) => void;
 
-  constructor(hasObject: (id: number) => boolean) {
-    this.#hasObject = hasObject;
+  constructor(dropObject: (id: number) => void) {
+    this.#dropObject = dropObject;
   }
 
   /** Takes what `list_change` in `events.rs` has made. */
@@ -31,8 +32,7 @@ export class Changes {
       const id = list[at + 1] ?? 0;
       const detail = list[at + 2] ?? 0;
       if (kind === "spawned") this.known.add(id);
-      if (kind === "despawned") this.known.delete(id);
-      if (kind === "despawned") this.forget(id);
+      if (kind === "despawned") this.#forget(id);
       else if (kind !== "resource") this.#stale.add(id);
       if (!notify) continue;
       if (kind === "resource") notices.push({ kind, name: schema.at(detail).name });
@@ -48,10 +48,21 @@ export class Changes {
     for (const id of ids) this.#stale.add(id);
   }
 
-  /** An entity may have gone. If it never had an object it leaves no trace, so a page that never looks stays small. */
-  forget(id: number): void {
-    if (this.#hasObject(id) || this.known.has(id)) this.#stale.add(id);
-    else this.#stale.delete(id);
+  /** No notice tells of what the step has done, so all that is or was predicted counts as changed. */
+  setPredicted(ids: Uint32Array): void {
+    const now = new Set(ids);
+    for (const id of this.#predicted) {
+      // The id that a spawn had before it was confirmed would still find the entity.
+      if (!this.known.has(id) && !now.has(id)) this.#forget(id);
+      else this.#stale.add(id);
+    }
+    this.touch((this.#predicted = ids));
+  }
+
+  #forget(id: number): void {
+    this.known.delete(id);
+    this.#stale.delete(id);
+    this.#dropObject(id);
   }
 
   takeStale(): Uint32Array {

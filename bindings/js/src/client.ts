@@ -95,7 +95,6 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
   #requests!: Requests;
   #changes!: Changes;
   #schema!: Schema;
-  #predicted: Uint32Array = new Uint32Array();
   #isDrawn = false;
   #isInStep = false;
   #willFlush = false;
@@ -127,7 +126,7 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
 
   override on<N extends keyof ClientEvents>(name: N, listener: (...values: ClientEvents[N] & unknown[]) => void): () => void {
     if (name === "change") {
-      for (const change of this.#describeWorld()) callEach([listener as () => void], [change]);
+      for (const change of this.#describeWorld()) callEach([listener], [change]);
     }
     return super.on(name, listener);
   }
@@ -195,8 +194,9 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
     out.count(whole("version", version ?? 0)).bytes(payload ?? "").count(whole("timeout", timeout ?? 10_000));
     const known = this.state === "reconnecting" ? [...this.#changes.known] : [];
     this.#raw = new RawClient(this.#url, out.finish());
-    this.#changes = new Changes((id) => this.world.hasObject(id));
-    this.#predicted = new Uint32Array();
+    this.#changes = new Changes((id) => {
+      this.world.drop(id);
+    });
     this.#mapCount++;
     this.world.clear();
     this.view.clear();
@@ -225,10 +225,7 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
       while (isFrame && this.#runTick());
     } finally {
       this.#isDrawn = false;
-      const before = this.#predicted;
-      for (const id of before) this.#changes.forget(id);
-      this.#predicted = this.#raw.predicted();
-      this.#changes.touch(this.#predicted);
+      this.#changes.setPredicted(this.#raw.predicted());
     }
   }
 
@@ -292,6 +289,7 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
     const notify = (change: Change): void => {
       this.events.emit("change", change);
     };
+    this.#changes.setPredicted(this.#raw.predicted());
     this.#changes.take(this.#raw.changes(), this.#schema, this.events.has("change") ? notify : undefined);
   }
 

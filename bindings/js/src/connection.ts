@@ -161,7 +161,7 @@ export abstract class Connection<Events extends ConnectionEvents> {
 
   /** Returns a function that removes the listener again. */
   on<Name extends keyof Events & string>(name: Name, listener: (...values: Events[Name] & unknown[]) => void): () => void {
-    return this.events.on(name, listener as () => void);
+    return this.events.on(name, listener);
   }
 
   /** Takes in what has arrived, runs the step for each tick that is due, and calls the listeners. Call it once a frame. */

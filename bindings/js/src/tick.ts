@@ -46,7 +46,7 @@ export class Tick<G extends Game = AnyGame> {
   }
 
   get(id: number): Entity<Simulated<G>> | undefined {
-    return (this.#predicted.get(id) ?? this.#world.get(id)) as Entity<Simulated<G>> | undefined;
+    return (this.#predicted.get(id) ?? this.#world.get(id));
   }
 
   resource<N extends Name<G["resources"]>>(name: N): G["resources"][N] | undefined {

@@ -49,7 +49,7 @@ export class World<G extends Game = AnyGame> {
         else this.#entities.delete(id);
       }
     }
-    return this.#entities as never;
+    return this.#entities;
   }
 
   get(id: number): Entity<G["components"]> | undefined {
@@ -59,7 +59,7 @@ export class World<G extends Game = AnyGame> {
   /** The entities that have all these components, each with its id. */
   query<Has extends Name<G["components"]>>(...names: Has[]): [number, Entity<G["components"], Has>][] {
     for (const name of names) this.#source.schema().find(name, "component");
-    return select(this.entities, names) as [number, never][];
+    return select(this.entities, names);
   }
 
   /** A new copy of a resource. */
@@ -119,8 +119,8 @@ export class World<G extends Game = AnyGame> {
   }
 
   /** @internal */
-  hasObject(id: number): boolean {
-    return this.#entities.has(id);
+  drop(id: number): void {
+    this.#entities.delete(id);
   }
 
   /** @internal */

@@ -42,7 +42,8 @@ export function launch(name, args = []) {
 export async function openPage(browser, url) {
   const page = await browser.newPage();
   page.errors = [];
-  page.on("pageerror", (error) => page.errors.push(error.message));
+  // Firefox reports a refused WebSocket as if a script had thrown.
+  page.on("pageerror", ({ message }) => /^Firefox can.t establish/.test(message) || page.errors.push(message));
   await page.goto(url);
   return page;
 }
