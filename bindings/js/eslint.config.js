@@ -4,7 +4,7 @@ import globals from "globals";
 import typescript from "typescript-eslint";
 
 export default [
-  { ignores: ["**/dist/", "**/target/", "bindings/js/src/wasm/"] },
+  { ignores: ["**/dist/", "**/target/", "bindings/js/src/wasm/", "bindings/js/test/page/built/"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.browser } },
   { files: ["bindings/js/test/**", "bench/web/**"], languageOptions: { globals: globals.node } },

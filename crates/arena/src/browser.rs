@@ -15,9 +15,6 @@ extern "C" {
     fn show_ending(text: &str);
 }
 
-/// It runs before the page has given macroquad the program's memory, so the work is left to [`start`].
-pub fn main() {}
-
 #[wasm_bindgen]
 pub fn start(url: String, name: String, host_key: String) {
     window::show(async move {

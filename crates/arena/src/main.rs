@@ -8,7 +8,8 @@ mod commands;
 mod headless;
 mod window;
 
-#[cfg(target_family = "wasm")]
-use self::browser::main;
-#[cfg(not(target_family = "wasm"))]
-use self::commands::main;
+/// In a browser this runs before macroquad has the program's memory, so the page calls `browser::start` later.
+fn main() -> impl std::process::Termination {
+    #[cfg(not(target_family = "wasm"))]
+    commands::main()
+}
