@@ -212,6 +212,20 @@ typedef struct tw_options {
   uint64_t reserved[15];
 } tw_options;
 
+// The settings of `tw_listen_web`. Each may be null.
+typedef struct tw_web_options {
+  // The PEM files of a certificate that browsers trust, and of its key. Without them, the library makes its own.
+  const char *certificate_file;
+  const char *key_file;
+  // The only origins whose pages may connect, as in "https://example.com", with spaces between them.
+  const char *origins;
+  // The addresses of reverse proxies whose X-Forwarded-For is trusted, with spaces between them.
+  const char *proxies;
+  // A folder with the game's page, to serve too.
+  const char *folder;
+  uint64_t reserved[8];
+} tw_web_options;
+
 // A struct that a function reads. `TW_IN` makes one.
 typedef struct tw_in {
   // Its name in the protocol's table.
@@ -811,6 +825,9 @@ typedef uint32_t tw_option_flags;
 // The last field that a client predicted wrongly, and by how much.
 #define TW_MISPREDICTION 5
 
+// What a page on this machine connects to, after `tw_listen_web`.
+#define TW_WEB_URL 6
+
 // No client plays it, or no tick is running.
 #define TW_INPUT_NONE 0
 
@@ -934,6 +951,10 @@ tw_status tw_join_or_host_match(const struct tw_protocol *protocol,
 
 // Starts a lockstep relay with many rooms, for any games. All that it needs is `tw_update` or `tw_wait`.
 tw_status tw_relay(const struct tw_options *options, const char *address, tw_handle *relay);
+
+// Has a server, a relay or a lockstep host take browsers too, on a TCP and a UDP port of their own, as at ":7778".
+// `options` may be null. `TW_WEB_URL` then tells what a page connects to.
+tw_status tw_listen_web(tw_handle handle, const struct tw_web_options *options, const char *address);
 
 // Sends and receives. Call it at the start of each frame. It never blocks.
 tw_status tw_update(tw_handle handle);

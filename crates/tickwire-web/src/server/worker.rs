@@ -8,7 +8,7 @@ use std::time::Duration;
 use tickwire::transport::KeepAlive;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::admission::Admission;
 use super::files::Files;
@@ -16,7 +16,8 @@ use super::links::Links;
 use super::sockets::Sockets;
 use super::{Certificates, http, webtransport};
 
-/// The time that the server's last words get to leave, and then the closing of the sessions.
+/// The time that the server's last words get to leave. Sessions are not closed after that, since a
+/// browser would drop what the page has not read yet.
 const FAREWELL: Duration = Duration::from_millis(40);
 
 pub(super) struct Site {
@@ -79,8 +80,6 @@ async fn serve(
     if !site.links.is_empty() {
         site.links.flush();
         sleep(FAREWELL).await;
-        quic.close(0_u32.into(), &[]);
-        _ = timeout(FAREWELL, quic.wait_idle()).await;
     }
     Ok(())
 }

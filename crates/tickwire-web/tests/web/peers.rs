@@ -113,7 +113,7 @@ impl SessionPeer {
             ConnectOptions::builder(format!("https://{server}/")).add_header("origin", origin);
         let session =
             runtime.block_on(async { Endpoint::client(config).unwrap().connect(options).await });
-        Some(Self { session: session.ok()?, runtime })
+        Some(Self { session: session.inspect_err(|error| eprintln!("{error}")).ok()?, runtime })
     }
 
     pub fn certificate(&self) -> Vec<u8> {
@@ -175,6 +175,7 @@ impl ServerCertVerifier for Anything {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        vec![SignatureScheme::ECDSA_NISTP256_SHA256]
+        use SignatureScheme::*;
+        vec![ECDSA_NISTP256_SHA256, ECDSA_NISTP384_SHA384, ED25519, RSA_PSS_SHA256]
     }
 }

@@ -110,7 +110,6 @@ fn inputs_and_events_that_travel_once_all_arrive() {
         game.players[0].controls.fire = true;
         let mut shot = Some(Shot(1000 + number));
         game.run_with(ms(100), |tick| {
-            step(tick);
             shot.take().into_iter().for_each(|shot| tick.emit_to_all(shot));
         });
     }

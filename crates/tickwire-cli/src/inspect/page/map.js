@@ -6,8 +6,8 @@ import { begin, find, make, short } from "./elements.js";
 
 const COLOURS = ["#58a6ff", "#f0883e", "#56d364", "#db61a2", "#e3b341", "#39c5cf", "#bc8cff", "#ff7b72"];
 const MARGIN = 22;
-/** The choice that stands for the field which the game has marked as the position. */
-const MARKED = "";
+/** For an entity with no field that is marked as its position. */
+const POSITION = /(^|[._])(pos|position|origin|translation)$/i;
 
 const canvas = find("map", HTMLCanvasElement);
 const [source, axes] = [find("source", HTMLSelectElement), find("axes", HTMLSelectElement)];
@@ -29,22 +29,24 @@ export function watchMap({ redraw, choose }) {
 }
 
 /**
- * A game that marks no position can still be shown by any vector.
+ * Any vector can stand for the position.
  * @param {State} state
  */
 function offerSources(state) {
   const offered = new Set([...source.options].map((option) => option.value));
-  /** @param {string} name */
-  const offer = (name) => {
-    if (offered.has(name)) return;
-    offered.add(name);
-    const isBest = name === MARKED || (/pos|origin/i.test(name) && !offered.has(MARKED) && !/pos|origin/i.test(source.value));
-    source.append(new Option(name || "position", name, false, isBest));
-  };
-  for (const { at, fields } of state.entities.values()) {
-    if (at) offer(MARKED);
-    for (const name in fields) if (Array.isArray(fields[name])) offer(name);
+  for (const { fields } of state.entities.values()) {
+    for (const name in fields) {
+      if (!Array.isArray(fields[name]) || offered.has(name)) continue;
+      offered.add(name);
+      source.append(new Option(name, name));
+    }
   }
+}
+
+/** @param {Entity} entity */
+function placeOf({ at, fields }) {
+  if (source.value) return fields[source.value];
+  return at ?? Object.entries(fields).find(([path, value]) => POSITION.test(path) && Array.isArray(value))?.[1];
 }
 
 /** @param {Entity} entity */
@@ -69,12 +71,12 @@ export function drawMap(state, chosen) {
   offerSources(state);
   const { pen, width, height } = begin(canvas);
   const placed = [...state.entities].flatMap(([id, entity]) => {
-    const place = source.value === MARKED ? entity.at : entity.fields[source.value];
+    const place = placeOf(entity);
     return Array.isArray(place) ? [{ id, place, kind: kindOf(entity) }] : [];
   });
   const places = placed.map(({ place }) => place);
   pen.fillStyle = "#98a4b3";
-  if (placed.length === 0) pen.fillText("No entity has a position.", MARGIN, MARGIN);
+  if (placed.length === 0) pen.fillText("No entity has a position. Choose a vector above.", MARGIN, MARGIN);
   if (!hasChosenAxes && placed.length > 1) {
     // Up is the axis along which things are spread the least.
     const [y, z] = [extent(places, 1), extent(places, 2)];
