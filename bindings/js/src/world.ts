@@ -88,13 +88,8 @@ export class World<G extends Game = AnyGame> {
       throw new TypeError(codec ? `${field || component} is not a fixed count of numbers` : `${component} has no field ${JSON.stringify(field)}`);
     }
     const rows = this.#source.raw().column(this.#source.isView, description.index, Uint32Array.from(path));
-    const count = rows.length / (size + 1);
-    const [ids, values] = [new Uint32Array(count), new Float64Array(count * size)];
-    for (let row = 0, from = 0, to = 0; row < count; row++) {
-      ids[row] = rows[from++] ?? 0;
-      for (let part = 0; part < size; part++) values[to++] = rows[from++] ?? 0;
-    }
-    return { ids, values, size };
+    const end = (rows.length / (size + 1)) * size;
+    return { ids: new Uint32Array(rows.subarray(end)), values: rows.subarray(0, end), size };
   }
 
   /** The ids of the entities that this client owns. */

@@ -19,6 +19,7 @@ mod role;
 mod storage;
 
 use std::any::type_name;
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use self::attachment::Poses;
@@ -352,6 +353,13 @@ impl World {
     pub fn entities_with(&self, component: ComponentId) -> impl Iterator<Item = Entity> + '_ {
         let has = move |row| self.storage.replicated_at(row).contains(&component.0);
         self.storage.entities().filter(move |&(_, row)| has(row)).map(|(entity, _)| entity)
+    }
+
+    /// The entities that have a component, each with its value, in no certain order. Only a value with a Rust type is copied.
+    pub fn values(&self, component: ComponentId) -> impl Iterator<Item = (Entity, Cow<'_, Value>)> {
+        let is_component = self.schema().component(component).is_some_and(|it| !it.is_resource());
+        let values = is_component.then(|| self.storage.values(component.0)).into_iter().flatten();
+        values.map(|(row, value)| (self.storage.entity_at(row), value))
     }
 
     /// A copy of the input that an entity has, if that has no Rust type.

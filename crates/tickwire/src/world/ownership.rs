@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::column::{BLOCK, locate};
+use super::column::{locate, set_rows};
 use super::role::{LocalPlayer, Role};
 use crate::schema::{ComponentType, Entity};
 use crate::transport::ClientId;
@@ -138,12 +138,7 @@ impl Ownership {
     }
 
     pub fn predicted_rows(&self) -> impl Iterator<Item = u32> + '_ {
-        let blocks = self.predicted.iter().enumerate().filter(|(_, bits)| **bits != 0);
-        blocks.flat_map(|(block, &bits)| {
-            (0..BLOCK)
-                .filter(move |bit| bits >> bit & 1 == 1)
-                .map(move |bit| (block * BLOCK + bit) as u32)
-        })
+        set_rows(&self.predicted)
     }
 
     /// Ascending.

@@ -2,8 +2,10 @@
 //!
 //! It knows nothing of clients. [`World`](super::World) decides what may be written.
 
+use super::column::set_rows;
 use crate::prefetch::prefetch_item;
 use std::any::{Any, TypeId};
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -318,6 +320,16 @@ impl Storage {
     }
 
     /// A copy of a component that the row has.
+    /// Each row that has the component, with its value. One that is stored as a `Value` is not copied.
+    pub(super) fn values(&self, component: u16) -> impl Iterator<Item = (u32, Cow<'_, Value>)> {
+        let column = self.column(component);
+        let stored = column.typed::<Value>();
+        set_rows(column.present()).filter_map(move |row| match stored {
+            Some(values) => Some((row, Cow::Borrowed(values.get(row)?))),
+            None => Some((row, Cow::Owned(self.value(row, component)?))),
+        })
+    }
+
     pub(super) fn value(&self, row: u32, component: u16) -> Option<Value> {
         if let Some(values) = self.column(component).typed::<Value>() {
             return values.get(row).cloned();

@@ -30,6 +30,17 @@ fn it_sends_inputs_and_predicts_with_no_type_of_its_own() {
     assert!(driven_ticks > 60 && server.world().get::<Body>(avatar).unwrap().at[0] > 3.0);
     assert_eq!(Vec::from_iter(client.world().predicted()), [avatar]);
 
+    let gun = client.world().schema().id_by_name("Gun").unwrap();
+    for world in [server.world(), client.world()] {
+        assert_eq!(
+            world
+                .values(gun)
+                .filter(|(entity, value)| world.value(*entity, gun).as_ref() == Some(value))
+                .count(),
+            2
+        );
+    }
+
     let own = Client::builder(protocol().build().unwrap()).adopt_schema();
     assert!(
         network

@@ -43,15 +43,15 @@ pub fn store(world: &mut World, entity: Entity, input: &mut Reader<'_>) -> Outco
     Ok(())
 }
 
-/// For each entity that has the component: its id, and the numbers in the field that `path` leads to.
+/// For each entity that has the component, the numbers in the field that `path` leads to. Their ids follow.
 pub fn column(world: &World, index: usize, path: &[u32]) -> Vec<f64> {
-    let (id, mut out) = (component(world, index), Vec::new());
-    for entity in world.entities_with(id) {
-        let Some((number, value)) = entity.id().zip(world.value(entity, id)) else { continue };
-        out.push(number.into());
-        flatten(path.iter().fold(&value, |value, &at| &parts(value)[at as usize]), &mut out);
+    let (mut numbers, mut ids) = (Vec::new(), Vec::new());
+    for (entity, value) in world.values(component(world, index)) {
+        ids.push(entity.id().map_or(0.0, f64::from));
+        flatten(path.iter().fold(&value, |value, &at| &parts(value)[at as usize]), &mut numbers);
     }
-    out
+    numbers.append(&mut ids);
+    numbers
 }
 
 fn parts(value: &Value) -> &[Value] {
