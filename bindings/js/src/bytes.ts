@@ -63,6 +63,7 @@ export class Reader {
 }
 
 export class Writer {
+  hasNaN = false;
   #bytes = new Uint8Array(64);
   #view = new DataView(this.#bytes.buffer);
   #length = 0;
@@ -98,6 +99,7 @@ export class Writer {
 
   number(number: number): this {
     const at = this.#take(8);
+    this.hasNaN ||= Number.isNaN(number);
     this.#view.setFloat64(at, number, true);
     return this;
   }

@@ -10,6 +10,11 @@ export function entityId(id: unknown): number {
   return whole("the entity's id", id);
 }
 
+/** What a step does after an `await` would come when its tick is over. */
+export function runStep<T>(step: (tick: T) => unknown, tick: T): void {
+  if (step(tick) instanceof Promise) throw new TypeError("a step must not be async");
+}
+
 /** Refuses an option that is spelt wrongly. */
 export function knownOptions(options: object, known: readonly string[]): void {
   const unknown = Object.keys(options).find((name) => !known.includes(name));

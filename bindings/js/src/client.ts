@@ -3,7 +3,7 @@
 import { type Reader, Writer, toBytes } from "./bytes.js";
 import { Requests } from "./calls.js";
 import { type Change, Changes } from "./changes.js";
-import { entityId, knownOptions, whole } from "./checks.js";
+import { entityId, knownOptions, runStep, whole } from "./checks.js";
 import { encode } from "./codec.js";
 import { CONNECTION_OPTIONS, Connection, type ConnectionEvents, type ConnectionOptions, type LinkStats, type Received } from "./connection.js";
 import { callEach } from "./emitter.js";
@@ -95,6 +95,8 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
   #requests!: Requests;
   #changes!: Changes;
   #schema!: Schema;
+  #hasSchema = false;
+  #hasWarnedOfNaN = false;
   #isDrawn = false;
   #isInStep = false;
   #willFlush = false;
@@ -103,11 +105,12 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
 
   /** @internal */
   constructor(url: string, options: Options<G>) {
-    super(options);
+    super(options, ["change", "message", "eventWithdrawn", "spawnConfirmed", "spawnWithdrawn", "authorityDenied", "hostChanged"]);
     [this.#url, this.#options] = [url, options];
     const schema = (): Schema => this.#schema;
-    this.world = new World({ isView: false, schema, raw: () => this.#raw, takeStale: () => this.#changes.takeStale() });
-    this.view = new World({ isView: true, schema, raw: () => this.#drawn(), takeStale: () => this.#raw.view_changes() });
+    const hasSchema = (): boolean => this.#hasSchema;
+    this.world = new World({ isView: false, schema, hasSchema, raw: () => this.#raw, takeStale: () => this.#changes.takeStale() });
+    this.view = new World({ isView: true, schema, hasSchema, raw: () => this.#drawn(), takeStale: () => this.#raw.view_changes() });
   }
 
   get stats(): Stats {
@@ -182,6 +185,7 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
   /** Sets a component that the server lets this client write. */
   write<N extends Name<G["components"]>>(id: number, name: N, value: G["components"][N]): void {
     const description = this.#schema.find(name, "component");
+    if (!this.hasAuthority(id) && !this.world.mine().includes(id)) throw new Error(`this client has no authority over entity ${id}`);
     this.#connected().store_component(entityId(id), description.index, encode(description, value));
     this.#changes.touch([id]);
   }
@@ -194,6 +198,7 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
     out.count(whole("version", version ?? 0)).bytes(payload ?? "").count(whole("timeout", timeout ?? 10_000));
     const known = this.state === "reconnecting" ? [...this.#changes.known] : [];
     this.#raw = new RawClient(this.#url, out.finish());
+    this.#hasSchema = false;
     this.#changes = new Changes((id) => {
       this.world.drop(id);
     });
@@ -207,6 +212,7 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
   /** @internal */
   protected onConnected(): void {
     this.#schema = new Schema(this.#raw.schema());
+    [this.#hasSchema, this.#isDrawn] = [true, false];
     this.#requests = new Requests(this.#raw);
     this.#takeChanges();
   }
@@ -275,8 +281,11 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
       if (step) {
         const tick = new Tick(about, this.#raw, this.#schema, this.world);
         this.#isInStep = true;
-        step(tick);
-        tick.store();
+        runStep(step, tick);
+        tick.store((id) => {
+          if (!this.#hasWarnedOfNaN) this.warn(`the step has left NaN in entity ${id}`);
+          this.#hasWarnedOfNaN = true;
+        });
       }
     } finally {
       this.#isInStep = false;
@@ -294,7 +303,7 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
   }
 
   #describeWorld(): Change[] {
-    const resources = this.#schema.all.filter(({ role, index }) => role === "resource" && this.#raw.resource(false, index));
+    const resources = this.#schema.all.filter(({ role, index }) => role === "resource" && this.#hasSchema && this.#raw.resource(false, index));
     const entities = [...this.world.entities].filter(([id]) => this.#changes.known.has(id));
     return [
       ...resources.map(({ name }): Change => ({ kind: "resource", name })),
@@ -304,7 +313,7 @@ export class Client<G extends Game = AnyGame> extends Connection<ClientEvents> {
 
   /** The view is drawn at the first look in each frame. Drawing would end a tick, so a step sees the last. */
   #drawn(): RawClient {
-    if (!this.#isDrawn && !this.#isInStep) {
+    if (this.#hasSchema && !this.#isDrawn && !this.#isInStep) {
       this.#raw.draw();
       this.#isDrawn = true;
     }

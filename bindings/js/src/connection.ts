@@ -121,6 +121,7 @@ export abstract class Connection<Events extends ConnectionEvents> {
   /** When the page woke, and how many bytes had arrived by then. */
   #woke: { at: number; bytes: number } | undefined;
   #reconnectUntil = 0;
+  readonly #eventNames: string[];
   readonly #reconnectFor: number;
   readonly #ended: Promise<void>;
   #onEnded: () => void = () => undefined;
@@ -129,7 +130,8 @@ export abstract class Connection<Events extends ConnectionEvents> {
   protected readonly events = new Emitter();
 
   /** @internal */
-  constructor(options: ConnectionOptions) {
+  constructor(options: ConnectionOptions, eventNames: (keyof Events & string)[]) {
+    this.#eventNames = [...eventNames, "reconnecting", "reconnected", "disconnected", "warning"];
     this.#reconnectFor = whole("reconnectFor", options.reconnectFor ?? 60_000);
     this.#ended = new Promise((resolve) => (this.#onEnded = resolve));
   }
@@ -161,6 +163,7 @@ export abstract class Connection<Events extends ConnectionEvents> {
 
   /** Returns a function that removes the listener again. */
   on<Name extends keyof Events & string>(name: Name, listener: (...values: Events[Name] & unknown[]) => void): () => void {
+    if (!this.#eventNames.includes(name)) throw new TypeError(`\`on\` has no ${JSON.stringify(name)}; it has ${this.#eventNames.join(", ")}`);
     return this.events.on(name, listener);
   }
 
@@ -225,9 +228,8 @@ export abstract class Connection<Events extends ConnectionEvents> {
 
   /** A page that may be shown again keeps its place. One that is closed says goodbye. */
   readonly #onPageHide = (event: PageTransitionEvent): void => {
-    if (event.persisted) return;
-    this.#raw.disconnect();
-    this.#raw.update();
+    // Dropping it does so at once, where `disconnect` would wait for an answer.
+    if (!event.persisted) this.#raw.free();
   };
 
   #connect(ticket: string | undefined): void {

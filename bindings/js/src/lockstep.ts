@@ -1,7 +1,7 @@
 // Lockstep: only the inputs travel, and every machine runs the same step.
 
 import { Reader, Writer, toBytes } from "./bytes.js";
-import { knownOptions, whole } from "./checks.js";
+import { knownOptions, runStep, whole } from "./checks.js";
 import { type Field, encode, readCodec } from "./codec.js";
 import { CONNECTION_OPTIONS, Connection, type ConnectionEvents, type ConnectionOptions, type LinkStats, type Received } from "./connection.js";
 import { type Described, writeType } from "./described.js";
@@ -165,7 +165,7 @@ class Session<Input = AnyInput> extends Connection<SessionEvents> {
 
   /** @internal */
   constructor(url: string, options: SessionOptions<Input>) {
-    super(options);
+    super(options, ["lobbyChanged", "started", "paused", "resumed", "message", "desync"]);
     [this.#url, this.#options] = [url, options];
     const { state } = options;
     this.#firstState = state?.load && state.save && toBytes(state.save()).slice();
@@ -257,7 +257,7 @@ class Session<Input = AnyInput> extends Connection<SessionEvents> {
     if (!isFrame && "document" in globalThis && document.hidden) {
       for (let player = 0; player < (this.#options.localPlayers ?? 1); player++) this.#raw.set_input(player, encode(this.#input, undefined));
     }
-    for (let turn = this.#raw.next_turn(); turn; turn = this.#raw.next_turn()) this.#options.step(this.#readTurn(new Reader(turn)));
+    for (let turn = this.#raw.next_turn(); turn; turn = this.#raw.next_turn()) runStep(this.#options.step, this.#readTurn(new Reader(turn)));
   }
 
   /** @internal */

@@ -35,6 +35,7 @@ export class Schema {
   find(name: string, ...roles: Role[]): Description {
     const found = this.#byName.get(name);
     if (found && roles.includes(found.role)) return found;
+    if (found) throw new TypeError(`${name} is the server's ${found.role}, and no ${roles.join(" or ")}`);
     const known = this.all.filter(({ role }) => roles.includes(role)).map(({ name }) => name);
     throw new TypeError(`the server has no ${roles.join(" or ")} ${JSON.stringify(name)}; it has ${known.join(", ") || "none"}`);
   }
@@ -56,8 +57,7 @@ export class Schema {
     return entity;
   }
 
-  writeEntity(entity: object): Uint8Array {
-    const out = new Writer();
+  writeEntity(entity: object, out = new Writer()): Uint8Array {
     for (const [name, value] of Object.entries(entity)) {
       const description = this.find(name, "component", "input");
       if (description.role === "component" && value !== undefined) encode(description, value, out.flag(true).count(description.index));

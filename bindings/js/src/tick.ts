@@ -1,6 +1,6 @@
 // One tick of prediction, as the game's step sees it.
 
-import { Reader } from "./bytes.js";
+import { Reader, Writer } from "./bytes.js";
 import { entityId } from "./checks.js";
 import { type Fields, encode } from "./codec.js";
 import type { AnyGame, Entity, Game, Name, Sent } from "./game.js";
@@ -79,8 +79,12 @@ export class Tick<G extends Game = AnyGame> {
   }
 
   /** @internal */
-  store(): void {
-    for (const [id, entity] of this.#predicted) this.#raw.store(id, this.#schema.writeEntity(entity));
+  store(onNaN: (id: number) => void): void {
+    for (const [id, entity] of this.#predicted) {
+      const out = new Writer();
+      this.#raw.store(id, this.#schema.writeEntity(entity, out));
+      if (out.hasNaN) onNaN(id);
+    }
     for (const [name, value] of this.#resources) {
       const description = this.#schema.find(name, "resource");
       if (value !== undefined) this.#raw.store_resource(description.index, encode(description, value));

@@ -18,6 +18,8 @@ export interface Column {
 export interface Source {
   isView: boolean;
   schema(): Schema;
+  /** False while a new connection has yet to bring its types. The old ones mean nothing to it. */
+  hasSchema(): boolean;
   /** The wasm client, with this world brought up to date. */
   raw(): RawClient;
   /** The entities that may have changed since the last call. */
@@ -65,6 +67,7 @@ export class World<G extends Game = AnyGame> {
   /** A new copy of a resource. */
   resource<N extends Name<G["resources"]>>(name: N): G["resources"][N] | undefined {
     const { index, codec } = this.#source.schema().find(name, "resource");
+    if (!this.#source.hasSchema()) return undefined;
     const bytes = this.#source.raw().resource(this.#source.isView, index);
     return bytes && (codec.read(new Reader(bytes)) as never);
   }
@@ -73,21 +76,22 @@ export class World<G extends Game = AnyGame> {
   read(component: Name<G["components"]>, field = ""): Column {
     const description = this.#source.schema().find(component, "component");
     const path: number[] = [];
-    let codec: Codec | undefined = description.codec;
+    let codec: Codec = description.codec;
     for (const step of field ? field.split(".") : []) {
-      while (codec?.fields?.length === 1 && codec.fields[0]?.name === "0" && step !== "0") {
+      while (codec.fields?.length === 1 && codec.fields[0]?.name === "0" && step !== "0") {
         path.push(0);
         codec = codec.fields[0].codec;
       }
-      const index: number = codec?.fields?.findIndex(({ name }) => name === step) ?? -1;
-      path.push(index);
-      codec = codec?.fields?.[index]?.codec;
+      const fields = codec.fields ?? [];
+      const found = fields.find(({ name }) => name === step);
+      if (!found) throw new TypeError(`${component} has no field ${JSON.stringify(field)}; there are ${fields.map(({ name }) => name).join(", ") || "none"}`);
+      path.push(fields.indexOf(found));
+      codec = found.codec;
     }
-    const size = codec?.width;
-    if (size === undefined) {
-      throw new TypeError(codec ? `${field || component} is not a fixed count of numbers` : `${component} has no field ${JSON.stringify(field)}`);
-    }
-    const rows = this.#source.raw().column(this.#source.isView, description.index, Uint32Array.from(path));
+    const size = codec.width;
+    if (size === undefined) throw new TypeError(`${field || component} is not a fixed count of numbers`);
+    const source = this.#source;
+    const rows = source.hasSchema() ? source.raw().column(source.isView, description.index, Uint32Array.from(path)) : new Float64Array();
     const end = (rows.length / (size + 1)) * size;
     return { ids: new Uint32Array(rows.subarray(end)), values: rows.subarray(0, end), size };
   }

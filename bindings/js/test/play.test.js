@@ -100,6 +100,31 @@ for (const name of BROWSERS) {
       assert.deepEqual(seen.ending, ["disconnected", "disconnected: the connection has ended"]);
     });
 
+    test("a page that is cut off comes back as the same player, and can be read all the while", async (t) => {
+      const proxy = await startProxy((await startGame(t)).url);
+      t.after(proxy.close);
+      const page = await openPage(browser, pages.url);
+      t.after(() => page.close());
+      await page.exposeFunction("cutOff", (isCut) => proxy.stallTcp(isCut));
+      const log = await page.evaluate(async (url) => {
+        const game = await (await import("/test/page/game.js")).Game.join(url, { timeout: 3000 });
+        const [{ client, me }, log] = [game, []];
+        client.on("reconnecting", () => globalThis.cutOff(false));
+        client.on("reconnected", ({ isRejoin }) => log.push(isRejoin));
+        await globalThis.cutOff(true);
+        await game.until(() => {
+          for (const world of [client.view, client.world]) {
+            world.read("Runner", "at");
+            world.resource("Sample");
+          }
+          return log.length > 0 && game.me === me;
+        });
+        await game.runAndAgree();
+        return log;
+      }, proxy.url.replace("http", "ws"));
+      assert.deepEqual([log, page.errors], [[true], []]);
+    });
+
     test("a refusal names its cause", async (t) => {
       const [locked, picky] = await Promise.all([startGame(t, "--password", "x"), startGame(t, "--origin", "https://example.com")]);
       const errors = await inPage(t, async (locked, picky) => {

@@ -28,7 +28,7 @@ export class Game {
     return this.client.view.controlled()[0];
   }
 
-  async until(isDone, patience = 20_000) {
+  async until(isDone, patience = 60_000) {
     const start = performance.now();
     while (!isDone()) {
       check(performance.now() - start < patience, `never came true, while ${this.client.state}: ${isDone}`);

@@ -58,7 +58,8 @@ impl Command {
             return compare::run(&file::load(source)?, &file::load(new)?, self.json, self.strict);
         }
         let out = self.out.as_ref().map(|path| OutputFile::new(path, self.force)).transpose()?;
-        let is_file = source.exists() || self.source.contains(std::path::is_separator);
+        let is_file = source.exists()
+            || (self.source.contains(std::path::is_separator) && !self.source.contains("://"));
         let schema = if is_file { file::load(source)? } else { self.fetch()? };
         let text = match self.json {
             true => file::to_json(&schema),

@@ -35,7 +35,7 @@ class Target {
     }
     this.hashes = settings.get("hashes")?.split(",").map(parseHash);
 
-    const hasTls = url.protocol.endsWith("s:");
+    const hasTls = url.protocol === "https:" || url.protocol === "wss:";
     const host = `${url.hostname}:${url.port || (hasTls ? "443" : "80")}`;
     const path = url.pathname.replace(/\/?$/, "/");
     this.info = `${hasTls ? "https" : "http"}://${host}${path}tickwire.json`;
@@ -121,7 +121,7 @@ class Path {
       if (data instanceof ArrayBuffer) this.notify(this, new Uint8Array(data));
     };
     await new Promise((resolve) => (socket.onclose = resolve));
-    throw new Error(this.heardAt > 0 ? "it has closed" : "it was refused");
+    throw new Error(this.heardAt > 0 ? "it has closed" : "it was refused; is that the web port of a running server?");
   }
 
   /** @param {Target} target */

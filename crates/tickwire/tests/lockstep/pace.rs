@@ -82,6 +82,22 @@ fn a_pause_stops_everyone_at_one_tick_and_costs_no_input() {
 }
 
 #[test]
+fn a_pause_takes_back_the_ticks_that_were_only_guessed() {
+    let mut game = Game::of(3, 1, rough(), || builder().rollback(12));
+    game.run(ms(3_000));
+    game.session(1).pause().unwrap();
+    game.run(ms(1_000));
+    let tick = game.session(0).confirmed_tick();
+    for Machine { session, .. } in &game.machines {
+        assert_eq!((session.tick(), session.is_catching_up()), (tick, false));
+    }
+    game.session(2).resume().unwrap();
+    game.run(ms(3_000));
+    assert!(game.session(0).tick().get() > tick.get() + 165);
+    assert!(game.end().units.values().all(|unit| unit.missed == 0));
+}
+
+#[test]
 fn slow_and_fast_tick_rates_keep_their_pace_on_a_rough_link() {
     for rate in [5, 20, 240] {
         let mut game = Game::of(2, 1, rough(), || builder().tick_rate(rate).least_delay(2));

@@ -126,7 +126,7 @@ impl<I: Input, S: State> Session<I, S> {
     /// The last tick that may run now.
     fn due_tick(&self, play: &Match<I, S>) -> u64 {
         let arrived = play.timeline.reader.arrived;
-        let guessable = if arrived == 0 {
+        let guessable = if arrived == 0 || self.lobby.paused_by.is_some() {
             0
         } else {
             self.controls.newest.min(arrived + u64::from(self.config.rollback))
@@ -159,15 +159,16 @@ impl<I: Input, S: State> Session<I, S> {
         if again.is_none() {
             self.give_save(state);
         }
-        let (is_over, is_behind) =
-            (self.endpoint.state() == ClientState::Disconnected, self.is_catching_up());
+        let has_stopped =
+            self.endpoint.state() == ClientState::Disconnected || self.lobby.paused_by.is_some();
+        let is_behind = self.is_catching_up();
         let due = self.play.as_ref().map_or(0, |play| self.due_tick(play));
         let Some(Match { timeline, setup, .. }) = &mut self.play else { return Ok(None) };
         if let Some(tick_inputs) = again {
             return Ok(Some(Turn::new(tick_inputs, setup, true, true)));
         }
-        // No guess will be confirmed now, so every machine ends at a tick that is real.
-        if is_over {
+        // No guess will be confirmed now, so every machine rests at a tick that is real.
+        if has_stopped {
             timeline.undo_guesses(state)?;
         }
         let tick = timeline.tick() + 1;
@@ -177,7 +178,7 @@ impl<I: Input, S: State> Session<I, S> {
         }
         let (tick_inputs, is_confirmed) = match timeline.confirmed()? {
             Some(tick_inputs) => (Some(tick_inputs), true),
-            None if is_over => return Ok(None),
+            None if has_stopped => return Ok(None),
             None => {
                 let own = self
                     .controls
