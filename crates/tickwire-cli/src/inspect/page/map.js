@@ -1,11 +1,12 @@
 // The map: a dot for each entity that has a position, coloured by its components.
 
-import { begin, find, make, short } from "./elements.js";
+import { begin, find, make } from "./elements.js";
 
 /** @import { Entity, State } from "./timeline.js" */
 
 const COLOURS = ["#58a6ff", "#f0883e", "#56d364", "#db61a2", "#e3b341", "#39c5cf", "#bc8cff", "#ff7b72"];
 const MARGIN = 22;
+const SLACK_KEPT = 0.99;
 /** For an entity with no field that is marked as its position. */
 const POSITION = /(^|[._])(pos|position|origin|translation)$/i;
 
@@ -15,7 +16,7 @@ const [source, axes] = [find("source", HTMLSelectElement), find("axes", HTMLSele
 const colours = new Map();
 /** @type {{ id: string, x: number, y: number }[]} */
 let dots = [];
-/** It only grows, so that the map stands still. */
+/** It grows at once and shrinks slowly, so that the map is calm and yet recovers from a stray rocket. */
 let bounds = { key: "", low: [0, 0], high: [0, 0] };
 let hasChosenAxes = false;
 
@@ -89,12 +90,13 @@ export function drawMap(state, chosen) {
   if (bounds.key !== key) bounds = { key, low: [Infinity, Infinity], high: [-Infinity, -Infinity] };
   for (const [index, axis] of [across, up].entries()) {
     const { low, high } = extent(places, axis);
-    bounds.low[index] = Math.min(bounds.low[index] ?? low, low);
-    bounds.high[index] = Math.max(bounds.high[index] ?? high, high);
+    if (placed.length === 0) break;
+    bounds.low[index] = low - SLACK_KEPT * Math.max(low - (bounds.low[index] ?? low), 0);
+    bounds.high[index] = high + SLACK_KEPT * Math.max((bounds.high[index] ?? high) - high, 0);
   }
   const [[left = 0, bottom = 0], [right = 0, top = 0]] = [bounds.low, bounds.high];
   const scale = Math.min((width - 2 * MARGIN) / (right - left || 1), (height - 2 * MARGIN) / (top - bottom || 1));
-  if (placed.length > 0) pen.fillText(`${short(left)}, ${short(bottom)} to ${short(right)}, ${short(top)}`, 6, height - 6);
+  if (placed.length > 0) pen.fillText(`${left.toFixed(1)}, ${bottom.toFixed(1)} to ${right.toFixed(1)}, ${top.toFixed(1)}`, 6, height - 6);
 
   /** @type {Set<string>} */
   const kinds = new Set();
