@@ -51,9 +51,12 @@ fn allocations(view_distance: Option<f32>) -> [Vec<u64>; 2] {
 #[test]
 fn steady_ticks_allocate_nothing() {
     for view_distance in [None, Some(30.0)] {
-        for counts in allocations(view_distance) {
+        for (side, counts) in ["server", "clients"].into_iter().zip(allocations(view_distance)) {
             let allocating = counts.iter().filter(|&&count| count > 0).count();
-            assert!(allocating <= counts.len() / 4, "{view_distance:?}: {allocating} ticks");
+            assert!(
+                allocating <= counts.len() / 4,
+                "{side}, {view_distance:?}: {allocating} ticks"
+            );
         }
     }
 }

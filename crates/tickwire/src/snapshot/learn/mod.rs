@@ -40,6 +40,8 @@ const ALARM: (f64, f64) = (1.5, 2.0);
 const SETTLED: f64 = 0.08;
 /// The fewest snapshots between two models.
 const MIN_MODEL_LIFE: u64 = 24;
+/// While no study has paid for a new model, a review seldom finds one, so it waits this much longer.
+const IDLE_REVIEW_DELAY: u64 = 232;
 /// The most windows that a model is expected to serve for.
 const MAX_WORTH: f64 = 4.0;
 /// What any patch costs, in bits.
@@ -127,7 +129,8 @@ impl Learner {
         }
         self.credit = (self.credit + EFFORT_PER_TURN).min(EFFORT_PER_TURN);
         while self.credit > 0 && self.work(quota.limits.model_cells) {}
-        if self.snapshots >= self.next_review {
+        let is_idle = self.snapshots > EAGER_SNAPSHOTS && self.gain < PATCH_PRICE;
+        if self.snapshots >= self.next_review + if is_idle { IDLE_REVIEW_DELAY } else { 0 } {
             self.next_review = self.snapshots + MIN_MODEL_LIFE;
             self.publish();
         }

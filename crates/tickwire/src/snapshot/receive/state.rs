@@ -41,6 +41,8 @@ pub(super) struct State {
     releases: VecDeque<Release>,
     /// The pages of the latest payload.
     named: Vec<u32>,
+    /// Room for what a page had confirmed before a chunk.
+    confirmed_before: Vec<(Mask, Stamp)>,
 }
 
 impl State {
@@ -97,7 +99,7 @@ impl State {
 
     fn show(&mut self, head: &ChunkHead, stamp: Stamp, why: &Departures, world: &mut World) {
         let Some(page) = self.pages.get_mut(&head.page) else { return };
-        let before = page.confirmed.clone();
+        page.confirmed[..].clone_into(&mut self.confirmed_before);
         let newest = page.confirm(head.slots, stamp);
         let Some((decoded, shown, hints)) = page.decoded_and_shown(stamp.seq) else { return };
         let changed = decoded.differences(shown) & newest;
@@ -115,7 +117,8 @@ impl State {
                 decoded.set(slot, old);
                 continue;
             }
-            let held_until = before
+            let held_until = self
+                .confirmed_before
                 .iter()
                 .find(|(slots, _)| slots.contains(slot))
                 .map_or(stamp, |&(_, then)| then);
