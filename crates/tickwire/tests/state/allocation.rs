@@ -26,8 +26,12 @@ fn allocations(view_distance: Option<f32>) -> [Vec<u64>; 2] {
             for (entity, mut walker) in game.server.step().query_mut::<&mut Walker>() {
                 let id = entity.id().unwrap();
                 let angle = (tick + id) as f32 * std::f32::consts::TAU / 60.0;
-                walker.0 =
-                    [(id % 20) as f32 * 5.0 + angle.cos(), (id / 20) as f32 * 5.0 + angle.sin()];
+                // Some are out of sight. None crosses the edge of a view, which does allocate.
+                let away = if id < 200 { 0.0 } else { 1000.0 };
+                walker.0 = [
+                    away + (id % 20) as f32 * 5.0 + angle.cos(),
+                    (id / 20) as f32 * 5.0 + angle.sin(),
+                ];
             }
         });
         game.network.advance(frame);
@@ -50,7 +54,7 @@ fn allocations(view_distance: Option<f32>) -> [Vec<u64>; 2] {
 /// Only a tick that learns, checks the models or frees old rows does.
 #[test]
 fn steady_ticks_allocate_nothing() {
-    for view_distance in [None, Some(30.0)] {
+    for view_distance in [None, Some(200.0)] {
         for (side, counts) in ["server", "clients"].into_iter().zip(allocations(view_distance)) {
             let allocating = counts.iter().filter(|&&count| count > 0).count();
             assert!(
