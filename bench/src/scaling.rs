@@ -36,6 +36,8 @@ struct Keys(u8);
 /// What the server does in each tick.
 type Rules = Box<dyn FnMut(&mut World)>;
 
+type GameOfSize = fn(usize) -> Game;
+
 struct Game {
     protocol: ProtocolBuilder,
     clients: usize,
@@ -217,7 +219,7 @@ fn glimpses() -> Result<[f64; 2]> {
     let mut calls = [0_u32; 2];
     for index in 0..TICKS {
         server.update()?;
-        client.id().into_iter().for_each(|id| _ = server.world_mut().control(hero, id));
+        client.id().into_iter().for_each(|id| server.world_mut().control(hero, id));
         let mut tick = server.step();
         rules(&mut tick);
         if index >= SKIPPED_TICKS {
@@ -245,7 +247,7 @@ fn glimpses() -> Result<[f64; 2]> {
 
 pub fn run() -> Result<Report> {
     let mut report = Report::default();
-    let ways: [(&str, fn(usize) -> Game, usize); 5] = [
+    let ways: [(&str, GameOfSize, usize); 5] = [
         ("entities", entities, 4000),
         ("clients", clients, 25),
         ("list", list, 100_000),
