@@ -7,7 +7,6 @@ use crate::status::{Failure, Outcome, tw_status};
 
 /// The settings of `tw_listen_web`. Each may be null.
 #[repr(C)]
-#[cfg_attr(not(feature = "web"), expect(dead_code))]
 pub struct tw_web_options {
     /// The PEM files of a certificate that browsers trust, and of its key. Without them, the library makes its own.
     certificate_file: Text,
